@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe, Location};
 
 use crate::sink::OutputClosed;
-use crate::{BoxError, Fallible};
+use crate::{BoxError, Fallible, Rejected};
 
 /// Why a call did not complete. The chain is unusable afterwards.
 #[derive(Debug)]
@@ -77,6 +77,40 @@ impl fmt::Display for Failure {
 }
 
 impl Error for Failure {}
+
+impl Failure {
+    /// Whether a restart would only meet it again.
+    pub fn is_permanent(&self) -> bool {
+        let cause: &(dyn Error + 'static) = &*self.cause;
+        std::iter::successors(Some(cause), |error| (*error).source())
+            .any(|error| error.is::<Permanent>() || error.is::<Rejected>())
+    }
+}
+
+/// An error that a restart would meet again, so that it ends the job at once.
+///
+/// Any function, source or sink can return one: `Err(Permanent::new("no such table").into())`.
+#[derive(Debug)]
+pub struct Permanent(BoxError);
+
+impl Permanent {
+    /// Marks an error, or a message, as permanent.
+    pub fn new(cause: impl Into<BoxError>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl fmt::Display for Permanent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Error for Permanent {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.source()
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

@@ -44,7 +44,7 @@ pub use chainring_chain::operators::keyed::{KeyedContext, KeyedProcess, Timer};
 pub use chainring_chain::operators::{Checkpointed, Process};
 pub use chainring_chain::state::{ListState, MapState, ValueState};
 pub use chainring_chain::{
-    BoxError, Context, Data, Either, Fallible, Key, Rejected, SideOutput, Subtask,
+    BoxError, Context, Data, Either, Fallible, Key, Permanent, Rejected, SideOutput, Subtask,
 };
 pub use chainring_local::Outcome;
 pub use env::Env;

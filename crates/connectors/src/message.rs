@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fmt, io};
 
-use chainring_chain::{BoxError, Fallible, Rejected};
+use chainring_chain::{BoxError, Fallible, Permanent};
 
 /// Displays text in quotes, cut short, with control characters escaped for the terminal's sake.
 pub(crate) struct Excerpt<'a>(pub &'a str);
@@ -29,7 +29,7 @@ pub(crate) fn printable(text: impl fmt::Display) -> String {
 
 /// An error that the data itself causes. The job does not restart, as it would only come again.
 pub(crate) fn lasting(message: impl Into<String>) -> BoxError {
-    Rejected::new(message, "").into()
+    Permanent::new(message.into()).into()
 }
 
 /// Adds the action and the path to an I/O error.

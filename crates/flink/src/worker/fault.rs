@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use chainring_chain::{BoxError, Failure, Halt, Rejected};
+use chainring_chain::{BoxError, Failure, Halt};
 use chainring_plan::PlannedOperator;
 
 use crate::frame::Kind;
@@ -45,7 +45,7 @@ impl Fault {
 impl From<Halt<Failure>> for Fault {
     fn from(halt: Halt<Failure>) -> Self {
         let (message, is_lasting) = match halt {
-            Halt::Failed(failure) => (failure.to_string(), failure.cause.is::<Rejected>()),
+            Halt::Failed(failure) => (failure.to_string(), failure.is_permanent()),
             Halt::OutputClosed => ("the reader of a sink's output has gone".to_owned(), false),
             Halt::Cancelled => ("the worker was cancelled".to_owned(), false),
         };

@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chainring_chain::{Rejected, notice};
+use chainring_chain::notice;
 use chainring_checkpoint::Snapshot;
 use chainring_monitor::facts::JobState;
 use chainring_plan::{Plan, keys};
@@ -160,7 +160,7 @@ impl Job {
 
     fn restart_can_help(&self, error: &Error, plan: &Plan) -> bool {
         let would_recur = match error {
-            Error::Operator(failure) => failure.cause.is::<Rejected>(),
+            Error::Operator(failure) => failure.is_permanent(),
             Error::Restore(_) | Error::Storage(chainring_checkpoint::Error::Damaged { .. }) => true,
             _ => false,
         };
