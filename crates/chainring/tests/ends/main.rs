@@ -11,6 +11,7 @@ mod postgres;
 mod process;
 mod restarts;
 mod rollup;
+mod sink_format_1;
 #[path = "../jobs/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod support;

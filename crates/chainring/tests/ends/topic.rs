@@ -142,6 +142,13 @@ impl Topic {
         self.consumer(group).commit(&self.first_at(offset), CommitMode::Sync).unwrap();
     }
 
+    /// Leaves a mark as the sink does.
+    pub fn commit_with_metadata(&self, group: &str, offset: i64, metadata: &str) {
+        let list = self.first_at(offset);
+        list.elements()[0].set_metadata(metadata);
+        self.consumer(group).commit(&list, CommitMode::Sync).unwrap();
+    }
+
     fn first_at(&self, offset: i64) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(&self.name, 0, Offset::Offset(offset)).unwrap();
