@@ -1,12 +1,11 @@
 //! A checkpoint of format 1, which every later version must load. See `format-1/README.md`.
 
-use std::fs;
 use std::path::Path;
 
 use chainring::prelude::*;
 
 use super::process::{Stage, Words};
-use super::{assert_says, every_state, names_in};
+use super::{assert_says, copy_files, every_state};
 use crate::support::sorted;
 
 const EVENTS: u64 = 120;
@@ -34,13 +33,6 @@ fn job(env: Env, words: &Words) -> chainring::Result {
     let files = TextLines::new(here.join("out")).roll_size(2000);
     lines.union(alarms.uid("alarms")).sink(files).uid("sink");
     env.execute("format 1").map(drop)
-}
-
-fn copy_files(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for name in names_in(from, "") {
-        fs::copy(from.join(&name), to.join(name)).unwrap();
-    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod every_state;
 mod fail_points;
 #[cfg(target_os = "linux")]
 mod format_1;
+mod more_state;
 mod numbers;
 #[cfg(unix)]
 mod process;
@@ -74,6 +75,13 @@ fn names_in(folder: impl AsRef<Path>, prefix: &str) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten();
     let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
     sorted(names.filter(|name| name.starts_with(prefix)))
+}
+
+fn copy_files(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for name in names_in(from, "") {
+        fs::copy(from.join(&name), to.join(name)).unwrap();
+    }
 }
 
 #[track_caller]
