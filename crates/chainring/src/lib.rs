@@ -172,7 +172,7 @@ pub mod source {
 /// }
 /// ```
 pub mod sink {
-    pub use chainring_chain::sink::{OutputClosed, Prepared, Sink, SinkWriter};
+    pub use chainring_chain::sink::{OutputClosed, PartitionKey, Prepared, Sink, SinkWriter};
 }
 
 /// A job's own metrics, which a [`Subtask`] hands out.

@@ -119,7 +119,8 @@ pub struct PlannedEdge {
     pub to: usize,
     /// The consumer's input, 0 or 1.
     pub input: usize,
-    /// As stated, else forward between equal parallelisms and rebalance between others.
+    /// As stated, else forward between equal parallelisms and rebalance between others; unless
+    /// that would bring the records of a sink's key out of order.
     pub strategy: Partitioning,
     /// The code calls `.forward()`, so both ends must have one parallelism.
     pub forward_only: bool,

@@ -57,6 +57,8 @@ pub struct Operator {
     pub non_parallel: bool,
     /// Unless given a parallelism, it takes that of its first upstream, as a timestamp assigner does.
     pub inherits_parallelism: bool,
+    /// It is a sink that needs the records of each of its keys in order, as an upsert does.
+    pub has_sink_key: bool,
     /// `.name()`.
     pub name: Option<String>,
     /// `.uid()`.
@@ -81,6 +83,7 @@ impl Operator {
             state: None,
             non_parallel: false,
             inherits_parallelism: false,
+            has_sink_key: false,
             name: None,
             uid: None,
             parallelism: None,

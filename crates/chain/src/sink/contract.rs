@@ -1,5 +1,6 @@
 //! The traits that a sink implements.
 
+use super::PartitionKey;
 use crate::{Data, Fallible, Subtask};
 
 /// An output for records of type `T`.
@@ -19,6 +20,16 @@ pub trait Sink<T>: Send + Sync + 'static {
     fn name(&self) -> &'static str {
         "sink"
     }
+
+    /// The key of a record, if a later record replaces an earlier one with the same key.
+    ///
+    /// The plan then keeps the records of each key in the order in which a subtask of a source, or
+    /// of an operator with keyed state, gave them. Where they would be dealt out to the sink's
+    /// subtasks, they go by this key instead. Further up, where the key is not known yet, no
+    /// operator runs in more subtasks than its input, unless a `key_by` comes before it.
+    fn partition_key(&self) -> Option<PartitionKey<T>> {
+        None
+    }
 }
 
 /// Writes one subtask's records. Every call may block, which slows the job down to its pace.
@@ -36,6 +47,11 @@ pub trait Sink<T>: Send + Sync + 'static {
 pub trait SinkWriter<T>: 'static {
     /// Describes output that awaits its commit. `()` for a plain writer.
     type Commit: Data;
+
+    /// Called once before any `write`, when all that was restored has been committed.
+    fn start(&mut self) -> Fallible {
+        Ok(())
+    }
 
     /// Writes a record. `time` is its event time in epoch milliseconds, if it has one.
     fn write(&mut self, record: T, time: Option<i64>) -> Fallible;

@@ -2,8 +2,10 @@
 
 mod contract;
 mod discard;
+mod key;
 mod operator;
 
 pub use contract::{OutputClosed, Prepared, Sink, SinkWriter};
 pub use discard::Discard;
+pub use key::{PartitionKey, SinkRouter};
 pub use operator::{SinkOperator, commits};

@@ -35,6 +35,7 @@ impl<T: Data, W: SinkWriter<T>> SinkOperator<T, W> {
     /// Commits what the restored snapshot had prepared.
     pub fn open(setup: Setup, mut writer: W) -> Fallible<Self> {
         setup.items()?.into_iter().try_for_each(|commit| writer.commit(commit))?;
+        writer.start()?;
         Ok(Self {
             writer,
             pending: VecDeque::new(),

@@ -6,7 +6,7 @@ use crate::stream::{filter_node, flat_map_node, map_node};
 use crate::{Data, DataStream, Key};
 
 /// These run after the exchange by key, so a key's records meet in one subtask. They stay there
-/// through the operators that follow at the same parallelism, as a sink that upserts needs.
+/// through the operators that follow at the same parallelism.
 impl<K: Key, T: Data> KeyedStream<K, T> {
     /// See [`DataStream::map`].
     #[track_caller]

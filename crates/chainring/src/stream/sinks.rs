@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use chainring_chain::sink::{SinkOperator, commits};
+use chainring_chain::sink::{SinkOperator, SinkRouter, commits};
 
 use super::{DataStream, Producer, operator_options};
 use crate::builder::{Builder, Node};
@@ -15,8 +15,16 @@ use crate::{BoxError, Data, Results};
 impl<T: Data> DataStream<T> {
     /// Writes to a sink: one from [`io`](crate::io), or [your own](crate::sink).
     #[track_caller]
-    pub fn sink(self, sink: impl Sink<T>) -> DataSink {
-        let node = sink_node(sink).owning_resources();
+    pub fn sink(mut self, sink: impl Sink<T>) -> DataSink {
+        let router = sink.partition_key().map(|key| Arc::new(SinkRouter(key)));
+        let mut node = sink_node(sink).owning_resources();
+        if let Some(router) = router {
+            node.declared.has_sink_key = true;
+            // Each plan decides anew whether an edge needs it.
+            for feed in &mut self.feeds {
+                feed.router.get_or_insert(router.clone());
+            }
+        }
         self.end(node)
     }
 

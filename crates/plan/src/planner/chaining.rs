@@ -1,6 +1,7 @@
 //! The rules of chaining. An edge is chained exactly when no rule gives a reason against it, so the
 //! plan and its explanation cannot disagree.
 
+use super::ordering;
 use super::resolve::{Decided, Job, Node};
 use crate::settings::OperatorKey;
 use crate::text::define_flag;
@@ -18,12 +19,7 @@ const RULES: [fn(&Job, &Edge) -> Option<Reason>; 8] = [
 ];
 
 pub(super) fn decide(job: &Job, edge: &Edge) -> PlannedEdge {
-    let (from, to) = job.ends(edge);
-    let strategy = match edge.partitioning {
-        Some(stated) => stated.value,
-        None if from.parallelism.value == to.parallelism.value => Partitioning::Forward,
-        None => Partitioning::Rebalance,
-    };
+    let strategy = ordering::strategy(job, edge);
     let reasons: Vec<_> = RULES.iter().filter_map(|rule| rule(job, edge)).collect();
     PlannedEdge {
         from: edge.from,

@@ -3,6 +3,7 @@
 mod chaining;
 mod checks;
 mod identity;
+mod ordering;
 mod resolve;
 mod tasks;
 mod warnings;

@@ -1,6 +1,6 @@
 //! Settles each operator's properties between the code and the settings, and remembers who won.
 
-use super::identity;
+use super::{identity, ordering};
 use crate::settings::OperatorKey;
 use crate::text::define_flag;
 use crate::{
@@ -53,6 +53,10 @@ pub(super) struct Node<'a> {
     pub declared: &'a Operator,
     pub name: String,
     pub parallelism: Decided<usize>,
+    /// The parallelism that it would have if no sink minded the order of its records.
+    pub narrowed_from: Option<Decided<usize>>,
+    /// A sink that needs the records of each key to reach this operator in order.
+    pub order_minded_by: Option<usize>,
     pub max_parallelism: Decided<Option<usize>>,
     pub group: Decided<String>,
     pub chaining: Decided<Chaining>,
@@ -106,12 +110,16 @@ impl<'a> Job<'a> {
             assert!(edge.from < edge.to, "an operator reads only from earlier ones");
             inputs[edge.to].push(index);
         }
+        let minded_by = ordering::minded_by(graph, &inputs);
         for (name, mut inputs) in identity::names(&graph.operators).into_iter().zip(inputs) {
             inputs.sort_by_key(|&edge| graph.edges[edge].input);
             for &edge in &inputs {
                 job.nodes[graph.edges[edge].from].outputs.push(edge);
             }
-            job.nodes.push(job.next_node(name, inputs));
+            let mut node = job.next_node(name, inputs);
+            node.order_minded_by = minded_by[node.index];
+            ordering::narrow(&job, &mut node);
+            job.nodes.push(node);
         }
         job
     }
@@ -181,6 +189,8 @@ impl<'a> Job<'a> {
             declared,
             name,
             parallelism,
+            narrowed_from: None,
+            order_minded_by: None,
             max_parallelism,
             group,
             chaining,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::ordering::narrowing;
 use super::resolve::{Decided, Job, Node};
 use crate::settings::OperatorKey;
 use crate::text::listed;
@@ -15,6 +16,7 @@ pub(super) fn find(job: &Job, edges: &[PlannedEdge]) -> Vec<Warning> {
     warnings.extend(overridden(job, &keys::PARALLELISM, &job.parallelism));
     warnings.extend(overridden(job, &keys::CHAINING, &job.chaining));
     warnings.extend(job.planned().filter_map(|node| cuts_twice(job, edges, node)));
+    warnings.extend(job.planned().filter_map(|node| narrowing(job, node)));
     warnings.extend(inherited_groups(job));
     warnings.extend(job.planned().filter_map(|node| idle_chaining_call(edges, node)));
     warnings.extend(job.graph.ignored_calls.iter().map(ignored_call));

@@ -4,6 +4,7 @@ mod chaining;
 mod config_files;
 mod errors;
 mod identity;
+mod ordering;
 mod rendering;
 mod settings;
 mod support;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
-use chainring::sink::{OutputClosed, Prepared, Sink, SinkWriter};
+use chainring::sink::{OutputClosed, PartitionKey, Prepared, Sink, SinkWriter};
 use chainring::source::{Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId};
 use chainring::source::{IntoSource, SourceExt, Timed};
 use chainring::time::{EpochMillis, Watermarks};
@@ -97,6 +97,10 @@ fn reading<T: Data>(long: Duration) {
 fn writing<T, S: Sink<T>, W: SinkWriter<T>>() {
     is::<fn(&S) -> &'static str>(S::name);
     is::<[fn(&mut W) -> Fallible; 2]>([W::flush, W::checkpoint_complete]);
+    is::<fn(&S) -> Option<PartitionKey<T>>>(S::partition_key);
+    is::<fn(&mut W) -> Fallible>(W::start);
+    have!([Debug]: PartitionKey<u8>);
+    is::<PartitionKey<T>>(PartitionKey::new(|_: &T| "key"));
     is::<fn(&mut W, i64) -> Fallible>(W::watermark);
     is::<fn(&mut W, &mut Prepared<W::Commit>) -> Fallible>(W::prepare);
     is::<fn(&mut W, W::Commit) -> Fallible>(W::commit);
