@@ -56,7 +56,8 @@ impl Subtask {
 
     /// Asks for the next checkpoint before its time, as a sink may whose output waits in memory.
     ///
-    /// It has no effect while one is under way, or on a cluster, which keeps its own schedule.
+    /// It has no effect while one is under way, or on a cluster, which keeps its own schedule. But
+    /// if the job ends with the one under way, it takes one more after committing for that.
     pub fn request_checkpoint(&self) {
         self.checkpoint_waker.wake_by_ref();
     }

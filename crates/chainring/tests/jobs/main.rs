@@ -14,6 +14,7 @@ mod monitoring;
 mod public_api;
 mod recovery;
 mod replanning;
+mod sink_contract;
 mod support;
 mod topic;
 mod two_stage;

@@ -28,6 +28,8 @@ pub(crate) enum Mail {
     Start,
     /// For a source: take a snapshot.
     Trigger(Barrier),
+    /// Take another snapshot while holding still after a last one. No barrier need travel for it.
+    Retake(Barrier),
     /// Recovery would now choose this snapshot.
     Commit(u64),
     /// This snapshot is not the last after all, so go on.

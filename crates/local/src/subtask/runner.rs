@@ -145,6 +145,10 @@ impl Runner {
                 }
             }
             Mail::Trigger(barrier) => self.pass_barrier(barrier, Instant::now())?,
+            Mail::Retake(barrier) => {
+                let now = Instant::now();
+                self.snapshot(barrier, now, now)?;
+            }
             Mail::Commit(checkpoint) => self.chain.commit(checkpoint)?,
             Mail::Resume(id) if id == self.passed => self.phase = Phase::Running,
             // The next barrier has overtaken this mail, and may be the last.
@@ -189,6 +193,15 @@ impl Runner {
         self.flush()?;
         // Before the snapshot, so that subtasks downstream take theirs meanwhile.
         self.send_to_all(|| Message::Barrier(barrier));
+        self.snapshot(barrier, first_barrier, last_barrier)
+    }
+
+    fn snapshot(
+        &mut self,
+        barrier: Barrier,
+        first_barrier: Instant,
+        last_barrier: Instant,
+    ) -> Result {
         if barrier != START {
             let (subtask, snapshots) = (self.id, self.chain.snapshot(barrier)?);
             let part = Acknowledgement { subtask, first_barrier, last_barrier, snapshots };

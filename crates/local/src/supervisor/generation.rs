@@ -187,7 +187,10 @@ impl<'a> Generation<'a> {
             Event::Acknowledged(part) => {
                 self.snapshotting.as_ref().expect("only one is ever in flight").add(part);
             }
-            Event::CheckpointWanted => self.schedule.hurry(),
+            Event::CheckpointWanted => {
+                self.schedule.hurry();
+                self.snapshotting.iter().for_each(Snapshotting::ask_for_retake);
+            }
             Event::Stored(stored) => self.on_stored(stored)?,
             Event::Finished => self.unfinished -= 1,
             Event::OutputClosed => return end(Outcome::OutputClosed),
@@ -227,15 +230,17 @@ impl<'a> Generation<'a> {
                 break;
             }
             match self.job.requests.pop_front() {
-                Some(request) => self.serve(request)?,
+                Some(request) => self.serve(request, false)?,
                 None if self.unfinished > 0 => break,
-                None => self.serve(Request { goal: Goal::Drain(None), reply: Reply::default() })?,
+                None => {
+                    self.serve(Request { goal: Goal::Drain(None), reply: Reply::default() }, false)?
+                }
             }
         }
         Ok(())
     }
 
-    fn serve(&mut self, mut request: Request) -> Flow {
+    fn serve(&mut self, mut request: Request, is_held: bool) -> Flow {
         self.job.stopping |= matches!(request.goal, Goal::Stop(None));
         let checked = match &request.goal {
             Goal::Checkpoint if !self.job.recovery.checkpointing => {
@@ -265,7 +270,7 @@ impl<'a> Generation<'a> {
             }
         };
         let events = self.crew.reporter.clone();
-        let begun = Snapshotting::trigger(request, target, &self.crew.deployment, events);
+        let begun = Snapshotting::trigger(request, target, is_held, &self.crew.deployment, events);
         let begun = self.snapshotting.insert(begun.or_else(end)?);
         let is_savepoint = matches!(begun.request.goal, Goal::Savepoint(_));
         self.job.status.begin_checkpoint(begun.id, is_savepoint);
@@ -291,7 +296,7 @@ impl<'a> Generation<'a> {
     fn on_stored(&mut self, stored: Result<Stored, Error>) -> Flow {
         let snapshotting = self.snapshotting.take().expect("only one is ever in flight");
         let (id, triggered) = (snapshotting.id, snapshotting.triggered);
-        let timed_out = snapshotting.is_abandoned();
+        let (timed_out, retake) = (snapshotting.is_abandoned(), snapshotting.wants_retake());
         let mut request = snapshotting.join();
         let is_held = request.goal.is_last();
         let stored = match stored {
@@ -307,6 +312,12 @@ impl<'a> Generation<'a> {
         };
         let Stored { snapshot, savepoint, subtasks } = stored;
         self.job.status.complete_checkpoint(id, snapshot.as_ref(), subtasks);
+        if retake {
+            self.crew.deployment.post_to_all(&Mail::Commit(id));
+            self.serve(request, true)?;
+            self.resume_if(self.snapshotting.is_none(), id);
+            return Ok(());
+        }
 
         let Request { goal, mut reply } = request;
         let answer =

@@ -33,6 +33,8 @@ pub(super) struct Snapshotting {
     pub expired: Option<Instant>,
     parts: Sender<Acknowledgement>,
     abandoned: Arc<AtomicBool>,
+    /// Present if it can be taken again after its commit, and set if that is wanted.
+    retake: Option<Arc<AtomicBool>>,
     writer: JoinHandle<()>,
 }
 
@@ -43,6 +45,8 @@ pub(super) struct Target {
     pending: Option<Pending>,
     storage: Arc<dyn Storage>,
     savepoint: Savepoint,
+    /// Whether the job ends with this checkpoint.
+    is_final: bool,
 }
 
 enum Savepoint {
@@ -78,7 +82,8 @@ impl Target {
         if let Some(pending) = &mut pending {
             enumerators.iter().try_for_each(|(it, state)| pending.write_enumerator(*it, state))?;
         }
-        Ok(Self { id, pending, storage, savepoint })
+        let is_final = recovery.checkpointing && matches!(goal, Goal::Stop(_) | Goal::Drain(_));
+        Ok(Self { id, pending, storage, savepoint, is_final })
     }
 
     fn write(
@@ -87,6 +92,7 @@ impl Target {
         parts: &Receiver<Acknowledgement>,
         triggered: Instant,
         abandoned: &AtomicBool,
+        retake: Option<&AtomicBool>,
     ) -> Result<Stored, Error> {
         let expected = deployment.subtasks().count();
         let mut parts = parts.iter().take(expected);
@@ -111,6 +117,8 @@ impl Target {
         }
         let savepoint = match self.savepoint {
             Savepoint::None => None,
+            // The snapshot that replaces this one is copied instead.
+            _ if is_set(retake) => None,
             Savepoint::Itself => Some(Ok(folder(&snapshot))),
             Savepoint::Copy(directory) => Some(
                 copy_as_savepoint(&snapshot, directory).map(|it| folder(&it)).map_err(Error::from),
@@ -121,32 +129,52 @@ impl Target {
 }
 
 impl Snapshotting {
-    /// Sends the barriers. The outcome comes as [`Event::Stored`].
+    /// Sends the barriers. The outcome comes as [`Event::Stored`]. `is_held` says that every
+    /// subtask holds still after the snapshot before.
     pub fn trigger(
         request: Request,
         target: Target,
+        is_held: bool,
         deployment: &Arc<Deployment>,
         events: Sender<Event>,
     ) -> Result<Self, Error> {
         let (id, triggered) = (target.id, Instant::now());
         let (parts, arriving) = crossbeam_channel::unbounded();
         let abandoned = Arc::new(AtomicBool::new(false));
+        let retake = (target.is_final && !is_held).then(Arc::<AtomicBool>::default);
         let writer = thread::Builder::new().name("chainring-checkpoint".into()).spawn({
-            let (deployment, abandoned) = (deployment.clone(), abandoned.clone());
+            let (deployment, abandoned, retake) =
+                (deployment.clone(), abandoned.clone(), retake.clone());
             move || {
-                let write = || target.write(&deployment, &arriving, triggered, &abandoned);
+                let write = || {
+                    target.write(&deployment, &arriving, triggered, &abandoned, retake.as_deref())
+                };
                 let stored = chainring_chain::catch_panic(write)
                     .unwrap_or_else(|panic| Err(Error::Bug(panic.to_string())));
                 let _ = events.send(Event::Stored(stored));
             }
         });
         let writer = writer.map_err(Error::Thread)?;
-        deployment.post_to_sources(&Mail::Trigger(Barrier { id, last: request.goal.is_last() }));
-        Ok(Self { id, request, triggered, expired: None, parts, abandoned, writer })
+        let barrier = Barrier { id, last: request.goal.is_last() };
+        match is_held {
+            true => deployment.post_to_all(&Mail::Retake(barrier)),
+            false => deployment.post_to_sources(&Mail::Trigger(barrier)),
+        }
+        Ok(Self { id, request, triggered, expired: None, parts, abandoned, retake, writer })
     }
 
     pub fn add(&self, part: Acknowledgement) {
         let _ = self.parts.send(part);
+    }
+
+    /// If the job ends with this snapshot, has it taken once more after its commit. That one
+    /// records that the output has arrived.
+    pub fn ask_for_retake(&self) {
+        self.retake.iter().for_each(|wanted| wanted.store(true, Ordering::SeqCst));
+    }
+
+    pub fn wants_retake(&self) -> bool {
+        is_set(self.retake.as_deref())
     }
 
     /// Asks the writer not to complete it. It may be too late for that.
@@ -164,4 +192,8 @@ impl Snapshotting {
         let _ = self.writer.join();
         self.request
     }
+}
+
+fn is_set(flag: Option<&AtomicBool>) -> bool {
+    flag.is_some_and(|flag| flag.load(Ordering::SeqCst))
 }
