@@ -1,13 +1,13 @@
-use chainring::io::KafkaRecord;
+use chainring::io::{KafkaRecord, KafkaSink};
 use chainring::prelude::*;
 use chainring_connectors::rdkafka::Message;
 use chainring_connectors::rdkafka::message::Headers;
 use chainring_connectors::rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
 use crate::support::eventually;
 use crate::topic::Topic;
-use crate::{checkpointed, fails};
+use crate::{checkpointed, fails, fails_for_good, unique};
 
 #[test]
 #[ignore = "needs a broker"]
@@ -111,4 +111,107 @@ fn a_record_that_is_too_large_never_gets_into_a_checkpoint() {
     fails(run(1_000_000), &["message.max.bytes"]);
     run(999_900).unwrap();
     assert_eq!(topic.messages().len(), 1);
+}
+
+/// A job that writes these texts exactly once.
+fn writing(texts: Vec<String>, sink: KafkaSink<String>, directory: &TempDir) -> Env {
+    let env = checkpointed(directory.path());
+    env.items(texts).sink(sink);
+    env
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn batches_and_records_are_held_to_the_size_limit_of_their_topic() {
+    let topic = Topic::with_settings(unique("small"), 1, &[("max.message.bytes", "20000")]);
+    let (sink, directory) = (|| topic.kafka().sink(&topic.name), tempdir().unwrap());
+    let large = writing(vec!["x".repeat(20_000)], sink(), &directory);
+    fails_for_good(large, &["a record of", "20000", "max.message.bytes"]);
+    let burst = Vec::from_iter((0..2000).map(|n| format!("{n:100}")));
+    writing(burst.clone(), sink(), &directory).execute("burst").unwrap();
+    assert_eq!(topic.values::<String>(), burst);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_record_without_a_key_for_a_compacted_topic_never_gets_into_a_checkpoint() {
+    let topic = Topic::with_settings(unique("compacted"), 1, &[("cleanup.policy", "compact")]);
+    let (sink, directory) = (|| topic.kafka().sink(&topic.name), tempdir().unwrap());
+    fails_for_good(writing(vec!["a".into()], sink(), &directory), &["compacted", "has no key"]);
+    writing(vec!["b".into()], sink().key(String::clone), &directory).execute("keyed").unwrap();
+    assert_eq!(topic.values::<String>(), ["b"]);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_large_batch_goes_in_several_transactions_and_a_restore_goes_on_between_them() {
+    let (topic, directory) = (Topic::new(1), tempdir().unwrap());
+    let mut texts = Vec::from_iter((0..1000).map(|n| format!("{n:1000}")));
+    texts.push("x".repeat(50_000));
+    let env = checkpointed(directory.path());
+    let (input, stream) = env.channel::<String>(texts.len());
+    stream.sink(topic.kafka().sink(&topic.name));
+    let job = env.start("large").unwrap();
+    texts.iter().for_each(|text| input.send(text.clone()).unwrap());
+    eventually("the sink has them", || job.report().records_written() == texts.len() as u64);
+    let savepoint = job.savepoint(directory.path().join("savepoints")).unwrap();
+    job.cancel();
+    job.wait().unwrap();
+
+    let restore = |limit: usize| {
+        let env = checkpointed(directory.path());
+        env.set("execution.state-recovery.path", savepoint.display());
+        let sink = topic.kafka().set("message.max.bytes", limit).sink(&topic.name);
+        env.channel::<String>(1).1.sink(sink);
+        env.execute("large")
+    };
+    fails(restore(40_000), &["too large"]);
+    assert!((1..texts.len()).contains(&topic.messages().len()));
+    restore(60_000).unwrap();
+    assert_eq!(topic.values::<String>(), texts);
+}
+
+#[test]
+fn a_misspelt_topic_is_not_made() {
+    let ((_cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
+    let env = writing(vec!["a".into()], topic.kafka().sink("mokced"), &directory);
+    fails(env.execute("typo"), &["no topic \"mokced\"", "Did you mean \"mocked\""]);
+}
+
+#[test]
+fn what_the_broker_will_always_refuse_ends_the_job_with_a_way_on() {
+    use RDKafkaApiKey::*;
+    use RDKafkaRespErr::*;
+    for (request, refusal, words) in [
+        (
+            InitProducerId,
+            RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+            "Write on the transactional ids",
+        ),
+        (AddOffsetsToTxn, RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED, "Read on the groups"),
+        (AddPartitionsToTxn, RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, "on the topic"),
+        (Produce, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, "max.message.bytes"),
+        (Produce, RD_KAFKA_RESP_ERR_INVALID_RECORD, "another topic"),
+    ] {
+        let ((cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
+        let job = || writing(vec!["a".into()], topic.kafka().sink("mocked"), &directory);
+        cluster.request_errors(request, &[refusal; 8]);
+        fails_for_good(job(), &[words]);
+        cluster.clear_request_errors(request);
+        job().execute("mended").unwrap();
+        assert_eq!(topic.values::<String>(), ["a"], "{refusal:?}");
+    }
+}
+
+#[test]
+fn a_group_that_the_broker_does_not_know_has_no_mark() {
+    let ((cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
+    let job = || writing(vec!["a".into()], topic.kafka().sink("mocked"), &directory);
+    let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_INVALID_RECORD;
+    cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);
+    job().execute("undelivered").unwrap_err();
+    let unknown = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND;
+    cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[unknown]);
+    job().execute("restored").unwrap();
+    assert_eq!(topic.values::<String>(), ["a"]);
 }

@@ -8,10 +8,14 @@ mod kafka_sink;
 mod kafka_source;
 mod kafka_tls;
 mod postgres;
+mod postgres_connect;
+mod postgres_rows;
 mod process;
 mod restarts;
 mod rollup;
 mod sink_format_1;
+mod sink_order;
+mod sink_restores;
 #[path = "../jobs/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod support;
@@ -68,6 +72,16 @@ fn fails(result: chainring::Result<chainring::Report>, words: &[&str]) -> String
     let message = result.expect_err("the job should fail").to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{message}\nlacks one of {words:?}");
     message
+}
+
+/// Checks that a job which may restart does not, but ends with a message that has these words.
+#[track_caller]
+fn fails_for_good(env: chainring::Env, words: &[&str]) {
+    env.set("restart-strategy.type", "fixed-delay");
+    let job = env.start("for good").unwrap();
+    let control = job.control();
+    fails(job.wait(), words);
+    assert_eq!(control.report().restarts, 0);
 }
 
 /// A port of ours that takes connections and never answers.

@@ -2,33 +2,12 @@ use std::collections::BTreeMap;
 
 use chainring::io::Postgres;
 use chainring::prelude::*;
-use chainring::{Data, Outcome, Report};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::database::{Table, sql, url};
-use crate::support::{env_with, eventually};
-use crate::{checkpointed, fails, silent_server, unique, variable};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Pair {
-    key: String,
-    value: i64,
-}
-
-fn pair(key: &str, value: i64) -> Pair {
-    Pair { key: key.to_owned(), value }
-}
-
-fn write<T: Data>(
-    records: impl IntoIterator<Item = T>,
-    sink: Postgres,
-) -> chainring::Result<Report> {
-    let env = Env::new();
-    env.items(records).sink(sink);
-    env.execute("write")
-}
+use crate::database::{Pair, Table, pair, sql, url, write};
+use crate::{checkpointed, fails, unique};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -215,32 +194,6 @@ fn a_lost_connection_is_made_again_without_a_restart() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL with TLS"]
-fn tls_checks_what_its_mode_says() {
-    let (table, folder) =
-        (Table::new("key text, value bigint"), variable("CHAINRING_CERTIFICATES"));
-    let name = &table.name;
-    sql(&format!(
-        "CREATE FUNCTION {name}_tls() RETURNS bool RETURN (SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()); \
-         ALTER TABLE {name} ADD tls bool DEFAULT {name}_tls()"
-    ));
-    let run = |host, mode, root: Option<&str>| {
-        let root = root.map(|it| format!("&sslrootcert={folder}/{it}.crt")).unwrap_or_default();
-        let url = format!("{}?sslmode={mode}{root}", url().replace("127.0.0.1", host));
-        write([pair(mode, 0)], Postgres::new(url, name))
-    };
-    run("localhost", "verify-full", Some("server")).unwrap();
-    run("127.0.0.1", "verify-ca", Some("server")).unwrap();
-    run("127.0.0.1", "require", None).unwrap();
-    run("127.0.0.1", "disable", None).unwrap();
-    fails(run("127.0.0.1", "verify-full", Some("server")), &["mismatch"]);
-    fails(run("localhost", "verify-full", None), &["certificate"]);
-    fails(run("localhost", "require", Some("stranger")), &["certificate"]);
-    let modes = sql(&format!("SELECT key, tls FROM {name} ORDER BY 1"));
-    assert_eq!(modes, ["disable|f", "require|t", "verify-ca|t", "verify-full|t"]);
-}
-
-#[test]
 #[ignore = "needs PostgreSQL"]
 fn a_role_needs_only_the_privileges_that_the_manual_names() {
     let (table, role) = (Table::new("key text, value bigint"), unique("role"));
@@ -261,35 +214,4 @@ fn a_role_needs_only_the_privileges_that_the_manual_names() {
     sql(&format!("GRANT INSERT ON {} TO {role}", table.name));
     run(&url).unwrap();
     assert_eq!(table.rows::<Pair>().len(), 2);
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn no_message_shows_a_password() {
-    let (url, (_server, silent)) = (url(), silent_server());
-    let place = url.split_once('@').unwrap().1;
-    for (url, word) in [
-        (format!("postgres://tester:hunter2@{place}"), "authentication failed"),
-        (format!("postgres://nobody:a@hunter2@{place}"), "%40"),
-        (format!("postgres://nobody:hunter2?@{place}"), "%3F"),
-        (format!("postgres://{place}?pasword=hunter2"), "pasword"),
-        (format!("postgres://nobody:hunter2@{silent}/db?connect_timeout=1"), &silent),
-    ] {
-        let sink = Postgres::new(url, "table");
-        let shown = format!("{sink:?}") + &fails(write::<Pair>([], sink), &[word]);
-        assert!(!shown.contains("hunter2"), "{shown}");
-    }
-}
-
-#[test]
-fn a_server_that_does_not_answer_does_not_hold_up_a_cancel() {
-    let (server, address) = silent_server();
-    let env = env_with(&["task.cancellation.timeout=60s"]);
-    let url = format!("postgres://me@{address}/db?connect_timeout=3600");
-    env.items([pair("a", 1)]).sink(Postgres::new(url, "table"));
-    let job = env.start("cancel").unwrap();
-    let _connection = server.accept().unwrap();
-    job.cancel();
-    eventually("it has ended", || job.has_ended());
-    assert_eq!(job.wait().unwrap().outcome, Some(Outcome::Cancelled));
 }

@@ -36,8 +36,13 @@ impl Topic {
     }
 
     pub fn named(name: String, partitions: i32) -> Self {
+        Self::with_settings(name, partitions, &[])
+    }
+
+    pub fn with_settings(name: String, partitions: i32, settings: &[(&str, &str)]) -> Self {
         let topic = Self { brokers: variable("CHAINRING_KAFKA"), name, partitions };
-        let new = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
+        let mut new = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
+        new.config.extend(settings);
         finish(topic.admin().create_topics([&new], &Default::default()))
             .unwrap()
             .remove(0)

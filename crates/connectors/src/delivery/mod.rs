@@ -4,36 +4,42 @@
 //! complete, one transaction writes them together with a [`Mark`] that names their batch. After a
 //! crash, the mark tells which of the restored batches have arrived.
 //!
-//! Marks are kept per *lane*, a random name that passes from a writer to its successor through the
-//! checkpoint. A lane has one owner: claiming it fences the last.
+//! Marks are kept per *lane*, a name that passes from a writer to its successor through the
+//! checkpoint. What always holds:
+//!
+//! - A lane has one owner: claiming it fences the last.
+//! - A lane belongs to one topic or table. A successor that writes elsewhere leaves it alone.
+//! - Batches arrive in the order of their numbers, which go on rising from owner to owner.
 
 mod budget;
 #[cfg(test)]
 mod tests;
+mod writer;
 
-use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use budget::Budget;
-use chainring_chain::sink::{Prepared, SinkWriter};
 use chainring_chain::{BoxError, Data, Fallible, Subtask};
 use serde::{Deserialize, Serialize};
+pub use writer::WriteAheadWriter;
 
 use crate::message::lasting;
 
 /// How often a wait looks whether the job has been cancelled.
 pub(crate) const GLANCE: Duration = Duration::from_millis(50);
 
-/// Without writing ahead, a batch of this many bytes is sent without waiting for a flush.
-const BATCH_BYTES: usize = 1 << 20;
-
-/// A server, and the batch that is being filled for it.
+/// A topic or a table, and the batch that is being filled for it.
 pub trait Destination: 'static {
     type Record;
 
-    /// Encoded records with the topic or table that they are for, since a restore may change that.
+    /// Encoded records, with the name that the job gave their topic or table.
     type Batch: Data;
+
+    /// Tells it from the server's other topics or tables. Snapshots store it.
+    fn identity(&self) -> &str;
+
+    /// Whether a batch names it. The first release stored nothing else to go by.
+    fn is_named_by(&self, batch: &Self::Batch) -> bool;
 
     /// Adds a record to the open batch, and gives the bytes that the batch has grown by.
     ///
@@ -54,10 +60,18 @@ pub trait Destination: 'static {
     /// Takes over a lane. Its last owner's transaction is over afterwards, and none can follow.
     fn claim(&mut self, lane: &str) -> Fallible;
 
-    /// The last mark that was committed in the claimed lane, to which `batch` belongs.
-    fn last_mark(&mut self, batch: &Self::Batch) -> Fallible<Option<Mark>>;
+    /// The last mark that was committed in the claimed lane.
+    fn last_mark(&mut self) -> Fallible<Option<Mark>>;
 
-    /// Writes a batch and its mark in the claimed lane: both or neither.
+    /// The same for the lane of another destination, which `batch` names. It disturbs no owner.
+    fn foreign_mark(&mut self, lane: &str, batch: &Self::Batch) -> Fallible<Option<Mark>>;
+
+    /// Fails if the last mark shows that the server has lost batches up to `delivered`.
+    fn check_kept(&self, _delivered: &Mark) -> Fallible {
+        Ok(())
+    }
+
+    /// Writes a batch here, whatever it names, and notes in the claimed lane what has arrived.
     fn transact(&mut self, batch: &Self::Batch, mark: &Mark) -> Fallible;
 }
 
@@ -72,136 +86,6 @@ impl Mark {
     /// Another attempt's numbers say nothing: it may have gone on from an older snapshot.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.attempt == other.attempt && self.number >= other.number
-    }
-}
-
-/// What a checkpoint holds for a writer.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Pending<B> {
-    /// Lets the writer deliver its batches up to this one. It means nothing to a successor.
-    Release(Mark),
-    /// All undelivered batches as one item, so that a rescale cannot part them.
-    Backlog { lane: String, batches: Vec<(Mark, Arc<B>)> },
-}
-
-struct Held<B> {
-    mark: Mark,
-    batch: Arc<B>,
-    bytes: usize,
-}
-
-/// The writer of a sink that delivers to `D`.
-pub struct Courier<D: Destination> {
-    destination: D,
-    subtask: Subtask,
-    /// Present if it writes ahead.
-    budget: Option<Budget>,
-    /// The lane that it has claimed.
-    lane: Option<String>,
-    open_bytes: usize,
-    held: VecDeque<Held<D::Batch>>,
-    batches: i64,
-}
-
-impl<D: Destination> Courier<D> {
-    /// It writes ahead if it has a budget for that and the job takes checkpoints.
-    pub(crate) fn new(destination: D, budget: Option<Budget>, subtask: &Subtask) -> Self {
-        Self {
-            destination,
-            subtask: subtask.clone(),
-            budget: budget.filter(|_| subtask.checkpointing),
-            lane: None,
-            open_bytes: 0,
-            held: VecDeque::new(),
-            batches: 0,
-        }
-    }
-
-    fn take(&mut self) -> Option<(D::Batch, usize)> {
-        let bytes = std::mem::take(&mut self.open_bytes);
-        (bytes > 0).then(|| (self.destination.take(), bytes))
-    }
-
-    /// A lane is claimed before a checkpoint names it, so that a successor's claim comes later.
-    fn own_lane(&mut self) -> Fallible<String> {
-        if let Some(lane) = &self.lane {
-            return Ok(lane.clone());
-        }
-        let Subtask { job, index, .. } = &self.subtask;
-        let lane = format!("{job}-{index}-{:012x}", fastrand::u64(..1 << 48));
-        self.destination.claim(&lane)?;
-        Ok(self.lane.insert(lane).clone())
-    }
-
-    fn release(&mut self, up_to: &Mark) -> Fallible {
-        while let Some(held) = self.held.pop_front_if(|held| up_to.covers(&held.mark)) {
-            fail_point("delivery-before-transaction")?;
-            self.destination.transact(&held.batch, &held.mark)?;
-            fail_point("delivery-after-transaction")?;
-            if let Some(budget) = &mut self.budget {
-                budget.give_back(held.bytes);
-            }
-        }
-        Ok(())
-    }
-
-    /// Delivers what a predecessor left. Of several lanes, the last becomes this writer's own.
-    fn inherit(&mut self, lane: String, batches: &[(Mark, Arc<D::Batch>)]) -> Fallible {
-        self.destination.claim(&lane)?;
-        self.lane = Some(lane);
-        let Some((_, first)) = batches.first() else { return Ok(()) };
-        let last = self.destination.last_mark(first)?;
-        batches
-            .iter()
-            .filter(|(mark, _)| !last.as_ref().is_some_and(|last| last.covers(mark)))
-            .try_for_each(|(mark, batch)| self.destination.transact(batch, mark))
-    }
-}
-
-impl<D: Destination> SinkWriter<D::Record> for Courier<D> {
-    type Commit = Pending<D::Batch>;
-
-    fn write(&mut self, record: D::Record, time: Option<i64>) -> Fallible {
-        let bytes = self.destination.encode(record, time)?;
-        self.open_bytes += bytes;
-        match &mut self.budget {
-            Some(budget) => budget.spend(bytes, &self.subtask),
-            None if self.open_bytes >= BATCH_BYTES => self.flush(),
-            None => Ok(()),
-        }
-    }
-
-    fn flush(&mut self) -> Fallible {
-        if self.budget.is_none()
-            && let Some((batch, _)) = self.take()
-        {
-            self.destination.send(&batch)?;
-        }
-        Ok(())
-    }
-
-    fn prepare(&mut self, prepared: &mut Prepared<Self::Commit>) -> Fallible {
-        self.destination.settle()?;
-        if self.budget.is_none() {
-            return Ok(());
-        }
-        let lane = self.own_lane()?;
-        if let Some((batch, bytes)) = self.take() {
-            self.batches += 1;
-            let mark = Mark { attempt: self.subtask.attempt.clone(), number: self.batches };
-            prepared.ready(Pending::Release(mark.clone()));
-            self.held.push_back(Held { mark, batch: Arc::new(batch), bytes });
-        }
-        let batches = self.held.iter().map(|held| (held.mark.clone(), held.batch.clone()));
-        prepared.unfinished(Pending::Backlog { lane, batches: batches.collect() });
-        Ok(())
-    }
-
-    fn commit(&mut self, commit: Self::Commit) -> Fallible {
-        match commit {
-            Pending::Release(mark) => self.release(&mark),
-            Pending::Backlog { lane, batches } => self.inherit(lane, &batches),
-        }
     }
 }
 

@@ -4,18 +4,25 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use chainring_chain::sink::{Prepared, SinkWriter};
+
 use super::budget::Measure;
+use super::writer::Pending;
 use super::*;
 
 #[derive(Default)]
 struct Server {
-    records: Vec<u32>,
+    /// Each with the table that it went to.
+    records: Vec<(&'static str, u32)>,
     marks: HashMap<String, Mark>,
+    /// The table of each lane's owner.
+    owners: HashMap<String, &'static str>,
 }
 
 #[derive(Default)]
 struct Client {
     server: Rc<RefCell<Server>>,
+    table: &'static str,
     lane: String,
     open: Vec<u32>,
 }
@@ -23,6 +30,14 @@ struct Client {
 impl Destination for Client {
     type Record = u32;
     type Batch = Vec<u32>;
+
+    fn identity(&self) -> &str {
+        self.table
+    }
+
+    fn is_named_by(&self, _: &Vec<u32>) -> bool {
+        unreachable!("these snapshots store the identity")
+    }
 
     fn encode(&mut self, record: u32, _: Option<i64>) -> Fallible<usize> {
         self.open.push(record);
@@ -34,17 +49,28 @@ impl Destination for Client {
     }
 
     fn send(&mut self, batch: &Vec<u32>) -> Fallible {
-        self.server.borrow_mut().records.extend(batch);
+        self.server.borrow_mut().records.extend(batch.iter().map(|it| (self.table, *it)));
         Ok(())
     }
 
     fn claim(&mut self, lane: &str) -> Fallible {
         lane.clone_into(&mut self.lane);
+        let last = self.server.borrow_mut().owners.insert(self.lane.clone(), self.table);
+        assert!(last.is_none_or(|table| table == self.table), "another table's writer is fenced");
         Ok(())
     }
 
-    fn last_mark(&mut self, _: &Vec<u32>) -> Fallible<Option<Mark>> {
-        Ok(self.server.borrow().marks.get(&self.lane).cloned())
+    fn last_mark(&mut self) -> Fallible<Option<Mark>> {
+        self.foreign_mark(&self.lane.clone(), &Vec::new())
+    }
+
+    fn foreign_mark(&mut self, lane: &str, _: &Vec<u32>) -> Fallible<Option<Mark>> {
+        Ok(self.server.borrow().marks.get(lane).cloned())
+    }
+
+    fn check_kept(&self, delivered: &Mark) -> Fallible {
+        let last = self.server.borrow().marks.get(&self.lane).map_or(0, |mark| mark.number);
+        if last < delivered.number { Err("it has gone back".into()) } else { Ok(()) }
     }
 
     fn transact(&mut self, batch: &Vec<u32>, mark: &Mark) -> Fallible {
@@ -55,20 +81,32 @@ impl Destination for Client {
 
 type Items = Vec<Pending<Vec<u32>>>;
 
-fn restore(server: &Rc<RefCell<Server>>, items: &Items, count: usize) -> Vec<Courier<Client>> {
+type Writer = WriteAheadWriter<Client>;
+
+fn restore(server: &Rc<RefCell<Server>>, items: &Items, count: usize) -> Vec<Writer> {
+    restore_to("table", server, items, count)
+}
+
+fn restore_to(
+    table: &'static str,
+    server: &Rc<RefCell<Server>>,
+    items: &Items,
+    count: usize,
+) -> Vec<Writer> {
     let open = |index| {
         let mut subtask = Subtask::new(index, count);
         subtask.checkpointing = true;
-        let client = Client { server: server.clone(), ..Client::default() };
-        let mut writer = Courier::new(client, Some(Budget::of(1 << 20)), &subtask);
+        let client = Client { server: server.clone(), table, ..Client::default() };
+        let mut writer = WriteAheadWriter::new(client, Some(Budget::of(1 << 20)), &subtask);
         items.iter().skip(index).step_by(count).for_each(|it| writer.commit(it.clone()).unwrap());
+        writer.start().unwrap();
         writer
     };
     (0..count).map(open).collect()
 }
 
 /// Adds to what is `ready`, and gives what a snapshot would store.
-fn snapshot(writer: &mut Courier<Client>, ready: &mut Items) -> Items {
+fn snapshot(writer: &mut Writer, ready: &mut Items) -> Items {
     let mut prepared = Prepared::new(false);
     writer.prepare(&mut prepared).unwrap();
     let (new, unfinished) = prepared.into_parts();
@@ -101,7 +139,7 @@ fn every_record_arrives_once_through_crashes_savepoints_and_rescaling() {
             }
         }
         restore(&server, &stored, 2);
-        let mut records = server.take().records;
+        let mut records = Vec::from_iter(server.take().records.iter().map(|it| it.1));
         records.sort_unstable();
         assert_eq!(records, Vec::from_iter(0..position), "seed {seed}");
     }
@@ -118,7 +156,43 @@ fn a_mark_from_another_line_of_snapshots_hides_nothing() {
     });
     restore(&server, &other, 1);
     restore(&server, &savepoint, 1);
-    assert_eq!(server.take().records, [2, 1]);
+    assert_eq!(server.take().records, [("table", 2), ("table", 1)]);
+}
+
+#[test]
+fn a_copy_that_writes_elsewhere_takes_only_the_batches_that_have_not_arrived_and_only_once() {
+    let (server, mut ready) = (Rc::default(), Items::new());
+    let production = &mut restore(&server, &Items::new(), 1)[0];
+    let [_, savepoint] = [1, 2].map(|record| {
+        production.write(record, None).unwrap();
+        snapshot(production, &mut ready)
+    });
+    production.commit(ready.remove(0)).unwrap();
+    for subtasks in [1, 3] {
+        restore_to("copy", &server, &savepoint, subtasks);
+    }
+    production.commit(ready.remove(0)).unwrap();
+    restore_to("later copy", &server, &savepoint, 1);
+    assert_eq!(server.take().records, [("table", 1), ("copy", 2), ("table", 2)]);
+}
+
+#[test]
+fn a_mark_that_has_gone_back_to_an_earlier_attempt_is_noticed() {
+    let (server, mut stored, mut history) = (Rc::default(), Items::new(), Vec::new());
+    for records in [0..3, 3..4] {
+        let writer = &mut restore(&server, &stored, 1)[0];
+        for record in records {
+            let mut ready = Items::new();
+            writer.write(record, None).unwrap();
+            snapshot(writer, &mut ready);
+            writer.commit(ready.remove(0)).unwrap();
+        }
+        stored = snapshot(writer, &mut Items::new());
+        history.push(server.borrow().marks.clone());
+    }
+    server.borrow_mut().marks = history.remove(0);
+    let successor = &mut restore(&server, &Items::new(), 1)[0];
+    assert_eq!(successor.commit(stored.remove(0)).unwrap_err().to_string(), "it has gone back");
 }
 
 #[test]

@@ -227,8 +227,8 @@ struct Heard {
     warned: Option<Instant>,
     /// Whether a log line has come since this was last cleared.
     logged: bool,
-    /// Why the first record that was not delivered was not.
-    undelivered: Option<String>,
+    /// Why the first record that was not delivered was not, and its partition.
+    undelivered: Option<(KafkaError, i32)>,
 }
 
 impl Listener {
@@ -247,7 +247,7 @@ impl Listener {
         }
     }
 
-    pub fn undelivered(&self) -> Option<String> {
+    pub fn undelivered(&self) -> Option<(KafkaError, i32)> {
         self.heard.lock().undelivered.clone()
     }
 }
@@ -281,8 +281,10 @@ impl ProducerContext for Listener {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, record)) = result {
-            let describe = || format!("{error}, in partition {}", record.partition());
-            self.heard.lock().undelivered.get_or_insert_with(describe);
+            self.heard
+                .lock()
+                .undelivered
+                .get_or_insert_with(|| (error.clone(), record.partition()));
         }
     }
 }

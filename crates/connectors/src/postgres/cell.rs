@@ -7,6 +7,7 @@ use serde::ser::Impossible;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use super::array::Array;
 use super::table::{Column, Kind};
 use crate::message::Excerpt;
 
@@ -43,30 +44,27 @@ pub(super) fn write(
 ) -> Result<(), Misfit> {
     let cell = Cell { kind: column.kind, not_null: column.not_null, out };
     match column.kind {
-        Kind::Array => match serde_json::to_value(value)? {
-            Value::Array(items) => array(&items, column.element, cell.out),
-            other => cell.compound(&other),
-        },
+        Kind::Array => value.serialize(Array { cell, element: column.element }),
         _ => cell.single(value),
     }
 }
 
-struct Cell<'a> {
-    kind: Kind,
-    not_null: bool,
-    out: &'a mut Vec<u8>,
+pub(super) struct Cell<'a> {
+    pub kind: Kind,
+    pub not_null: bool,
+    pub out: &'a mut Vec<u8>,
 }
 
 impl Cell<'_> {
     #[inline]
-    fn single(self, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
+    pub fn single(self, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
         match self.kind {
             Kind::Json | Kind::Bytes => self.compound(&serde_json::to_value(value)?),
             _ => value.serialize(self),
         }
     }
 
-    fn unfit<R>(self, what: &str) -> Result<R, Misfit> {
+    pub fn unfit<R>(self, what: &str) -> Result<R, Misfit> {
         Err(Misfit::Type(format!("the field is {what}")))
     }
 
@@ -190,32 +188,14 @@ fn has_nul(value: &Value) -> bool {
     }
 }
 
-/// Each element is written and checked as a cell of its own would be, and then put in quotes.
-fn array(items: &[Value], kind: Kind, out: &mut Vec<u8>) -> Result<(), Misfit> {
-    out.push(b'{');
-    for (index, item) in items.iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        match item {
-            Value::Null => out.extend_from_slice(b"NULL"),
-            Value::Array(row) if !matches!(kind, Kind::Json | Kind::Bytes) => {
-                array(row, kind, out)?
-            }
-            _ => {
-                let mut text = Vec::new();
-                Cell { kind, not_null: false, out: &mut text }.single(item)?;
-                // The array's escapes are escaped once more for `COPY`, as the cell's already are.
-                let text =
-                    String::from_utf8_lossy(&text).replace(r"\\", r"\\\\").replace('"', r#"\\""#);
-                write!(out, "\"{text}\"").expect("a vector takes all");
-            }
-        }
-    }
-    out.push(b'}');
-    Ok(())
+/// The text that the server reads from a cell, or none for null.
+pub(super) fn read_back(cell: &str) -> Option<String> {
+    let unescape = |it: &str| it.replace(r"\t", "\t").replace(r"\n", "\n").replace(r"\r", "\r");
+    (cell.as_bytes() != NULL).then(|| Vec::from_iter(cell.split(r"\\").map(unescape)).join(r"\"))
 }
 
-/// The methods of a `Serializer` that answer with `self.unfit(what)`. With `compounds`, those that
-/// neither a record nor a cell takes, and those that look through a wrapper.
+/// The methods of a `Serializer` that answer with `self.unfit(what)`. `lists`, `structs` and
+/// `variants` stand for groups of them. The last brings those that look through a wrapper too.
 macro_rules! refuse {
     ($what:literal: $($method:ident($($type:ty),*) $(-> $output:ident)?)*) => {$(
         fn $method(self $(, _: $type)*) -> Result<refuse!(@output $($output)?), Misfit> {
@@ -224,18 +204,30 @@ macro_rules! refuse {
     )*};
     (@output) => { () };
     (@output $output:ident) => { Self::$output };
-    (compounds) => {
+    (lists) => {
         type SerializeSeq = Impossible<(), Misfit>;
         type SerializeTuple = Impossible<(), Misfit>;
         type SerializeTupleStruct = Impossible<(), Misfit>;
-        type SerializeTupleVariant = Impossible<(), Misfit>;
-        type SerializeStructVariant = Impossible<(), Misfit>;
 
         refuse! { "a list": serialize_seq(Option<usize>) -> SerializeSeq }
         refuse! { "a tuple":
             serialize_tuple(usize) -> SerializeTuple
             serialize_tuple_struct(&'static str, usize) -> SerializeTupleStruct
         }
+    };
+    (structs) => {
+        type SerializeStruct = Impossible<(), Misfit>;
+        type SerializeMap = Impossible<(), Misfit>;
+
+        refuse! { "a struct or a map":
+            serialize_struct(&'static str, usize) -> SerializeStruct
+            serialize_map(Option<usize>) -> SerializeMap
+        }
+    };
+    (variants) => {
+        type SerializeTupleVariant = Impossible<(), Misfit>;
+        type SerializeStructVariant = Impossible<(), Misfit>;
+
         refuse! { "an enum with data":
             serialize_tuple_variant(&'static str, u32, &'static str, usize) -> SerializeTupleVariant
             serialize_struct_variant(&'static str, u32, &'static str, usize) -> SerializeStructVariant
@@ -272,15 +264,11 @@ macro_rules! numbers {
 impl Serializer for Cell<'_> {
     type Ok = ();
     type Error = Misfit;
-    type SerializeStruct = Impossible<(), Misfit>;
-    type SerializeMap = Impossible<(), Misfit>;
 
-    refuse!(compounds);
+    refuse!(lists);
+    refuse!(structs);
+    refuse!(variants);
     refuse! { "bytes": serialize_bytes(&[u8]) }
-    refuse! { "a struct or a map":
-        serialize_struct(&'static str, usize) -> SerializeStruct
-        serialize_map(Option<usize>) -> SerializeMap
-    }
     numbers! { float: serialize_f32(f32) serialize_f64(f64) }
     numbers! { integer:
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)

@@ -1,22 +1,32 @@
 //! Writes records to a PostgreSQL table, by `COPY`.
 
 mod address;
+mod array;
+mod aside;
 mod cell;
+mod key;
+mod lane;
+mod load;
+mod parameters;
+mod record;
 mod rows;
+mod runs;
 mod sample;
 mod session;
 mod statements;
 mod table;
+mod tls;
+mod trouble;
 mod writer;
 
 use std::fmt;
 use std::time::Duration;
 
-use chainring_chain::sink::Sink;
+use chainring_chain::sink::{PartitionKey, Sink};
 use chainring_chain::{Data, Fallible, Subtask};
 use writer::TableWriter;
 
-use crate::delivery::{Budget, Courier};
+use crate::delivery::{Budget, WriteAheadWriter};
 
 /// A sink that writes each record as a row of a PostgreSQL table.
 ///
@@ -38,6 +48,7 @@ pub struct Postgres {
     url: String,
     table: String,
     key: Option<Vec<String>>,
+    aside: Option<String>,
     exactly_once: bool,
     max_held: usize,
     retry_for: Duration,
@@ -47,12 +58,13 @@ impl Postgres {
     /// Appends to `table` or `schema.table`, spelt with the capitals that the catalog has.
     ///
     /// `url` is `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, with libpq's parameters, such as
-    /// `sslmode`. Without a password, that of the variable `PGPASSWORD` is used.
+    /// `sslmode`. What it leaves out comes from libpq's variables, such as `PGPASSWORD`.
     pub fn new(url: impl Into<String>, table: impl Into<String>) -> Self {
         Self {
             url: url.into(),
             table: table.into(),
             key: None,
+            aside: None,
             exactly_once: true,
             max_held: Budget::DEFAULT_BYTES,
             retry_for: Duration::from_secs(60),
@@ -61,9 +73,18 @@ impl Postgres {
 
     /// Replaces the row that has the same values in these columns, which need a unique index.
     ///
-    /// A subtask's last record for a key wins, so all records for a key must reach one subtask.
+    /// The last record for a key wins. The plan keeps the records of each key in order.
     pub fn upsert(mut self, key: impl IntoIterator<Item: Into<String>>) -> Self {
         self.key = Some(key.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Puts each row that the server refuses, as for a constraint, into this table and goes on.
+    /// Without it such a row fails the job, with all rows of its batch kept in the checkpoint.
+    ///
+    /// The table is made if it is missing. It gets the row as JSON, and the server's message.
+    pub fn set_aside(mut self, table: impl Into<String>) -> Self {
+        self.aside = Some(table.into());
         self
     }
 
@@ -91,15 +112,20 @@ impl Postgres {
 }
 
 impl<T: Data> Sink<T> for Postgres {
-    type Writer = Courier<TableWriter<T>>;
+    type Writer = WriteAheadWriter<TableWriter<T>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
         let budget = self.exactly_once.then(|| Budget::of(self.max_held));
-        Ok(Courier::new(TableWriter::open(self, subtask)?, budget, subtask))
+        Ok(WriteAheadWriter::new(TableWriter::open(self, subtask)?, budget, subtask))
     }
 
     fn name(&self) -> &'static str {
         "write-postgres"
+    }
+
+    fn partition_key(&self) -> Option<PartitionKey<T>> {
+        let columns = self.key.clone()?;
+        Some(PartitionKey::new(move |record| key::hash_of(record, &columns)))
     }
 }
 
@@ -109,6 +135,7 @@ impl fmt::Debug for Postgres {
         f.debug_struct("Postgres")
             .field("table", &self.table)
             .field("upsert", &self.key)
+            .field("set_aside", &self.aside)
             .field("exactly_once", &self.exactly_once)
             .finish_non_exhaustive()
     }

@@ -1,13 +1,18 @@
 //! From records to rows in the text format of `COPY`.
+//!
+//! What a record does to the table depends on that record alone. A column that it does not name is
+//! left to the server: a new row gets the default, and an upsert keeps the old value.
 
 use std::io::Write;
 use std::ops::Range;
 
 use chainring_chain::{BoxError, Fallible};
-use serde::ser::{Impossible, SerializeMap, SerializeStruct};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use super::cell::{self, Misfit, NULL, refuse};
+use super::cell::{self, Misfit, NULL};
+use super::key;
+use super::record::{TakeField, take_apart};
+use super::runs::{Run, Runs};
 use super::table::Column;
 use crate::message::{Excerpt, lasting, no_such};
 
@@ -19,23 +24,19 @@ pub struct Batch {
     pub(super) runs: Vec<Run>,
 }
 
-/// Rows with the same columns. A record with a field that none had before starts another run.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Run {
-    pub columns: Vec<String>,
-    #[serde(with = "serde_bytes")]
-    pub rows: Vec<u8>,
-}
-
 /// Fills a batch.
 pub(super) struct Rows {
-    batch: Batch,
+    table: String,
+    key: Option<Vec<String>>,
+    runs: Runs,
     columns: Vec<Column>,
     /// The columns that records have had, by their place in the table, in the order they came.
     used: Vec<usize>,
     /// The cells of the record at hand, and where that of each column is.
     text: Vec<u8>,
     cells: Vec<Option<Range<usize>>>,
+    /// The columns of its row.
+    shape: Vec<usize>,
     /// Where in `used` the next field is likely to be.
     expected: usize,
     count: u64,
@@ -58,7 +59,10 @@ impl Rows {
         used.sort_unstable();
         used.dedup();
         Ok(Self {
-            batch: Batch { table: table.to_owned(), key, runs: Vec::new() },
+            table: table.to_owned(),
+            key,
+            runs: Runs::default(),
+            shape: Vec::new(),
             cells: vec![None; columns.len()],
             columns,
             used,
@@ -68,71 +72,92 @@ impl Rows {
         })
     }
 
+    /// Goes on with the same batch for a table whose columns have changed.
+    pub fn refit(&mut self, columns: Vec<Column>) -> Fallible {
+        let fresh = Self::new(&self.table, columns, self.key.clone())?;
+        *self = Self { runs: std::mem::take(&mut self.runs).closed(), count: self.count, ..fresh };
+        Ok(())
+    }
+
     /// Checks the fields of a made-up record, whose values mean nothing.
     pub fn check_types(&mut self, sample: &impl Serialize) -> Fallible {
-        let checked = self.fill(sample, true).and_then(|()| {
-            let mut absent = self.used.iter().filter(|place| self.cells[**place].is_none());
-            absent.next().map_or(Ok(()), |place| Err(Misfit::absent(&self.columns[*place])))
-        });
-        checked.map_err(|misfit| misfit.in_table(&self.batch.table))
+        self.fill(sample, true).map_err(|misfit| misfit.in_table(&self.table))
     }
 
     /// Adds a row, and gives its length.
     pub fn push(&mut self, record: &impl Serialize) -> Fallible<usize> {
-        let pushed = self.fill(record, false).and_then(|()| self.append());
-        pushed.map_err(|misfit| misfit.in_table(&self.batch.table))
+        self.fill(record, false).map_err(|misfit| misfit.in_table(&self.table))?;
+        Ok(self.append())
     }
 
     pub fn take(&mut self) -> Batch {
-        let runs = std::mem::take(&mut self.batch.runs);
-        Batch { runs, ..self.batch.clone() }
+        let runs = std::mem::take(&mut self.runs).into_vec();
+        self.batch(runs)
     }
 
     /// A batch with no rows, for the columns that are known so far.
     pub fn empty_batch(&self) -> Batch {
-        let runs = (!self.used.is_empty()).then(|| self.new_run());
-        Batch { runs: Vec::from_iter(runs), ..self.batch.clone() }
+        let run = Run { columns: names(&self.columns, &self.used), rows: Vec::new() };
+        self.batch(Vec::from_iter((!self.used.is_empty()).then_some(run)))
     }
 
-    fn new_run(&self) -> Run {
-        let columns = self.used.iter().map(|place| self.columns[*place].name.clone());
-        Run { columns: columns.collect(), rows: Vec::new() }
+    fn batch(&self, runs: Vec<Run>) -> Batch {
+        Batch { table: self.table.clone(), key: self.key.clone(), runs }
     }
 
+    /// Writes a record's cells, and settles its shape.
     fn fill(&mut self, record: &impl Serialize, is_sample: bool) -> Result<(), Misfit> {
         self.text.clear();
         self.cells.fill(None);
-        record.serialize(Fields { rows: self, is_sample, key: String::new() })?;
-        if self.used.is_empty() {
-            Err(Misfit::Type("a record has no fields".into()))
-        } else {
-            Ok(())
+        take_apart(record, &mut Cells { rows: self, is_sample })?;
+        self.shape.clear();
+        for &place in &self.used {
+            let column = &self.columns[place];
+            match self.cells[place] {
+                Some(_) => self.shape.push(place),
+                None if column.has_default => {}
+                None if column.not_null => return Err(Misfit::absent(column)),
+                // In a new row null is the same as no value, and it saves a run.
+                None if self.key.is_none() => self.shape.push(place),
+                None => {}
+            }
         }
+        if self.shape.is_empty() {
+            // `COPY` needs a column, and any will do that would be null anyway.
+            let spare = self.columns.iter().position(|column| !column.has_default);
+            self.shape.push(spare.ok_or_else(|| Misfit::Type("a record has no fields".into()))?);
+        }
+        Ok(())
     }
 
-    fn append(&mut self) -> Result<usize, Misfit> {
-        if self.batch.runs.last().is_none_or(|run| run.columns.len() < self.used.len()) {
-            self.batch.runs.push(self.new_run());
-        }
-        let rows = &mut self.batch.runs.last_mut().expect("there is one now").rows;
+    fn append(&mut self) -> usize {
+        let Self { key, columns, text, cells, shape, runs, count, .. } = self;
+        let cell = |place: usize| cells[place].clone().map_or(NULL, |cell| &text[cell]);
+        let add_field = |hash, place: &usize| {
+            key::add_field(hash, &columns[*place].name, &String::from_utf8_lossy(cell(*place)))
+        };
+        let hash = || {
+            let key = key.as_ref()?;
+            Some(
+                shape
+                    .iter()
+                    .filter(|place| key.contains(&columns[**place].name))
+                    .fold(0, add_field),
+            )
+        };
+        let rows = runs.rows_for(shape, hash, || names(columns, shape));
         let before = rows.len();
-        for &place in &self.used {
-            rows.extend_from_slice(match self.cells[place].clone() {
-                Some(cell) => &self.text[cell],
-                None if self.columns[place].not_null => {
-                    return Err(Misfit::absent(&self.columns[place]));
-                }
-                None => NULL,
-            });
+        for &place in &*shape {
+            rows.extend_from_slice(cell(place));
             rows.push(b'\t');
         }
-        self.count += 1;
-        match self.batch.key {
-            Some(_) => write!(rows, "{}", self.count).expect("a vector takes all"),
+        *count += 1;
+        match key {
+            Some(_) => write!(rows, "{count}").expect("a vector takes all"),
             None => _ = rows.pop(),
         }
         rows.push(b'\n');
-        Ok(rows.len() - before)
+        rows.len() - before
     }
 
     /// The place in the table of a field's column.
@@ -148,6 +173,10 @@ impl Rows {
         self.expected = index + 1;
         Ok(self.used[index])
     }
+}
+
+fn names(columns: &[Column], places: &[usize]) -> Vec<String> {
+    places.iter().map(|place| columns[*place].name.clone()).collect()
 }
 
 fn find(columns: &[Column], name: &str) -> Result<usize, Misfit> {
@@ -170,15 +199,13 @@ impl Misfit {
     }
 }
 
-/// Takes a record apart.
-struct Fields<'a> {
+/// Writes the cells of a record.
+struct Cells<'a> {
     rows: &'a mut Rows,
     is_sample: bool,
-    /// In a map, the key whose value comes next.
-    key: String,
 }
 
-impl Fields<'_> {
+impl TakeField for Cells<'_> {
     #[inline]
     fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
         let place = self.rows.place_of(name)?;
@@ -193,77 +220,6 @@ impl Fields<'_> {
             }
         }
         cells[place] = Some(start..text.len());
-        Ok(())
-    }
-
-    fn unfit<R>(self, what: &str) -> Result<R, Misfit> {
-        Err(Misfit::Type(format!(
-            "a record must be a struct or a map with named fields, not {what}"
-        )))
-    }
-}
-
-impl Serializer for Fields<'_> {
-    type Ok = ();
-    type Error = Misfit;
-    type SerializeStruct = Self;
-    type SerializeMap = Self;
-
-    refuse!(compounds);
-    refuse! { "a single value":
-        serialize_bool(bool) serialize_char(char) serialize_str(&str) serialize_bytes(&[u8])
-        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64)
-        serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
-        serialize_f32(f32) serialize_f64(f64) serialize_none() serialize_unit()
-        serialize_unit_struct(&'static str) serialize_unit_variant(&'static str, u32, &'static str)
-    }
-
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Misfit> {
-        Ok(self)
-    }
-
-    fn serialize_map(self, _: Option<usize>) -> Result<Self, Misfit> {
-        Ok(self)
-    }
-}
-
-impl SerializeStruct for Fields<'_> {
-    type Ok = ();
-    type Error = Misfit;
-
-    #[inline]
-    fn serialize_field<V: Serialize + ?Sized>(
-        &mut self,
-        name: &'static str,
-        value: &V,
-    ) -> Result<(), Misfit> {
-        self.field(name, value)
-    }
-
-    fn skip_field(&mut self, name: &'static str) -> Result<(), Misfit> {
-        self.field(name, &())
-    }
-
-    fn end(self) -> Result<(), Misfit> {
-        Ok(())
-    }
-}
-
-impl SerializeMap for Fields<'_> {
-    type Ok = ();
-    type Error = Misfit;
-
-    fn serialize_key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), Misfit> {
-        self.key = serde_json::to_value(key).and_then(serde_json::from_value)?;
-        Ok(())
-    }
-
-    fn serialize_value<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<(), Misfit> {
-        let name = std::mem::take(&mut self.key);
-        self.field(&name, value)
-    }
-
-    fn end(self) -> Result<(), Misfit> {
         Ok(())
     }
 }

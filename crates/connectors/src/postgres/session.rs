@@ -1,6 +1,5 @@
 //! A connection that is made again when it is lost, and never holds up a cancel.
 
-use std::error::Error as _;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -10,25 +9,27 @@ use tokio::time::timeout;
 use tokio_postgres::{Client, Error, IsolationLevel, Transaction};
 
 use super::address::Address;
+use super::trouble::{Outlook, Trouble};
 use crate::delivery::{GLANCE, pause, unless_cancelled};
-use crate::message::printable;
+use crate::message::{lasting, printable};
 
 /// The pause before a retry doubles within these bounds.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
 
-/// The starts of the SQLSTATEs that may pass by themselves: a lost connection, a serialization
-/// failure, a deadlock, too many connections, a lock timeout, a server that stops or starts, a
-/// session that was idle too long, and a primary that has become a standby.
-const PASSING: [&str; 11] = [
-    "08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05", "25P03", "25006",
-];
-
 /// Settings for one transaction, so that they also hold behind a pooler. A commit must survive a
-/// crash of the server, and a process that hangs must not keep its locks.
+/// crash of the server, and a process that hangs must not keep its locks. A batch takes as long as
+/// it takes: a limit that cancelled it once would cancel it at every restart.
 const LOCAL_SETTINGS: &str = "\
+    SET LOCAL statement_timeout = 0; \
+    SELECT set_config('transaction_timeout', '0', true) \
+    WHERE current_setting('transaction_timeout', true) IS NOT NULL; \
     SELECT set_config('synchronous_commit', 'on', true) \
     WHERE current_setting('synchronous_commit') = 'off'; \
     SET LOCAL idle_in_transaction_session_timeout = '60s'";
+
+const WAY_ON: &str = "mend that, and start the job again: its checkpoints are kept";
+const WAY_PAST_ROW: &str = "change the table so that it takes the row, or give the sink \
+    `.set_aside(\"refused_rows\")`, and start the job again: its checkpoints are kept";
 
 pub(super) struct Session {
     address: Address,
@@ -37,22 +38,6 @@ pub(super) struct Session {
     runtime: Option<Runtime>,
     subtask: Subtask,
     pub retry_for: Duration,
-}
-
-enum Trouble {
-    Passing(String),
-    Lasting(String),
-}
-
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        match error.code() {
-            Some(state) if !PASSING.iter().any(|it| state.code().starts_with(it)) => {
-                Self::Lasting(explain(&error))
-            }
-            _ => Self::Passing(explain(&error)),
-        }
-    }
 }
 
 impl Session {
@@ -71,6 +56,18 @@ impl Session {
         self.address.to_string()
     }
 
+    /// A [`transaction`](Self::transaction) that is committed if `work` succeeds.
+    pub fn commit<R>(
+        &mut self,
+        action: &str,
+        work: impl AsyncFn(&Transaction<'_>) -> Result<R, Error>,
+    ) -> Fallible<R> {
+        self.transaction(action, async |transaction| {
+            let answer = work(&transaction).await?;
+            transaction.commit().await.map(|()| answer)
+        })
+    }
+
     /// Runs `work` in a transaction, which it must commit if it is to count. It may be run again,
     /// even after its commit has reached the server.
     pub fn transaction<R>(
@@ -80,16 +77,18 @@ impl Session {
     ) -> Fallible<R> {
         let (mut first_failure, mut backoff) = (None, BACKOFF.0);
         loop {
-            let trouble = match self.try_once(&work)? {
+            let Trouble { outlook, why } = match self.try_once(&work)? {
                 Ok(answer) => return Ok(answer),
                 Err(trouble) => trouble,
             };
             self.client = None;
-            let (Trouble::Passing(why) | Trouble::Lasting(why)) = &trouble;
             let message = printable(format_args!("{}: cannot {action}: {why}", self.address));
             let since = first_failure.get_or_insert_with(Instant::now).elapsed();
-            if matches!(trouble, Trouble::Lasting(_)) || since >= self.retry_for {
-                return Err(message.into());
+            match outlook {
+                Outlook::Passes if since < self.retry_for => {}
+                Outlook::Passes | Outlook::MayPass => return Err(message.into()),
+                Outlook::Recurs => return Err(lasting(format!("{message}; {WAY_ON}"))),
+                Outlook::RecursForRow => return Err(lasting(format!("{message}; {WAY_PAST_ROW}"))),
             }
             if backoff == BACKOFF.0 {
                 notice::warn(format_args!("{message}; trying again for {:?}", self.retry_for));
@@ -107,7 +106,7 @@ impl Session {
         let mut attempt = pin!(async {
             let client = match client {
                 Some(client) => client,
-                None => client.insert(connect(address).await?),
+                None => client.insert(address.connect().await?),
             };
             let begin = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted);
             let transaction = begin.start().await?;
@@ -133,27 +132,5 @@ impl Drop for Session {
             runtime.block_on(tokio::task::yield_now());
             runtime.shutdown_background();
         }
-    }
-}
-
-async fn connect(address: &Address) -> Result<Client, Trouble> {
-    let patience = address.patience();
-    let connected = timeout(patience, address.config.connect(address.tls.clone())).await;
-    let (client, connection) =
-        connected.map_err(|_| Trouble::Passing(format!("no answer within {patience:?}")))??;
-    tokio::spawn(connection);
-    Ok(client)
-}
-
-/// The client's own text says only what kind of error it is.
-pub(super) fn explain(error: &Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(server), _) => {
-            let parts = [Some(server.message()), server.detail(), server.where_(), server.hint()];
-            let text = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
-            format!("{text} (SQLSTATE {})", server.code().code())
-        }
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
     }
 }

@@ -21,7 +21,16 @@ const TABLES: &str = "
     WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$)'
     ORDER BY 1";
 
-#[derive(Debug)]
+/// A name would not do: the search path decides what it means, and a table can be renamed.
+const IDENTITY: &str = "SELECT current_database() || '/' || to_regclass($1)::oid";
+
+pub(super) struct Table {
+    /// Its database and its OID, which a standby shares.
+    pub identity: String,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Column {
     pub name: String,
     pub type_name: String,
@@ -67,17 +76,20 @@ impl Kind {
     }
 }
 
-/// The table's columns, or else the names of the tables that there are.
+/// The table, or else the names of the tables that there are.
 pub(super) async fn look_up(
     transaction: &Transaction<'_>,
     table: &str,
-) -> Result<Result<Vec<Column>, Vec<String>>, Error> {
-    let columns = transaction.query_typed(COLUMNS, &[(&table_name(table), Type::TEXT)]).await?;
+) -> Result<Result<Table, Vec<String>>, Error> {
+    let name = table_name(table);
+    let columns = transaction.query_typed(COLUMNS, &[(&name, Type::TEXT)]).await?;
     if columns.is_empty() {
         let tables = transaction.query_typed(TABLES, &[]).await?;
         return tables.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>().map(Err);
     }
-    columns.iter().map(column).collect::<Result<_, _>>().map(Ok)
+    let identity =
+        transaction.query_typed(IDENTITY, &[(&name, Type::TEXT)]).await?[0].try_get(0)?;
+    Ok(Ok(Table { identity, columns: columns.iter().map(column).collect::<Result<_, _>>()? }))
 }
 
 fn column(row: &Row) -> Result<Column, Error> {

@@ -53,5 +53,6 @@ fn records(message: &KafkaMessage, bytes: impl Into<Vec<u8>> + Copy) {
 fn postgres<T: Data>(text: impl Into<String> + Copy, long: Duration) {
     have!(<T> [Shared + Sink<T>]: Postgres);
     let sink = Postgres::new(text, text).upsert([text]).at_least_once();
+    is::<Postgres>(sink.clone().set_aside(text));
     is::<Postgres>(sink.max_held(1usize).retry_for(long));
 }

@@ -1,18 +1,22 @@
 //! Writes to a topic.
 
+mod marks;
+mod portion;
 mod producer;
+mod refusal;
+mod rules;
 mod transactions;
 mod writer;
 
 use std::fmt;
 use std::sync::Arc;
 
-use chainring_chain::sink::Sink;
+use chainring_chain::sink::{PartitionKey, Sink};
 use chainring_chain::{Data, Fallible, Subtask};
 use writer::TopicWriter;
 
 use super::{Kafka, KafkaRecord};
-use crate::delivery::{Budget, Courier};
+use crate::delivery::{Budget, WriteAheadWriter};
 
 type Encode<T> = Arc<dyn Fn(T) -> Fallible<KafkaRecord> + Send + Sync>;
 type KeyOf<T> = Arc<dyn Fn(&T) -> Vec<u8> + Send + Sync>;
@@ -20,16 +24,18 @@ type KeyOf<T> = Arc<dyn Fn(&T) -> Vec<u8> + Send + Sync>;
 /// Writes records to a Kafka topic. [`Kafka::sink`] makes one.
 ///
 /// In a job that takes checkpoints it writes exactly once for consumers that are
-/// `read_committed`: records wait in the checkpoint, and leave in one transaction when it is
+/// `read_committed`: records wait in the checkpoint, and leave in transactions when it is
 /// complete. In any other job it writes at once, and at least once.
 ///
 /// A key lands on the partition that a Java producer would pick. A record's timestamp is its event
-/// time, unless [`encode`](Self::encode) gives another. The time of sending replaces one that is
-/// before 1970 or more than 30 minutes ahead, which a broker would refuse.
+/// time, unless [`encode`](Self::encode) gives another. The time of sending replaces one that a
+/// broker would refuse: before 1970, more than 30 minutes ahead, or outside the topic's limits.
 #[must_use = "a sink does nothing until a job writes to it"]
 pub struct KafkaSink<T> {
     options: Options,
     encode: Encode<T>,
+    /// Whether `encode` is the user's, and so may give keys.
+    has_encoder: bool,
     key: Option<KeyOf<T>>,
 }
 
@@ -52,7 +58,7 @@ impl<T: Data> KafkaSink<T> {
             max_held: Budget::DEFAULT_BYTES,
         };
         let encode = |record| Ok(KafkaRecord::new(serde_json::to_vec(&record)?));
-        Self { options, encode: Arc::new(encode), key: None }
+        Self { options, encode: Arc::new(encode), has_encoder: false, key: None }
     }
 
     /// Gives each record a key. Records with equal keys stay in order.
@@ -63,11 +69,13 @@ impl<T: Data> KafkaSink<T> {
 
     /// Makes each Kafka record with a function: its value, key, headers and timestamp. An error
     /// fails the job. For a stream of [`KafkaRecord`]s, the function is `Ok`.
+    ///
+    /// Without [`key`](Self::key), it may be called twice for a record: first to learn its key.
     pub fn encode(
         mut self,
         encode: impl Fn(T) -> Fallible<KafkaRecord> + Send + Sync + 'static,
     ) -> Self {
-        self.encode = Arc::new(encode);
+        (self.encode, self.has_encoder) = (Arc::new(encode), true);
         self
     }
 
@@ -87,8 +95,8 @@ impl<T: Data> KafkaSink<T> {
     }
 
     /// Starts the names of its transactional ids and consumer groups with this, to suit the
-    /// cluster's access rules. The default is `chainring`. Keep it through restores, or the last
-    /// checkpoint's records are written again.
+    /// cluster's access rules. The default is `chainring`. Stop the job before you change it:
+    /// after a crash, only the old prefix tells whether the last checkpoint's records arrived.
     pub fn transactional_prefix(mut self, prefix: impl Into<String>) -> Self {
         self.options.prefix = prefix.into();
         self
@@ -96,15 +104,25 @@ impl<T: Data> KafkaSink<T> {
 }
 
 impl<T: Data> Sink<T> for KafkaSink<T> {
-    type Writer = Courier<TopicWriter<T>>;
+    type Writer = WriteAheadWriter<TopicWriter<T>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
         let budget = self.options.exactly_once.then(|| Budget::of(self.options.max_held));
-        Ok(Courier::new(TopicWriter::open(self, subtask)?, budget, subtask))
+        Ok(WriteAheadWriter::new(TopicWriter::open(self, subtask)?, budget, subtask))
     }
 
     fn name(&self) -> &'static str {
         "write-kafka"
+    }
+
+    fn partition_key(&self) -> Option<PartitionKey<T>> {
+        if let Some(key) = self.key.clone() {
+            return Some(PartitionKey::new(move |record| key(record)));
+        }
+        let encode = self.has_encoder.then(|| self.encode.clone())?;
+        // Records without a key spread by their value. An error comes again in the writer.
+        let key = move |record: &T| encode(record.clone()).ok().map(|it| it.key.or(it.value));
+        Some(PartitionKey::new(key))
     }
 }
 

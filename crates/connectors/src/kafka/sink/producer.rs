@@ -7,77 +7,106 @@ use std::time::{Duration, Instant};
 use chainring_chain::{BoxError, Fallible, Subtask};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::metadata::Metadata;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
 
-use super::writer::Batch;
+use super::Options;
+use super::refusal::Refusal;
+use super::rules::Rules;
 use crate::delivery::{pause, unless_cancelled};
+use crate::kafka::KafkaRecord;
 use crate::kafka::client::{ANSWER_TIME, Listener, Shared, is_passing};
-use crate::kafka::{Kafka, KafkaRecord};
-use crate::message::Excerpt;
+use crate::message::{Excerpt, lasting, no_such};
 
+/// A producer for one topic.
 pub(super) struct Producer {
     pub client: Shared<BaseProducer<Listener>>,
     pub subtask: Subtask,
+    pub topic: String,
+    rules: Rules,
 }
 
 impl Producer {
-    pub fn new(kafka: &Kafka, transactional_id: Option<&str>, subtask: &Subtask) -> Fallible<Self> {
+    pub fn new(
+        Options { kafka, topic, .. }: &Options,
+        rules: &Rules,
+        transactional_id: Option<&str>,
+        subtask: &Subtask,
+    ) -> Fallible<Self> {
         let defaults = [
             // As a Java producer does.
             ("partitioner", "murmur2_random"),
             // A retry then neither repeats nor reorders records.
             ("enable.idempotence", "true"),
             ("queue.buffering.max.kbytes", "32768"),
+            ("allow.auto.create.topics", "false"),
         ];
-        let fixed = transactional_id.map(|id| ("transactional.id", id));
-        let client = Shared::new(kafka.client(&defaults, fixed.as_slice())?);
-        Ok(Self { client, subtask: subtask.clone() })
+        let batch_bytes = rules.batch_bytes.to_string();
+        let mut fixed = vec![("batch.size", &*batch_bytes)];
+        fixed.extend(transactional_id.map(|id| ("transactional.id", id)));
+        let client = Shared::new(kafka.client(&defaults, &fixed)?);
+        Ok(Self { client, subtask: subtask.clone(), topic: topic.clone(), rules: rules.clone() })
     }
 
-    /// Checks that a topic is there. A broker that makes it on demand is given the time for that.
-    pub fn find(&self, topic: &str) -> Fallible {
+    /// Checks that the topic is there, and gives a broker that serves it. A topic that has just
+    /// been made is given some time to appear.
+    pub fn find(&self) -> Fallible<i32> {
         let began = Instant::now();
         loop {
-            let name = topic.to_owned();
-            let asked = self.client.call(&self.subtask, move |producer| {
-                let metadata = producer.client().fetch_metadata(Some(&name), ANSWER_TIME)?;
-                Ok(metadata.topics().iter().find_map(|topic| topic.error()).map(Code::from))
-            });
-            match asked?.map_err(|error| self.cannot_write(topic, error))? {
-                None => return Ok(()),
-                Some(code) if is_passing(code) && began.elapsed() < ANSWER_TIME / 2 => {
-                    pause(&self.subtask, Duration::from_millis(200))?;
-                }
-                Some(code) => return Err(self.cannot_write(topic, code)),
+            let metadata = self.metadata(Some(self.topic.clone()))?;
+            let Some(code) = metadata.topics().iter().find_map(|it| it.error()).map(Code::from)
+            else {
+                let partitions = metadata.topics().iter().flat_map(|it| it.partitions());
+                return Ok(partitions.map(|it| it.leader()).max().unwrap_or(-1));
+            };
+            if is_passing(code) && began.elapsed() < ANSWER_TIME / 2 {
+                pause(&self.subtask, Duration::from_millis(200))?;
+            } else if code == Code::UnknownTopicOrPartition {
+                let all = self.metadata(None)?;
+                let names = all.topics().iter().map(|it| it.name().to_owned());
+                let missing = no_such("topic", &self.topic, &Vec::from_iter(names));
+                return Err(lasting(self.client.context().cannot("write", missing).to_string()));
+            } else {
+                return Err(self.cannot_write(KafkaError::MetadataFetch(code)));
             }
         }
     }
 
+    fn metadata(&self, topic: Option<String>) -> Fallible<Metadata> {
+        let asked = self.client.call(&self.subtask, move |producer| {
+            producer.client().fetch_metadata(topic.as_deref(), ANSWER_TIME)
+        });
+        asked?.map_err(|error| self.cannot_write(error))
+    }
+
     /// Queues records, and waits while the queue is full.
-    pub fn send(&self, Batch { topic, records }: &Batch) -> Fallible {
+    pub fn send(&self, records: &[KafkaRecord]) -> Fallible {
+        let times = self.rules.times(jiff::Timestamp::now().as_millisecond());
         for record in records {
-            let mut outgoing = outgoing(topic, record);
+            let mut outgoing = outgoing(&self.topic, record);
+            // Such as the end of a window that the end of the input has closed, which may be tomorrow.
+            outgoing.timestamp.take_if(|time| !times.contains(time));
             while let Err((error, returned)) = self.client.send(outgoing) {
-                self.check(topic)?;
+                self.check()?;
                 if error != KafkaError::MessageProduction(Code::QueueFull) {
-                    return Err(self.cannot_write(topic, error));
+                    return Err(self.cannot_write(error));
                 }
                 self.wait()?;
                 outgoing = returned;
             }
         }
         self.listen();
-        self.check(topic)
+        self.check()
     }
 
     /// Waits until every record is acknowledged, or one has failed.
-    pub fn drain(&self, topic: &str) -> Fallible {
+    pub fn drain(&self) -> Fallible {
         // The client's own `flush` cannot be cancelled, and takes 100 ms at the least.
         while self.client.in_flight_count() > 0 {
             self.wait()?;
-            self.check(topic)?;
+            self.check()?;
         }
-        self.check(topic)
+        self.check()
     }
 
     /// Hands the client's reports to its listener, and says whether there were any.
@@ -90,13 +119,17 @@ impl Producer {
         std::iter::repeat_with(serve_one).take_while(|served| *served).count() > 0
     }
 
-    pub fn cannot(&self, action: impl Display, error: impl Display) -> BoxError {
-        self.listen();
-        self.client.context().cannot(action, error)
+    /// The error for a request that has failed, with what the client knows of the cause.
+    pub fn cannot(&self, action: impl Display, error: KafkaError) -> BoxError {
+        // Not by `listen`, which stops early if a log line comes while it serves another.
+        for _ in 0..2 * self.client.in_flight_count() {
+            self.client.poll(Duration::ZERO);
+        }
+        Refusal::if_lasting(self.client.context().cannot(action, &error), &error)
     }
 
-    fn cannot_write(&self, topic: &str, error: impl Display) -> BoxError {
-        self.cannot(format_args!("write to topic {}", Excerpt(topic)), error)
+    fn cannot_write(&self, error: KafkaError) -> BoxError {
+        self.cannot(format_args!("write to topic {}", Excerpt(&self.topic)), error)
     }
 
     fn wait(&self) -> Fallible {
@@ -106,8 +139,10 @@ impl Producer {
         unless_cancelled(&self.subtask)
     }
 
-    fn check(&self, topic: &str) -> Fallible {
-        self.client.context().undelivered().map_or(Ok(()), |why| Err(self.cannot_write(topic, why)))
+    fn check(&self) -> Fallible {
+        let Some((error, partition)) = self.client.context().undelivered() else { return Ok(()) };
+        let topic = Excerpt(&self.topic);
+        Err(self.cannot(format_args!("write to partition {partition} of topic {topic}"), error))
     }
 }
 

@@ -1,7 +1,4 @@
 //! A lane in Kafka: a transactional id, and a consumer group of the same name for its mark.
-//!
-//! The mark is that group's offset in the topic's first partition, as an offset is the one thing
-//! besides records that a transaction can commit.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,100 +7,151 @@ use chainring_chain::{Fallible, Subtask};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, Producer as _};
-use rdkafka::{Offset, TopicPartitionList};
 
+use super::Options;
+use super::marks::{Progress, none_if};
+use super::portion::Portion;
 use super::producer::Producer;
-use super::writer::Batch;
-use crate::delivery::{GLANCE, Mark, fail_point, fenced, pause};
-use crate::kafka::Kafka;
+use super::rules::Rules;
+use crate::delivery::{GLANCE, Mark, fail_point, fenced, pause, unless_cancelled};
 use crate::kafka::client::{ANSWER_TIME, Consumer, Listener, is_passing};
+use crate::kafka::{Kafka, KafkaRecord};
+use crate::message::Excerpt;
 
 /// librdkafka's default for `transaction.timeout.ms`.
 const TRANSACTION_TIMEOUT_MS: u64 = 60_000;
 
+/// A transaction's, and also how long a call is retried.
+fn timeout(kafka: &Kafka) -> Duration {
+    let millis = kafka.properties.get("transaction.timeout.ms").and_then(|it| it.parse().ok());
+    Duration::from_millis(millis.unwrap_or(TRANSACTION_TIMEOUT_MS))
+}
+
+fn id_of(options: &Options, lane: &str) -> String {
+    format!("{}-{lane}", options.prefix)
+}
+
 pub(super) struct Transactions {
-    id: String,
-    producer: Producer,
-    marks: Consumer,
-    /// A transaction's, and also how long a call is retried.
-    timeout: Duration,
+    calls: Calls,
+    group: Consumer,
+    /// What the lane's last owner left.
+    inherited: Option<Progress>,
+    portion: Portion,
 }
 
 impl Transactions {
-    pub fn claim(kafka: &Kafka, id: String, subtask: &Subtask) -> Fallible<Self> {
-        let timeout = kafka.properties.get("transaction.timeout.ms").and_then(|it| it.parse().ok());
-        let claimed = Self {
-            producer: Producer::new(kafka, Some(&id), subtask)?,
-            marks: kafka.consumer(Some(&id))?,
-            timeout: Duration::from_millis(timeout.unwrap_or(TRANSACTION_TIMEOUT_MS)),
-            id,
-        };
+    pub fn claim(
+        options: &Options,
+        rules: &Rules,
+        lane: &str,
+        subtask: &Subtask,
+    ) -> Fallible<Self> {
+        let id = id_of(options, lane);
+        let producer = Producer::new(options, rules, Some(&id), subtask)?;
+        let group = options.kafka.consumer(Some(&id))?;
+        let calls = Calls { id, producer, timeout: timeout(&options.kafka) };
         // In short turns, each resuming the last. A call that was left behind at a cancel could
         // get through later, and fence the next attempt.
-        let init = || Ok(claimed.producer.client.init_transactions(4 * GLANCE));
-        claimed.retry("start transactions", init)?;
-        Ok(claimed)
+        let init = || Ok(calls.producer.client.init_transactions(4 * GLANCE));
+        calls.retry("start transactions", init)?;
+        Ok(Self { calls, group, inherited: None, portion: Portion::default() })
     }
 
     pub fn listen(&self) {
-        self.producer.listen();
-        self.marks.listen();
+        self.calls.producer.listen();
+        self.group.listen();
     }
 
-    pub fn last_mark(&self, topic: &str) -> Fallible<Option<Mark>> {
-        self.retry("read the mark", || {
-            let mut list = TopicPartitionList::new();
-            list.add_partition(topic, 0);
-            self.marks.call(&self.producer.subtask, |marks| {
-                let list = marks.committed_offsets(list, ANSWER_TIME)?;
-                let entry = &list.elements()[0];
-                entry.error()?;
-                let Offset::Offset(number) = entry.offset() else { return Ok(None) };
-                Ok(Some(Mark { attempt: entry.metadata().to_owned(), number }))
-            })
-        })
+    pub fn last_mark(&mut self) -> Fallible<Option<Mark>> {
+        let Producer { topic, subtask, .. } = &self.calls.producer;
+        let read = || Progress::read(&self.group, topic, subtask);
+        self.inherited = self.calls.retry("read the mark", read)?;
+        Ok(self.inherited.clone().map(|progress| progress.mark))
     }
 
-    /// A failure leaves the batch to the restart, which finds it in the checkpoint.
-    pub fn transact(&self, batch: &Batch, mark: &Mark) -> Fallible {
+    /// A failure leaves the rest of the batch to the restart, which finds it in the checkpoint.
+    pub fn deliver(&mut self, records: &[KafkaRecord], mark: &Mark) -> Fallible {
+        let mut start = self.inherited.take().map_or(0, |progress| progress.records_of(mark));
+        loop {
+            let (end, began) = (start + self.portion.count(&records[start..]), Instant::now());
+            self.transact(&records[start..end], &Progress::within(mark, end, records.len()))?;
+            self.portion.adapt(end < records.len(), began.elapsed(), self.calls.timeout);
+            if end == records.len() {
+                return Ok(());
+            }
+            start = end;
+        }
+    }
+
+    fn transact(&self, records: &[KafkaRecord], progress: &Progress) -> Fallible {
         let began = Instant::now();
-        let Err(error) = self.write(batch, mark) else { return Ok(()) };
+        let Err(error) = self.write(records, progress) else { return Ok(()) };
         // An open transaction holds up the topic's consumers. If this fails, the next claim or the
         // timeout ends it.
-        let Producer { client, subtask } = &self.producer;
+        let Calls { id, producer: Producer { client, subtask, .. }, timeout } = &self.calls;
         let _aborted = client.call(subtask, abort);
         let is_fenced = matches!(
             client.client().fatal_error(),
             Some((Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch, _))
         );
         // A broker says the same of a transaction that has timed out.
-        Err(if is_fenced && began.elapsed() < self.timeout { fenced(&self.id) } else { error })
+        Err(if is_fenced && began.elapsed() < *timeout { fenced(id) } else { error })
     }
 
-    fn write(&self, batch: &Batch, mark: &Mark) -> Fallible {
-        let Producer { client, subtask } = &self.producer;
-        self.retry("begin a transaction", || Ok(client.begin_transaction()))?;
-        self.producer.send(batch)?;
-        self.producer.drain(&batch.topic)?;
+    fn write(&self, records: &[KafkaRecord], progress: &Progress) -> Fallible {
+        let (calls, producer) = (&self.calls, &self.calls.producer);
+        let Producer { client, subtask, topic, .. } = producer;
+        calls.retry("begin a transaction", || Ok(client.begin_transaction()))?;
+        let sent = producer.send(records).and_then(|()| producer.drain());
+        unless_cancelled(subtask)?;
         fail_point("delivery-before-mark")?;
-        self.retry("add the mark", || {
-            let mut list = TopicPartitionList::new();
-            let mut entry = list.add_partition(&batch.topic, 0);
-            entry.set_offset(Offset::Offset(mark.number))?;
-            entry.set_metadata(&mark.attempt);
-            let group = self.marks.group_metadata().ok_or("the consumer has no group")?;
+        // Also if sending has failed: the client reports the records of a failed transaction only
+        // as dropped, and gives the cause to the next call.
+        calls.retry(if sent.is_ok() { "add the mark" } else { "write" }, || {
+            let offset = progress.as_offset(topic)?;
+            let group = self.group.group_metadata().ok_or("the consumer has no group")?;
             // After a broker's restart the client can overrun its own limit, and never return.
             let added = client.call_within(subtask, 2 * ANSWER_TIME, move |it| {
-                it.send_offsets_to_transaction(&list, &group, ANSWER_TIME)
+                it.send_offsets_to_transaction(&offset, &group, ANSWER_TIME)
             });
-            added.map_err(|error| self.producer.cannot("add the mark", error))
+            added.map_err(|error| client.context().cannot("add the mark", error))
         })?;
+        sent?;
         fail_point("delivery-before-commit")?;
         // Without a limit the client may try for ever. The restart finds out what became of it.
-        let limit = self.timeout;
-        self.retry("commit", || client.call(subtask, move |it| it.commit_transaction(limit)))
+        let limit = calls.timeout;
+        calls.retry("commit", || client.call(subtask, move |it| it.commit_transaction(limit)))
     }
+}
 
+/// The mark of a lane for another topic, which may be gone or closed to us. It fences nobody.
+pub(super) fn foreign_mark(
+    options: &Options,
+    producer: Producer,
+    lane: &str,
+    topic: &str,
+) -> Fallible<Option<Mark>> {
+    const OUT_OF_REACH: [Code; 3] = [
+        Code::UnknownTopicOrPartition,
+        Code::TopicAuthorizationFailed,
+        Code::GroupAuthorizationFailed,
+    ];
+    // A transaction that its owner has left open hides the mark until it times out.
+    let calls = Calls { id: id_of(options, lane), producer, timeout: 2 * timeout(&options.kafka) };
+    let group = options.kafka.consumer(Some(&calls.id))?;
+    let read =
+        || Ok(none_if(Progress::read(&group, topic, &calls.producer.subtask)?, &OUT_OF_REACH));
+    Ok(calls.retry("read the mark", read)?.map(|progress| progress.mark))
+}
+
+/// Makes calls in the name of a lane.
+struct Calls {
+    id: String,
+    producer: Producer,
+    timeout: Duration,
+}
+
+impl Calls {
     /// Repeats a call for as long as the client says that it may be.
     fn retry<R>(&self, action: &str, call: impl Fn() -> Fallible<KafkaResult<R>>) -> Fallible<R> {
         let began = Instant::now();
@@ -117,9 +165,11 @@ impl Transactions {
                 other => other.rdkafka_error_code().is_some_and(is_passing),
             };
             if !is_retriable || began.elapsed() >= self.timeout {
-                return Err(self.producer.cannot(format_args!("{action} as `{}`", self.id), error));
+                let (id, topic) = (&self.id, Excerpt(&self.producer.topic));
+                let action = format_args!("{action} as `{id}` for topic {topic}");
+                return Err(self.producer.cannot(action, error));
             }
-            self.listen();
+            self.producer.listen();
             pause(&self.producer.subtask, GLANCE)?;
         }
     }

@@ -1,35 +1,27 @@
 //! Kafka as a [`Destination`].
 
-use chainring_chain::{Fallible, Subtask};
+use chainring_chain::{BoxError, Fallible, Permanent, Subtask};
 use serde::{Deserialize, Serialize};
 
 use super::producer::Producer;
-use super::transactions::Transactions;
+use super::refusal::Refusal;
+use super::rules::Rules;
+use super::transactions::{Transactions, foreign_mark};
 use super::{Encode, KafkaSink, KeyOf, Options};
 use crate::delivery::{Destination, Mark};
 use crate::kafka::KafkaRecord;
-use crate::message::lasting;
-
-/// librdkafka's default for `message.max.bytes`.
-const MAX_RECORD_BYTES: usize = 1_000_000;
-
-/// Since Kafka 4.0, a broker refuses timestamps that are an hour ahead of its clock. The other half
-/// is for the difference between clocks.
-const MOST_AHEAD_MS: i64 = 30 * 60 * 1000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Batch {
-    pub(super) topic: String,
-    pub(super) records: Vec<KafkaRecord>,
+    topic: String,
+    records: Vec<KafkaRecord>,
 }
 
 pub struct TopicWriter<T> {
     options: Options,
     encode: Encode<T>,
     key: Option<KeyOf<T>>,
-    max_record_bytes: usize,
-    /// Timestamps up to this need no look at the clock.
-    latest_time: i64,
+    rules: Rules,
     subtask: Subtask,
     open: Vec<KafkaRecord>,
     /// For what is written at least once.
@@ -39,53 +31,65 @@ pub struct TopicWriter<T> {
 
 impl<T> TopicWriter<T> {
     pub(super) fn open(sink: &KafkaSink<T>, subtask: &Subtask) -> Fallible<Self> {
-        let Options { kafka, topic, exactly_once, .. } = &sink.options;
-        let plain = Producer::new(kafka, None, subtask)?;
-        plain.find(topic)?;
-        let limit = kafka.properties.get("message.max.bytes").and_then(|it| it.parse().ok());
+        let options = &sink.options;
+        let rules = read_rules(options, subtask).map_err(for_good)?;
+        let writes_ahead = options.exactly_once && subtask.checkpointing;
+        let plain = (!writes_ahead).then(|| Producer::new(options, &rules, None, subtask));
         Ok(Self {
-            options: sink.options.clone(),
+            options: options.clone(),
             encode: sink.encode.clone(),
             key: sink.key.clone(),
-            max_record_bytes: limit.unwrap_or(MAX_RECORD_BYTES),
-            latest_time: 0,
+            rules,
             subtask: subtask.clone(),
             open: Vec::new(),
-            plain: (!(*exactly_once && subtask.checkpointing)).then_some(plain),
+            plain: plain.transpose()?,
             transactions: None,
         })
     }
 
-    /// Whether a broker takes this timestamp. A window that the end of the input closes may end
-    /// tomorrow.
-    fn is_acceptable(&mut self, time: i64) -> bool {
-        if time > self.latest_time {
-            self.latest_time = jiff::Timestamp::now().as_millisecond() + MOST_AHEAD_MS;
-        }
-        (1..=self.latest_time).contains(&time)
+    fn claimed(&mut self) -> &mut Transactions {
+        self.transactions.as_mut().expect("a lane is claimed before it is used")
     }
 
-    fn claimed(&self) -> &Transactions {
-        self.transactions.as_ref().expect("a lane is claimed before it is used")
+    /// A restart reads the topic's settings anew, so it may help if they have changed.
+    fn judge(&self, error: BoxError) -> BoxError {
+        let rules = || read_rules(&self.options, &self.subtask);
+        match error.is::<Refusal>() && rules().is_ok_and(|now| now != self.rules) {
+            true => error,
+            false => for_good(error),
+        }
     }
+}
+
+fn read_rules(options: &Options, subtask: &Subtask) -> Fallible<Rules> {
+    let unknown = Rules::new(&options.kafka, |_| None);
+    let broker = Producer::new(options, &unknown, None, subtask)?.find()?;
+    Rules::read(&options.kafka, &options.topic, broker, subtask)
+}
+
+/// Makes a refusal end the job.
+fn for_good(error: BoxError) -> BoxError {
+    if error.is::<Refusal>() { Permanent::new(error).into() } else { error }
 }
 
 impl<T: 'static> Destination for TopicWriter<T> {
     type Record = T;
     type Batch = Batch;
 
+    fn identity(&self) -> &str {
+        &self.options.topic
+    }
+
+    fn is_named_by(&self, batch: &Batch) -> bool {
+        batch.topic == self.options.topic
+    }
+
     fn encode(&mut self, record: T, time: Option<i64>) -> Fallible<usize> {
         let key = self.key.as_ref().map(|key| key(&record));
         let mut record = (self.encode)(record)?;
         record.key = key.or(record.key);
-        record.timestamp = record.timestamp.or(time).filter(|time| self.is_acceptable(*time));
-        let (size, limit) = (record.size(), self.max_record_bytes);
-        if size > limit {
-            return Err(lasting(format!(
-                "a record of {size} bytes is over the {limit} of the Kafka property \
-                 `message.max.bytes`; raise that, and the topic's `max.message.bytes`"
-            )));
-        }
+        record.timestamp = record.timestamp.or(time);
+        let size = self.rules.admit(&record)?;
         self.open.push(record);
         Ok(size + size_of::<KafkaRecord>())
     }
@@ -95,25 +99,31 @@ impl<T: 'static> Destination for TopicWriter<T> {
     }
 
     fn send(&mut self, batch: &Batch) -> Fallible {
-        self.plain.as_ref().expect("it does not write ahead").send(batch)
+        let plain = self.plain.as_ref().expect("it does not write ahead");
+        plain.send(&batch.records).map_err(|error| self.judge(error))
     }
 
     fn settle(&mut self) -> Fallible {
         self.transactions.iter().for_each(Transactions::listen);
-        self.plain.iter().try_for_each(|plain| plain.drain(&self.options.topic))
+        self.plain.iter().try_for_each(Producer::drain).map_err(|error| self.judge(error))
     }
 
     fn claim(&mut self, lane: &str) -> Fallible {
-        let id = format!("{}-{lane}", self.options.prefix);
-        self.transactions = Some(Transactions::claim(&self.options.kafka, id, &self.subtask)?);
+        let claimed = Transactions::claim(&self.options, &self.rules, lane, &self.subtask);
+        self.transactions = Some(claimed.map_err(for_good)?);
         Ok(())
     }
 
-    fn last_mark(&mut self, batch: &Batch) -> Fallible<Option<Mark>> {
-        self.claimed().last_mark(&batch.topic)
+    fn last_mark(&mut self) -> Fallible<Option<Mark>> {
+        self.claimed().last_mark().map_err(for_good)
+    }
+
+    fn foreign_mark(&mut self, lane: &str, batch: &Batch) -> Fallible<Option<Mark>> {
+        let producer = Producer::new(&self.options, &self.rules, None, &self.subtask)?;
+        foreign_mark(&self.options, producer, lane, &batch.topic)
     }
 
     fn transact(&mut self, batch: &Batch, mark: &Mark) -> Fallible {
-        self.claimed().transact(batch, mark)
+        self.claimed().deliver(&batch.records, mark).map_err(|error| self.judge(error))
     }
 }

@@ -1,0 +1,215 @@
+//! The writer that holds batches until their checkpoint is complete, and what it stores.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use chainring_chain::sink::{Prepared, SinkWriter};
+use chainring_chain::{Fallible, Subtask};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Budget, Destination, Mark, fail_point};
+
+/// Without writing ahead, a batch of this many bytes is sent without waiting for a flush.
+const BATCH_BYTES: usize = 1 << 20;
+
+/// What a checkpoint holds for a writer.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Pending<B> {
+    /// Lets the writer deliver its batches up to this one. It means nothing to a successor.
+    Release(Mark),
+    /// All undelivered batches as one item, so that a rescale cannot part them.
+    Backlog(Backlog<B>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Backlog<B> {
+    lane: String,
+    batches: Vec<(Mark, Arc<B>)>,
+    /// The identity of the lane's destination. The first release did not store it.
+    destination: Option<String>,
+    /// The lane's mark before these batches. The first release did not store it.
+    delivered: Option<Mark>,
+}
+
+struct Held<B> {
+    mark: Mark,
+    batch: Arc<B>,
+    bytes: usize,
+}
+
+/// The writer of a sink that delivers to `D`.
+pub struct WriteAheadWriter<D: Destination> {
+    destination: D,
+    subtask: Subtask,
+    /// Present if it writes ahead.
+    budget: Option<Budget>,
+    /// The lane that it has claimed.
+    lane: Option<String>,
+    /// That lane's mark.
+    delivered: Option<Mark>,
+    open_bytes: usize,
+    held: VecDeque<Held<D::Batch>>,
+    /// The highest number that a batch of the lane has had.
+    last_number: i64,
+}
+
+impl<D: Destination> WriteAheadWriter<D> {
+    /// It writes ahead if it has a budget for that and the job takes checkpoints.
+    pub(crate) fn new(destination: D, budget: Option<Budget>, subtask: &Subtask) -> Self {
+        Self {
+            destination,
+            subtask: subtask.clone(),
+            budget: budget.filter(|_| subtask.checkpointing),
+            lane: None,
+            delivered: None,
+            open_bytes: 0,
+            held: VecDeque::new(),
+            last_number: 0,
+        }
+    }
+
+    fn take(&mut self) -> Option<(D::Batch, usize)> {
+        let bytes = std::mem::take(&mut self.open_bytes);
+        (bytes > 0).then(|| (self.destination.take(), bytes))
+    }
+
+    fn mark(&self) -> Mark {
+        Mark { attempt: self.subtask.attempt.clone(), number: self.last_number }
+    }
+
+    /// A lane is claimed before a checkpoint names it, so that a successor's claim comes later.
+    fn own_lane(&mut self) -> Fallible<String> {
+        if let Some(lane) = &self.lane {
+            return Ok(lane.clone());
+        }
+        let Subtask { job, index, .. } = &self.subtask;
+        let lane = format!("{job}-{index}-{:012x}", fastrand::u64(..1 << 48));
+        self.destination.claim(&lane)?;
+        Ok(self.lane.insert(lane).clone())
+    }
+
+    fn deliver(&mut self, batch: &D::Batch, mark: Mark) -> Fallible {
+        self.destination.transact(batch, &mark)?;
+        self.last_number = self.last_number.max(mark.number);
+        self.delivered = Some(mark);
+        Ok(())
+    }
+
+    fn release(&mut self, up_to: &Mark) -> Fallible {
+        while let Some(held) = self.held.pop_front_if(|held| up_to.covers(&held.mark)) {
+            fail_point("delivery-before-transaction")?;
+            self.deliver(&held.batch, held.mark)?;
+            fail_point("delivery-after-transaction")?;
+            if let Some(budget) = &mut self.budget {
+                budget.give_back(held.bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Delivers what a predecessor left. Of several lanes, the last becomes this writer's own.
+    fn inherit(&mut self, backlog: Backlog<D::Batch>) -> Fallible {
+        let backlog = if self.wrote_here(&backlog) { Some(backlog) } else { self.adopt(backlog)? };
+        let Some(mut backlog) = backlog else { return Ok(()) };
+        self.destination.claim(&backlog.lane)?;
+        let last = self.destination.last_mark()?;
+        backlog.delivered.iter().try_for_each(|mark| self.destination.check_kept(mark))?;
+        backlog.forget_up_to(last.as_ref());
+        self.last_number = last.as_ref().map_or(0, |mark| mark.number);
+        (self.lane, self.delivered) = (Some(backlog.lane), last);
+        backlog.batches.into_iter().try_for_each(|(mark, batch)| self.deliver(&batch, mark))
+    }
+
+    fn wrote_here(&self, backlog: &Backlog<D::Batch>) -> bool {
+        match (&backlog.destination, backlog.batches.first()) {
+            (Some(identity), _) => identity == self.destination.identity(),
+            (None, Some((_, batch))) => self.destination.is_named_by(batch),
+            // Nothing is left to deliver, so another job's lane need not be taken from it.
+            (None, None) => backlog.lane.starts_with(&self.subtask.job),
+        }
+    }
+
+    /// Takes over the batches that have not reached another destination, as their writer may be
+    /// gone. It may just as well be running, so they move to a lane of their own.
+    fn adopt(&mut self, mut backlog: Backlog<D::Batch>) -> Fallible<Option<Backlog<D::Batch>>> {
+        let Some((_, first)) = backlog.batches.first() else { return Ok(None) };
+        let last = self.destination.foreign_mark(&backlog.lane, first)?;
+        backlog.forget_up_to(last.as_ref());
+        // Another restore of the same snapshot must find what this one has delivered.
+        let name = format!("{} {}", backlog.lane, self.destination.identity());
+        let lane = format!("moved-{:016x}", xxh3_64(name.as_bytes()));
+        Ok((!backlog.batches.is_empty()).then_some(Backlog { lane, delivered: None, ..backlog }))
+    }
+}
+
+impl<B> Backlog<B> {
+    fn forget_up_to(&mut self, last: Option<&Mark>) {
+        self.batches.retain(|(mark, _)| !last.is_some_and(|last| last.covers(mark)));
+    }
+}
+
+impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
+    type Commit = Pending<D::Batch>;
+
+    /// An empty first batch shows what the server does not permit, before records wait for it.
+    fn start(&mut self) -> Fallible {
+        if self.budget.is_none() || self.lane.is_some() {
+            return Ok(());
+        }
+        self.own_lane()?;
+        let empty = self.destination.take();
+        self.deliver(&empty, self.mark())
+    }
+
+    fn write(&mut self, record: D::Record, time: Option<i64>) -> Fallible {
+        let bytes = self.destination.encode(record, time)?;
+        self.open_bytes += bytes;
+        match &mut self.budget {
+            Some(budget) => budget.spend(bytes, &self.subtask),
+            None if self.open_bytes >= BATCH_BYTES => self.flush(),
+            None => Ok(()),
+        }
+    }
+
+    fn flush(&mut self) -> Fallible {
+        if self.budget.is_none()
+            && let Some((batch, _)) = self.take()
+        {
+            self.destination.send(&batch)?;
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, prepared: &mut Prepared<Self::Commit>) -> Fallible {
+        self.destination.settle()?;
+        if self.budget.is_none() {
+            return Ok(());
+        }
+        let lane = self.own_lane()?;
+        if let Some((batch, bytes)) = self.take() {
+            self.last_number += 1;
+            prepared.ready(Pending::Release(self.mark()));
+            self.held.push_back(Held { mark: self.mark(), batch: Arc::new(batch), bytes });
+        }
+        if prepared.is_last() && !self.held.is_empty() {
+            // The job may rest for longer than a mark is kept, so it should end without batches.
+            self.subtask.request_checkpoint();
+        }
+        let batches = self.held.iter().map(|held| (held.mark.clone(), held.batch.clone()));
+        prepared.unfinished(Pending::Backlog(Backlog {
+            lane,
+            batches: batches.collect(),
+            destination: Some(self.destination.identity().to_owned()),
+            delivered: self.delivered.clone(),
+        }));
+        Ok(())
+    }
+
+    fn commit(&mut self, commit: Self::Commit) -> Fallible {
+        match commit {
+            Pending::Release(mark) => self.release(&mark),
+            Pending::Backlog(backlog) => self.inherit(backlog),
+        }
+    }
+}

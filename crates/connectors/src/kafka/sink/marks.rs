@@ -1,0 +1,81 @@
+//! A lane's mark in Kafka: the offset of a consumer group in the topic's first partition, as an
+//! offset is the one thing besides records that a transaction can commit.
+
+use chainring_chain::{Fallible, Subtask};
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::delivery::Mark;
+use crate::kafka::client::{ANSWER_TIME, Consumer};
+
+/// How far a lane has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Progress {
+    /// The last batch that has arrived whole.
+    pub mark: Mark,
+    /// How many records of the next batch of that attempt have.
+    records: usize,
+}
+
+impl Progress {
+    /// After the first `records` of a batch that has `total`.
+    pub fn within(batch: &Mark, records: usize, total: usize) -> Self {
+        match records < total {
+            true => Self { mark: Mark { number: batch.number - 1, ..batch.clone() }, records },
+            false => Self { mark: batch.clone(), records: 0 },
+        }
+    }
+
+    /// How many records have arrived of a batch that has not arrived whole.
+    pub fn records_of(&self, batch: &Mark) -> usize {
+        let is_next = self.mark.attempt == batch.attempt && self.mark.number + 1 == batch.number;
+        if is_next { self.records } else { 0 }
+    }
+
+    /// The offset is the batch's number, and its metadata is `ATTEMPT` or `ATTEMPT+RECORDS`.
+    pub fn as_offset(&self, topic: &str) -> KafkaResult<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        let mut entry = list.add_partition(topic, 0);
+        entry.set_offset(Offset::Offset(self.mark.number))?;
+        match self.records {
+            0 => entry.set_metadata(&self.mark.attempt),
+            records => entry.set_metadata(format!("{}+{records}", self.mark.attempt)),
+        }
+        Ok(list)
+    }
+
+    fn from_offset(list: &TopicPartitionList) -> KafkaResult<Option<Self>> {
+        let entry = &list.elements()[0];
+        entry.error()?;
+        let Offset::Offset(number) = entry.offset() else { return Ok(None) };
+        let (attempt, records) = entry.metadata().split_once('+').unwrap_or((entry.metadata(), ""));
+        let mark = Mark { attempt: attempt.to_owned(), number };
+        Ok(Some(Self { mark, records: records.parse().unwrap_or(0) }))
+    }
+
+    /// That of the consumer's group.
+    pub fn read(
+        group: &Consumer,
+        topic: &str,
+        subtask: &Subtask,
+    ) -> Fallible<KafkaResult<Option<Self>>> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(topic, 0);
+        let read = group.call(subtask, |group| {
+            Self::from_offset(&group.committed_offsets(list, ANSWER_TIME)?)
+        })?;
+        Ok(none_if(read, &[Code::GroupIdNotFound]))
+    }
+}
+
+/// Takes these errors to mean that there is no mark.
+pub(super) fn none_if(
+    read: KafkaResult<Option<Progress>>,
+    codes: &[Code],
+) -> KafkaResult<Option<Progress>> {
+    read.or_else(|error| match error.rdkafka_error_code() {
+        Some(code) if codes.contains(&code) => Ok(None),
+        _ => Err(error),
+    })
+}

@@ -1,0 +1,65 @@
+//! A hash of an upsert's key, under which all values meet that the server may find equal.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::cell::Misfit;
+use super::record::{TakeField, take_apart};
+
+/// Adds one field of a key to a hash. The column's type may not be known. So numbers count by
+/// their value, and of other text only letters and digits, without case, as for a `uuid` or `citext`.
+pub(super) fn add_field(hash: u64, name: &str, text: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    if let Ok(number) = text.trim().parse::<f64>() {
+        // The sum turns a negative zero into zero.
+        (number + 0.0).to_bits().hash(&mut hasher);
+    } else {
+        let letters = text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase);
+        letters.for_each(|letter| letter.hash(&mut hasher));
+    }
+    // The fields of a map come in any order.
+    hash.wrapping_add(hasher.finish())
+}
+
+pub(super) fn hash_of(record: &impl Serialize, key: &[String]) -> u64 {
+    let mut fields = KeyFields { key, hash: 0 };
+    // The writer meets the same error, and reports it.
+    take_apart(record, &mut fields).map_or(0, |()| fields.hash)
+}
+
+struct KeyFields<'a> {
+    key: &'a [String],
+    hash: u64,
+}
+
+impl TakeField for KeyFields<'_> {
+    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
+        if self.key.iter().any(|column| column == name) {
+            let text = match serde_json::to_value(value)? {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            self.hash = add_field(self.hash, name, &text);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_that_the_server_may_find_equal_have_one_hash_and_other_fields_do_not_count() {
+        let hash =
+            |id: Value, other: u8| hash_of(&json!({"id": id, "other": other}), &["id".into()]);
+        assert_eq!(hash(json!(1), 1), hash(json!("1.00"), 2));
+        assert_eq!(hash(json!("A0EE-BC99 "), 1), hash(json!("{a0eebc99}"), 1));
+        assert_ne!(hash(json!("a"), 1), hash(json!("b"), 1));
+    }
+}

@@ -1,0 +1,143 @@
+//! A lane in PostgreSQL: a row of the table `chainring_commits`.
+
+use chainring_chain::{BoxError, Fallible};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Error, Transaction};
+
+use super::statements::create_if_missing;
+use crate::delivery::{Mark, fenced};
+use crate::message::lasting;
+
+const COLUMNS: &str = "
+    lane text PRIMARY KEY,
+    owner text NOT NULL,
+    attempt text NOT NULL DEFAULT '',
+    batch bigint NOT NULL DEFAULT 0,
+    updated timestamptz NOT NULL DEFAULT now()";
+
+const CLAIM: &str = "
+    INSERT INTO chainring_commits (lane, owner) VALUES ($1, $2)
+    ON CONFLICT (lane) DO UPDATE SET owner = $2, updated = now()
+    RETURNING owner, attempt, batch";
+
+const READ: &str = "SELECT owner, attempt, batch FROM chainring_commits WHERE lane = $1";
+
+/// It waits for a commit that is under way, such as our own on a connection since lost.
+const ADVANCE: &str = "
+    UPDATE chainring_commits SET attempt = $3, batch = $4, updated = now()
+    WHERE lane = $1 AND owner = $2 AND NOT (attempt = $3 AND batch >= $4)
+    RETURNING lane";
+
+pub(super) async fn create_table(transaction: &Transaction<'_>) -> Result<(), Error> {
+    create_if_missing(transaction, "chainring_commits", COLUMNS).await
+}
+
+/// What the server says of a lane.
+pub(super) struct Row {
+    owner: String,
+    pub mark: Mark,
+}
+
+impl Row {
+    pub async fn read(transaction: &Transaction<'_>, lane: &str) -> Result<Option<Self>, Error> {
+        let rows = transaction.query_typed(READ, &[(&lane, Type::TEXT)]).await?;
+        rows.first().map(Self::of).transpose()
+    }
+
+    fn of(row: &tokio_postgres::Row) -> Result<Self, Error> {
+        let mark = Mark { attempt: row.try_get(1)?, number: row.try_get(2)? };
+        Ok(Self { owner: row.try_get(0)?, mark })
+    }
+}
+
+/// A lane that we have claimed.
+pub(super) struct Lane {
+    pub name: String,
+    owner: String,
+    /// If it is the owner again, the server has lost our claim.
+    former_owner: Option<String>,
+    /// The last mark that we know to be committed.
+    pub mark: Mark,
+}
+
+impl Lane {
+    pub async fn claim(transaction: &Transaction<'_>, name: &str) -> Result<Self, Error> {
+        let former_owner = Row::read(transaction, name).await?.map(|row| row.owner);
+        let owner = format!("{:016x}", fastrand::u64(..));
+        let values = [(&name as _, Type::TEXT), (&owner as _, Type::TEXT)];
+        let Row { mark, .. } = Row::of(&transaction.query_typed(CLAIM, &values).await?[0])?;
+        Ok(Self { name: name.to_owned(), owner, former_owner, mark })
+    }
+
+    /// It is false, and changes nothing, if the lane has another owner or has this mark already.
+    pub async fn advance(&self, transaction: &Transaction<'_>, mark: &Mark) -> Result<bool, Error> {
+        let values = [
+            (&self.name as _, Type::TEXT),
+            (&self.owner as _, Type::TEXT),
+            (&mark.attempt as _, Type::TEXT),
+            (&mark.number as _, Type::INT8),
+        ];
+        Ok(!transaction.query_typed(ADVANCE, &values).await?.is_empty())
+    }
+
+    /// Whether a batch has arrived, as when an earlier try was committed but we never heard so.
+    /// It is an error if the row says that we must not write.
+    pub fn has_arrived(&self, row: Option<Row>, batch: &Mark) -> Fallible<bool> {
+        match row {
+            Some(row) if row.owner == self.owner => {
+                self.check_kept(&row.mark, &self.mark)?;
+                Ok(row.mark.covers(batch))
+            }
+            Some(row) if self.former_owner.as_ref() != Some(&row.owner) => Err(fenced(&self.name)),
+            // A restart claims it again, and finds out whether rows were lost too.
+            _ => Err(format!(
+                "PostgreSQL has lost commits, as in a failover: the claim of `{}` in \
+                 chainring_commits is gone",
+                self.name
+            )
+            .into()),
+        }
+    }
+
+    /// Fails if the mark that the server has is older than one that it has confirmed.
+    pub fn check_kept(&self, found: &Mark, delivered: &Mark) -> Fallible {
+        if found.number < delivered.number { Err(self.gone_back(found, delivered)) } else { Ok(()) }
+    }
+
+    fn gone_back(&self, found: &Mark, Mark { attempt, number }: &Mark) -> BoxError {
+        let [attempt, lane] = [attempt, &self.name].map(|text| text.replace('\'', "''"));
+        lasting(format!(
+            "PostgreSQL has lost commits, as in a failover or a recovery from a backup: it had \
+             confirmed this subtask's batch {number}, and is back at {}. To write the lost rows \
+             again, start the job from an older savepoint. To go on without them, start it again \
+             after: UPDATE chainring_commits SET attempt = '{attempt}', batch = {number} \
+             WHERE lane = '{lane}'",
+            found.number
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chainring_chain::Permanent;
+
+    use super::*;
+
+    #[test]
+    fn the_row_of_a_lane_decides_whether_a_batch_is_written() {
+        let mark = |number| Mark { attempt: "a".into(), number };
+        let (owner, former_owner) = ("we".to_owned(), Some("former".to_owned()));
+        let lane = Lane { name: "lane".into(), owner, former_owner, mark: mark(4) };
+        let judge = |row: Option<(&str, i64)>| {
+            let row = row.map(|(owner, number)| Row { owner: owner.into(), mark: mark(number) });
+            let describe = |it: BoxError| (it.to_string().contains("fenced"), it.is::<Permanent>());
+            lane.has_arrived(row, &mark(5)).map_err(describe)
+        };
+        assert_eq!(judge(Some(("we", 4))), Ok(false));
+        assert_eq!(judge(Some(("we", 5))), Ok(true));
+        assert_eq!(judge(Some(("we", 3))), Err((false, true)));
+        assert_eq!(judge(Some(("successor", 1))), Err((true, true)));
+        assert_eq!(judge(Some(("former", 4))), Err((false, false)));
+        assert_eq!(judge(None), Err((false, false)));
+    }
+}

@@ -1,0 +1,76 @@
+//! What an error of the server means for the job, by its SQLSTATE.
+
+use std::error::Error as _;
+
+use tokio_postgres::Error;
+
+/// A lost connection, a serialization failure, a deadlock, too many connections, a lock timeout, a
+/// server that stops or starts, a session that was idle too long, and a primary turned standby.
+const PASSING: [&str; 11] = [
+    "08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05", "25P03", "25006",
+];
+
+/// Other rollbacks, a lack of resources, an object in use, a cancel, faults of the server or of a
+/// foreign one, and prepared statements that a pooler has mixed up.
+const RESTARTABLE: [&str; 9] = ["40", "53", "55006", "57", "58", "HV", "XX", "26000", "42P05"];
+
+/// A bad value, a broken constraint or check option, a row too large for an index, and an
+/// exception that a trigger raises.
+const OF_A_ROW: [&str; 5] = ["22", "23", "44", "54000", "P0"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Outlook {
+    /// It may pass by itself, so the session tries again.
+    Passes,
+    /// It is left to the job's restart strategy.
+    MayPass,
+    /// The same row would cause it again.
+    RecursForRow,
+    Recurs,
+}
+
+impl Outlook {
+    pub fn of(error: &Error) -> Self {
+        let Some(state) = error.code() else { return Self::Passes };
+        let is_among = |starts: &[&str]| starts.iter().any(|it| state.code().starts_with(it));
+        if is_among(&PASSING) {
+            Self::Passes
+        } else if is_among(&RESTARTABLE) {
+            Self::MayPass
+        } else if is_among(&OF_A_ROW) {
+            Self::RecursForRow
+        } else {
+            Self::Recurs
+        }
+    }
+}
+
+pub(super) struct Trouble {
+    pub outlook: Outlook,
+    pub why: String,
+}
+
+impl Trouble {
+    pub fn passing(why: String) -> Self {
+        Self { outlook: Outlook::Passes, why }
+    }
+}
+
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        Self { outlook: Outlook::of(&error), why: explain(&error) }
+    }
+}
+
+/// The client's own text says only what kind of error it is.
+pub(super) fn explain(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(server), _) => {
+            let parts = [Some(server.message()), server.detail(), server.where_(), server.hint()];
+            let text = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
+            format!("{text} (SQLSTATE {})", server.code().code())
+        }
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
