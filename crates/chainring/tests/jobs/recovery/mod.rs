@@ -10,6 +10,8 @@ mod every_state;
 mod fail_points;
 #[cfg(target_os = "linux")]
 mod format_1;
+#[cfg(target_os = "linux")]
+mod format_1_file_sinks;
 mod more_state;
 mod numbers;
 #[cfg(unix)]
