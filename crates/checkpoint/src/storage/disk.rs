@@ -59,10 +59,14 @@ impl Step {
     }
 }
 
-/// Makes the names in a folder durable.
+/// Makes the names in a folder durable, where the file system has a way to ask for that.
 pub(super) fn sync_folder(path: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, Unsupported};
     // Only Unix can open a folder as a file.
-    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+    match if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) } {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        synced => synced,
+    }
 }
 
 /// Creates a directory at an absolute path, with its missing parents, durably.
@@ -81,4 +85,13 @@ pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
         entries.iter().filter_map(|e| e.file_name().into_string().ok()).collect();
     names.sort();
     Ok(names)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn a_folder_that_cannot_be_synced_is_no_error() {
+        // It answers with EINVAL, as some network file systems do.
+        super::sync_folder("/proc".as_ref()).unwrap();
+    }
 }
