@@ -78,7 +78,7 @@ pub mod io {
     #[cfg(feature = "postgres")]
     pub use chainring_connectors::Postgres;
     pub use chainring_connectors::{
-        Csv, DateOrder, DecimalMark, EpochUnit, Generator, JsonLines, Rate, TextLines,
+        Csv, DateOrder, DecimalMark, EpochUnit, Generator, JsonLines, Quoting, Rate, TextLines,
     };
     #[cfg(feature = "kafka")]
     pub use chainring_connectors::{

@@ -183,7 +183,8 @@ macro_rules! endpoint {
                 }
 
                 /// Writing: puts each record in a sub-folder named after its event time in UTC,
-                /// by a `strftime` pattern such as `"date=%Y-%m-%d/hour=%H"`.
+                /// by a `strftime` pattern such as `"date=%Y-%m-%d/hour=%H"`. A record without
+                /// one, such as a dead letter, goes by the time at which it is written.
                 pub fn folders_by_time(mut self, pattern: impl Into<String>) -> Self {
                     self.endpoint.writing("folders_by_time").folders = Some(pattern.into());
                     self
@@ -259,10 +260,11 @@ macro_rules! typed_options {
                 self
             }
 
-            /// Reading: says what a number counts in a [`Timestamp`](crate::Timestamp). The default
-            /// is milliseconds.
+            /// Reading: says what a number counts in a [`Timestamp`](crate::Timestamp).
+            ///
+            /// Unset, it is milliseconds, and is refused if that gives no plausible time.
             pub fn epoch_unit(mut self, unit: $crate::EpochUnit) -> Self {
-                self.endpoint.reading("epoch_unit").epoch_unit = unit;
+                self.endpoint.reading("epoch_unit").epoch_unit = Some(unit);
                 self
             }
         }

@@ -11,6 +11,7 @@ mod csv;
 #[cfg(any(feature = "kafka", feature = "postgres", test))]
 #[cfg_attr(not(any(feature = "kafka", feature = "postgres")), allow(dead_code))]
 mod delivery;
+mod encoding;
 mod endpoint;
 mod generator;
 mod json;
@@ -26,7 +27,7 @@ mod read;
 mod timestamp;
 mod write;
 
-pub use self::csv::Csv;
+pub use self::csv::{Csv, Quoting};
 pub use generator::Generator;
 pub use json::JsonLines;
 #[cfg(feature = "kafka")]

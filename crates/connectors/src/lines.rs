@@ -6,28 +6,37 @@ use std::io::Write;
 use chainring_chain::sink::Sink;
 use chainring_chain::{Fallible, Subtask};
 
+use crate::encoding::{NOT_UTF8, Recoder, encoding_option};
 use crate::endpoint::{Endpoint, cut_options, endpoint};
-use crate::read::{Decoder, Outcome, Rest, Step, unended};
+use crate::message::{Excerpt, lasting};
+use crate::read::{Decoder, Outcome, Rest, Step, is_plain_text, unended};
 use crate::write::{Encoder, FileWriter};
-
-pub(crate) const NOT_UTF8: &str = "the text is not valid UTF-8; save the file as UTF-8";
 
 /// Text files: a source of their lines, or a sink that writes each record's `Display` as a line.
 ///
 /// A line ends in `\n` or `\r\n`, which is not part of the record. Empty lines are records too. A
-/// line that is not UTF-8 is rejected; UTF-16 with a byte order mark is converted.
+/// line that is not valid in the [`encoding`](Self::encoding) is rejected; UTF-16 with a byte order
+/// mark is converted.
+///
+/// Writing fails for a record that would not come back as one, such as text with a line break.
 #[must_use = "a source or sink does nothing until a job uses it"]
 pub struct TextLines {
-    endpoint: Endpoint<TextFormat>,
-    format: TextFormat,
+    endpoint: Endpoint<Recoder<TextFormat>>,
+    format: TextOptions,
 }
 
-endpoint!(TextLines, "lines", TextFormat, String);
+#[derive(Debug, Default)]
+struct TextOptions {
+    encoding: Option<String>,
+}
+
+endpoint!(TextLines, "lines", Recoder<TextFormat>, String);
+encoding_option!(TextLines);
 cut_options!(TextLines);
 
 impl TextLines {
-    fn decoder(&self) -> Fallible<TextFormat> {
-        Ok(TextFormat)
+    fn decoder(&self) -> Fallible<Recoder<TextFormat>> {
+        Recoder::new(TextFormat, self.format.encoding.as_deref())
     }
 }
 
@@ -43,7 +52,7 @@ impl<T: Display> Sink<T> for TextLines {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone)]
 pub struct TextFormat;
 
 impl Decoder for TextFormat {
@@ -53,17 +62,43 @@ impl Decoder for TextFormat {
 
     #[inline]
     fn decode(&mut self, text: &[u8], rest: Rest) -> Result<Option<Step<String>>, String> {
-        Ok(decode_line(text, rest, |line| Outcome::Record(line.to_owned())))
+        Ok(decode_line(text, rest, |line| match str::from_utf8(line) {
+            Ok(line) => Outcome::Record(line.to_owned()),
+            Err(_) => Outcome::Bad(NOT_UTF8.to_owned()),
+        }))
     }
 }
 
 impl<T: Display> Encoder<T> for TextFormat {
-    fn extension(&self) -> &'static str {
-        "txt"
+    fn extension(&self) -> String {
+        ".txt".to_owned()
     }
 
     fn encode(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
-        Ok(writeln!(out, "{record}")?)
+        let start = out.len();
+        write!(out, "{record}")?;
+        if let Some(why) = why_no_line(&out[start..]) {
+            return Err(lasting(format!(
+                "{} cannot be written as a line: {why}; change it before the sink, or write JSON \
+                 Lines",
+                Excerpt(&String::from_utf8_lossy(&out[start..]))
+            )));
+        }
+        out.push(b'\n');
+        Ok(())
+    }
+}
+
+/// Why `text` would not be read back as it is. Any line can come to be the first of a file.
+fn why_no_line(text: &[u8]) -> Option<&'static str> {
+    if text.contains(&b'\n') || text.ends_with(b"\r") {
+        Some("it has a line break")
+    } else if text.starts_with("\u{feff}".as_bytes()) {
+        Some("it starts with a byte order mark")
+    } else if !is_plain_text(text) {
+        Some("it starts as a compressed file does")
+    } else {
+        None
     }
 }
 
@@ -72,10 +107,8 @@ impl<T: Display> Encoder<T> for TextFormat {
 pub(crate) fn decode_line<T>(
     text: &[u8],
     rest: Rest,
-    read: impl FnOnce(&str) -> Outcome<T>,
+    read: impl FnOnce(&[u8]) -> Outcome<T>,
 ) -> Option<Step<T>> {
     let bytes = TextFormat::line_length(text, rest)?;
-    let line = str::from_utf8(unended(&text[..bytes]));
-    let outcome = line.map_or_else(|_| Outcome::Bad(NOT_UTF8.to_owned()), read);
-    Some(Step { bytes, lines: 1, outcome })
+    Some(Step { bytes, lines: 1, outcome: read(unended(&text[..bytes])) })
 }

@@ -72,5 +72,9 @@ pub(crate) fn no_such(noun: &str, wanted: &str, existing: &[String]) -> String {
         names.push(format!("and {} more", existing.len() - LISTED));
     }
     let (wanted, guess, names) = (Excerpt(wanted), guess.unwrap_or_default(), names.join(", "));
-    format!("there is no {noun} {wanted}.{guess} The {noun}s are {names}")
+    let advice = match names.contains(char::REPLACEMENT_CHARACTER) {
+        true => ". Some are not valid text; set the reader's `encoding`",
+        false => "",
+    };
+    format!("there is no {noun} {wanted}.{guess} The {noun}s are {names}{advice}")
 }

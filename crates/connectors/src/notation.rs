@@ -50,6 +50,9 @@ pub enum EpochUnit {
 pub(crate) struct Notation {
     pub date_order: Option<DateOrder>,
     pub decimal_mark: Option<DecimalMark>,
+    /// Whether it has a time that needs no `epoch_unit`.
+    #[serde(default)]
+    pub has_times: bool,
 }
 
 impl Notation {
@@ -58,13 +61,15 @@ impl Notation {
         Self {
             date_order: self.date_order.or(other.date_order),
             decimal_mark: self.decimal_mark.or(other.decimal_mark),
+            has_times: self.has_times || other.has_times,
         }
     }
 
     pub fn settles(self, doubt: Doubt) -> bool {
         match doubt {
             Doubt::DateOrder => self.date_order.is_some(),
-            Doubt::Comma | Doubt::Point => self.decimal_mark.is_some(),
+            Doubt::DecimalMark | Doubt::Point => self.decimal_mark.is_some(),
+            Doubt::EpochUnit => self.has_times,
         }
     }
 }
@@ -73,10 +78,12 @@ impl Notation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Doubt {
     DateOrder,
-    /// A number has a comma.
-    Comma,
-    /// A number has a point and no comma.
+    /// A number has a comma, or a point in a file whose delimiter suggests decimal commas.
+    DecimalMark,
+    /// Any other number with a point, which has a fraction unless the file shows otherwise.
     Point,
+    /// A time is a number that would be plausible in another unit than milliseconds.
+    EpochUnit,
 }
 
 /// What becomes of a value that depends on an open choice.
@@ -94,15 +101,16 @@ pub(crate) enum Mode {
 pub(crate) struct Context {
     pub mode: Mode,
     pub notation: Notation,
-    pub epoch_unit: EpochUnit,
+    /// Without one, a number must be plausible as milliseconds.
+    pub epoch_unit: Option<EpochUnit>,
 }
 
 thread_local! {
     static CONTEXT: Cell<Context> = const {
         Cell::new(Context {
             mode: Mode::Alone,
-            notation: Notation { date_order: None, decimal_mark: None },
-            epoch_unit: EpochUnit::Millis,
+            notation: Notation { date_order: None, decimal_mark: None, has_times: true },
+            epoch_unit: Some(EpochUnit::Millis),
         })
     };
     static DOUBT: Cell<Option<Doubt>> = const { Cell::new(None) };
@@ -132,6 +140,13 @@ pub(crate) fn learn(shown: Notation) {
     CONTEXT.with(|cell| cell.update(|now| Context { notation: now.notation.or(shown), ..now }));
 }
 
+#[inline]
+pub(crate) fn saw_time() {
+    if !current().notation.has_times {
+        learn(Notation { has_times: true, ..Notation::default() });
+    }
+}
+
 pub(crate) fn take_doubt() -> Option<Doubt> {
     DOUBT.take()
 }
@@ -153,6 +168,7 @@ pub(crate) fn resolve(doubt: Doubt, shown: Notation) -> Notation {
             shown.or(Notation {
                 date_order: Some(DateOrder::DayFirst),
                 decimal_mark: Some(DecimalMark::Point),
+                has_times: false,
             })
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use chainring::io::{DateOrder, DecimalMark, EpochUnit};
+use chainring::io::{DateOrder, DecimalMark, EpochUnit, Quoting};
 use chainring::time::parse_duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -78,14 +78,27 @@ pub struct Args {
     ]))]
     pub decimal_mark: Option<DecimalMark>,
 
-    /// What a time that is a bare number counts
-    #[arg(long, ignore_case = true, default_value = "Millis", value_parser = one_of(&[
+    /// What a time that is a bare number counts [default: milliseconds, if that is plausible]
+    #[arg(long, ignore_case = true, value_parser = one_of(&[
         ("Seconds", EpochUnit::Seconds),
         ("Millis", EpochUnit::Millis),
         ("Micros", EpochUnit::Micros),
         ("Nanos", EpochUnit::Nanos),
     ]))]
-    pub epoch_unit: EpochUnit,
+    pub epoch_unit: Option<EpochUnit>,
+
+    /// How CSV has a quote inside a value: doubled, after a backslash, or as any character
+    /// [default: rfc, but a quoted value whose lines look like rows is refused]
+    #[arg(long, ignore_case = true, value_parser = one_of(&[
+        ("rfc", Quoting::Rfc),
+        ("backslash", Quoting::Backslash),
+        ("none", Quoting::None),
+    ]))]
+    pub quoting: Option<Quoting>,
+
+    /// The encoding of files without a byte order mark, such as windows-1252 [default: utf-8]
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<String>,
 }
 
 /// The `kafka` of `kafka://HOST/TOPIC`. A path has none.

@@ -83,13 +83,18 @@ pub fn read(env: &Env, args: &Args) -> Result<DataStream<Row>, String> {
     }
     let streams = inputs.into_iter().map(|(format, paths)| match format {
         Format::Csv => {
-            let csv = Csv::from_paths(paths).select(fields).epoch_unit(args.epoch_unit);
+            let csv = Csv::from_paths(paths).select(fields);
+            let csv = with(csv, args.quoting, Csv::quoting);
+            let csv = with(csv, args.encoding.clone(), Csv::encoding);
+            let csv = with(csv, args.epoch_unit, Csv::epoch_unit);
             let csv = with(csv, args.date_order, Csv::date_order);
             let csv = with(csv, args.decimal_mark, Csv::decimal_mark);
             rows(env, args, with(csv, rate.clone(), Csv::rate))
         }
         Format::Jsonl => {
-            let json = JsonLines::from_paths(paths).select(fields).epoch_unit(args.epoch_unit);
+            let json = JsonLines::from_paths(paths).select(fields);
+            let json = with(json, args.encoding.clone(), JsonLines::encoding);
+            let json = with(json, args.epoch_unit, JsonLines::epoch_unit);
             let json = with(json, args.date_order, JsonLines::date_order);
             rows(env, args, with(json, rate.clone(), JsonLines::rate))
         }
@@ -110,7 +115,8 @@ fn topic(
 
     let (kafka, topic) = crate::address::kafka(address)?;
     let json = kafka.source([topic]).select([&args.time, &args.key, &args.sum]);
-    let json = with(json.epoch_unit(args.epoch_unit), args.date_order, KafkaSource::date_order);
+    let json = with(json, args.epoch_unit, KafkaSource::epoch_unit);
+    let json = with(json, args.date_order, KafkaSource::date_order);
     let json = with(json, rate, KafkaSource::rate);
     Ok(rows(env, args, if args.bounded { json.bounded() } else { json }))
 }

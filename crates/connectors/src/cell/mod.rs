@@ -3,12 +3,17 @@
 mod number;
 mod row;
 mod shape;
+mod untyped;
 mod value;
 
 use std::fmt;
 
+use serde::de::{Expected, Unexpected};
+
 pub(crate) use row::{Column, Columns};
 pub(crate) use shape::Shape;
+use untyped::Offer;
+pub(crate) use untyped::looks_typed;
 pub(crate) use value::{Cell, Syntax};
 
 /// Why a row is no record.
@@ -19,6 +24,9 @@ pub(crate) enum RowError {
     /// Apart from `Invalid`, since it says nothing of other spellings of "no value".
     #[error("{0}")]
     UnknownVariant(String),
+    /// Apart from `Invalid`, since the cell may do if it is [offered](untyped) in another way.
+    #[error("{message}")]
+    WrongType { refused: Offer, message: String },
     #[error("there is no field {0:?}")]
     MissingField(&'static str),
     /// A column has just turned out to have no use for `NA`, so the row is read again.
@@ -29,6 +37,14 @@ pub(crate) enum RowError {
 impl serde::de::Error for RowError {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self::Invalid(message.to_string())
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let message = format!("invalid type: {found}, expected {expected}");
+        match Offer::of(found) {
+            Some(refused) => Self::WrongType { refused, message },
+            None => Self::Invalid(message),
+        }
     }
 
     fn missing_field(field: &'static str) -> Self {

@@ -26,22 +26,23 @@ pub(super) enum Flaw {
 /// A number as Rust spells it.
 type Plain = SmallVec<[u8; 32]>;
 
+/// `point` is the doubt that `1.234` raises.
 #[inline]
-pub(super) fn float<F: FromStr>(text: &str) -> Result<F, Flaw> {
+pub(super) fn float<F: FromStr>(text: &str, point: Doubt) -> Result<F, Flaw> {
     let is_plain = notation::current().notation.decimal_mark == Some(DecimalMark::Point)
         || !text.contains('.');
     match text.parse() {
         Ok(number) if is_plain => Ok(number),
-        _ => parse(&plain(text)?).ok_or(Flaw::NotNumber),
+        _ => parse(&plain(text, point)?).ok_or(Flaw::NotNumber),
     }
 }
 
-/// For a `text` that `str::parse` has refused.
-pub(super) fn integer<I: TryFrom<i128>>(text: &str, is_plain: bool) -> Result<I, Flaw> {
+/// For a `text` that `str::parse` has refused. Without a doubt for `1.234`, it is spelt as in JSON.
+pub(super) fn integer<I: TryFrom<i128>>(text: &str, point: Option<Doubt>) -> Result<I, Flaw> {
     /// Up to here, a float holds every whole number.
     const EXACT: f64 = (1u64 << 53) as f64;
     let too_large = Flaw::OutOfRange(std::any::type_name::<I>());
-    let plain = if is_plain { Plain::from_slice(text.as_bytes()) } else { plain(text)? };
+    let plain = point.map_or_else(|| Ok(text.as_bytes().into()), |point| plain(text, point))?;
     let point = plain.iter().position(|&byte| byte == b'.').unwrap_or(plain.len());
     let (whole, fraction) = plain.split_at(point);
     let number = match parse::<i128>(whole) {
@@ -59,7 +60,7 @@ fn parse<N: FromStr>(plain: &[u8]) -> Option<N> {
     str::from_utf8(plain).ok()?.parse().ok()
 }
 
-fn plain(text: &str) -> Result<Plain, Flaw> {
+fn plain(text: &str, doubt_of_point: Doubt) -> Result<Plain, Flaw> {
     let (point, comma) = (respell(text, '.', ','), respell(text, ',', '.'));
     let decimal_mark = match (&point, &comma) {
         (None, None) => return Err(Flaw::NotNumber),
@@ -68,8 +69,8 @@ fn plain(text: &str) -> Result<Plain, Flaw> {
         (Some(point), Some(comma)) if point == comma => return Ok(point.clone()),
         (Some(_), Some(_)) => None,
     };
-    let doubt = if text.contains(',') { Doubt::Comma } else { Doubt::Point };
-    match notation::resolve(doubt, Notation { decimal_mark, date_order: None }).decimal_mark {
+    let doubt = if text.contains(',') { Doubt::DecimalMark } else { doubt_of_point };
+    match notation::resolve(doubt, Notation { decimal_mark, ..Notation::default() }).decimal_mark {
         Some(DecimalMark::Point) => point.ok_or(Flaw::OtherMark("point")),
         Some(DecimalMark::Comma) => comma.ok_or(Flaw::OtherMark("comma")),
         None => Err(Flaw::Ambiguous),
@@ -137,7 +138,7 @@ mod tests {
             ("--1", Err(Flaw::NotNumber)),
             ("$5", Err(Flaw::NotNumber)),
         ] {
-            assert_eq!(float::<f64>(text), expected, "{text}");
+            assert_eq!(float::<f64>(text, Doubt::Point), expected, "{text}");
         }
     }
 
@@ -153,7 +154,7 @@ mod tests {
             ("-1", Err(Flaw::OutOfRange("u64"))),
             ("1e30", Err(Flaw::OutOfRange("u64"))),
         ] {
-            assert_eq!(integer::<u64>(text, false), expected, "{text}");
+            assert_eq!(integer::<u64>(text, Some(Doubt::Point)), expected, "{text}");
         }
     }
 }

@@ -5,6 +5,7 @@ use serde::de::{
     Visitor,
 };
 
+use super::untyped::{self, Offer};
 use super::value::Value;
 use super::{Cell, RowError};
 use crate::message::Excerpt;
@@ -17,18 +18,29 @@ pub(crate) struct Columns {
     pub by_position: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Column {
     /// Its place in the row.
-    index: usize,
+    pub index: usize,
     /// Its name to the record's type.
-    name: String,
-    refuses_words: std::cell::Cell<bool>,
+    pub name: String,
+    /// A bit for each way to say "no value" that its type has been seen to refuse.
+    pub(super) refused_words: std::cell::Cell<u32>,
+    /// Whether a type that does not say what it wants has been seen to need text, or the opposite.
+    pub(super) as_text: std::cell::Cell<Option<bool>>,
+    /// What such a type was last given.
+    pub(super) offer: std::cell::Cell<Option<Offer>>,
+    /// Whether it is given a marked value for now, to learn if this column is at fault.
+    pub(super) is_marked: std::cell::Cell<bool>,
 }
 
 impl Column {
     pub fn new(index: usize, name: impl Into<String>) -> Self {
-        Self { index, name: name.into(), refuses_words: false.into() }
+        Self { index, name: name.into(), ..Self::default() }
+    }
+
+    pub(super) fn blame(&self, error: &RowError) -> RowError {
+        RowError::Invalid(format!("field {}: {error}", Excerpt(&self.name)))
     }
 }
 
@@ -39,8 +51,21 @@ impl Columns {
         &'a self,
         cell: impl Fn(usize) -> Cell<'a>,
     ) -> Result<T, RowError> {
+        match self.read_as_offered(&cell) {
+            Err(RowError::WrongType { .. }) => {
+                untyped::adjust(&self.list, &|| self.read_as_offered(&cell))
+            }
+            result => result,
+        }
+    }
+
+    #[inline]
+    fn read_as_offered<'a, T: DeserializeOwned>(
+        &'a self,
+        cell: &impl Fn(usize) -> Cell<'a>,
+    ) -> Result<T, RowError> {
         loop {
-            let row = Row { columns: self.list.iter(), by_position: self.by_position, cell: &cell };
+            let row = Row { columns: self.list.iter(), by_position: self.by_position, cell };
             match T::deserialize(row) {
                 Err(RowError::Again) => {}
                 result => return result,
@@ -62,13 +87,13 @@ impl<'a, F: Fn(usize) -> Cell<'a>> Row<'a, F> {
         &mut self,
         read: impl FnOnce(Value<'a>) -> Result<T, RowError>,
     ) -> Result<T, RowError> {
-        let Some(Column { index, name, refuses_words }) = self.columns.next() else {
+        let Some(column) = self.columns.next() else {
             return Err(RowError::Invalid("the row has no fields".to_owned()));
         };
-        let value = Value { cell: (self.cell)(*index), refuses_words, is_missing: false };
+        let value = Value { cell: (self.cell)(column.index), column, is_missing: false };
         read(value).map_err(|error| match error {
             RowError::Again => error,
-            _ => RowError::Invalid(format!("field {}: {error}", Excerpt(name))),
+            _ => column.blame(&error),
         })
     }
 }
@@ -93,11 +118,28 @@ impl<'de, 'a, F: Fn(usize) -> Cell<'a>> Deserializer<'de> for Row<'a, F> {
     }
 
     serde::forward_to_deserialize_any! {
-        bytes byte_buf unit unit_struct map enum identifier ignored_any
+        bytes byte_buf unit unit_struct identifier ignored_any
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
+    /// A `Timestamp` asks this way too, and one column without a name makes no useful map.
+    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, RowError> {
+        if self.by_position && self.columns.len() == 1 {
+            return self.next(|value| value.deserialize_any(visitor));
+        }
         visitor.visit_map(self)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
+        visitor.visit_map(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        mut self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, RowError> {
+        self.next(|value| value.deserialize_enum(name, variants, visitor))
     }
 
     #[inline]

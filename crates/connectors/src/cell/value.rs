@@ -5,12 +5,14 @@ use std::fmt::Display;
 
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 
-use super::RowError;
 use super::number::{self, Flaw};
+use super::untyped::{MARKED_TEXT, Offer, looks_numeric};
+use super::{Column, RowError};
 use crate::message::Excerpt;
+use crate::notation::Doubt;
 
 /// What spreadsheets, R, pandas and databases write for a missing value.
-const MISSING: [&str; 8] = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"];
+const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"];
 
 pub(crate) struct Cell<'a> {
     pub text: Cow<'a, str>,
@@ -20,7 +22,12 @@ pub(crate) struct Cell<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
     /// Its type is not known, and its numbers are in the file's notation.
-    Csv,
+    Csv {
+        /// Whether it is in quotes, in a file where those mark text that is meant as it stands.
+        is_literal: bool,
+        /// The doubt that `1.234` raises.
+        point: Doubt,
+    },
     JsonString,
     /// Any other JSON value, as it was written.
     Json,
@@ -28,9 +35,8 @@ pub(crate) enum Syntax {
 
 pub(super) struct Value<'a> {
     pub cell: Cell<'a>,
-    /// Whether the column's type has been seen to refuse such words as `NA`.
-    pub refuses_words: &'a std::cell::Cell<bool>,
-    /// Whether it is such a word, inside an `Option`.
+    pub column: &'a Column,
+    /// Whether it is a bare word such as `NaN`, inside an `Option`.
     pub is_missing: bool,
 }
 
@@ -46,11 +52,26 @@ impl Value<'_> {
         serde_json::from_str(&self.cell.text).map_err(|_| self.refuse("is not JSON"))
     }
 
-    /// Whether a CSV cell may be a number. `007` and `+49 30` are identifiers.
-    fn looks_numeric(&self) -> bool {
-        let text = self.cell.text.strip_prefix('-').unwrap_or(&self.cell.text).as_bytes();
-        matches!(text, [b'0'] | [b'0', b'.' | b',', ..] | [b'1'..=b'9', ..])
-            && text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
+    fn point(&self) -> Option<Doubt> {
+        match self.cell.syntax {
+            Syntax::Csv { point, .. } => Some(point),
+            _ => None,
+        }
+    }
+
+    /// What a CSV cell looks like.
+    #[inline]
+    fn guess(&self, point: Doubt) -> Result<Offer, RowError> {
+        Ok(match &*self.cell.text {
+            "" => Offer::Nothing,
+            text if !looks_numeric(text) => text.parse().map_or(Offer::Text, Offer::Bool),
+            text if let Ok(integer) = text.parse() => Offer::Integer(integer),
+            text => match number::float(text, point) {
+                Ok(float) if text.contains(['.', ',']) => Offer::Float(float),
+                Err(Flaw::Ambiguous) => return Err(self.refuse(Flaw::Ambiguous)),
+                _ => Offer::Text,
+            },
+        })
     }
 }
 
@@ -58,8 +79,8 @@ macro_rules! integers {
     ($($method:ident $visit:ident)*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
-            let Cell { text, syntax } = &self.cell;
-            let number = text.parse().or_else(|_| number::integer(text, *syntax != Syntax::Csv));
+            let text = &self.cell.text;
+            let number = text.parse().or_else(|_| number::integer(text, self.point()));
             visitor.$visit(number.map_err(|flaw| self.refuse(flaw))?)
         }
     )*};
@@ -71,7 +92,7 @@ macro_rules! floats {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
             let number = match self.cell.syntax {
                 _ if self.is_missing => Err(Flaw::NotNumber),
-                Syntax::Csv => number::float(&self.cell.text),
+                Syntax::Csv { point, .. } => number::float(&self.cell.text, point),
                 _ => self.cell.text.trim().parse().map_err(|_| Flaw::NotNumber),
             };
             visitor.$visit(number.map_err(|flaw| self.refuse(flaw))?)
@@ -132,16 +153,20 @@ impl<'de> Deserializer<'de> for Value<'_> {
         match self.cell.syntax {
             Syntax::Json if text.is_empty() => visitor.visit_unit(),
             Syntax::Json => self.json()?.deserialize_any(visitor).map_err(serde::de::Error::custom),
-            Syntax::Csv if self.looks_numeric() => match text.parse() {
-                Ok(integer) => visitor.visit_i64(integer),
-                Err(_) => match number::float(text) {
-                    Ok(float) if text.contains(['.', ',']) => visitor.visit_f64(float),
-                    Err(Flaw::Ambiguous) => Err(self.refuse(Flaw::Ambiguous)),
-                    _ => visitor.visit_str(text),
-                },
-            },
-            Syntax::Csv if let Ok(truth) = text.parse() => visitor.visit_bool(truth),
-            _ => self.deserialize_str(visitor),
+            Syntax::JsonString => self.deserialize_str(visitor),
+            Syntax::Csv { is_literal, point } => {
+                let as_text = self.column.as_text.get().unwrap_or(is_literal || text.is_empty());
+                let offer = if as_text { Offer::Text } else { self.guess(point)? };
+                self.column.offer.set(Some(offer));
+                match if self.column.is_marked.get() { offer.marked() } else { offer } {
+                    Offer::Nothing => visitor.visit_unit(),
+                    Offer::Bool(truth) => visitor.visit_bool(truth),
+                    Offer::Integer(number) => visitor.visit_i64(number),
+                    Offer::Float(number) => visitor.visit_f64(number),
+                    Offer::Text => self.deserialize_str(visitor),
+                    Offer::MarkedText => visitor.visit_str(MARKED_TEXT),
+                }
+            }
         }
     }
 
@@ -157,17 +182,26 @@ impl<'de> Deserializer<'de> for Value<'_> {
     /// an `Option`, so the type is offered the word, and the column remembers a refusal.
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
-        let (text, refuses_words) = (&*self.cell.text, self.refuses_words);
-        let is_missing = text.len() <= 4 && is_any(text, &MISSING);
-        if text.is_empty() || is_missing && refuses_words.get() {
+        let (text, refused) = (&*self.cell.text, &self.column.refused_words);
+        let (is_empty, is_literal) =
+            (text.is_empty(), matches!(self.cell.syntax, Syntax::Csv { is_literal: true, .. }));
+        if is_empty && !is_literal {
             return visitor.visit_none();
         }
-        visitor.visit_some(Self { is_missing, ..self }).map_err(|error| match error {
-            RowError::Invalid(_) if is_missing => {
-                refuses_words.set(true);
+        let Some(word) = MISSING.iter().position(|word| word.eq_ignore_ascii_case(text)) else {
+            return visitor.visit_some(self);
+        };
+        let bit = 1 << (2 * word + usize::from(is_literal));
+        if refused.get() & bit != 0 {
+            return visitor.visit_none();
+        }
+        visitor.visit_some(Self { is_missing: !is_literal, ..self }).map_err(|error| match error {
+            RowError::UnknownVariant(_) if !is_empty => error,
+            RowError::Again => error,
+            _ => {
+                refused.set(refused.get() | bit);
                 RowError::Again
             }
-            error => error,
         })
     }
 

@@ -1,14 +1,18 @@
 //! Rows to records.
 
+use std::io;
 use std::marker::PhantomData;
+use std::path::Path;
 
 use chainring_chain::Data;
 
 use super::CsvOptions;
+use super::encoder::NO_HEADER;
 use super::header::{Header, Top};
 use super::layout::Layout;
-use super::row::{self, Span};
-use crate::cell::{Cell, RowError, Shape, Syntax};
+use super::row::{self, Flaw, Span};
+use crate::cell::{Cell, RowError, Shape};
+use crate::encoding::NOT_UTF8;
 use crate::message::{Excerpt, no_such};
 use crate::read::{Decoder, Outcome, Rest, Step};
 
@@ -37,7 +41,7 @@ impl<T: Data> CsvDecoder<T> {
     }
 
     fn find_header(&self, text: &[u8], rest: Rest, shape: Shape) -> Option<Result<Header, String>> {
-        let top = Top::new(text, rest, self.options.delimiter.map(|mark| mark as u8))?;
+        let top = Top::new(text, rest, &self.options)?;
         match (&self.options.selected, shape) {
             _ if self.options.headerless => top.first_row(),
             (Some(names), _) => top.header(&names.iter().map(String::as_str).collect::<Vec<_>>()),
@@ -59,11 +63,27 @@ impl<T: Data> Decoder for CsvDecoder<T> {
         let Some(found) = row::split(text, rest, layout.dialect, &mut self.cells) else {
             return Ok(None);
         };
+        let row = &text[..found.bytes];
+        let may_be_stray = found.lines > 1 && self.options.quoting.is_none();
         let outcome = match found.flaw {
             Some(flaw) => Outcome::Bad(flaw.to_string()),
-            None => read(layout, &text[..found.bytes], &self.cells)?,
+            None if may_be_stray && layout.swallows_rows(row, &self.cells) => {
+                let outcome = Outcome::Bad(Flaw::Stray.to_string());
+                return Ok(row::line_length(text, rest).map(|bytes| Step {
+                    bytes,
+                    lines: 1,
+                    outcome,
+                }));
+            }
+            None => read(layout, row, &self.cells)?,
         };
         Ok(Some(Step { bytes: found.bytes, lines: found.lines, outcome }))
+    }
+
+    fn begin_file(&mut self, path: &Path) -> io::Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.options.headerless |= name.contains(NO_HEADER);
+        Ok(())
     }
 
     fn line_length(text: &[u8], rest: Rest) -> Option<usize> {
@@ -78,24 +98,46 @@ impl<T: Data> Decoder for CsvDecoder<T> {
 
 #[inline]
 fn read<T: Data>(layout: &Layout, row: &[u8], cells: &[Span]) -> Result<Outcome<T>, String> {
-    if row::is_blank(row, cells) || layout.is_header_again(row, cells) {
+    if layout.is_blank(row, cells) || layout.is_header_again(row, cells) {
         return Ok(Outcome::Nothing);
     }
     if let Some(reason) = layout.misfit(cells) {
         return Ok(Outcome::Bad(reason));
     }
+    let mended;
     let row = match str::from_utf8(row) {
         Ok(row) => row,
-        Err(error) => {
-            let index = cells.iter().take_while(|cell| cell.end <= error.valid_up_to()).count();
-            let name = Excerpt(layout.names.get(index).map_or("", String::as_str));
-            return Ok(Outcome::Bad(format!("field {name}: {}", crate::lines::NOT_UTF8)));
-        }
+        Err(_) => match without_unused_flaws(layout, row, cells) {
+            Ok(text) => {
+                mended = text;
+                &mended
+            }
+            Err(reason) => return Ok(Outcome::Bad(reason)),
+        },
     };
-    let text = |index: usize| cells.get(index).map_or("".into(), |cell| cell.text(row));
-    match layout.columns.read(|index| Cell { text: text(index), syntax: Syntax::Csv }) {
+    let has_no_values = row::spells_no_values(cells);
+    let cell = |index: usize| {
+        let span = cells.get(index).copied().unwrap_or_default();
+        Cell { text: span.text(row), syntax: layout.syntax(span.quoted && !has_no_values) }
+    };
+    match layout.columns.read(cell) {
         Ok(record) => Ok(Outcome::Record(record)),
         Err(RowError::MissingField(name)) => Err(no_such("column", name, &layout.names)),
         Err(error) => Ok(Outcome::Bad(error.to_string())),
     }
+}
+
+/// The row with `?` for each byte that is not UTF-8, if those are all in columns that nobody reads.
+#[cold]
+fn without_unused_flaws(layout: &Layout, row: &[u8], cells: &[Span]) -> Result<String, String> {
+    let is_flawed = |cell: &Span| str::from_utf8(&row[cell.start..cell.end]).is_err();
+    if let Some(&index) = layout.used.iter().find(|&&at| cells.get(at).is_some_and(is_flawed)) {
+        return Err(format!("field {}: {NOT_UTF8}", Excerpt(&layout.names[index])));
+    }
+    let mut text = String::with_capacity(row.len());
+    for chunk in row.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    Ok(text)
 }

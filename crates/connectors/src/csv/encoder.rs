@@ -1,73 +1,154 @@
-//! Records to rows.
-
-use std::cell::RefCell;
-use std::io;
+//! Records to rows that the decoder reads back unchanged.
+//!
+//! The decoder forgives much in a file that a person has saved: it trims spaces, passes over blank
+//! rows and repeated headers, and looks for the delimiter. Quotes turn each of these off, so a value
+//! gets them wherever one would touch it. A record that no quoting protects is refused.
 
 use chainring_chain::Fallible;
 use serde::Serialize;
 
+use super::flat::{Flat, FlatCell, Unfit};
+use super::layout::is_name;
+use super::row::{self, Dialect, needs_quotes};
+use super::{Quoting, stray};
 use crate::message::lasting;
+use crate::read::Rest;
 use crate::write::Encoder;
 
+/// In the name of a part file, it tells the decoder that the first row is data.
+pub(super) const NO_HEADER: &str = ".noheader.";
+
 pub struct CsvEncoder {
-    delimiter: u8,
+    record: Flat,
+    /// The first record's names, or `None`s if it is a tuple. Every other must have the same.
+    columns: Option<Vec<Option<&'static str>>>,
     has_header: bool,
-    rows: csv::Writer<Written>,
-}
-
-/// `csv::Writer` lends its output only by shared reference.
-#[derive(Default)]
-struct Written(RefCell<Vec<u8>>);
-
-impl io::Write for Written {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.get_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl CsvEncoder {
     pub(super) fn new(delimiter: u8, has_header: bool) -> Self {
-        Self { delimiter, has_header, rows: writer(delimiter, false) }
+        Self { record: Flat::new(delimiter), columns: None, has_header }
+    }
+
+    fn take(&mut self, record: &impl Serialize) -> Result<(), Unfit> {
+        self.record.read(record)?;
+        let names = self.record.cells.iter().map(|cell| cell.name);
+        let columns = self.columns.get_or_insert_with(|| names.clone().collect());
+        self.has_header &= matches!(columns[..], [Some(_), ..]);
+        if !names.eq(columns.iter().copied()) {
+            return refuse("it has other fields than the first record");
+        }
+        Ok(())
+    }
+
+    fn append_row(&mut self, out: &mut Vec<u8>) -> Result<(), Unfit> {
+        self.set_apart_from_blank()?;
+        self.set_apart_from_header()?;
+        let start = out.len();
+        self.append_cells(out);
+        if self.looks_like_several(&out[start..]) {
+            let mut bare = self.record.cells.iter_mut().filter(|it| !it.quoted && !it.is_none());
+            let Some(cell) = bare.next() else {
+                return refuse("the lines of its only value would be taken for rows");
+            };
+            cell.quoted = true;
+            out.truncate(start);
+            self.append_cells(out);
+        }
+        Ok(())
+    }
+
+    fn append_cells(&self, out: &mut Vec<u8>) {
+        let cells = self.record.cells.iter().map(|cell| (self.record.text(cell), cell.quoted));
+        append(cells, self.record.delimiter, out);
+    }
+
+    /// A row with no value at all would be blank, so it starts with `""`.
+    fn set_apart_from_blank(&mut self) -> Result<(), Unfit> {
+        let Some((first, others)) = self.record.cells.split_first() else {
+            return refuse("it has no fields");
+        };
+        if self.record.text(first).is_empty() && others.iter().all(FlatCell::is_none) {
+            if first.is_some {
+                return refuse("`Some(\"\")` first and no other value would come back as `None`");
+            }
+            self.record.cells[0].quoted = true;
+        }
+        Ok(())
+    }
+
+    /// A row with the header's names is data if only some of its cells are quoted, the first too.
+    fn set_apart_from_header(&mut self) -> Result<(), Unfit> {
+        let record = &mut self.record;
+        let repeats = |cell: &FlatCell| {
+            cell.name.is_some_and(|name| is_name(record.text(cell).as_bytes(), name))
+        };
+        if self.has_header && record.cells.len() > 1 && record.cells.iter().all(repeats) {
+            record.cells[0].quoted = true;
+            if record.cells.iter().all(|cell| cell.quoted)
+                || record.cells[0].name.is_some_and(|name| needs_quotes(name, record.delimiter))
+            {
+                return refuse("it would be taken for a repeat of the header");
+            }
+        }
+        Ok(())
+    }
+
+    fn looks_like_several(&self, row: &[u8]) -> bool {
+        let (delimiter, width) = (self.record.delimiter, self.record.cells.len());
+        let dialect = Dialect { delimiter, keep_spaces: false, quoting: Quoting::Rfc };
+        let mut cells = Vec::new();
+        row::line_length(row, Rest::Ended) != Some(row.len())
+            && row::split(row, Rest::Ended, dialect, &mut cells).is_some()
+            && stray::swallows_rows(row, &cells, delimiter, width..=width)
     }
 }
 
 impl<T: Serialize> Encoder<T> for CsvEncoder {
-    fn extension(&self) -> &'static str {
-        if self.delimiter == b'\t' { "tsv" } else { "csv" }
-    }
-
     fn header(&mut self, first: &T, out: &mut Vec<u8>) -> Fallible {
-        // The crate writes a header only together with a row, so the row is taken off again.
-        let (mut both, mut row) = (Vec::new(), Vec::new());
-        append(&mut writer(self.delimiter, self.has_header), first, &mut both)?;
-        append(&mut self.rows, first, &mut row)?;
-        out.extend_from_slice(both.strip_suffix(&row[..]).unwrap_or_default());
+        self.take(first).map_err(explain)?;
+        if self.has_header {
+            let delimiter = self.record.delimiter;
+            let names = self.record.cells.iter().filter_map(|cell| cell.name);
+            append(names.map(|name| (name, needs_quotes(name, delimiter))), delimiter, out);
+        }
         Ok(())
     }
 
+    fn extension(&self) -> String {
+        let format = if self.record.delimiter == b'\t' { "tsv" } else { "csv" };
+        format!("{}{format}", if self.has_header { "." } else { NO_HEADER })
+    }
+
     fn encode(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
-        append(&mut self.rows, record, out)
+        self.take(record).and_then(|()| self.append_row(out)).map_err(explain)
     }
 }
 
-fn writer(delimiter: u8, has_header: bool) -> csv::Writer<Written> {
-    csv::WriterBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(has_header)
-        .from_writer(Written::default())
+/// Appends a row of cells, each with whether it is quoted.
+fn append<'a>(cells: impl Iterator<Item = (&'a str, bool)>, delimiter: u8, out: &mut Vec<u8>) {
+    for (index, (text, quoted)) in cells.enumerate() {
+        if index > 0 {
+            out.push(delimiter);
+        }
+        if quoted {
+            // Each piece gets its own pair of quotes, which doubles those between them.
+            for piece in text.split('"') {
+                out.push(b'"');
+                out.extend_from_slice(piece.as_bytes());
+                out.push(b'"');
+            }
+        } else {
+            out.extend_from_slice(text.as_bytes());
+        }
+    }
+    out.push(b'\n');
 }
 
-fn append(rows: &mut csv::Writer<Written>, record: impl Serialize, out: &mut Vec<u8>) -> Fallible {
-    rows.serialize(record).map_err(|error| {
-        lasting(format!(
-            "CSV takes a flat struct or tuple, with the same fields each time: {error}"
-        ))
-    })?;
-    rows.flush()?;
-    out.append(&mut rows.get_ref().0.borrow_mut());
-    Ok(())
+fn refuse(why: &str) -> Result<(), Unfit> {
+    Err(Unfit(why.to_owned()))
+}
+
+fn explain(why: Unfit) -> chainring_chain::BoxError {
+    lasting(format!("a record cannot be written as CSV: {why}; change it before the sink"))
 }

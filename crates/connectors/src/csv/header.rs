@@ -2,11 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::row::{self, Dialect};
+use super::CsvOptions;
+use super::row::{self, DELIMITERS, Dialect, Span, needs_quotes};
 use crate::read::{HEADER_SAMPLE, Rest};
-
-/// In order of preference.
-const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// The header must be among this many rows.
 const SAMPLE_ROWS: usize = 64;
@@ -20,9 +18,23 @@ pub(super) struct Header {
     /// The bytes and lines from the top of the file to the end of this row.
     pub bytes: usize,
     pub lines: u64,
+    /// Whether it has quotes that it does not need, as from a writer that quotes everything.
+    pub quotes_freely: bool,
+    /// Whether a cell without quotes has one inside, as when the delimiter is the wrong one.
+    pub has_loose_quote: bool,
 }
 
 impl Header {
+    fn with_cells(mut self, row: &[u8], cells: &[Span]) -> Self {
+        for cell in cells {
+            let text = cell.lossy_text(row);
+            self.quotes_freely |= cell.quoted && !needs_quotes(&text, self.delimiter);
+            self.has_loose_quote |= !cell.quoted && text.contains('"');
+            self.names.push(text.trim().to_owned());
+        }
+        self
+    }
+
     fn named(&self) -> impl Iterator<Item = &String> {
         self.names.iter().filter(|name| !name.is_empty())
     }
@@ -38,22 +50,25 @@ pub(super) fn simplify(name: &str) -> String {
 pub(super) struct Top<'a> {
     text: &'a [u8],
     rest: Rest,
+    options: &'a CsvOptions,
     delimiters: Vec<u8>,
     /// The length of Excel's `sep=;` line.
     directive: usize,
 }
 
 impl<'a> Top<'a> {
-    pub fn new(text: &'a [u8], rest: Rest, delimiter: Option<u8>) -> Option<Self> {
+    pub fn new(text: &'a [u8], rest: Rest, options: &'a CsvOptions) -> Option<Self> {
         let length = row::line_length(text, rest)?;
         let declared = match crate::read::unended(&text[..length]) {
-            [b's', b'e', b'p', b'=', mark] | [b'"', b's', b'e', b'p', b'=', mark, b'"'] => {
-                Some(*mark).filter(|&mark| mark.is_ascii() && mark != b'"')
-            }
+            [b's', b'e', b'p', b'=', mark] => Some(*mark),
+            // Without a header, this is how a value that only looks like it is written.
+            [b'"', b's', b'e', b'p', b'=', mark, b'"'] if !options.headerless => Some(*mark),
             _ => None,
         };
-        let delimiters = delimiter.or(declared).map_or(DELIMITERS.to_vec(), |only| vec![only]);
-        Some(Self { text, rest, delimiters, directive: declared.map_or(0, |_| length) })
+        let declared = declared.filter(|&mark| mark.is_ascii() && mark != b'"');
+        let given = options.delimiter.map(|mark| mark as u8);
+        let delimiters = given.or(declared).map_or(DELIMITERS.to_vec(), |only| vec![only]);
+        Some(Self { text, rest, options, delimiters, directive: declared.map_or(0, |_| length) })
     }
 
     /// The row that has most of the `wanted` names, or else the row that looks like a header.
@@ -85,17 +100,20 @@ impl<'a> Top<'a> {
             || self.rows(self.delimiters[0]).count() == SAMPLE_ROWS
     }
 
+    /// The highest of the rows that have most of the names, with how many it has.
     fn by_names(&self, wanted: &[String]) -> Option<(usize, Header)> {
         let mut best: Option<(usize, Header)> = None;
-        let delimiters = self.delimiters.iter().filter(|_| !wanted.is_empty());
-        for row in delimiters.flat_map(|&delimiter| self.rows(delimiter)) {
-            let names: Vec<_> = row.named().map(|name| simplify(name)).collect();
-            let score = wanted.iter().filter(|name| names.contains(name)).count();
-            if score == wanted.len() {
-                return Some((score, row));
-            }
-            if score > best.as_ref().map_or(0, |best| best.0) {
-                best = Some((score, row));
+        for &delimiter in self.delimiters.iter().filter(|_| !wanted.is_empty()) {
+            for row in self.rows(delimiter) {
+                let to_beat = best.as_ref().map_or((0, 0), |(score, row)| (*score, row.bytes));
+                if to_beat.0 == wanted.len() && to_beat.1 <= row.bytes {
+                    break;
+                }
+                let names: Vec<_> = row.named().map(|name| simplify(name)).collect();
+                let score = wanted.iter().filter(|name| names.contains(name)).count();
+                if score > to_beat.0 || score == to_beat.0 && row.bytes < to_beat.1 {
+                    best = Some((score, row));
+                }
             }
         }
         best
@@ -106,8 +124,8 @@ impl<'a> Top<'a> {
     fn by_shape(&self, rows_to_tell: usize) -> Option<Result<Header, String>> {
         let tables = self.delimiters.iter().map(|&delimiter| Table::new(self.rows(delimiter)));
         let table = tables.min_by_key(|table| match table.is_plausible() {
-            true => Reverse((table.agreeing, table.width)),
-            false => Reverse((0, 0)),
+            true => Reverse((table.is_flawless(), table.agreeing, table.width)),
+            false => Reverse((false, 0, 0)),
         })?;
         let has_begun = table.agreeing >= rows_to_tell + usize::from(table.width == 1);
         if !(self.is_enough() || self.rest == Rest::Awaited && has_begun) {
@@ -126,7 +144,7 @@ impl<'a> Top<'a> {
 
     /// The first rows that are not blank.
     fn rows(&self, delimiter: u8) -> impl Iterator<Item = Header> {
-        let dialect = Dialect { delimiter, keep_spaces: false };
+        let dialect = Dialect { keep_spaces: false, ..self.options.dialect(delimiter) };
         let (mut bytes, mut lines) = (self.directive, u64::from(self.directive > 0));
         let mut cells = Vec::new();
         let next = move || loop {
@@ -134,12 +152,13 @@ impl<'a> Top<'a> {
             let found = row::split(text, self.rest, dialect, &mut cells)?;
             bytes += found.bytes;
             lines += found.lines;
-            let names = match found.flaw {
-                Some(_) => Vec::new(),
-                None if row::is_blank(text, &cells) => continue,
-                None => cells.iter().map(|cell| cell.lossy_text(text).trim().to_owned()).collect(),
-            };
-            return Some(Header { delimiter, names, bytes, lines });
+            let row = Header { delimiter, bytes, lines, ..Header::default() };
+            let has_empty_text = self.options.headerless && cells.iter().any(|cell| cell.quoted);
+            match found.flaw {
+                Some(_) => return Some(row),
+                None if row::is_blank(text, &cells) && !has_empty_text => {}
+                None => return Some(row.with_cells(text, &cells)),
+            }
         };
         std::iter::from_fn(next).take(SAMPLE_ROWS)
     }
@@ -164,6 +183,11 @@ impl Table {
 
     fn is_plausible(&self) -> bool {
         self.width > 1
+    }
+
+    /// It outranks a delimiter that gives more rows or cells by cutting through quoted values.
+    fn is_flawless(&self) -> bool {
+        self.agreeing == self.rows.len() && !self.rows.iter().any(|row| row.has_loose_quote)
     }
 
     /// The first row that is no title, which is a short row or one with only its first cell filled.

@@ -4,23 +4,31 @@ use std::collections::HashSet;
 
 use super::CsvOptions;
 use super::header::{Header, simplify};
-use super::row::{Dialect, Span};
-use crate::cell::{Column, Columns, Shape};
+use super::row::{self, Dialect, Span, needs_quotes};
+use super::stray;
+use crate::cell::{Column, Columns, Shape, Syntax};
 use crate::message::{Excerpt, no_such};
+use crate::notation::Doubt;
 
 #[derive(Clone)]
 pub(super) struct Layout {
     pub dialect: Dialect,
     pub names: Vec<String>,
     pub columns: Columns,
+    /// The places of the columns whose values the record's type takes.
+    pub used: Vec<usize>,
     /// The header's width without nameless columns at its end, which rows may leave out.
     least_width: usize,
     has_header: bool,
+    /// Whether quotes mean something, as they do not in a file that has them everywhere.
+    quotes_mark_text: bool,
+    /// The doubt that `1.234` raises.
+    point: Doubt,
 }
 
 impl Layout {
     pub fn new(header: Header, shape: Shape, options: &CsvOptions) -> Result<Self, String> {
-        let Header { delimiter, mut names, .. } = header;
+        let Header { delimiter, mut names, quotes_freely, .. } = header;
         let has_header = !options.headerless;
         if !has_header {
             names = (1..=names.len()).map(|number| number.to_string()).collect();
@@ -34,25 +42,54 @@ impl Layout {
             (None, Shape::Positional) if has_header => positional_columns(&names[..least_width])?,
             (None, _) => map_columns(&names[..least_width])?,
         };
+        let by_position = options.selected.is_some() || !has_header;
+        let is_used = |column: &&Column| match shape {
+            Shape::Struct(fields) if !by_position => fields.contains(&column.name.as_str()),
+            _ => true,
+        };
         Ok(Self {
-            dialect: Dialect { delimiter, keep_spaces: options.keep_spaces },
-            columns: Columns { list, by_position: options.selected.is_some() || !has_header },
+            dialect: options.dialect(delimiter),
+            used: list.iter().filter(is_used).map(|column| column.index).collect(),
+            columns: Columns { list, by_position },
             names,
             least_width,
             has_header,
+            quotes_mark_text: !(has_header && quotes_freely),
+            // Spreadsheets use `;` where the comma is taken for decimals.
+            point: if delimiter == b';' { Doubt::DecimalMark } else { Doubt::Point },
         })
+    }
+
+    #[inline]
+    pub fn syntax(&self, is_quoted: bool) -> Syntax {
+        Syntax::Csv { is_literal: is_quoted && self.quotes_mark_text, point: self.point }
+    }
+
+    #[inline]
+    pub fn is_blank(&self, row: &[u8], cells: &[Span]) -> bool {
+        row::is_blank(row, cells) && !(self.quotes_mark_text && cells.iter().any(|it| it.quoted))
     }
 
     /// Files joined with `cat` repeat their header. One column is too little to tell it from data.
     #[inline]
     pub fn is_header_again(&self, row: &[u8], cells: &[Span]) -> bool {
-        let is_name = |(cell, name): (&Span, &String)| {
-            row[cell.start..cell.end].trim_ascii().eq_ignore_ascii_case(name.as_bytes())
+        let repeats = |(cell, name): (&Span, &String)| is_name(&row[cell.start..cell.end], name);
+        let is_marked_as_data = || {
+            self.quotes_mark_text
+                && cells[0].quoted
+                && !needs_quotes(&self.names[0], self.dialect.delimiter)
+                && cells.iter().any(|cell| !cell.quoted)
         };
         self.has_header
             && self.least_width > 1
             && cells.len() >= self.least_width
-            && cells.iter().zip(&self.names).all(is_name)
+            && cells.iter().zip(&self.names).all(repeats)
+            && !is_marked_as_data()
+    }
+
+    pub fn swallows_rows(&self, row: &[u8], cells: &[Span]) -> bool {
+        let width = self.least_width..=self.names.len();
+        stray::swallows_rows(row, cells, self.dialect.delimiter, width)
     }
 
     /// Why the row's cells cannot be told apart by the header, if so.
@@ -75,6 +112,11 @@ impl Layout {
     fn delimiter(&self) -> char {
         self.dialect.delimiter.into()
     }
+}
+
+#[inline]
+pub(super) fn is_name(cell: &[u8], name: &str) -> bool {
+    cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes())
 }
 
 /// The column with exactly this name, or else the one that differs in case and punctuation only.

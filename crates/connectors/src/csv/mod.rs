@@ -2,19 +2,23 @@
 
 mod decoder;
 mod encoder;
+mod flat;
 mod header;
 mod layout;
 mod row;
+mod stray;
 
 use chainring_chain::sink::Sink;
 use chainring_chain::{Data, Fallible, Subtask};
 use serde::Serialize;
 
+use crate::encoding::{Recoder, encoding_option};
 use crate::endpoint::{Endpoint, endpoint, typed_options};
 use crate::notation::DecimalMark;
 use crate::write::FileWriter;
 use decoder::CsvDecoder;
 use encoder::CsvEncoder;
+use row::Dialect;
 
 /// CSV files: a source when a job reads them, a sink when it writes them.
 ///
@@ -23,7 +27,8 @@ use encoder::CsvEncoder;
 /// `T` is a struct whose fields name columns, a map from column names to values, or a tuple.
 /// A file may be as people save it:
 ///
-/// - UTF-8, or UTF-16 with a byte order mark; any line ends.
+/// - UTF-8, UTF-16 with a byte order mark, or the given [`encoding`](Self::encoding); any line
+///   ends.
 /// - The delimiter is `,`, `;`, tab or `|`, or is given by a `sep=` line.
 /// - Titles above the header, blank rows and repeats of the header are passed over.
 /// - Column names match fields in any order, whatever their case, spaces and punctuation.
@@ -31,29 +36,55 @@ use encoder::CsvEncoder;
 /// - Numbers may have a decimal comma and grouped thousands; see
 ///   [`decimal_mark`](Self::decimal_mark).
 /// - An empty value is `None` in an `Option`. So are `NA`, `N/A`, `NaN`, `null` and `-`, unless
-///   the type takes them as they are, as `String` does.
+///   the type takes them as they are, as `String` does. `""` is `Some("")`, unless the file quotes
+///   its header too.
 ///
 /// A row that does not fit is rejected with its file, line and field. A missing column fails the
 /// job. Several files are read in parallel, each by one subtask.
 ///
 /// # Writing
 ///
-/// `T` is a struct or tuple of plain values. A struct's field names head each part file.
+/// `T` is a struct or tuple of plain values. A struct's field names head each part file. A
+/// value is quoted wherever reading would change it otherwise. Writing fails for a record that
+/// would not come back, such as one with a list in a field.
 #[must_use = "a source or sink does nothing until a job uses it"]
 pub struct Csv<T> {
-    endpoint: Endpoint<CsvDecoder<T>>,
+    endpoint: Endpoint<Recoder<CsvDecoder<T>>>,
     format: CsvOptions,
 }
 
 #[derive(Clone, Debug, Default)]
 struct CsvOptions {
     delimiter: Option<char>,
+    encoding: Option<String>,
     headerless: bool,
     keep_spaces: bool,
+    quoting: Option<Quoting>,
     selected: Option<Vec<String>>,
 }
 
-endpoint!(Csv<T>, "csv", CsvDecoder<T>, T);
+impl CsvOptions {
+    fn dialect(&self, delimiter: u8) -> Dialect {
+        let quoting = self.quoting.unwrap_or(Quoting::Rfc);
+        Dialect { delimiter, keep_spaces: self.keep_spaces, quoting }
+    }
+}
+
+/// What a `"` means in a CSV file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Quoting {
+    /// It encloses a value, in which it is doubled: `"12"" pan"`. This is RFC 4180.
+    Rfc,
+    /// It encloses a value, in which a backslash escapes it or a backslash: `"12\" pan"`. Spark
+    /// writes this.
+    Backslash,
+    /// It is a character like any other, and every line is a row. Much TSV is like this.
+    None,
+}
+
+endpoint!(Csv<T>, "csv", Recoder<CsvDecoder<T>>, T);
+encoding_option!(Csv<T>);
 typed_options!(Csv);
 
 impl<T> Csv<T> {
@@ -76,10 +107,21 @@ impl<T> Csv<T> {
         self
     }
 
+    /// Reading: says what a `"` means.
+    ///
+    /// Unset, it is [`Quoting::Rfc`], except that a quoted value whose lines look like rows is
+    /// rejected, as the work of two stray quotes.
+    pub fn quoting(mut self, quoting: Quoting) -> Self {
+        self.endpoint.reading("quoting");
+        self.format.quoting = Some(quoting);
+        self
+    }
+
     /// Reading: says what `1,234` and `1.234` mean.
     ///
     /// Unset, each file's first number that has one meaning decides, such as `12,5`. If there is
-    /// none, `1.234` has a fraction, and `1,234` fails the job.
+    /// none, `1,234` fails the job. So does `1.234` if the delimiter is `;`, and otherwise it has a
+    /// fraction.
     pub fn decimal_mark(mut self, mark: DecimalMark) -> Self {
         self.endpoint.reading("decimal_mark").notation.decimal_mark = Some(mark);
         self
@@ -96,9 +138,9 @@ impl<T> Csv<T> {
 }
 
 impl<T: Data> Csv<T> {
-    fn decoder(&self) -> Fallible<CsvDecoder<T>> {
+    fn decoder(&self) -> Fallible<Recoder<CsvDecoder<T>>> {
         self.checked_delimiter()?;
-        Ok(CsvDecoder::new(self.format.clone()))
+        Recoder::new(CsvDecoder::new(self.format.clone()), self.format.encoding.as_deref())
     }
 }
 

@@ -7,7 +7,11 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr2, memchr2_iter, memchr3};
 
+use super::Quoting;
 use crate::read::Rest;
+
+/// Those that a file is searched for, in order of preference.
+pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// It bounds the memory that a line of nothing but delimiters takes.
 const MOST_CELLS: usize = 1 << 16;
@@ -16,6 +20,7 @@ const MOST_CELLS: usize = 1 << 16;
 pub(super) struct Dialect {
     pub delimiter: u8,
     pub keep_spaces: bool,
+    pub quoting: Quoting,
 }
 
 /// Where a cell is in its row, without quotes.
@@ -23,8 +28,9 @@ pub(super) struct Dialect {
 pub(super) struct Span {
     pub start: usize,
     pub end: usize,
-    quoted: bool,
-    has_quotes: bool,
+    pub quoted: bool,
+    /// The quoting whose escapes it has, if it has any.
+    escapes: Option<Quoting>,
 }
 
 impl Span {
@@ -44,8 +50,30 @@ impl Span {
 
     #[inline]
     fn unescape<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if self.has_quotes { text.replace("\"\"", "\"").into() } else { text.into() }
+        self.escapes.map_or(text.into(), |quoting| unescape(text, quoting).into())
     }
+}
+
+fn unescape(text: &str, quoting: Quoting) -> String {
+    let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(at) = next_mark(rest.as_bytes(), quoting) {
+        let escaped = at + usize::from(is_escape(&rest.as_bytes()[at..]));
+        plain.extend([&rest[..at], &rest[escaped..=escaped]]);
+        rest = &rest[escaped + 1..];
+    }
+    plain + rest
+}
+
+/// The next byte in a quoted cell that may end it or begin an escape.
+#[inline]
+fn next_mark(text: &[u8], quoting: Quoting) -> Option<usize> {
+    if quoting == Quoting::Backslash { memchr2(b'"', b'\\', text) } else { memchr(b'"', text) }
+}
+
+/// Any other backslash is itself, as in `C:\temp`.
+#[inline]
+fn is_escape(from_mark: &[u8]) -> bool {
+    matches!(from_mark, [b'"', b'"', ..] | [b'\\', b'"' | b'\\', ..])
 }
 
 pub(super) struct Row {
@@ -57,10 +85,18 @@ pub(super) struct Row {
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(super) enum Flaw {
-    #[error("a quote is not closed")]
+    #[error("a quote is not closed; if quotes are plain text here, set the reader's `quoting`")]
     Unclosed,
-    #[error("a quote is not closed, or a quote inside it is not doubled")]
+    #[error(
+        "a quote is not closed, or a quote inside it is not doubled; if quotes are plain text \
+         here or are escaped with a backslash, set the reader's `quoting`"
+    )]
     AfterQuote,
+    #[error(
+        "a quote is closed only on a later line, and the lines between look like rows; set the \
+         reader's `quoting` to `None` if they are, and to `Rfc` if they are one value"
+    )]
+    Stray,
     #[error("the row has more than {MOST_CELLS} fields")]
     TooWide,
 }
@@ -80,8 +116,8 @@ pub(super) fn split(
     cells.clear();
     loop {
         let first = skip_padding(at);
-        let after = if text.get(first) == Some(&b'"') {
-            let Some(span) = quoted(text, first + 1) else {
+        let after = if text.get(first) == Some(&b'"') && dialect.quoting != Quoting::None {
+            let Some(span) = quoted(text, first + 1, dialect.quoting) else {
                 return if rest == Rest::Ended { flawed(Flaw::Unclosed) } else { None };
             };
             lines += count_line_ends(&text[span.start..span.end]);
@@ -120,6 +156,26 @@ pub(super) fn is_blank(row: &[u8], cells: &[Span]) -> bool {
     }
 }
 
+/// Whether it is `""` and then nothing, which is how a row is written whose fields are all `None`.
+#[inline]
+pub(super) fn spells_no_values(cells: &[Span]) -> bool {
+    cells.split_first().is_some_and(|(first, others)| {
+        first.quoted && first.is_empty() && others.iter().all(|it| it.is_empty() && !it.quoted)
+    })
+}
+
+/// Whether a reader would take `text` for something else, if it stood in a cell without quotes.
+pub(super) fn needs_quotes(text: &str, delimiter: u8) -> bool {
+    // Control characters include line ends, and are in the first bytes of any compressed file.
+    let is_special =
+        |byte| byte == delimiter || byte == b'"' || byte < b' ' || DELIMITERS.contains(&byte);
+    text.is_empty()
+        || text.starts_with([' ', '\u{feff}'])
+        || text.ends_with(' ')
+        || text.starts_with("sep=")
+        || text.bytes().any(is_special)
+}
+
 /// A line ends in `\n`, `\r\n` or `\r`.
 #[inline]
 pub(super) fn line_length(text: &[u8], rest: Rest) -> Option<usize> {
@@ -131,15 +187,18 @@ pub(super) fn line_length(text: &[u8], rest: Rest) -> Option<usize> {
 }
 
 /// The cell whose opening quote is just before `start`.
-fn quoted(text: &[u8], start: usize) -> Option<Span> {
-    let mut span = Span { start, end: start, quoted: true, has_quotes: false };
+fn quoted(text: &[u8], start: usize, quoting: Quoting) -> Option<Span> {
+    let mut span = Span { start, end: start, quoted: true, escapes: None };
     loop {
-        span.end += memchr(b'"', &text[span.end..])?;
-        if text.get(span.end + 1) != Some(&b'"') {
+        span.end += next_mark(&text[span.end..], quoting)?;
+        if is_escape(&text[span.end..]) {
+            span.escapes = Some(quoting);
+            span.end += 2;
+        } else if text[span.end] == b'"' {
             return Some(span);
+        } else {
+            span.end += 1;
         }
-        span.has_quotes = true;
-        span.end += 2;
     }
 }
 

@@ -7,6 +7,8 @@ use serde::de::IgnoredAny;
 use serde_json::error::Category;
 
 use super::select::Selection;
+use super::{non_finite, not_utf8};
+use crate::encoding::NOT_UTF8;
 use crate::lines::decode_line;
 use crate::message::Excerpt;
 use crate::read::{Decoder, Outcome, Rest, Step};
@@ -23,16 +25,26 @@ impl<T> JsonDecoder<T> {
     }
 }
 
-#[cfg(feature = "kafka")]
 impl<T: Data> JsonDecoder<T> {
+    #[cold]
+    fn read_despite_flaws(&mut self, line: &[u8]) -> Outcome<T> {
+        let line = not_utf8::respelt(line);
+        let record = match &mut self.selection {
+            Some(selection) => selection.read_without(&line, Some(not_utf8::UNREADABLE)),
+            None => parse(&line),
+        };
+        record.map_or_else(|_| Outcome::Bad(NOT_UTF8.to_owned()), Outcome::Record)
+    }
+
     /// Reads a whole text, which may have many lines. A blank one is no record.
+    #[cfg(feature = "kafka")]
     pub(crate) fn document(&mut self, bytes: &[u8]) -> Result<Option<T>, String> {
         let text = str::from_utf8(bytes).map_err(|error| format!("not valid JSON: {error}"))?;
         let text = text.trim_start_matches('\u{feff}').trim_ascii_start();
         match &mut self.selection {
             _ if text.is_empty() => Ok(None),
             Some(selection) => selection.read(text).map(Some),
-            None => serde_json::from_str(text).map(Some).map_err(|it| explain::<T>(text, &it)),
+            None => parse(text).map(Some),
         }
     }
 }
@@ -45,10 +57,11 @@ impl<T: Data> Decoder for JsonDecoder<T> {
     #[inline]
     fn decode(&mut self, text: &[u8], rest: Rest) -> Result<Option<Step<T>>, String> {
         Ok(decode_line(text, rest, |line| {
+            let Ok(line) = str::from_utf8(line) else { return self.read_despite_flaws(line) };
             let record = match &mut self.selection {
                 _ if line.trim_ascii_start().is_empty() => return Outcome::Nothing,
                 Some(selection) => selection.read(line),
-                None => serde_json::from_str(line).map_err(|error| explain::<T>(line, &error)),
+                None => parse(line),
             };
             record.map_or_else(Outcome::Bad, Outcome::Record)
         }))
@@ -63,13 +76,27 @@ impl<T: Data> Decoder for JsonDecoder<T> {
     }
 }
 
+#[inline]
+fn parse<T: Data>(line: &str) -> Result<T, String> {
+    serde_json::from_str(line).or_else(|error| parse_again(line, &error))
+}
+
+/// A `NaN` in a field that `T` does not have is no reason to lose the record.
+#[cold]
+fn parse_again<T: Data>(line: &str, error: &serde_json::Error) -> Result<T, String> {
+    let Some(line) = non_finite::respelt(line, non_finite::as_unreadable) else {
+        return Err(explain::<T>(line, error));
+    };
+    serde_json::from_str(&line).map_err(|error| explain::<T>(&line, &error))
+}
+
 /// Reads a bad line again to learn which field is at fault, so that good lines pay nothing for it.
 pub(super) fn explain<T: Data>(line: &str, error: &serde_json::Error) -> String {
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
     let message = match error.classify() {
         Category::Data => message.to_owned(),
-        _ if is_python_float(line, error.column()) => {
+        _ if non_finite::is_at(line, error.column()) => {
             "not valid JSON, which has no NaN or Infinity; write `null`".to_owned()
         }
         _ => format!("not valid JSON: {message} at column {}", error.column()),
@@ -79,12 +106,6 @@ pub(super) fn explain<T: Data>(line: &str, error: &serde_json::Error) -> String 
         Err(path) if !matches!(&*path, "." | "?") => format!("field {}: {message}", Excerpt(&path)),
         _ => message + layout_hint(line),
     }
-}
-
-/// Python's `json` writes these unless it is told not to.
-fn is_python_float(line: &str, column: usize) -> bool {
-    let rest = line.get(column.saturating_sub(1)..).unwrap_or_default();
-    rest.starts_with("NaN") || rest.starts_with("Infinity")
 }
 
 /// Names the ways in which a whole file is commonly not JSON Lines.
@@ -100,9 +121,18 @@ pub(super) fn layout_hint(line: &str) -> &'static str {
         "; its lines end in CR alone, but JSON Lines needs LF or CRLF"
     } else if line.strip_suffix(',').is_some_and(is_json) {
         "; JSON Lines has no comma between records"
+    } else if has_second_record(line) {
+        "; its records have no line ends between them, but JSON Lines has a record a line \
+         (`jq -c .` converts)"
     } else if line.starts_with(['#', '/', '`']) {
         "; JSON Lines has no comments or other text between records"
     } else {
         ""
     }
+}
+
+fn has_second_record(line: &str) -> bool {
+    let mut values = serde_json::Deserializer::from_str(line).into_iter::<IgnoredAny>();
+    matches!(values.next(), Some(Ok(_)))
+        && line[values.byte_offset()..].trim_start().starts_with('{')
 }

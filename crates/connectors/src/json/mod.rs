@@ -1,41 +1,50 @@
 //! One JSON value a line.
 
 mod decoder;
+mod encoder;
+mod non_finite;
+mod not_utf8;
 mod select;
 
 use chainring_chain::sink::Sink;
 use chainring_chain::{Data, Fallible, Subtask};
 use serde::Serialize;
 
+use crate::encoding::{Recoder, encoding_option};
 use crate::endpoint::{Endpoint, cut_options, endpoint, typed_options};
-use crate::message::lasting;
-use crate::write::{Encoder, FileWriter};
+use crate::write::FileWriter;
 pub(crate) use decoder::JsonDecoder;
+use encoder::JsonEncoder;
+#[cfg(feature = "kafka")]
+pub(crate) use encoder::to_json;
 
 /// JSON Lines files: a source when a job reads them, a sink when it writes them.
 ///
 /// Reading passes over blank lines, and rejects a line that is no `T` with its file, line and
 /// field. Several files are read in parallel, and so is one big one.
 ///
-/// JSON cannot write NaN or infinity: **such floats are written as `null`**.
+/// Writing fails for a value that JSON cannot hold: NaN, an infinity or `Some(None)`.
 #[must_use = "a source or sink does nothing until a job uses it"]
 pub struct JsonLines<T> {
-    endpoint: Endpoint<JsonDecoder<T>>,
+    endpoint: Endpoint<Recoder<JsonDecoder<T>>>,
     format: JsonOptions,
 }
 
 #[derive(Debug, Default)]
 struct JsonOptions {
+    encoding: Option<String>,
     selected: Option<Vec<String>>,
 }
 
-endpoint!(JsonLines<T>, "json", JsonDecoder<T>, T);
+endpoint!(JsonLines<T>, "json", Recoder<JsonDecoder<T>>, T);
+encoding_option!(JsonLines<T>);
 typed_options!(JsonLines);
 cut_options!(JsonLines<T>);
 
 impl<T: Data> JsonLines<T> {
-    fn decoder(&self) -> Fallible<JsonDecoder<T>> {
-        Ok(JsonDecoder::new(self.format.selected.as_deref()))
+    fn decoder(&self) -> Fallible<Recoder<JsonDecoder<T>>> {
+        let JsonOptions { encoding, selected } = &self.format;
+        Recoder::new(JsonDecoder::new(selected.as_deref()), encoding.as_deref())
     }
 }
 
@@ -48,20 +57,5 @@ impl<T: Serialize + 'static> Sink<T> for JsonLines<T> {
 
     fn name(&self) -> &'static str {
         "write-json"
-    }
-}
-
-pub struct JsonEncoder;
-
-impl<T: Serialize> Encoder<T> for JsonEncoder {
-    fn extension(&self) -> &'static str {
-        "jsonl"
-    }
-
-    fn encode(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
-        serde_json::to_writer(&mut *out, record)
-            .map_err(|error| lasting(format!("a record cannot be written as JSON: {error}")))?;
-        out.push(b'\n');
-        Ok(())
     }
 }

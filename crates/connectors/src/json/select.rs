@@ -11,7 +11,9 @@ use serde_json::{Deserializer as Json, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::decoder::{explain, layout_hint};
+use super::non_finite;
 use crate::cell::{Cell, Column, Columns, Syntax};
+use crate::encoding::NOT_UTF8;
 use crate::message::no_such;
 
 #[derive(Clone)]
@@ -34,11 +36,22 @@ impl Selection {
         Self { root, columns: Columns { list, by_position: true }, unseen, existing: None }
     }
 
+    #[inline]
     pub fn read<T: Data>(&mut self, line: &str) -> Result<T, String> {
+        self.read_without(line, None)
+    }
+
+    /// Fails if a selected field has `flaw` in its JSON text.
+    pub fn read_without<T: Data>(&mut self, line: &str, flaw: Option<&str>) -> Result<T, String> {
         let mut found: SmallVec<[_; 8]> = smallvec![None; self.columns.list.len()];
         let mut json = Json::from_str(line);
         let picked = Pick { node: &self.root, found: &mut found }.deserialize(&mut json);
-        picked.and_then(|()| json.end()).map_err(|error| explain::<Value>(line, &error))?;
+        if let Err(error) = picked.and_then(|()| json.end()) {
+            return match non_finite::respelt(line, non_finite::as_string) {
+                Some(line) => self.read_without(&line, flaw),
+                None => Err(explain::<Value>(line, &error)),
+            };
+        }
         if found.iter().all(Option::is_none) && !line.trim_start().starts_with('{') {
             return Err(format!("the line is not a JSON object{}", layout_hint(line)));
         }
@@ -47,6 +60,9 @@ impl Selection {
         if !self.unseen.is_empty() && self.existing.is_none() {
             let value = serde_json::from_str(line).unwrap_or_default();
             list_fields("", &value, self.existing.insert(Vec::new()));
+        }
+        if flaw.is_some_and(|flaw| found.iter().flatten().any(|json| json.contains(flaw))) {
+            return Err(NOT_UTF8.to_owned());
         }
         self.columns.read(|place| cell(found[place])).map_err(|error| error.to_string())
     }

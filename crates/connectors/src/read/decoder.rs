@@ -1,5 +1,8 @@
 //! What a format supplies to be read.
 
+use std::io;
+use std::path::Path;
+
 use chainring_chain::Data;
 
 /// The most bytes that a decoder may wait for before it settles on a header.
@@ -26,6 +29,16 @@ pub trait Decoder: Clone + Send + 'static {
     /// Whether it has yet to see the start of the input.
     fn wants_header(&self) -> bool {
         false
+    }
+
+    /// Called before it is given any text of the file at `path`.
+    fn begin_file(&mut self, _path: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// A rejected record as its report shows it.
+    fn lossy_text(&self, record: &[u8]) -> String {
+        String::from_utf8_lossy(record).into_owned()
     }
 
     /// Whether each field that it was asked for has been in some record.

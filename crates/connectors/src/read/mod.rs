@@ -21,6 +21,7 @@ pub use discover::{SeenFiles, discover, is_pipe};
 pub use reader::{FileReader, Shared};
 pub use scan::unended;
 pub use split::FileSplit;
+pub use text::{has_byte_order_mark, is_plain_text};
 
 use crate::Rate;
 use crate::notation::{EpochUnit, Notation};
@@ -32,7 +33,7 @@ pub struct ReadOptions {
     pub(crate) max_record_size: usize,
     pub(crate) split_size: u64,
     pub(crate) notation: Notation,
-    pub(crate) epoch_unit: EpochUnit,
+    pub(crate) epoch_unit: Option<EpochUnit>,
 }
 
 impl Default for ReadOptions {
@@ -43,7 +44,7 @@ impl Default for ReadOptions {
             max_record_size: 16 << 20,
             split_size: 32 << 20,
             notation: Notation::default(),
-            epoch_unit: EpochUnit::default(),
+            epoch_unit: None,
         }
     }
 }

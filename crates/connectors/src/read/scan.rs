@@ -47,7 +47,8 @@ pub(super) enum Next<T> {
 
 impl<D: Decoder> Scan<D> {
     /// A scan of `file` from its first byte to its last.
-    pub fn whole(name: &str, file: &KnownFile, decoder: D, limit: usize) -> Fallible<Self> {
+    pub fn whole(name: &str, file: &KnownFile, mut decoder: D, limit: usize) -> Fallible<Self> {
+        decoder.begin_file(&file.path).cannot("read", &file.path)?;
         Ok(Self::new(name, open(file, 0)?, decoder, limit))
     }
 
@@ -59,6 +60,8 @@ impl<D: Decoder> Scan<D> {
             let mut start = Self::whole(name, file, decoder, limit)?;
             while start.decoder.wants_header() && !matches!(start.next()?, Next::End) {}
             decoder = start.decoder;
+        } else {
+            decoder.begin_file(&file.path).cannot("read", &file.path)?;
         }
         let scan = Self::new(name, open(file, position.offset)?, decoder, limit);
         Ok(Self { position: *position, end: end.unwrap_or(u64::MAX), ..scan })
@@ -125,8 +128,8 @@ impl<D: Decoder> Scan<D> {
             (None, Outcome::Record(record)) => Next::Record(record),
             (None, Outcome::Nothing) => Next::Nothing,
             (None, Outcome::Bad(reason)) => {
-                let text = String::from_utf8_lossy(unended(&self.input.text()[..step.bytes]));
-                Next::Bad { lines, reason, text: text.into_owned() }
+                let text = self.decoder.lossy_text(unended(&self.input.text()[..step.bytes]));
+                Next::Bad { lines, reason, text }
             }
             (Some(doubt), Outcome::Bad(why)) => {
                 return Next::Doubt { lines, reason: Some(why), doubt };

@@ -1,7 +1,10 @@
 //! From the bytes of a file or a pipe to UTF-8.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
@@ -28,15 +31,30 @@ impl Storage {
     }
 }
 
-/// Decompresses, and converts UTF-16. Other bytes pass, so bad UTF-8 spoils one record only.
-pub(super) fn as_utf8(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+/// Whether a file that begins with `start` is read as it is.
+pub fn is_plain_text(start: &[u8]) -> bool {
+    Storage::of(start) == Storage::Utf8
+}
+
+/// Whether the text of a file, once unpacked, says by itself that it is UTF-8 or UTF-16.
+pub fn has_byte_order_mark(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    unpacked(File::open(path)?)?.take(3).read_to_end(&mut start)?;
+    Ok(Encoding::for_bom(&start).is_some())
+}
+
+/// Decompresses, if need be.
+pub(super) fn unpacked(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let mut bytes = BufReader::with_capacity(CHUNK, bytes);
-    let unpacked: Box<dyn Read + Send> = match Storage::of(bytes.fill_buf()?) {
+    Ok(match Storage::of(bytes.fill_buf()?) {
         Storage::Gzip => Box::new(MultiGzDecoder::new(bytes)),
         Storage::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
         Storage::Utf8 | Storage::Utf16 => Box::new(bytes),
-    };
-    Ok(Box::new(
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked),
-    ))
+    })
+}
+
+/// Decompresses, and converts UTF-16. Other bytes pass, so bad UTF-8 spoils one record only.
+pub(super) fn as_utf8(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    let bytes = unpacked(bytes)?;
+    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
 }

@@ -130,8 +130,7 @@ impl<'a> Scanner<'a> {
         if hours > 23 || minutes > 59 {
             return Err(Flaw::OutOfRange);
         }
-        // A zone's name in brackets adds nothing to its offset.
-        if self.0.trim_start().starts_with(['[', '(']) && self.0.ends_with([']', ')']) {
+        if self.0.starts_with([' ', '[', '(']) && is_zone_name(self.0.trim_start()) {
             self.0 = "";
         }
         Ok(sign * (hours * 60 + minutes) * 60_000)
@@ -173,6 +172,21 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// Whether all that follows an offset is the zone's name, which adds nothing to it.
+fn is_zone_name(text: &str) -> bool {
+    // Go writes `CEST`, or `-03` for a zone that has no letters, and then its monotonic clock.
+    let name = text.split_once(" m=").map_or(text, |(name, _)| name);
+    match name.as_bytes() {
+        [b'[' | b'(', .., b']' | b')'] => true,
+        [b'+' | b'-', digits @ ..] => {
+            matches!(digits.len(), 2 | 4) && digits.iter().all(u8::is_ascii_digit)
+        }
+        // Such as `Europe/Berlin`.
+        [b'A'..=b'Z', ..] if name.contains('/') && !name.contains(' ') => true,
+        letters => (3..=5).contains(&letters.len()) && letters.iter().all(u8::is_ascii_alphabetic),
+    }
+}
+
 fn value(digits: &str) -> i64 {
     digits.bytes().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'))
 }
@@ -209,7 +223,7 @@ fn year_last(first: i8, second: i8, year: i16, proves_day: bool) -> Result<civil
         (Err(_), Ok(_)) => Some(DateOrder::MonthFirst),
         _ => proves_day.then_some(DateOrder::DayFirst),
     };
-    match notation::resolve(Doubt::DateOrder, Notation { date_order, decimal_mark: None })
+    match notation::resolve(Doubt::DateOrder, Notation { date_order, ..Notation::default() })
         .date_order
     {
         Some(DateOrder::DayFirst) => day_first.map_err(|_| Flaw::OtherOrder("day")),

@@ -1,6 +1,7 @@
 //! A point in time, as a field of a record.
 
 mod calendar;
+mod epoch;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +22,10 @@ use crate::notation::{self, EpochUnit};
 /// | RFC 3339, ISO 8601 | `2019-03-23T20:21:09.5+01:00`, `2019-03-23 20:21`, `2019/03/23` |
 /// | With a month's name | `23 Mar 2019`, `March 23, 2019 8:21 PM`, `Sat, 23 Mar 2019 20:21:09 GMT` |
 /// | With the year last | `23.03.2019 20:21`, `3/23/19 8:21 PM`; see [`DateOrder`](crate::DateOrder) |
-/// | A number | `1553372469000`; see [`EpochUnit`] |
+/// | A number | `1553372469000`, `5ms` |
+///
+/// A source refuses a bare number that is no plausible time in milliseconds, such as one in
+/// seconds, unless it is given an [`EpochUnit`].
 ///
 /// It is written as RFC 3339 in text formats and as a number in binary ones.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,30 +46,6 @@ impl Timestamp {
     fn on_calendar(self) -> Option<jiff::Timestamp> {
         const YEAR_ZERO: i64 = -62_167_219_200_000;
         jiff::Timestamp::from_millisecond(self.0).ok().filter(|_| self.0 >= YEAR_ZERO)
-    }
-
-    fn from_count(count: i64) -> Result<Self, Flaw> {
-        match notation::current().epoch_unit {
-            EpochUnit::Seconds => count.checked_mul(1000).map(Self).ok_or(Flaw::OutOfRange),
-            EpochUnit::Millis => Ok(Self(count)),
-            EpochUnit::Micros => Ok(Self(count.div_euclid(1000))),
-            EpochUnit::Nanos => Ok(Self(count.div_euclid(1_000_000))),
-        }
-    }
-
-    fn from_fraction(count: f64) -> Result<Self, Flaw> {
-        // Below this, a fraction suggests seconds or a spreadsheet's days, not milliseconds.
-        const YEAR_1973: f64 = 1e11;
-        if count.is_nan() || count.abs() >= i64::MAX as f64 {
-            Err(Flaw::OutOfRange)
-        } else if count.fract() == 0.0 || count.abs() >= YEAR_1973 {
-            Self::from_count(count.floor() as i64)
-        } else if notation::current().epoch_unit == EpochUnit::Seconds {
-            // By way of microseconds, since the nearest float to 0.007 may lie just below it.
-            Ok(Self(((count * 1e6).round() as i64).div_euclid(1000)))
-        } else {
-            Err(Flaw::Fraction)
-        }
     }
 }
 
@@ -103,13 +83,16 @@ impl FromStr for Timestamp {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
-        let parsed = match text.parse() {
-            Ok(count) => Self::from_count(count),
-            Err(_) => calendar::parse(text)
-                .map(Self)
-                .or_else(|flaw| text.parse().map_or(Err(flaw), Self::from_fraction)),
+        let millis = match text.parse() {
+            Ok(count) => epoch::from_count(count),
+            Err(_) => calendar::parse(text).inspect(|_| notation::saw_time()).or_else(|flaw| {
+                match text.strip_suffix("ms") {
+                    Some(millis) => millis.parse().map_err(|_| flaw),
+                    None => text.parse().map_or(Err(flaw), epoch::from_fraction),
+                }
+            }),
         };
-        parsed.map_err(|flaw| flaw.of(text))
+        millis.map(Self).map_err(|flaw| flaw.of(text))
     }
 }
 
@@ -135,6 +118,16 @@ enum Flaw {
     )]
     Fraction,
     #[error(
+        "is not plausible as epoch milliseconds; set the reader's `epoch_unit` to `{0:?}`, which \
+         fits, or to `Millis` if that is what it counts"
+    )]
+    OtherUnit(EpochUnit),
+    #[error(
+        "is not plausible as epoch milliseconds; if it counts from 1970 all the same, set the \
+         reader's `epoch_unit`, and if it is a date, write it like 2019-03-23"
+    )]
+    Implausible,
+    #[error(
         "is ambiguous: the day or the month could come first; set the reader's `date_order` to \
          `DayFirst` or `MonthFirst`"
     )]
@@ -151,12 +144,13 @@ impl Flaw {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable()
-            && let Some(time) = self.on_calendar()
-        {
-            serializer.collect_str(&time)
-        } else {
-            serializer.serialize_i64(self.0)
+        if !serializer.is_human_readable() {
+            return serializer.serialize_i64(self.0);
+        }
+        match self.on_calendar() {
+            Some(time) => serializer.collect_str(&time),
+            // With its unit, since no reader would find the bare number plausible.
+            None => serializer.collect_str(&format_args!("{}ms", self.0)),
         }
     }
 }
@@ -189,7 +183,7 @@ impl de::Visitor<'_> for AnySpelling {
     }
 
     fn visit_i64<E: de::Error>(self, count: i64) -> Result<Timestamp, E> {
-        Timestamp::from_count(count).map_err(|flaw| E::custom(flaw.of(count)))
+        epoch::from_count(count).map(Timestamp).map_err(|flaw| E::custom(flaw.of(count)))
     }
 
     fn visit_u64<E: de::Error>(self, count: u64) -> Result<Timestamp, E> {
@@ -197,6 +191,6 @@ impl de::Visitor<'_> for AnySpelling {
     }
 
     fn visit_f64<E: de::Error>(self, count: f64) -> Result<Timestamp, E> {
-        Timestamp::from_fraction(count).map_err(|flaw| E::custom(flaw.of(count)))
+        epoch::from_fraction(count).map(Timestamp).map_err(|flaw| E::custom(flaw.of(count)))
     }
 }

@@ -3,17 +3,20 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use chainring_chain::{Fallible, notice};
+use chainring_chain::Fallible;
 use serde::{Deserialize, Serialize};
 
-use crate::message::{Cannot, printable};
+use crate::message::Cannot;
 
 /// The file sink's fail points, in the order it passes them. They need the `failpoints` feature.
 pub const FAIL_POINTS: &[&str] = &[
     "file-sink-before-write",
     "file-sink-before-sync",
     "file-sink-after-sync",
+    "file-sink-before-close",
     "file-sink-after-prepare",
     "file-sink-before-commit",
     "file-sink-before-rename",
@@ -38,6 +41,22 @@ pub struct PartCommit {
     /// Relative to `directory`.
     pub(super) visible: PathBuf,
     pub(super) length: u64,
+    /// Whether its commit leaves a [receipt](super::receipts). A writer shares this with all its
+    /// parts, since a last snapshot also holds those that were prepared for an earlier one.
+    #[serde(default)]
+    pub(super) with_receipt: Arc<AtomicBool>,
+}
+
+/// What has become of a part.
+pub(super) enum Fate {
+    Committed,
+    /// It is under neither name, and has no receipt.
+    Gone,
+    /// It lacks some of what was written.
+    Short {
+        path: PathBuf,
+        found: u64,
+    },
 }
 
 impl PartCommit {
@@ -45,62 +64,104 @@ impl PartCommit {
         self.directory.join(&self.hidden)
     }
 
-    /// Cuts the file to `length` and renames it. After a crash at any step, it can be called again.
-    ///
-    /// Tells whether the file exists under either name.
-    pub(super) fn publish(&self) -> Fallible<bool> {
-        self.try_publish().cannot("commit", &self.hidden_path())
+    fn visible_path(&self) -> PathBuf {
+        self.directory.join(&self.visible)
     }
 
-    fn try_publish(&self) -> io::Result<bool> {
-        let (hidden, visible) = (self.hidden_path(), self.directory.join(&self.visible));
+    /// It has the length, since a start from an earlier snapshot commits less of the same part.
+    pub(super) fn receipt_path(&self) -> PathBuf {
+        self.directory.join(format!("{}.{}.committed", self.hidden, self.length))
+    }
+
+    /// The same for all parts of one attempt.
+    pub(super) fn waiver_name(&self) -> String {
+        let attempt = self.hidden.split("-part-").next().unwrap_or_default();
+        format!("{attempt}-part-loss-accepted")
+    }
+
+    pub(super) fn expects_receipt(&self) -> bool {
+        self.with_receipt.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn has_trace(&self) -> bool {
+        [self.hidden_path(), self.visible_path(), self.receipt_path()].iter().any(|it| it.exists())
+    }
+
+    /// Cuts the file to `length` and renames it. After a crash at any step, it can be called again.
+    pub(super) fn publish(&self, with_receipt: bool) -> Fallible<Fate> {
+        self.try_publish(with_receipt).cannot("commit", &self.hidden_path())
+    }
+
+    fn try_publish(&self, with_receipt: bool) -> io::Result<Fate> {
+        let (hidden, visible) = (self.hidden_path(), self.visible_path());
         fail_point("file-sink-before-commit")?;
-        match File::options().write(true).open(&hidden) {
-            Ok(file) => {
-                self.cut(file)?;
+        match (length_of(&hidden)?, length_of(&visible)?) {
+            (Some(found), _) if found < self.length => {
+                return Ok(Fate::Short { path: hidden, found });
+            }
+            (Some(found), _) => {
+                self.cut(found)?;
                 fs::create_dir_all(visible.parent().unwrap_or(&self.directory))?;
                 fail_point("file-sink-before-rename")?;
                 fs::rename(&hidden, &visible)?;
                 fail_point("file-sink-after-rename")?;
             }
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             // Renamed before, but perhaps not yet durably.
-            Err(_) if visible.try_exists()? => self.warn_if_short(&visible),
-            Err(_) => return Ok(false),
+            (None, Some(found)) if found >= self.length => {}
+            _ if self.receipt_path().try_exists()? => return Ok(Fate::Committed),
+            (None, Some(found)) => return Ok(Fate::Short { path: visible, found }),
+            (None, None) => return Ok(Fate::Gone),
+        }
+        if with_receipt {
+            File::create(self.receipt_path())?;
         }
         let folders = visible.ancestors().skip(1);
         folders.take(self.visible.components().count()).try_for_each(sync_directory)?;
-        fail_point("file-sink-after-commit").map(|()| true)
-    }
-
-    /// Only a restore from an earlier snapshot cuts a file shorter than this one knows it.
-    fn warn_if_short(&self, visible: &Path) {
-        if visible.metadata().is_ok_and(|found| found.len() < self.length) {
-            notice::warn(format_args!(
-                "{} is shorter than this snapshot records, as a start from an earlier one has cut \
-                 it; unless that run wrote the rest again, those records are lost",
-                printable(visible.display())
-            ));
-        }
+        fail_point("file-sink-after-commit").map(|()| Fate::Committed)
     }
 
     /// Drops what was written after the checkpoint.
-    fn cut(&self, file: File) -> io::Result<()> {
-        let (found, stored) = (file.metadata()?.len(), self.length);
-        if found < stored {
-            return Err(io::Error::other(format!(
-                "it has {found} bytes, but {stored} were written"
-            )));
-        }
-        if found > stored {
-            file.set_len(stored)?;
+    fn cut(&self, found: u64) -> io::Result<()> {
+        let file = File::options().write(true).open(self.hidden_path())?;
+        if found > self.length {
+            file.set_len(self.length)?;
         }
         // Also if the length is right: an earlier call may have crashed just after cutting it.
         file.sync_all()
     }
 }
 
-/// Makes the names in a directory durable, where the system has a way to ask for that.
+fn length_of(path: &Path) -> io::Result<Option<u64>> {
+    match path.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        found => Ok(Some(found?.len())),
+    }
+}
+
+pub(super) fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+/// Makes the names in a directory durable, where the file system has a way to ask for that.
 pub(super) fn sync_directory(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+    use io::ErrorKind::{InvalidInput, Unsupported};
+    match if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) } {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        synced => synced,
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_system_that_cannot_sync_a_directory_is_no_error() {
+        let refusal = File::open("/proc").unwrap().sync_all().unwrap_err();
+        assert_eq!(refusal.kind(), io::ErrorKind::InvalidInput);
+        sync_directory("/proc".as_ref()).unwrap();
+    }
 }

@@ -6,12 +6,14 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
 use chainring_chain::sink::Prepared;
 use chainring_chain::{Fallible, Subtask};
 
-use super::commit::{PartCommit, fail_point, sync_directory};
+use super::commit::{PartCommit, fail_point, remove_if_present, sync_directory};
 use super::folders::Folders;
 use super::part::Part;
 use super::{Encoder, WriteOptions};
@@ -36,14 +38,17 @@ pub(super) struct DirectoryWriter {
     promised: BTreeMap<String, PartCommit>,
     checkpointing: bool,
     swept: bool,
+    has_failed_to_sync: bool,
 }
 
 impl DirectoryWriter {
     pub fn open(directory: &Path, options: &WriteOptions, subtask: &Subtask) -> Fallible<Self> {
         let folders = options.folders.as_deref().map(Folders::new).transpose()?;
         let directory = create(directory).cannot("create the output directory", directory)?;
+        let names = Names::new(directory, subtask);
+        names.probe().cannot("write to the output directory", &names.directory)?;
         Ok(Self {
-            names: Names::new(directory, subtask),
+            names,
             options: options.clone(),
             folders,
             open: BTreeMap::new(),
@@ -52,7 +57,12 @@ impl DirectoryWriter {
             promised: BTreeMap::new(),
             checkpointing: subtask.checkpointing,
             swept: false,
+            has_failed_to_sync: false,
         })
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.names.directory
     }
 
     pub fn write<T>(
@@ -65,8 +75,9 @@ impl DirectoryWriter {
         let part = match self.open.get_mut(folder) {
             Some(part) => part,
             None => {
-                let mut part = Part::new(self.names.next(folder, encoder.extension()));
-                encoder.header(record, &mut part.buffer)?;
+                let mut header = Vec::new();
+                encoder.header(record, &mut header)?;
+                let part = Part::new(self.names.next(folder, &encoder.extension()), header);
                 self.open.entry(folder.to_owned()).or_insert(part)
             }
         };
@@ -88,15 +99,24 @@ impl DirectoryWriter {
         Ok(())
     }
 
-    /// Changes nothing that matters if it fails, so the next checkpoint can try again.
+    /// Fails if a part has been damaged by an error that a failed snapshot has swallowed.
+    pub fn check(&self) -> Fallible {
+        match self.has_failed_to_sync {
+            true => self.ended.iter().chain(self.open.values()).try_for_each(Part::check),
+            false => Ok(()),
+        }
+    }
+
+    /// If it fails, the next checkpoint can try again, unless [`check`](Self::check) says otherwise.
     pub fn prepare(&mut self, prepared: &mut Prepared<PartCommit>) -> Fallible {
         let (last, age) = (prepared.is_last(), self.options.roll_after);
+        self.names.with_receipts.store(self.checkpointing && !last, Ordering::Relaxed);
         let due = self.open.extract_if(.., |_, part| last || part.started.elapsed() >= age);
         self.ended.extend(due.map(|(_, part)| part));
 
         let mut new_names = false;
         for part in self.ended.iter_mut().chain(self.open.values_mut()) {
-            part.sync()?;
+            part.sync().inspect_err(|_| self.has_failed_to_sync = true)?;
             new_names |= !self.promised.contains_key(&part.file.hidden);
         }
         self.buffered = 0;
@@ -135,11 +155,8 @@ impl DirectoryWriter {
         for entry in fs::read_dir(&self.names.directory)? {
             let entry = entry?;
             if entry.file_name().to_str().is_some_and(|name| self.names.is_left_over(name)) {
-                match fs::remove_file(entry.path()) {
-                    // Every subtask sweeps, since they may not share a file system.
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    other => other?,
-                }
+                // Every subtask sweeps, since they may not share a file system.
+                remove_if_present(&entry.path())?;
             }
         }
         Ok(())
@@ -158,7 +175,7 @@ impl Drop for DirectoryWriter {
         // may count on what was prepared: publishing it leaves no hidden file and loses nothing.
         if !self.checkpointing {
             for commit in self.promised.values() {
-                let _ = commit.publish();
+                let _ = commit.publish(false);
             }
         }
     }
@@ -183,6 +200,7 @@ struct Names {
     writer: u64,
     subtask: usize,
     parts: u64,
+    with_receipts: Arc<AtomicBool>,
 }
 
 impl Names {
@@ -194,7 +212,15 @@ impl Names {
             writer: RandomState::new().hash_one(&subtask.attempt),
             subtask: subtask.index,
             parts: 0,
+            with_receipts: Arc::default(),
         }
+    }
+
+    /// Finds out now what the first record would, which may come days later.
+    fn probe(&self) -> io::Result<()> {
+        let name = format!("{}part-probe-{:016x}", self.attempt_prefix, self.writer);
+        let path = self.directory.join(name);
+        fs::write(&path, []).and_then(|()| remove_if_present(&path))
     }
 
     /// One subtask's names sort in the order it wrote them.
@@ -202,12 +228,13 @@ impl Names {
         let Self { writer, subtask, parts, .. } = *self;
         self.parts += 1;
         let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
-        let name = format!("part-{now}-{subtask}-{parts:06}-{writer:016x}.{extension}");
+        let name = format!("part-{now}-{subtask}-{parts:06}-{writer:016x}{extension}");
         PartCommit {
             directory: self.directory.clone(),
             hidden: format!("{}{name}", self.attempt_prefix),
             visible: Path::new(folder).join(name),
             length: 0,
+            with_receipt: Arc::clone(&self.with_receipts),
         }
     }
 

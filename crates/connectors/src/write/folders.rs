@@ -1,8 +1,7 @@
 //! Sub-folders named after event time.
 
 use chainring_chain::Fallible;
-
-use crate::message::lasting;
+use jiff::Timestamp;
 
 pub(super) struct Folders {
     pattern: String,
@@ -13,7 +12,7 @@ pub(super) struct Folders {
 
 impl Folders {
     pub fn new(pattern: &str) -> Fallible<Self> {
-        let name = name(pattern, 0)?;
+        let name = name(pattern, Timestamp::UNIX_EPOCH)?;
         // Such folders would leave the directory, or be skipped when it is read.
         if name.split(['/', '\\']).any(|step| step.is_empty() || step.starts_with(['.', '_'])) {
             return Err(format!(
@@ -25,21 +24,20 @@ impl Folders {
         Ok(Self { pattern: pattern.to_owned(), second: 0, name })
     }
 
+    /// A record with no event time on the calendar, as a dead letter or the result of a global
+    /// window, goes by the time at which it is written.
     pub fn of(&mut self, time: Option<i64>) -> Fallible<&str> {
-        let time = time.ok_or_else(|| {
-            lasting("`folders_by_time` needs event time, and this stream has none")
-        })?;
-        let second = time.div_euclid(1000);
-        if second != self.second {
-            self.name = name(&self.pattern, second)?;
-            self.second = second;
+        let time = time.and_then(|millis| Timestamp::from_second(millis.div_euclid(1000)).ok());
+        let time = time.unwrap_or_else(Timestamp::now);
+        if time.as_second() != self.second {
+            self.name = name(&self.pattern, time)?;
+            self.second = time.as_second();
         }
         Ok(&self.name)
     }
 }
 
-fn name(pattern: &str, second: i64) -> Fallible<String> {
-    jiff::Timestamp::from_second(second)
-        .and_then(|time| jiff::fmt::strtime::format(pattern, time))
+fn name(pattern: &str, time: Timestamp) -> Fallible<String> {
+    jiff::fmt::strtime::format(pattern, time)
         .map_err(|error| format!("`folders_by_time({pattern:?})` gives no name: {error}").into())
 }

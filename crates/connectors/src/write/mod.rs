@@ -4,31 +4,32 @@ mod commit;
 mod directory;
 mod folders;
 mod part;
+mod receipts;
 mod stdout;
 
 use std::path::Path;
 use std::time::Duration;
 
 use chainring_chain::sink::{Prepared, SinkWriter};
-use chainring_chain::{Fallible, Subtask, notice};
+use chainring_chain::{Fallible, Subtask};
 
-use crate::message::printable;
 pub use commit::FAIL_POINTS;
 use commit::PartCommit;
 use directory::DirectoryWriter;
+use receipts::Committer;
 use stdout::{HeaderFlag, StdoutWriter};
 
 /// A format's way of writing records.
 pub trait Encoder<T>: Send + 'static {
-    /// The extension of part files.
-    fn extension(&self) -> &'static str;
-
     /// Appends what goes before `first` at the start of an output.
     fn header(&mut self, _first: &T, _out: &mut Vec<u8>) -> Fallible {
         Ok(())
     }
 
-    /// Appends a record and its line end.
+    /// The end of a part file's name, from the dot on. It is asked after the header.
+    fn extension(&self) -> String;
+
+    /// Appends a record and its line end, or refuses one that would not be read back unchanged.
     fn encode(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible;
 }
 
@@ -54,6 +55,7 @@ impl Default for WriteOptions {
 pub struct FileWriter<E> {
     encoder: E,
     output: Output,
+    committer: Committer,
 }
 
 enum Output {
@@ -69,11 +71,13 @@ impl<E> FileWriter<E> {
         subtask: &Subtask,
     ) -> Fallible<Self> {
         let writer = DirectoryWriter::open(path, options, subtask)?;
-        Ok(Self { encoder, output: Output::Directory(Box::new(writer)) })
+        let committer = Committer::new(writer.directory(), subtask.checkpointing);
+        Ok(Self { encoder, output: Output::Directory(Box::new(writer)), committer })
     }
 
     pub(crate) fn stdout(encoder: E, options: &WriteOptions) -> Self {
-        Self { encoder, output: Output::Stdout(StdoutWriter::new(options.stdout_header.clone())) }
+        let output = Output::Stdout(StdoutWriter::new(options.stdout_header.clone()));
+        Self { encoder, output, committer: Committer::default() }
     }
 }
 
@@ -90,12 +94,13 @@ impl<T, E: Encoder<T>> SinkWriter<T> for FileWriter<E> {
     fn flush(&mut self) -> Fallible {
         match &mut self.output {
             // Nobody reads a part before its commit.
-            Output::Directory(_) => Ok(()),
+            Output::Directory(writer) => writer.check(),
             Output::Stdout(writer) => writer.flush(),
         }
     }
 
     fn prepare(&mut self, prepared: &mut Prepared<PartCommit>) -> Fallible {
+        self.committer.prepared();
         match &mut self.output {
             Output::Directory(writer) => writer.prepare(prepared),
             Output::Stdout(writer) => writer.flush(),
@@ -103,25 +108,15 @@ impl<T, E: Encoder<T>> SinkWriter<T> for FileWriter<E> {
     }
 
     fn commit(&mut self, commit: PartCommit) -> Fallible {
-        let exists = commit.publish()?;
         let is_own = match &mut self.output {
             Output::Directory(writer) => writer.published(&commit),
             Output::Stdout(_) => false,
         };
-        if !exists {
-            let path = printable(commit.hidden_path().display());
-            if is_own {
-                return Err(format!("cannot commit {path}: something has removed it").into());
-            }
-            // Whoever consumes the output may have taken it away, which must not stop a restore.
-            notice::warn(format_args!(
-                "{path} is gone; unless it was committed, its records are lost"
-            ));
-        }
-        Ok(())
+        self.committer.commit(commit, is_own)
     }
 
     fn checkpoint_complete(&mut self) -> Fallible {
+        self.committer.checkpoint_complete()?;
         match &mut self.output {
             Output::Directory(writer) => writer.sweep(),
             Output::Stdout(_) => Ok(()),

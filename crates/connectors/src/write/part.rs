@@ -16,39 +16,44 @@ pub(super) struct Part {
     pub buffer: Vec<u8>,
     pub started: Instant,
     synced: u64,
+    /// Why the file may lack bytes that it has taken. A system reports such a loss only once, so a
+    /// second sync would succeed and prove nothing.
+    damage: Option<String>,
 }
 
 impl Part {
-    pub fn new(file: PartCommit) -> Self {
-        Self { file, buffer: Vec::new(), started: Instant::now(), synced: 0 }
+    pub fn new(file: PartCommit, header: Vec<u8>) -> Self {
+        Self { file, buffer: header, started: Instant::now(), synced: 0, damage: None }
     }
 
     pub fn len(&self) -> u64 {
         self.file.length + self.buffer.len() as u64
     }
 
+    /// Fails if the part can never be committed.
+    pub fn check(&self) -> Fallible {
+        self.damage.as_deref().map_or(Ok(()), |damage| Err(damage.into()))
+    }
+
     /// Moves the buffer to the file.
     pub fn spill(&mut self) -> Fallible {
-        if !self.buffer.is_empty() {
-            self.append().cannot("write", &self.file.hidden_path())?;
-        }
-        Ok(())
+        if self.buffer.is_empty() { Ok(()) } else { self.write_out(close) }
     }
 
     /// Makes all that was written durable, except for the file's name.
     pub fn sync(&mut self) -> Fallible {
         if self.synced < self.len() {
-            self.append_durably().cannot("write", &self.file.hidden_path())?;
+            self.write_out(sync_and_close)?;
             self.synced = self.len();
         }
         Ok(())
     }
 
-    fn append_durably(&mut self) -> io::Result<()> {
-        let file = self.append()?;
-        fail_point("file-sink-before-sync")?;
-        file.sync_data()?;
-        fail_point("file-sink-after-sync")
+    fn write_out(&mut self, end: fn(File) -> io::Result<()>) -> Fallible {
+        self.check()?;
+        let path = self.file.hidden_path();
+        let file = self.append().cannot("write", &path)?;
+        end(file).cannot("write", &path).inspect_err(|error| self.damage = Some(error.to_string()))
     }
 
     fn append(&mut self) -> io::Result<File> {
@@ -65,4 +70,21 @@ impl Part {
         self.buffer = Vec::new();
         Ok(file)
     }
+}
+
+fn sync_and_close(file: File) -> io::Result<()> {
+    fail_point("file-sink-before-sync")?;
+    file.sync_data()?;
+    fail_point("file-sink-after-sync")?;
+    close(file)
+}
+
+/// NFS reports a full disk only here, and dropping a `File` would ignore that.
+fn close(file: File) -> io::Result<()> {
+    fail_point("file-sink-before-close")?;
+    #[cfg(unix)]
+    nix::unistd::close(file)?;
+    #[cfg(not(unix))]
+    drop(file);
+    Ok(())
 }

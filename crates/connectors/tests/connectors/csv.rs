@@ -144,11 +144,12 @@ fn a_bad_row_names_its_line_and_field_and_spares_the_others() {
             r#"t.csv:4: field "riders": "many" is not a number"#,
             r#"t.csv:5: the row has 2 fields and the header has 3, so it ends before "fare""#,
             "t.csv:6: the row has 4 fields and the header has 3; a value with ',' in it needs quotes",
-            "t.csv:7: a quote is not closed, or a quote inside it is not doubled",
-            r#"t.csv:9: field "fare": the text is not valid UTF-8; save the file as UTF-8"#,
+            "t.csv:7: a quote is not closed, or a quote inside it is not doubled; if quotes are \
+             plain text here or are escaped with a backslash, set the reader's `quoting`",
+            r#"t.csv:9: field "fare": the text is not valid UTF-8; set the reader's `encoding`"#,
             r#"t.csv:10: field "riders": it has no value"#,
             r#"t.csv:11: field "riders": "\u{1b}[0m" is not a number"#,
-            "t.csv:12: a quote is not closed",
+            "t.csv:12: a quote is not closed; if quotes are plain text here, set the reader's `quoting`",
         ]
     );
 }
@@ -211,11 +212,14 @@ fn a_file_has_one_decimal_mark() {
         ("k;n\na;1.234\nb;2,5\n", 1234.0),
         ("k;n\na;1,234\nb;2,5\n", 1.234),
         ("k;n\na;1,234\nb;2.5\n", 1234.0),
-        ("k;n\na;1.234\nb;2\n", 1.234),
+        ("k;n\na;1.234\nb;2.5\n", 1.234),
+        ("k,n\na,1.234\nb,2\n", 1.234),
     ] {
         assert_eq!(records(numbers(text))[0].1, first, "{text}");
     }
-    assert_fails(numbers("k;n\na;1,234\n"), "set the reader's `decimal_mark`");
+    for text in ["k;n\na;1,234\n", "k;n\na;1.234\nb;2\n"] {
+        assert_fails(numbers(text), "set the reader's `decimal_mark`");
+    }
     assert_eq!(records(numbers("k;n\na;1,234\n").decimal_mark(DecimalMark::Comma))[0].1, 1.234);
     let mixed = read(numbers("k;n\na;2,5\nb;2.5\n"));
     assert!(mixed.complaints()[0].contains("is not a number with a decimal comma"));
@@ -239,7 +243,7 @@ fn fields_may_have_any_plain_type() {
         absent: u8,
     }
     let folder = Folder::new();
-    let text = "area,paid,at,tags\nnull,no,,[]\nNA,Yes,N/A,\"[1,2]\"\neurope,0,5,[]\n";
+    let text = "area,paid,at,tags\nnull,no,,[]\nNA,Yes,N/A,\"[1,2]\"\neurope,0,5ms,[]\n";
     let found = read(Csv::<Row>::new(folder.file("t.csv", text)));
     assert_eq!(found.complaints(), [r#"t.csv:2: field "area": "null" is not one of NA, Europe"#]);
     let row = |region, paid, at, tags| Row { region: Some(region), paid, at, tags, absent: 0 };
@@ -251,4 +255,48 @@ fn fields_may_have_any_plain_type() {
     let values =
         records(Csv::<serde_json::Value>::new(folder.file("t.csv", "a,b,c\n007,1.5,true")));
     assert_eq!(values, [serde_json::json!({"a": "007", "b": 1.5, "c": true})]);
+}
+
+#[test]
+fn flattened_fields_get_text_or_numbers_as_their_types_need() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Flattened<T> {
+        name: String,
+        #[serde(flatten)]
+        others: T,
+    }
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Stock {
+        any: serde_json::Value,
+        bin: String,
+        count: Option<f64>,
+        code: String,
+    }
+    let folder = Folder::new();
+    let text = "name,any,bin,count,code\na,12,12,12,12\nb,x,1.50,,true\nc,1,007,\"2.5\",\n";
+    let path = folder.file("t.csv", text);
+
+    let texts = records(Csv::<Flattened<Map>>::new(&path));
+    let texts = texts.iter().map(|row| Vec::from_iter(row.others.values().cloned()).join("|"));
+    assert_eq!(Vec::from_iter(texts), ["12|12|12|12", "x|1.50|true|", "1|007||2.5"]);
+
+    let stock = |any, bin: &str, count, code: &str| Stock {
+        any,
+        bin: bin.into(),
+        count,
+        code: code.into(),
+    };
+    let typed = records(Csv::<Flattened<Stock>>::new(&path)).into_iter().map(|row| row.others);
+    let expected = [
+        stock(12.into(), "12", Some(12.0), "12"),
+        stock("x".into(), "1.50", None, "true"),
+        stock(1.into(), "007", Some(2.5), ""),
+    ];
+    assert_eq!(Vec::from_iter(typed), expected);
+
+    let bad = folder.file("t.csv", "name,any,bin,count,code\na,1,1,many,x\nb,1,1,1,x\n");
+    let found = read(Csv::<Flattened<Stock>>::new(bad));
+    assert_eq!(found.records.len(), 1);
+    let complaint = r#"t.csv:2: field "count": invalid type: string "many", expected f64"#;
+    assert_eq!(found.complaints(), [complaint]);
 }

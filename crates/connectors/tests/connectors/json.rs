@@ -1,4 +1,4 @@
-use chainring_connectors::{JsonLines, Timestamp};
+use chainring_connectors::{EpochUnit, JsonLines, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::driver::{Folder, assert_fails, read, records};
@@ -29,7 +29,7 @@ fn a_bad_line_names_its_line_and_field_in_any_split() {
             [
                 "t.jsonl:3: not valid JSON: EOF while parsing a value at column 8",
                 r#"t.jsonl:4: field "id": not valid JSON: invalid number at column 8"#,
-                "t.jsonl:5: the text is not valid UTF-8; save the file as UTF-8",
+                "t.jsonl:5: the text is not valid UTF-8; set the reader's `encoding`",
                 r#"t.jsonl:6: field "item.price": invalid type: string "x", expected f64"#,
                 "t.jsonl:7: missing field `id`",
                 "t.jsonl:8: not valid JSON: trailing characters at column 9; JSON Lines has no \
@@ -47,10 +47,27 @@ fn what_other_writers_take_for_json_is_named() {
         (r#"{"price":-Infinity}"#, "no NaN or Infinity"),
         ("// prices", "no comments"),
         ("{", "indented JSON"),
+        (r#"{"price":1}{"price":2}"#, "no line ends between them"),
     ] {
         let complaints = read(JsonLines::<Item>::new(folder.file("t.jsonl", line))).complaints();
         assert!(complaints[0].contains(cause), "{complaints:?}");
     }
+}
+
+#[test]
+fn a_bare_nan_spoils_only_the_field_that_it_is_in() {
+    let folder = Folder::new();
+    let text = r#"{"x": [NaN, -Infinity], "note": "\" NaN", "id": 1, "y": Infinity}
+        {"x": NaN, "id": 2, "item": {"price": Infinity}}
+        {"id": 3, "item": {"price": NaN}}"#;
+    let path = folder.file("t.jsonl", text);
+    let found = read(JsonLines::<Order>::new(&path));
+    assert_eq!(found.records, [Order { id: 1, item: None }]);
+    assert!(found.complaints()[0].contains(r#""item.price": not valid JSON, which has no NaN"#));
+
+    let selected = JsonLines::<(String, Option<f64>)>::new(&path).select(["note", "item.price"]);
+    let expected = [("\" NaN", None), ("", Some(f64::INFINITY)), ("", None)];
+    assert_eq!(records(selected), expected.map(|(note, price)| (note.to_owned(), price)));
 }
 
 #[test]
@@ -64,7 +81,7 @@ fn selected_fields_are_read_as_csv_cells_are() {
         {"a":{}}
         [{"at":1}]"#;
     let source = JsonLines::<(Timestamp, String, Option<f64>)>::new(folder.file("t.jsonl", text));
-    let found = read(source.select(["at", "a.key", "a.n.1"]));
+    let found = read(source.select(["at", "a.key", "a.n.1"]).epoch_unit(EpochUnit::Millis));
     let expected = [(5, "x\n", Some(1.5)), (0, "17", Some(2.0)), (7, "true", None), (8, "", None)];
     assert_eq!(found.records, expected.map(|(t, k, n)| (Timestamp::from_millis(t), k.into(), n)));
     let complaints = found.complaints();

@@ -3,10 +3,14 @@
 mod compressed;
 mod csv;
 mod driver;
+mod encodings;
 mod files;
 mod generator;
 mod json;
 #[cfg(unix)]
 mod pipes;
+mod quotes;
+mod round_trip;
 mod sink;
 mod spectrum;
+mod times;

@@ -1,12 +1,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use chainring_chain::Subtask;
 use chainring_chain::sink::{Prepared, Sink, SinkWriter};
-use chainring_connectors::{Csv, JsonLines, TextLines};
-use serde::{Deserialize, Serialize};
+use chainring_chain::{Permanent, Subtask};
+use chainring_connectors::TextLines;
 
-use crate::driver::{Folder, records, stored};
+use crate::driver::{Folder, stored};
 
 type Writer = <TextLines as Sink<u32>>::Writer;
 type Commit = <Writer as SinkWriter<u32>>::Commit;
@@ -42,6 +41,13 @@ impl Numbers {
 
     fn commit(&mut self, commits: &[Commit]) {
         commits.iter().for_each(|commit| self.0.commit(commit.clone()).unwrap());
+    }
+
+    #[track_caller]
+    fn refusal(&mut self, commit: &Commit) -> String {
+        let error = self.0.commit(commit.clone()).unwrap_err();
+        assert!(error.is::<Permanent>(), "{error}");
+        error.to_string()
     }
 
     fn finish(mut self) {
@@ -87,8 +93,10 @@ fn a_file_stays_open_across_checkpoints_and_a_restore_cuts_it() {
 
     for _restart in 0..2 {
         Numbers::new(&sink(&folder), subtask("job", true)).commit(&checkpoints[1]);
-        assert_holds(&folder, &["1\n2\n"], 0);
+        assert_holds(&folder, &["1\n2\n"], 1);
     }
+    Numbers::new(&sink(&folder), subtask("job", true)).finish();
+    assert_holds(&folder, &["1\n2\n"], 0);
 }
 
 #[test]
@@ -100,11 +108,11 @@ fn a_file_that_lost_its_data_is_not_committed() {
     let hidden = std::fs::read_dir(folder.path("")).unwrap().next().unwrap().unwrap();
     std::fs::write(hidden.path(), "").unwrap();
     let error = writer.0.commit(ready.remove(0)).unwrap_err().to_string();
-    assert!(error.contains("it has 0 bytes, but 2 were written"), "{error}");
+    assert!(error.contains("has 0 bytes, but 2 were written"), "{error}");
 }
 
 #[test]
-fn a_missing_part_fails_its_writer_but_not_a_restore() {
+fn a_missing_part_fails_its_writer() {
     let folder = Folder::new();
     let mut writer = Numbers::new(&sink(&folder), subtask("job", true));
     writer.write([1]);
@@ -112,7 +120,89 @@ fn a_missing_part_fails_its_writer_but_not_a_restore() {
     std::fs::remove_dir_all(folder.path("")).unwrap();
     let error = writer.0.commit(ready[0].clone()).unwrap_err().to_string();
     assert!(error.contains("something has removed it"), "{error}");
-    Numbers::new(&sink(&folder), subtask("job", true)).commit(&ready);
+}
+
+/// Writes an ended part and an unfinished one, and gives a checkpoint's commits.
+fn two_parts(directory: &Path) -> (Numbers, Vec<Commit>) {
+    let mut writer = Numbers::new(&TextLines::new(directory).roll_size(4), subtask("job", true));
+    writer.write(1..=3);
+    let (ready, unfinished) = writer.prepare(false);
+    (writer, [ready, unfinished].concat())
+}
+
+fn remove_files(folder: &Folder, prefix: &str) {
+    for entry in std::fs::read_dir(folder.path("")).unwrap().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(prefix) {
+            std::fs::remove_file(entry.path()).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_restore_is_refused_if_a_part_has_gone_before_its_commit_until_the_loss_is_accepted() {
+    let folder = Folder::new();
+    let (_, checkpoint) = two_parts(&folder.path(""));
+    remove_files(&folder, ".");
+
+    let mut restored = Numbers::new(&sink(&folder), subtask("job", true));
+    let refusals = Vec::from_iter(checkpoint.iter().map(|commit| restored.refusal(commit)));
+    assert!(refusals.iter().all(|it| it.contains("records would be lost")), "{refusals:?}");
+
+    std::fs::write(refusals[0].split_once("create the empty file ").unwrap().1, "").unwrap();
+    restored.commit(&checkpoint);
+    restored.finish();
+    assert_holds(&folder, &[], 0);
+}
+
+#[test]
+fn committed_parts_may_be_taken_away_between_any_two_starts() {
+    let folder = Folder::new();
+    let (mut writer, checkpoint) = two_parts(&folder.path(""));
+    writer.commit(&checkpoint[..1]);
+    writer.0.checkpoint_complete().unwrap();
+    for _restart in 0..2 {
+        remove_files(&folder, "part-");
+        writer = Numbers::new(&sink(&folder), subtask("job", true));
+        writer.commit(&checkpoint);
+    }
+
+    writer.write([4]);
+    let (last, _) = writer.prepare(true);
+    writer.commit(&last);
+    writer.0.checkpoint_complete().unwrap();
+    assert_holds(&folder, &["4\n"], 0);
+    remove_files(&folder, "part-");
+    Numbers::new(&sink(&folder), subtask("job", true)).commit(&last);
+}
+
+#[test]
+fn a_restore_follows_an_output_directory_that_has_moved() {
+    let folder = Folder::new();
+    let (_, checkpoint) = two_parts(&folder.path("out"));
+    std::fs::rename(folder.path("out"), folder.path("results")).unwrap();
+    let restore = |name| Numbers::new(&TextLines::new(folder.path(name)), subtask("job", true));
+    assert!(restore("out").refusal(&checkpoint[0]).contains("is gone"));
+
+    let mut restored = restore("results");
+    restored.commit(&checkpoint);
+    restored.finish();
+    assert_eq!(contents(&folder.path("results")), (vec!["1\n2\n".into(), "3\n".into()], 0));
+}
+
+#[test]
+fn a_checkpoint_is_refused_once_a_start_from_an_earlier_one_has_cut_its_part() {
+    let folder = Folder::new();
+    let mut writer = Numbers::new(&sink(&folder), subtask("job", true));
+    let [earlier, later] = [1, 2].map(|number| {
+        writer.write([number]);
+        writer.prepare(false).1
+    });
+    Numbers::new(&sink(&folder), subtask("job", true)).commit(&earlier);
+
+    let mut restored = Numbers::new(&sink(&folder), subtask("job", true));
+    assert!(restored.refusal(&later[0]).contains("has 2 bytes, but 4 were written"));
+    remove_files(&folder, "part-");
+    assert!(restored.refusal(&later[0]).contains("is gone"));
 }
 
 #[test]
@@ -169,10 +259,21 @@ fn folders_follow_event_time() {
     let folder = Folder::new();
     let mut writer = Numbers::new(&sink(&folder).folders_by_time("%Y/m=%M"), subtask("job", true));
     writer.write([1, 60_000, 59_999]);
-    assert!(writer.0.write(0, None).unwrap_err().to_string().contains("needs event time"));
     writer.finish();
     assert_eq!(contents(&folder.path("1970/m=00")).0, ["1\n59999\n"]);
     assert_eq!(contents(&folder.path("1970/m=01")).0, ["60000\n"]);
+}
+
+#[test]
+fn records_without_a_time_on_the_calendar_go_to_the_folder_of_now() {
+    let (folder, before) = (Folder::new(), jiff::Timestamp::now().as_second());
+    let mut writer = Numbers::new(&sink(&folder).folders_by_time("%s"), subtask("job", true));
+    writer.0.write(1, None).unwrap();
+    writer.0.write(2, Some(i64::MAX)).unwrap();
+    writer.finish();
+    let seconds = before..=jiff::Timestamp::now().as_second();
+    let parts = seconds.flat_map(|second| contents(&folder.path(&second.to_string())).0);
+    assert_eq!(String::from_iter(parts), "1\n2\n");
 }
 
 #[test]
@@ -184,34 +285,35 @@ fn a_sink_that_cannot_work_says_why() {
         (sink(&folder).rate(1.0), "`rate` is an option for reading"),
         (TextLines::stdout().roll_size(1), "not for `stdout()`"),
         (TextLines::new(folder.file("file", "")), "it is a file"),
+        // Not even root can make a file there.
+        #[cfg(target_os = "linux")]
+        (TextLines::new("/proc"), "cannot write to the output directory /proc"),
     ] {
         let error = Sink::<u32>::writer(&sink, &subtask("job", true)).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }
 
+/// The system reports lost data once, and a second sync succeeds.
 #[test]
-fn output_reads_back_and_each_csv_part_has_a_header() {
-    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-    struct Row {
-        text: String,
-        number: Option<f64>,
-    }
-    fn write(sink: impl Sink<Row>, rows: &[Row]) {
-        let (mut writer, mut prepared) =
-            (sink.writer(&subtask("j", true)).unwrap(), Prepared::new(true));
-        rows.iter().for_each(|row| writer.write(row.clone(), None).unwrap());
-        writer.prepare(&mut prepared).unwrap();
-        prepared.into_parts().0.into_iter().for_each(|commit| writer.commit(commit).unwrap());
-    }
+#[cfg(target_os = "linux")]
+fn a_part_whose_sync_has_failed_is_never_prepared() {
     let folder = Folder::new();
-    let rows = [("a,\"b\"\n", Some(1.125)), ("c", None)]
-        .map(|(text, number)| Row { text: text.to_owned(), number });
-    write(Csv::new(folder.path("csv")).roll_size(1), &rows);
-    write(JsonLines::new(folder.path("json")), &rows);
-    assert_eq!(contents(&folder.path("csv")).0[1], "text,number\nc,\n");
-    assert_eq!(records(Csv::<Row>::new(folder.path("csv"))), rows);
-    assert_eq!(records(JsonLines::<Row>::new(folder.path("json"))), rows);
+    let mut writer = Numbers::new(&sink(&folder), subtask("job", true));
+    writer.write([1]);
+    writer.prepare(false);
+    let part = std::fs::read_dir(folder.path("")).unwrap().next().unwrap().unwrap().path();
+
+    // It takes every write, and refuses a sync.
+    std::fs::remove_file(&part).unwrap();
+    std::os::unix::fs::symlink("/dev/null", &part).unwrap();
+    writer.write([2]);
+    assert!(writer.0.prepare(&mut Prepared::new(false)).is_err());
+
+    std::fs::remove_file(&part).unwrap();
+    std::fs::write(&part, "1\n\0\0").unwrap();
+    assert!(writer.0.prepare(&mut Prepared::new(false)).is_err());
+    assert!(writer.0.flush().is_err());
 }
 
 /// Fail points are process-wide, so they are armed for this thread alone by a callback.

@@ -24,6 +24,7 @@ fn files<T: Data, D: Display>(
             have!([Debug]: $type);
             is::<[$type; 2]>([<$type>::new(path), <$type>::from_paths([path])]);
             is::<$type>(<$type>::stdin().follow(long).rate(rate).max_record_size(1usize));
+            is::<$type>(<$type>::stdin().encoding(text));
             is::<$type>(<$type>::stdout().roll_size(1u64).roll_after(long).folders_by_time(text));
         )*};
     }
@@ -48,6 +49,13 @@ fn options() {
     is::<[EpochUnit; 4]>([Seconds, Millis, Micros, Nanos]);
     have!([Shared]: Rate);
     is::<[Rate; 3]>([Rate::per_second(1f64), 0.5.into(), 1000.into()]);
+}
+
+fn quoting<T>() {
+    use chainring::io::Quoting;
+    have!([Value + Copy]: Quoting);
+    is::<[Quoting; 3]>([Quoting::Rfc, Quoting::Backslash, Quoting::None]);
+    is::<Csv<T>>(any::<Csv<T>>().quoting(any::<Quoting>()));
 }
 
 fn generator<T: Data, F: Fn(u64) -> T + Send + Sync + 'static>() {

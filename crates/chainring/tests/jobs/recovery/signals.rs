@@ -137,7 +137,7 @@ fn c15_the_same_command_with_a_savepoint_after_each_kill() {
 }
 
 #[test]
-fn going_back_to_a_checkpoint_whose_file_a_savepoint_has_cut_is_not_silent() {
+fn going_back_to_a_checkpoint_whose_file_a_savepoint_has_cut_is_refused() {
     let stage = Stage::new(|env, words| {
         write_counts(env.source(Numbers::below(NUMBERS).per_checkpoint(20)), u64::MAX);
         if !words.has("save") {
@@ -153,7 +153,11 @@ fn going_back_to_a_checkpoint_whose_file_a_savepoint_has_cut_is_not_silent() {
     });
     stage.crash(SAVE);
     stage.crash("--from-savepoint=saved FAILPOINTS=checkpoint.begin.folder=panic");
-    assert_says(stage.run(""), &["is shorter than this snapshot records"]);
+    let refused = stage.start("").expect(|status| status.code() == Some(1));
+    assert_says(refused, &["records would be lost", "a start from an earlier snapshot"]);
+
+    stage.run("--from-savepoint=saved");
+    stage.assert_output(&lines_below(NUMBERS), "from the savepoint again");
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl<T: Data> KafkaSink<T> {
             exactly_once: true,
             max_held: Budget::DEFAULT_BYTES,
         };
-        let encode = |record| Ok(KafkaRecord::new(serde_json::to_vec(&record)?));
+        let encode = |record| Ok(KafkaRecord::new(crate::json::to_json(&record)?));
         Self { options, encode: Arc::new(encode), has_encoder: false, key: None }
     }
 

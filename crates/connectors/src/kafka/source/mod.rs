@@ -44,7 +44,7 @@ struct Options {
     discover_every: Duration,
     rate: Option<Rate>,
     date_order: Option<DateOrder>,
-    epoch_unit: EpochUnit,
+    epoch_unit: Option<EpochUnit>,
 }
 
 impl Options {
@@ -86,7 +86,7 @@ impl KafkaSource {
             discover_every: Duration::from_secs(10),
             rate: None,
             date_order: None,
-            epoch_unit: EpochUnit::Millis,
+            epoch_unit: None,
         };
         Self { options, decoder: Arc::new(|| Box::new(|message| Ok(Some(message.to_record())))) }
     }
@@ -165,9 +165,10 @@ impl<T> KafkaSource<T> {
         self
     }
 
-    /// Says what a number counts in a [`Timestamp`](crate::Timestamp). The default is milliseconds.
+    /// Says what a number counts in a [`Timestamp`](crate::Timestamp). Unset, it is milliseconds,
+    /// and is rejected if that gives no plausible time.
     pub fn epoch_unit(mut self, unit: EpochUnit) -> Self {
-        self.options.epoch_unit = unit;
+        self.options.epoch_unit = Some(unit);
         self
     }
 }

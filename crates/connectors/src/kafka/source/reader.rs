@@ -108,6 +108,7 @@ impl<T: Data> KafkaReader<T> {
             notation: Notation {
                 date_order: self.options.date_order,
                 decimal_mark: Some(DecimalMark::Point),
+                ..Notation::default()
             },
             epoch_unit: self.options.epoch_unit,
         });
