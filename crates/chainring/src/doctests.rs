@@ -9,6 +9,9 @@ struct Chains;
 #[doc = include_str!("../../../docs/connectors.md")]
 struct Connectors;
 
+#[doc = include_str!("../../../docs/formats.md")]
+struct Formats;
+
 #[doc = include_str!("../../../docs/jobs.md")]
 struct Jobs;
 
