@@ -37,6 +37,7 @@ impl<D: Decoder> Recoder<D> {
         Ok(Self { format, encoding, utf8: Vec::new() })
     }
 
+    #[inline(never)]
     fn decode_converted(
         &mut self,
         encoding: &'static Encoding,

@@ -1,4 +1,4 @@
-//! Numbers as spreadsheets write them: `1,234.5`, `1.234,5`, `1 234`, `12.0` for 12.
+//! Numbers as spreadsheets write them: `1,234.5`, `1.234,5`, `1 234`, `12.0` for 12, `(5)` for -5.
 
 use std::str::FromStr;
 
@@ -81,7 +81,11 @@ fn plain(text: &str, doubt_of_point: Doubt) -> Result<Plain, Flaw> {
 fn respell(text: &str, decimal: char, thousands: char) -> Option<Plain> {
     let mut plain = Plain::new();
     let text = text.trim();
-    let unsigned = match text.strip_prefix(['-', '\u{2212}']) {
+    let in_accounts = || {
+        let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        in_brackets.or_else(|| text.strip_suffix('-'))
+    };
+    let unsigned = match text.strip_prefix(['-', '\u{2212}']).or_else(in_accounts) {
         Some(unsigned) => {
             plain.push(b'-');
             unsigned
@@ -131,6 +135,10 @@ mod tests {
             ("1\u{a0}234,5", Ok(1234.5)),
             ("1'234'567", Ok(1_234_567.0)),
             ("12,34,567", Ok(1_234_567.0)),
+            ("(1,234.5)", Ok(-1234.5)),
+            ("17,5-", Ok(-17.5)),
+            ("(-1)", Err(Flaw::NotNumber)),
+            ("-1-", Err(Flaw::NotNumber)),
             ("1,234", Err(Flaw::Ambiguous)),
             ("1,2,3", Err(Flaw::NotNumber)),
             ("12 5", Err(Flaw::NotNumber)),

@@ -13,6 +13,7 @@ use crate::notation::Doubt;
 
 /// What spreadsheets, R, pandas and databases write for a missing value.
 const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"];
+const LONGEST_MISSING: usize = 4;
 
 pub(crate) struct Cell<'a> {
     pub text: Cow<'a, str>,
@@ -188,7 +189,8 @@ impl<'de> Deserializer<'de> for Value<'_> {
         if is_empty && !is_literal {
             return visitor.visit_none();
         }
-        let Some(word) = MISSING.iter().position(|word| word.eq_ignore_ascii_case(text)) else {
+        let find = || MISSING.iter().position(|word| word.eq_ignore_ascii_case(text));
+        let Some(word) = (text.len() <= LONGEST_MISSING).then(find).flatten() else {
             return visitor.visit_some(self);
         };
         let bit = 1 << (2 * word + usize::from(is_literal));

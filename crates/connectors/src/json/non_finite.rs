@@ -1,8 +1,9 @@
-//! The bare `NaN` and `Infinity` that Python writes, though they are not JSON.
+//! The bare `NaN` and `Infinity` that Python writes, or C's `nan` and `inf`. None is JSON.
 //!
 //! A line is looked at here only after it has failed to parse, so good lines pay nothing.
 
-const WORDS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+/// In any case, and the longer before the shorter.
+const WORDS: [&str; 6] = ["NaN", "-NaN", "Infinity", "-Infinity", "inf", "-inf"];
 
 /// A number that can be passed over, and that no field can take. The spaces keep it to itself.
 const UNREADABLE: &str = " 1e999 ";
@@ -17,7 +18,7 @@ pub(super) fn respelt(line: &str, respell: fn(&str) -> String) -> Option<String>
             b'"' => in_string = !in_string,
             b'\\' => at += 1,
             _ if in_string => {}
-            _ if let Some(word) = WORDS.iter().find(|word| rest.starts_with(word.as_bytes())) => {
+            _ if let Some(word) = WORDS.iter().find(|word| starts_with(rest, word)) => {
                 json.extend([&line[copied..at], &respell(word)]);
                 copied = at + word.len();
                 at = copied - 1;
@@ -27,6 +28,10 @@ pub(super) fn respelt(line: &str, respell: fn(&str) -> String) -> Option<String>
         at += 1;
     }
     (copied > 0).then(|| json + &line[copied..])
+}
+
+fn starts_with(text: &[u8], word: &str) -> bool {
+    text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// For selected fields, which read `"NaN"` as CSV would.

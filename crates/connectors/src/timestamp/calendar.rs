@@ -114,11 +114,19 @@ impl<'a> Scanner<'a> {
     /// Milliseconds ahead of UTC.
     fn offset(&mut self) -> Result<i64, Flaw> {
         self.skip_spaces();
-        self.eat_any(&["z", "utc", "gmt"]);
+        let is_utc = self.eat_any(&["z", "utc", "gmt"]);
+        if !is_utc {
+            self.skip_name_before_offset();
+        }
         let sign = match () {
             () if self.eat('+') => 1,
             () if self.eat('-') => -1,
-            () => return Ok(0),
+            () => {
+                if is_utc && self.0.trim_start().starts_with(['(', '[']) {
+                    self.skip_name_after_offset();
+                }
+                return Ok(0);
+            }
         };
         let digits = self.digits();
         let (hours, minutes) = match digits.len() {
@@ -130,10 +138,25 @@ impl<'a> Scanner<'a> {
         if hours > 23 || minutes > 59 {
             return Err(Flaw::OutOfRange);
         }
+        self.skip_name_after_offset();
+        Ok(sign * (hours * 60 + minutes) * 60_000)
+    }
+
+    /// As in `CEST +0200`.
+    fn skip_name_before_offset(&mut self) {
+        let mut ahead = Scanner(self.0);
+        if (3..=5).contains(&ahead.word().len())
+            && ahead.eat(' ')
+            && ahead.0.starts_with(['+', '-'])
+        {
+            self.0 = ahead.0;
+        }
+    }
+
+    fn skip_name_after_offset(&mut self) {
         if self.0.starts_with([' ', '[', '(']) && is_zone_name(self.0.trim_start()) {
             self.0 = "";
         }
-        Ok(sign * (hours * 60 + minutes) * 60_000)
     }
 
     /// `wanted` must hold for ASCII only.

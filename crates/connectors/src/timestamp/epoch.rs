@@ -40,6 +40,12 @@ pub(super) fn from_fraction(count: f64) -> Result<i64, Flaw> {
     }
 }
 
+/// Excel saves a long number as it shows it, with six digits: `1.71724E+12`.
+pub(super) fn is_rounded(text: &str) -> bool {
+    text.split_once("E+").is_some_and(|(digits, _)| digits.len() <= "1.71724".len())
+        && text.parse::<f64>().is_ok()
+}
+
 fn to_millis(count: i64, unit: EpochUnit) -> Option<i64> {
     match unit {
         EpochUnit::Seconds => count.checked_mul(1000),

@@ -88,6 +88,7 @@ impl FromStr for Timestamp {
             Err(_) => calendar::parse(text).inspect(|_| notation::saw_time()).or_else(|flaw| {
                 match text.strip_suffix("ms") {
                     Some(millis) => millis.parse().map_err(|_| flaw),
+                    None if epoch::is_rounded(text) => Err(Flaw::Rounded),
                     None => text.parse().map_or(Err(flaw), epoch::from_fraction),
                 }
             }),
@@ -117,6 +118,8 @@ enum Flaw {
          `epoch_unit`, and if it is a spreadsheet's serial date, save the column as dates"
     )]
     Fraction,
+    #[error("has been rounded by a spreadsheet; save the column with all its digits")]
+    Rounded,
     #[error(
         "is not plausible as epoch milliseconds; set the reader's `epoch_unit` to `{0:?}`, which \
          fits, or to `Millis` if that is what it counts"

@@ -17,6 +17,9 @@ fn reads_the_usual_spellings() {
         ("2019-03-23 22:21:09.25 +0200 CEST", EVENING + 250),
         ("2019-03-23 17:21:09 -0300 -03", EVENING),
         ("2019-03-23 20:21:09 +0000 UTC m=+0.000012", EVENING),
+        ("2019-03-23 21:21:09 +01:00 Europe/Paris", EVENING),
+        ("2019-03-23 21:21:09 CET +0100", EVENING),
+        ("2019-03-23 20:21:09 GMT (Coordinated Universal Time)", EVENING),
         ("Sat Mar 23 21:21:09 +0100 2019", EVENING),
         ("2019-03-23 20:21", EVENING - 9000),
         ("20190323T202109Z", EVENING),
@@ -56,6 +59,7 @@ fn says_why_a_text_is_no_time() {
         ("2019-03-23 20:21:09 EST", Flaw::Zone),
         ("2019-03-23T20:21:09[Europe/Paris]", Flaw::Zone),
         ("43547.848", Flaw::Fraction),
+        ("1.55337E+12", Flaw::Rounded),
         ("03/04/2019", Flaw::Ambiguous),
         ("23/03/19", Flaw::Ambiguous),
     ] {

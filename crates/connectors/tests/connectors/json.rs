@@ -57,7 +57,7 @@ fn what_other_writers_take_for_json_is_named() {
 #[test]
 fn a_bare_nan_spoils_only_the_field_that_it_is_in() {
     let folder = Folder::new();
-    let text = r#"{"x": [NaN, -Infinity], "note": "\" NaN", "id": 1, "y": Infinity}
+    let text = r#"{"x": [NaN, -Infinity, -nan, inf], "note": "\" NaN", "id": 1, "y": Infinity}
         {"x": NaN, "id": 2, "item": {"price": Infinity}}
         {"id": 3, "item": {"price": NaN}}"#;
     let path = folder.file("t.jsonl", text);
