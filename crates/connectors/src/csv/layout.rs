@@ -89,7 +89,7 @@ impl Layout {
 
     pub fn swallows_rows(&self, row: &[u8], cells: &[Span]) -> bool {
         let width = self.least_width..=self.names.len();
-        stray::swallows_rows(row, cells, self.dialect.delimiter, width)
+        self.quotes_mark_text && stray::swallows_rows(row, cells, self.dialect.delimiter, width)
     }
 
     /// Why the row's cells cannot be told apart by the header, if so.

@@ -39,6 +39,10 @@ impl Span {
         self.start == self.end
     }
 
+    pub fn has_escapes(&self) -> bool {
+        self.escapes.is_some()
+    }
+
     #[inline]
     pub fn text<'a>(&self, row: &'a str) -> Cow<'a, str> {
         self.unescape(&row[self.start..self.end])

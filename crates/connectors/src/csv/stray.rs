@@ -17,8 +17,10 @@ pub(super) fn swallows_rows(
     delimiter: u8,
     width: RangeInclusive<usize>,
 ) -> bool {
-    // A second quoted value shows a writer that quotes.
-    if *width.start() < 2 || cells.iter().filter(|cell| cell.quoted).count() > 1 {
+    // A second quoted value shows a writer that quotes, and so does a doubled quote.
+    let is_quoted_well =
+        cells.iter().filter(|cell| cell.quoted).count() > 1 || cells.iter().any(Span::has_escapes);
+    if *width.start() < 2 || is_quoted_well {
         return false;
     }
     let dialect = Dialect { delimiter, keep_spaces: false, quoting: Quoting::None };
@@ -33,7 +35,8 @@ pub(super) fn swallows_rows(
             for (so_far, cell) in is_numeric.iter_mut().zip(&cells) {
                 *so_far &= is_number_or_time(&text[cell.start..cell.end]);
             }
-        } else if fitting == 0 {
+        } else if fitting == 0 || line.bytes == text.len() {
+            // Each stray quote would be in a whole row.
             return false;
         } else if !row::is_blank(text, &cells) {
             others += 1;

@@ -58,8 +58,15 @@ fn stray_quotes_are_told_in_a_table_of_words_too() {
 #[test]
 fn an_address_or_a_table_inside_a_value_stays_one_value() {
     let folder = Folder::new();
-    for note in ["12 Main St\nSpringfield, IL, USA", "a,b,c\n1,2,3\n4,5,6", "one\n\ntwo\n"] {
-        let path = folder.file("t.csv", format!("id,item,note\n1,a,\"{note}\"\n"));
+    for note in [
+        "12 Main St\nSpringfield, IL, USA",
+        "a,b,c\n1,2,3\n4,5,6",
+        "one\n\ntwo\n",
+        "x\n2,b,y\nend",
+        "x\n2,b,\"y\"",
+    ] {
+        let quoted = note.replace('"', "\"\"");
+        let path = folder.file("t.csv", format!("id,item,note\n1,a,\"{quoted}\"\n"));
         assert_eq!(records(Csv::<Sale>::new(path)), [sale(1, "a", note)]);
     }
 }
