@@ -93,7 +93,7 @@ impl Job {
                 Occasion::Restart | Occasion::Rollback(..)
                     if self.restart_can_help(&error, &plan) =>
                 {
-                    restarts.after_failure(began.elapsed(), fastrand::f64() * 2.0 - 1.0)
+                    restarts.after_failure(began, Instant::now(), fastrand::f64() * 2.0 - 1.0)
                 }
                 _ => None,
             };

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::values::{
-    Parsed, RestartStrategy, boolean, count, duration, duration_or_off, factor, optional,
+    Parsed, RestartStrategy, boolean, count, duration, duration_or_off, factor, list, optional,
     optional_text, parallelism, positive, positive_duration, restart_strategy, unless_minus_one,
     whole,
 };
@@ -154,14 +154,24 @@ keys! {
     /// Whether state that matches no operator is dropped. Otherwise it is refused.
     IGNORE_UNCLAIMED_STATE: bool = "execution.state-recovery.ignore-unclaimed-state"
         | "execution.savepoint.ignore-unclaimed-state", "false", boolean;
+    /// Fields of state, separated by commas, whose stored values may be dropped by a type that no longer has them.
+    DROP_FIELDS: Vec<String> = "chainring.state.drop-fields", "", list;
 
-    /// `none`, `fixed-delay` or `exponential-delay`. Unset, it is the last with checkpoints and the first without.
+    /// `none`, `fixed-delay`, `failure-rate` or `exponential-delay`. Unset, it is the last with checkpoints and the first without.
     RESTART_STRATEGY: Option<RestartStrategy> = "restart-strategy.type" | "restart-strategy", "",
         |text| optional(text, restart_strategy);
     /// How many times the job restarts before it fails.
     FIXED_DELAY_ATTEMPTS: usize = "restart-strategy.fixed-delay.attempts", "1", count;
     /// The wait before each restart.
     FIXED_DELAY: Duration = "restart-strategy.fixed-delay.delay", "1 s", duration;
+    /// How many failures within the interval the job restarts after. One more fails it.
+    MAX_FAILURES_PER_INTERVAL: usize =
+        "restart-strategy.failure-rate.max-failures-per-interval", "1", positive;
+    /// The time over which failures are counted.
+    FAILURE_RATE_INTERVAL: Duration =
+        "restart-strategy.failure-rate.failure-rate-interval", "1 min", positive_duration;
+    /// The wait before each restart.
+    FAILURE_RATE_DELAY: Duration = "restart-strategy.failure-rate.delay", "1 s", duration;
     /// The wait before the first restart.
     INITIAL_BACKOFF: Duration =
         "restart-strategy.exponential-delay.initial-backoff", "1 s", duration;

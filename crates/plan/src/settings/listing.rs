@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Origin, Settings, keys, operator, unknown, values};
+use super::{Entry, Origin, Settings, keys, operator, unknown};
 use crate::printable;
 
 const HIDDEN: &str = "******";
@@ -77,11 +77,6 @@ impl Settings {
             } else {
                 not_applicable.push(key.clone());
             }
-        }
-        if values::is_failure_rate(self.text(&keys::RESTART_STRATEGY)) {
-            let cause = self.cause(&keys::RESTART_STRATEGY);
-            let message = format!("{cause} is not supported; exponential-delay is used instead");
-            notices.push(Notice::Warning(message));
         }
         if !not_applicable.is_empty() {
             notices.push(Notice::NotApplicable(not_applicable));

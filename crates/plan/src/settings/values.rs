@@ -19,6 +19,8 @@ pub enum RestartStrategy {
     None,
     /// It restarts a set number of times, after the same delay each time.
     FixedDelay,
+    /// It restarts after the same delay each time, unless failures come too close together.
+    FailureRate,
     /// It restarts after ever longer delays.
     ExponentialDelay,
 }
@@ -42,6 +44,11 @@ pub(super) fn name(text: &str) -> Parsed<String> {
 
 pub(super) fn optional_text(text: &str) -> Parsed<Option<String>> {
     optional(text, name)
+}
+
+pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
+    let items = text.split([',', ';']).map(str::trim).filter(|item| !item.is_empty());
+    Ok(items.map(str::to_owned).collect())
 }
 
 pub(super) fn boolean(text: &str) -> Parsed<bool> {
@@ -89,14 +96,9 @@ pub(super) fn restart_strategy(text: &str) -> Parsed<RestartStrategy> {
         "none" | "off" | "disable" => Ok(RestartStrategy::None),
         "fixeddelay" => Ok(RestartStrategy::FixedDelay),
         "exponentialdelay" => Ok(RestartStrategy::ExponentialDelay),
-        // A Flink config that uses it must still load. A notice tells of the substitute.
-        _ if is_failure_rate(text) => Ok(RestartStrategy::ExponentialDelay),
-        _ => Err("none, fixed-delay or exponential-delay".to_owned()),
+        "failurerate" => Ok(RestartStrategy::FailureRate),
+        _ => Err("none, fixed-delay, failure-rate or exponential-delay".to_owned()),
     }
-}
-
-pub(super) fn is_failure_rate(text: &str) -> bool {
-    squeezed(text) == "failurerate"
 }
 
 pub(super) fn chaining(text: &str) -> Parsed<Chaining> {

@@ -131,10 +131,9 @@ fn elsewhere_only_our_own_keys_must_be_right() {
     assert_snapshot!(lines(settings.notices()), @"
     warning: unknown setting `made.up` (job.rs:2)
     warning: unknown setting `parallelism.defualt` (c.yaml); did you mean `parallelism.default`?
-    warning: restart-strategy=failure-rate (-D) is not supported; exponential-delay is used instead
     note: these settings do not apply here: my.plugin.size, state.backend.type
     ");
-    assert_eq!(settings.get(&keys::RESTART_STRATEGY), Some(RestartStrategy::ExponentialDelay));
+    assert_eq!(settings.get(&keys::RESTART_STRATEGY), Some(RestartStrategy::FailureRate));
     assert!(settings.set("chainring.progres", "true", Origin::Code(CALLED)).is_err());
 }
 

@@ -42,7 +42,10 @@ fn run(strategy: &[&str], failures: u32) -> chainring::Result<Report> {
 fn each_strategy_restarts_as_often_as_it_may_and_repeats_no_output() {
     let fixed = ["type=fixed-delay", "fixed-delay.attempts=2"];
     let exponential = ["exponential-delay.attempts-before-reset-backoff=3"];
-    for (strategy, allowed) in [(&["type=none"][..], 0), (&fixed, 2), (&exponential, 3)] {
+    let rate =
+        ["type=failure-rate", "failure-rate.delay=1ms", "failure-rate.failure-rate-interval=1h"];
+    for (strategy, allowed) in [(&["type=none"][..], 0), (&fixed, 2), (&exponential, 3), (&rate, 1)]
+    {
         assert_eq!(run(strategy, allowed).unwrap().restarts, u64::from(allowed));
         let error = run(strategy, allowed + 1).unwrap_err();
         assert_says(error, &["`flaky`", "out of luck"]);
