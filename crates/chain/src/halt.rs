@@ -116,9 +116,20 @@ impl Error for Permanent {
 #[error("{0}")]
 struct Panic(String);
 
+/// Fails the operator from code that cannot return an error. It unwinds to [`catch_panic`], and
+/// prints nothing on the way.
+#[cold]
+pub fn raise(error: Permanent) -> ! {
+    panic::resume_unwind(Box::new(error))
+}
+
 /// Runs users' code, and turns its panic into an error with the panic's message.
 pub fn catch_panic<R>(run: impl FnOnce() -> R) -> Fallible<R> {
     panic::catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
+        let payload = match payload.downcast::<Permanent>() {
+            Ok(error) => return error as BoxError,
+            Err(other) => other,
+        };
         let message = match payload.downcast::<String>() {
             Ok(message) => *message,
             Err(other) => other.downcast_ref::<&str>().unwrap_or(&"no message").to_string(),

@@ -32,7 +32,7 @@ pub use blueprint::{Blueprint, EdgeSpec, Factory, OnError, OperatorSpec};
 pub use chain::{Chain, Exit, MemberPlacement, Placement};
 pub use context::{Context, SideOutput, attempt};
 pub use data::{BoxError, Data, END_OF_TIME, Either, Fallible, Key, NO_TIME, Rejected, millis_of};
-pub use halt::{Failure, Halt, Permanent, catch_panic};
+pub use halt::{Failure, Halt, Permanent, catch_panic, raise};
 pub use host::{Host, Room, ThreadTimes, Writer};
 pub use operator::{Barrier, Downstream, Operator, Setup, Tick};
 pub use pace::Pace;

@@ -36,12 +36,14 @@
 //! # Ok::<(), chainring::Error>(())
 //! ```
 
+use std::any::{Any, type_name};
 use std::cmp::Ordering;
 use std::ops::AddAssign;
+use std::time::Duration;
 
 pub use chainring_chain::operators::window::Aggregate;
 
-use crate::Data;
+use crate::{Data, Permanent};
 
 /// The number of records.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +72,9 @@ impl<T> Aggregate<T> for Count {
 }
 
 /// The sum of what a function gives for each record.
+///
+/// A sum of integers, floats or `Duration`s that overflows fails the job, in any build. A float
+/// overflows when finite values add up to infinity. Any other type adds as its own `+=` does.
 #[derive(Clone, Copy, Debug)]
 pub struct Sum<F>(pub F);
 
@@ -87,17 +92,47 @@ where
 
     #[inline]
     fn add(&self, sum: &mut N, record: &T) {
-        *sum += self.0(record);
+        add_checked(sum, self.0(record));
     }
 
     fn merge(&self, sum: &mut N, other: &N) {
-        *sum += other.clone();
+        add_checked(sum, other.clone());
     }
 
     #[inline]
     fn result(&self, sum: &N) -> N {
         sum.clone()
     }
+}
+
+/// The standard library has no trait for `checked_add`, so this asks for each type that has it. The
+/// compiler knows the answers, and leaves one addition and one branch.
+#[inline(always)]
+fn add_checked<N: AddAssign + 'static>(sum: &mut N, value: N) {
+    macro_rules! checked {
+        ($($type:ty),*: |$a:ident, $b:ident| $added:expr) => {$(
+            if let Some(sum) = (sum as &mut dyn Any).downcast_mut::<$type>()
+                && let Some(value) = (&value as &dyn Any).downcast_ref::<$type>()
+            {
+                let ($a, $b) = (*sum, *value);
+                *sum = $added.unwrap_or_else(|| overflow(type_name::<$type>()));
+                return;
+            }
+        )*};
+    }
+    checked!(u64, i64, u32, i32, usize, isize, u128, i128, u16, i16, u8, i8, Duration:
+        |a, b| a.checked_add(b));
+    checked!(f64, f32:
+        |a, b| Some(a + b).filter(|it| it.is_finite() || !a.is_finite() || !b.is_finite()));
+    *sum += value;
+}
+
+#[cold]
+#[inline(never)]
+fn overflow(of: &str) -> ! {
+    chainring_chain::raise(Permanent::new(format!(
+        "a sum has overflowed `{of}`; sum a wider type, into which stored sums load as they are"
+    )))
 }
 
 /// Replaces `best` by a value that compares to it as `better`. Any number beats a NaN.

@@ -32,7 +32,7 @@ fn main() -> chainring::Result {
         .key_by_ref(|(key, _)| key)
         .window(Sliding::new(args.window, args.slide.unwrap_or(args.window)))
         .aggregate((Count, Total)).name("rollup")
-        .map(Line::from).name("format");
+        .try_map(Line::try_from).name("format");
     output::write(lines, args.output.as_deref())?;
 
     let report = env.execute("rollup")?;

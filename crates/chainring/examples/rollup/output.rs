@@ -16,10 +16,15 @@ pub struct Line {
     sum: f64,
 }
 
-impl From<Windowed<String, (u64, f64)>> for Line {
-    fn from(window: Windowed<String, (u64, f64)>) -> Self {
+impl TryFrom<Windowed<String, (u64, f64)>> for Line {
+    type Error = chainring::Permanent;
+
+    fn try_from(window: Windowed<String, (u64, f64)>) -> Result<Self, Self::Error> {
         let Windowed { key, start, end, value: (count, sum), .. } = window;
-        Self { key, start, end, count, sum }
+        if !sum.is_finite() {
+            return Err(Self::Error::new(format!("the sum of {key:?} has overflowed a float")));
+        }
+        Ok(Self { key, start, end, count, sum })
     }
 }
 

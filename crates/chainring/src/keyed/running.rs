@@ -42,7 +42,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         self.accumulate("count", Aggregating(Count))
     }
 
-    /// The sum of a value of each record.
+    /// The sum of a value of each record. Overflow fails the job: see [`Sum`].
     #[track_caller]
     pub fn sum<N: Data + Default + AddAssign>(
         self,

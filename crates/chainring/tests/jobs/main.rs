@@ -15,6 +15,7 @@ mod public_api;
 mod recovery;
 mod replanning;
 mod sink_contract;
+mod sums;
 mod support;
 mod topic;
 mod two_stage;
