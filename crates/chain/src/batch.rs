@@ -6,7 +6,7 @@ use std::{mem, vec};
 
 use crate::data::render;
 use crate::raw::Taker;
-use crate::{Data, Encoding, Fallible, NO_TIME};
+use crate::{Data, Encoder, Encoding, Fallible, NO_TIME};
 
 /// What a stream says about event time, between two records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -181,7 +181,7 @@ pub trait AnyBatch: Any + Send {
     fn scatter(&mut self, choices: &[u32], targets: &mut [BoxBatch]);
 
     /// Appends everything to `out`, as bytes.
-    fn encode(&self, encoding: Encoding, out: &mut Vec<u8>) -> Fallible;
+    fn encode(&self, encoder: &mut Encoder, out: &mut Vec<u8>) -> Fallible;
 
     /// Replaces the contents with those of an encoded batch.
     fn decode(&mut self, encoding: Encoding, bytes: &[u8]) -> Fallible;
@@ -275,8 +275,8 @@ impl<T: Data> AnyBatch for Batch<T> {
         target.times.extend_from_slice(&self.times);
     }
 
-    fn encode(&self, encoding: Encoding, out: &mut Vec<u8>) -> Fallible {
-        self.write(encoding, out)
+    fn encode(&self, encoder: &mut Encoder, out: &mut Vec<u8>) -> Fallible {
+        self.write(encoder, out)
     }
 
     fn decode(&mut self, encoding: Encoding, bytes: &[u8]) -> Fallible {

@@ -39,4 +39,4 @@ pub use pace::Pace;
 pub use partition::{CustomRouter, KeyRouter, Partitioning, Router};
 pub use ports::ERRORS;
 pub use subtask::Subtask;
-pub use transport::Encoding;
+pub use transport::{Encoder, Encoding};

@@ -133,14 +133,28 @@ pub struct Setup {
 impl Setup {
     /// Decodes this copy's share of the restored list state.
     pub(crate) fn items<I: crate::Data>(&self) -> Fallible<Vec<I>> {
-        let items = self.state.iter().flat_map(|state| &state.items);
-        items.map(|bytes| crate::state::load(bytes)).collect()
+        let Some(state) = &self.state else { return Ok(Vec::new()) };
+        match &state.originals.items[..] {
+            [] => self.load(state.items.iter().map(Vec::as_slice)),
+            originals => Ok(originals.iter().map(|it| it.get::<I>().clone()).collect()),
+        }
     }
 
     /// Decodes the restored state that is the same in all copies.
     pub(crate) fn broadcast<B: crate::Data>(&self) -> Fallible<Option<B>> {
-        let bytes = self.state.as_ref().and_then(|state| state.broadcast.as_deref());
-        bytes.map(crate::state::load).transpose()
+        let Some(state) = &self.state else { return Ok(None) };
+        match &state.originals.broadcast {
+            None => Ok(self.load(state.broadcast.as_deref())?.pop()),
+            Some(original) => Ok(Some(original.get::<B>().clone())),
+        }
+    }
+
+    fn load<'a, T: crate::Data>(
+        &self,
+        stored: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Fallible<Vec<T>> {
+        let droppable = self.state.as_ref().map_or(&[][..], |state| &state.droppable_fields);
+        crate::state::load_all(stored, &self.subtask.operator, droppable)
     }
 
     /// Whether a watermark that this copy stored holds for the records that it gets from now on.

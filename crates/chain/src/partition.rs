@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chainring_codec::subtask_of;
 use chainring_plan::{self as plan, Plan};
 
-use crate::state::KeySelector;
+use crate::state::{KeySelector, Spellings};
 use crate::{AnyBatch, Data, Fallible, Key};
 
 /// How an edge that leaves a chain spreads its records over its lanes.
@@ -61,7 +61,17 @@ pub trait Router: Send + Sync {
 }
 
 /// Sends each record to the owner of its key's group.
-pub struct KeyRouter<K, T>(pub Arc<dyn KeySelector<K, T>>);
+pub struct KeyRouter<K, T> {
+    selector: Arc<dyn KeySelector<K, T>>,
+    spellings: Spellings<K>,
+}
+
+impl<K: Key, T> KeyRouter<K, T> {
+    /// Routes by the keys that `selector` finds.
+    pub fn new(selector: Arc<dyn KeySelector<K, T>>) -> Self {
+        Self { selector, spellings: Spellings::new() }
+    }
+}
 
 impl<K: Key, T: Data> Router for KeyRouter<K, T> {
     fn route(
@@ -71,7 +81,9 @@ impl<K: Key, T: Data> Router for KeyRouter<K, T> {
         key_groups: u32,
         choices: &mut Vec<u32>,
     ) -> Fallible {
-        self.0.key_groups(&batch.typed().records, key_groups, choices)?;
+        let records = &batch.typed().records;
+        self.selector.key_groups(records, key_groups, choices)?;
+        self.spellings.compare(&*self.selector, records)?;
         if key_groups.is_power_of_two() {
             // The usual case. `subtask_of` would cost a division for each record.
             let shift = key_groups.trailing_zeros();
@@ -83,7 +95,7 @@ impl<K: Key, T: Data> Router for KeyRouter<K, T> {
     }
 
     fn render_key(&self, batch: &mut dyn AnyBatch, index: usize) -> Option<String> {
-        Some(self.0.render(&batch.typed().records[index]))
+        Some(self.selector.render(&batch.typed().records[index]))
     }
 }
 

@@ -1,10 +1,15 @@
 //! A batch as bytes, for a host whose subtasks do not share memory. These bytes are never stored.
 //!
-//! Every job compiles the generic part for each of its record types, so that is only the two loops
-//! over the records.
+//! Every job compiles the generic part for each of its record types, so that is only the loops
+//! over the records, and their check.
+
+use std::any::type_name;
+
+use chainring_codec::{OwnedVariant, RoundTrips, Variant, check_copies};
 
 use crate::batch::Mark;
-use crate::{Batch, Data, Fallible, Signal};
+use crate::state::{CHECKED_BYTES, short_name};
+use crate::{Batch, Data, Fallible, Permanent, Signal};
 
 /// How records are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,16 +20,66 @@ pub enum Encoding {
     Compact,
 }
 
-impl<T: Data> Batch<T> {
-    pub(crate) fn write(&self, encoding: Encoding, out: &mut Vec<u8>) -> Fallible {
-        write_frame(&self.times, &self.marks, out)?;
-        for record in &self.records {
-            match encoding {
-                Encoding::SelfDescribing => chainring_codec::encode(record, out)?,
-                Encoding::Compact => write_compact(record, out)?,
+/// Writes the records of one edge, and refuses those that would arrive changed.
+pub struct Encoder {
+    encoding: Encoding,
+    checks: RoundTrips,
+}
+
+impl Encoder {
+    /// It checks its first records, each new shape of record, and samples.
+    pub fn new(encoding: Encoding) -> Self {
+        let mut checks = RoundTrips::default();
+        checks.check_next(CHECKED_BYTES);
+        Self { encoding, checks }
+    }
+
+    #[inline]
+    fn write<T: Data>(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
+        let start = out.len();
+        let checked = match self.encoding {
+            Encoding::SelfDescribing => {
+                chainring_codec::encode(record, out)?;
+                self.checks.check::<OwnedVariant<T>>(&Variant(record), &out[start..]).map(drop)
             }
-        }
-        Ok(())
+            Encoding::Compact => {
+                write_compact(record, out)?;
+                let is_due = self.checks.is_due(&Variant(record), out.len() - start);
+                if is_due { check_compact(record, &out[start..]) } else { Ok(()) }
+            }
+        };
+        checked.map_err(|fault| changed(type_name::<T>(), &fault))
+    }
+}
+
+#[inline(never)]
+fn check_compact<T: Data>(record: &T, bytes: &[u8]) -> Result<(), chainring_codec::Error> {
+    check_copies(record, || {
+        let mut rest = bytes;
+        let copy = read_compact(&mut rest).and_then(|copy| all_read(rest).map(|()| copy));
+        copy.map_err(|error| error.to_string())
+    })
+}
+
+#[cold]
+fn changed(record: &str, fault: &chainring_codec::Error) -> crate::BoxError {
+    Permanent::new(format!(
+        "a `{}` would not cross the network as it is: {fault}. Records must read back as they are \
+         written, so map them to a type without one-way serde attributes or ambiguous untagged \
+         variants",
+        short_name(record)
+    ))
+    .into()
+}
+
+fn all_read(rest: &[u8]) -> Fallible {
+    if rest.is_empty() { Ok(()) } else { Err(not_compact(&"bytes are left over")) }
+}
+
+impl<T: Data> Batch<T> {
+    pub(crate) fn write(&self, encoder: &mut Encoder, out: &mut Vec<u8>) -> Fallible {
+        write_frame(&self.times, &self.marks, out)?;
+        self.records.iter().try_for_each(|record| encoder.write(record, out))
     }
 
     pub(crate) fn read(&mut self, encoding: Encoding, mut bytes: &[u8]) -> Fallible {
@@ -36,7 +91,7 @@ impl<T: Data> Batch<T> {
                 Encoding::Compact => read_compact(&mut bytes)?,
             });
         }
-        if bytes.is_empty() { Ok(()) } else { Err(not_compact(&"bytes are left over")) }
+        all_read(bytes)
     }
 }
 
@@ -113,7 +168,7 @@ mod tests {
 
     fn carried<T: Data>(mut batch: Batch<T>, encoding: Encoding) -> Fallible<[Vec<Element<T>>; 2]> {
         let (mut bytes, mut copy) = (Vec::new(), Batch::default());
-        batch.write(encoding, &mut bytes)?;
+        batch.write(&mut Encoder::new(encoding), &mut bytes)?;
         copy.read(encoding, &bytes)?;
         Ok([batch.drain().collect(), copy.drain().collect()])
     }
@@ -129,6 +184,27 @@ mod tests {
             }
             let [sent, received] = carried(batch, encoding).unwrap();
             assert_eq!((received.len(), &received), (9, &sent));
+        }
+    }
+
+    #[test]
+    fn a_record_that_would_arrive_changed_is_refused_after_any_number_of_sound_ones() {
+        #[derive(Clone, serde::Serialize, serde::Deserialize)]
+        struct Order {
+            #[serde(deserialize_with = "doubled")]
+            tip: Option<u32>,
+        }
+        fn doubled<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+            serde::Deserialize::deserialize(from).map(|tip: Option<u32>| tip.map(|it| it * 2))
+        }
+        for encoding in [Encoding::SelfDescribing, Encoding::Compact] {
+            let mut batch = Batch::default();
+            (0..2 * CHECKED_BYTES).for_each(|_| batch.push(Order { tip: None }, 0));
+            assert!(carried(batch.clone(), encoding).is_ok());
+            batch.push(Order { tip: Some(5) }, 0);
+            let Err(refusal) = carried(batch, encoding) else { panic!("the tip was doubled") };
+            assert!(refusal.is::<Permanent>());
+            assert!(refusal.to_string().contains("the field `tip` of `"), "{refusal}");
         }
     }
 

@@ -67,7 +67,7 @@ impl Node {
         kind: &'static str,
         open: impl Fn(Setup) -> Fallible<O> + Send + Sync + 'static,
     ) -> Self {
-        Self::of_factory(kind, Arc::new(move |setup| Ok(Box::new(open(setup)?))))
+        Self::of_factory(kind, Arc::new(move |setup| Ok(Box::new(open(setup)?)))).of_type::<O>()
     }
 
     #[track_caller]
@@ -87,6 +87,11 @@ impl Node {
             traits: OperatorTraits::default(),
             extras: Extras::default(),
         }
+    }
+
+    pub fn of_type<O>(mut self) -> Self {
+        self.declared.rust_type = std::any::type_name::<O>();
+        self
     }
 
     pub fn source(mut self, enumerator: EnumeratorFactory, replays: bool) -> Self {

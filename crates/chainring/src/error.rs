@@ -59,7 +59,7 @@ impl Error {
             Kind::Host(HostError::Operator(_)) => "operator",
             Kind::Host(HostError::Storage(_)) => "storage",
             Kind::Host(HostError::Restore(_)) => "restore",
-            Kind::Host(HostError::Checkpoint(_)) => "checkpoint",
+            Kind::Host(HostError::Checkpoint(_) | HostError::Unfit(_)) => "checkpoint",
             Kind::Host(HostError::Refused(_)) => "refused",
             Kind::Host(HostError::Stuck { .. }) => "stuck",
             Kind::Host(HostError::Thread(_) | HostError::Bug(_)) | Kind::Other(_) => "other",

@@ -33,15 +33,18 @@
 mod error;
 mod format;
 mod inspect;
+mod marks;
 mod operator;
 mod restore;
 mod storage;
 
+pub use chainring_codec::Originals;
 pub use error::Error;
 pub use format::{FORMAT_VERSION, Header, Kind, Metadata, Pending, Size, Snapshot, StoredOperator};
 pub use inspect::{OperatorSummary, Summary};
+pub use marks::Marks;
 pub use operator::{IdForm, Operator};
-pub use restore::{Matching, OperatorState, Refusal, Unclaimed, deal, match_state};
+pub use restore::{Matching, OperatorState, Refusal, Unclaimed, deal, deal_originals, match_state};
 pub use storage::{
     DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage, begin_savepoint,
     copy_as_savepoint, local_path, open,

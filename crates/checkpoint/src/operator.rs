@@ -2,6 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Marks;
+
 /// What this crate needs to know of one of a job's operators.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Operator {
@@ -21,6 +23,9 @@ pub struct Operator {
     pub parallelism: u32,
     /// Its max parallelism.
     pub key_groups: u32,
+    /// What tells it from others of its kind.
+    #[serde(skip)]
+    pub marks: Marks,
 }
 
 /// Where an operator's id comes from.

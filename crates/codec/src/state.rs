@@ -1,3 +1,6 @@
+use std::any::Any;
+use std::sync::Arc;
+
 /// Some of the keys of one key group, with their state.
 ///
 /// A group has one or more blocks, also when it has no keys, as its watermark must be kept.
@@ -26,4 +29,47 @@ pub struct SubtaskState {
     pub broadcast: Option<Vec<u8>>,
     /// Set by a restore when the operator's parallelism differs from the stored one.
     pub rescaled: bool,
+    /// Set by a restore: the fields whose stored values the user is willing to lose.
+    pub droppable_fields: Vec<String>,
+    /// Set by a re-plan: values that take the place of their bytes.
+    pub originals: Originals,
 }
+
+/// State as the values that an operator held. Only an operator of the same type can read them.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Originals {
+    /// The keyed state of whole subtasks, of which a reader takes its own groups.
+    pub keyed: Vec<Original>,
+    /// Values that can be dealt out again.
+    pub items: Vec<Original>,
+    /// A value that is the same in every subtask.
+    pub broadcast: Option<Original>,
+}
+
+/// A shared value of any type. It equals only its own clones.
+#[derive(Debug, Clone)]
+pub struct Original(Arc<dyn Any + Send + Sync>);
+
+impl Original {
+    /// Hides the value's type.
+    pub fn new(value: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(value))
+    }
+
+    /// The value.
+    ///
+    /// # Panics
+    ///
+    /// If it is not a `T`.
+    pub fn get<T: Any>(&self) -> &T {
+        self.0.downcast_ref().expect("a re-plan changes no operator's type")
+    }
+}
+
+impl PartialEq for Original {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Original {}

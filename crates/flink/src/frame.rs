@@ -46,7 +46,8 @@ kinds! {
     Tick,
     /// Process the input and flush, before a barrier.
     Flush,
-    /// Give the state of operator `subject` at checkpoint `number`. A body says that the job stops.
+    /// Give the state of operator `subject` at checkpoint `number`. A savepoint has a body: one
+    /// byte, which is 1 if the job stops.
     Snapshot,
     /// Checkpoint `number` is complete.
     Commit,

@@ -10,6 +10,7 @@
 mod client;
 mod description;
 mod frame;
+mod positions;
 mod state;
 mod totals;
 mod worker;

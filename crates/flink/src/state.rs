@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use chainring_chain::Fallible;
 use chainring_codec::{KeyedBlock, SubtaskState};
-use chainring_plan::PlannedOperator;
+use chainring_plan::{Plan, PlannedOperator};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{Frame, Kind, take};
+use crate::positions::Peers;
 
 const FORMAT: u32 = 1;
 
@@ -17,16 +18,19 @@ struct Stamp {
     format: u32,
     kind: String,
     parallelism: usize,
+    #[serde(default, skip_serializing_if = "Peers::is_empty")]
+    peers: Peers,
 }
 
 /// Writes a subtask's state as replies to a snapshot, for `MemberState.java` to store.
 pub(crate) fn store(
+    plan: &Plan,
     operator: &PlannedOperator,
     parallelism: usize,
     mut state: SubtaskState,
     to: &mut dyn Write,
 ) -> Fallible {
-    write_unkeyed(operator, parallelism, &state, to)?;
+    write_unkeyed(operator, parallelism, Peers::of(plan, operator), &state, to)?;
     state.keyed.sort_by_key(|block| block.group);
     for blocks in state.keyed.chunk_by(|a, b| a.group == b.group) {
         for (following, block) in (0..blocks.len() as u64).rev().zip(blocks) {
@@ -43,7 +47,9 @@ pub(crate) fn package(
     to: &mut dyn Write,
 ) -> Fallible {
     // No job has 0 subtasks, so the worker will know that the state was dealt out anew.
-    write_unkeyed(operator, if state.rescaled { 0 } else { operator.parallelism }, state, to)?;
+    let parallelism = if state.rescaled { 0 } else { operator.parallelism };
+    // The client has matched it to this very job.
+    write_unkeyed(operator, parallelism, Peers::default(), state, to)?;
     for block in &state.keyed {
         Kind::Block.write(to, operator.index, block.group.into(), &block_body(block))?;
     }
@@ -52,6 +58,7 @@ pub(crate) fn package(
 
 /// Adds what a statement carries to the state that a subtask will be restored from.
 pub(crate) fn restore(
+    plan: &Plan,
     operator: &PlannedOperator,
     parallelism: usize,
     frame: Frame,
@@ -70,6 +77,7 @@ pub(crate) fn restore(
                 let (id, kind) = (&operator.id, stamp.kind);
                 return Err(format!("the state stored under `{id}` is that of a {kind}").into());
             }
+            stamp.peers.check(plan, operator)?;
             state.rescaled = stamp.parallelism != parallelism;
             state.broadcast = (!rest.is_empty()).then(|| rest.to_vec());
         }
@@ -80,11 +88,12 @@ pub(crate) fn restore(
 fn write_unkeyed(
     operator: &PlannedOperator,
     parallelism: usize,
+    peers: Peers,
     state: &SubtaskState,
     to: &mut dyn Write,
 ) -> Fallible {
     let Some(kind) = operator.state else { return Ok(()) };
-    let stamp = Stamp { format: FORMAT, kind: kind.to_owned(), parallelism };
+    let stamp = Stamp { format: FORMAT, kind: kind.to_owned(), parallelism, peers };
     let mut shared = chainring_codec::to_vec(&stamp)?;
     shared.extend_from_slice(state.broadcast.as_deref().unwrap_or_default());
     Kind::Shared.write(to, operator.index, 0, &shared)?;

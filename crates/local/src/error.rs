@@ -27,6 +27,10 @@ pub enum Error {
     #[error("the checkpoint failed: {0}")]
     Checkpoint(String),
 
+    /// Some state would not come back from a snapshot as it is. The job still has it.
+    #[error("the snapshot is refused: {0}")]
+    Unfit(String),
+
     #[error(
         "{subtasks} did not stop within {timeout:?} (task.cancellation.timeout); a function there \
          is blocked"

@@ -34,7 +34,17 @@ pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, L
         Handle { status: status.clone(), commands: sender, graph: Arc::new(program.graph.clone()) };
     let requests = VecDeque::new();
     let program = Arc::new(program);
-    let job = Job { program, recovery, status, commands, requests, watched, stopping: false };
+    let job = Job {
+        program,
+        recovery,
+        status,
+        commands,
+        requests,
+        watched,
+        stopping: false,
+        refused_checkpoints: 0,
+        handover: Default::default(),
+    };
     Ok((handle, Launch(job)))
 }
 

@@ -10,6 +10,7 @@ mod deployment;
 mod error;
 mod exchange;
 mod handle;
+mod handover;
 mod manual;
 mod program;
 mod recovery;

@@ -8,6 +8,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use chainring_chain::source::Enumerator;
+use chainring_chain::state::Encoded;
 use chainring_chain::{Barrier, Failure, Halt, Host, Pace, millis_of};
 use chainring_checkpoint::{Header, Kind, MemoryStorage, OperatorState, Storage};
 use chainring_plan::Plan;
@@ -16,7 +17,7 @@ use crossbeam_channel::Receiver;
 use crate::deployment::{Deployment, assign};
 use crate::exchange::{Inbox, Mail};
 use crate::program::{failure_of, stored_operators};
-use crate::store::write_part;
+use crate::store::{Checks, write_enumerator, write_part};
 use crate::subtask::{Event, Runner, Step};
 use crate::supervisor::{Definitions, replanned};
 use crate::{Error, Program, Totals, recovery};
@@ -42,7 +43,7 @@ struct Run {
 struct Source {
     operator: usize,
     enumerator: Box<dyn Enumerator>,
-    state: Vec<u8>,
+    state: Encoded,
     next_look: Option<Duration>,
 }
 
@@ -92,14 +93,26 @@ impl Manual {
         let header = Header::new(id, Kind::Checkpoint, &plan.name, job_id);
         let mut pending = self.storage.begin(header, &stored_operators(&plan))?;
         for source in &run.sources {
-            pending.write_enumerator(source.operator, &source.state)?;
+            write_enumerator(
+                &mut pending,
+                plan.operator(source.operator),
+                &source.state,
+                Checks::ALL,
+            )?;
         }
         let triggered = Instant::now();
         run.deployment.post_to_sources(&Mail::Trigger(Barrier { id, last: true }));
         run.settle(self.clock.get())?;
         for event in run.events.try_iter() {
             if let Event::Acknowledged(part) = event {
-                write_part(&mut pending, &plan, part, triggered, &AtomicBool::new(false))?;
+                write_part(
+                    &mut pending,
+                    &plan,
+                    part,
+                    Checks::ALL,
+                    triggered,
+                    &AtomicBool::new(false),
+                )?;
             }
         }
         let states = recovery::load(&pending.complete()?, &next)?;
@@ -147,8 +160,8 @@ impl Run {
                 let state = restored.get(source.index).and_then(|it| it.enumerator.as_deref());
                 run.sources.push(Source {
                     operator: source.index,
-                    enumerator: factory(state).map_err(|cause| failure_of(source, cause))?,
-                    state: Vec::new(),
+                    enumerator: factory(state, &[]).map_err(|cause| failure_of(source, cause))?,
+                    state: Ok(Vec::new()),
                     next_look: Some(Duration::ZERO),
                 });
             }

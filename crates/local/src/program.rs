@@ -3,7 +3,7 @@
 use chainring_chain::{Blueprint, BoxError, Failure};
 use chainring_checkpoint as checkpoint;
 use chainring_monitor::facts::OperatorTraits;
-use chainring_plan::{IdForm, Plan, PlannedOperator, StreamGraph};
+use chainring_plan::{IdForm, Likeness, Plan, PlannedOperator, StreamGraph};
 
 /// Three views of one job, in which an operator has the same index.
 #[derive(Clone, Default)]
@@ -35,10 +35,12 @@ pub(crate) fn stored_operators(plan: &Plan) -> Vec<checkpoint::Operator> {
         source_line: String::new(),
         parallelism: 1,
         key_groups: 1,
+        marks: checkpoint::Marks::default(),
     };
     let mut stored = Vec::new();
     for operator in plan.operators() {
         stored.resize(operator.index, unread_source.clone());
+        let Likeness { firm, loose } = plan.likeness(operator);
         stored.push(checkpoint::Operator {
             id: operator.id.text.clone(),
             id_form: match operator.id.form {
@@ -52,6 +54,7 @@ pub(crate) fn stored_operators(plan: &Plan) -> Vec<checkpoint::Operator> {
             source_line: format!("{}:{}", operator.at.file(), operator.at.line()),
             parallelism: operator.parallelism as u32,
             key_groups: operator.key_groups as u32,
+            marks: checkpoint::Marks::new(&firm, &loose),
         });
     }
     stored

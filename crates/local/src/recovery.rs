@@ -25,6 +25,8 @@ pub(crate) struct Recovery {
     pub storage: Arc<dyn Storage>,
     /// Whether it takes periodic checkpoints, and commits output only for those.
     pub checkpointing: bool,
+    /// Whether those outlast the process.
+    pub is_durable: bool,
     lineage: Lineage,
     /// Snapshot ids stay above this.
     restored_id: u64,
@@ -87,6 +89,7 @@ impl Recovery {
             lineage: Lineage::find(settings, storage.latest()?.as_ref())?,
             checkpointing: directory.is_some()
                 || settings.get(&keys::CHECKPOINT_INTERVAL).is_some(),
+            is_durable: directory.is_some(),
             storage,
             restored_id: 0,
         })
@@ -123,7 +126,11 @@ pub(crate) fn load(snapshot: &Snapshot, plan: &Plan) -> Result<Vec<OperatorState
     for dropped in matching.dropped().iter().filter(|dropped| !dropped.size.is_empty()) {
         notice::warn(format_args!("the state of {:?} is dropped ({})", dropped.id, dropped.size));
     }
-    Ok(matching.load(snapshot)?)
+    let (mut states, droppable) = (matching.load(snapshot)?, plan.settings.get(&keys::DROP_FIELDS));
+    for subtask in states.iter_mut().flat_map(|state| &mut state.subtasks) {
+        subtask.droppable_fields.clone_from(&droppable);
+    }
+    Ok(states)
 }
 
 /// Each operator's state in a savepoint, for another host to start from. None if it is Flink's own,

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use chainring_chain::Fallible;
-use chainring_chain::state::Snapshot as OperatorSnapshot;
+use chainring_chain::state::{CHECKED_BYTES, Encoded, Snapshot as OperatorSnapshot, Unfit};
 use chainring_checkpoint::{Pending, Snapshot};
 use chainring_monitor::facts::{OperatorCheckpoint, SubtaskCheckpoint};
-use chainring_plan::Plan;
+use chainring_plan::{Plan, PlannedOperator, Role};
 
 use crate::Error;
+use crate::handover::Handover;
 use crate::subtask::Acknowledgement;
 
 /// A snapshot that is complete.
@@ -21,6 +22,46 @@ pub(crate) struct Stored {
     /// The folder of the savepoint that was asked for, or why there is none.
     pub savepoint: Option<Result<PathBuf, Error>>,
     pub subtasks: Vec<SubtaskCheckpoint>,
+    /// Empty unless it is for a re-plan.
+    pub handover: Handover,
+}
+
+/// How closely a snapshot looks for state that would not come back from it as it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Checks {
+    /// How much of each subtask's keyed state is checked in full, before samples take over.
+    keyed_bytes: usize,
+    /// Whether only the sinks' commits will ever be used again.
+    only_commits_matter: bool,
+}
+
+impl Checks {
+    /// For a snapshot that may soon be the only copy of the state.
+    pub const ALL: Self = Self { keyed_bytes: usize::MAX, only_commits_matter: false };
+    pub const PERIODIC: Self = Self { keyed_bytes: CHECKED_BYTES, ..Self::ALL };
+    /// For the checkpoint that records the end of the input. Its output is right whatever the state
+    /// is like, so state that is unfit is left out.
+    pub const FINISHED: Self = Self { only_commits_matter: true, ..Self::PERIODIC };
+
+    fn refuse(self, operator: &PlannedOperator, unfit: &Unfit) -> Result<(), Error> {
+        if self.only_commits_matter && operator.role != Role::Sink {
+            return Ok(());
+        }
+        let (name, file, line) = (&operator.name, operator.at.file(), operator.at.line());
+        Err(Error::Unfit(format!("operator `{name}` ({file}:{line}): {unfit}")))
+    }
+}
+
+pub(crate) fn write_enumerator(
+    pending: &mut Pending,
+    source: &PlannedOperator,
+    state: &Encoded,
+    checks: Checks,
+) -> Result<(), Error> {
+    match state {
+        Ok(bytes) => Ok(pending.write_enumerator(source.index, bytes)?),
+        Err(unfit) => checks.refuse(source, unfit),
+    }
 }
 
 /// Writes one subtask's part, and says what each operator had in it. It gives up if `abandoned`.
@@ -28,6 +69,7 @@ pub(crate) fn write_part(
     pending: &mut Pending,
     plan: &Plan,
     part: Acknowledgement,
+    checks: Checks,
     triggered: Instant,
     abandoned: &AtomicBool,
 ) -> Result<SubtaskCheckpoint, Error> {
@@ -36,8 +78,12 @@ pub(crate) fn write_part(
     for (operator, snapshot) in task.operators.iter().zip(part.snapshots) {
         let (operator, started) = (plan.operator(*operator), Instant::now());
         let sync_nanos = snapshot.pause.as_nanos() as u64;
-        let bytes = write_state(pending, operator.index, subtask as u32, snapshot, abandoned)
-            .map_err(|cause| Error::Checkpoint(format!("`{}`: {cause}", operator.name)))?;
+        let bytes =
+            write_state(pending, operator.index, subtask as u32, snapshot, checks, abandoned)
+                .or_else(|cause| match cause.downcast_ref() {
+                    Some(unfit) => checks.refuse(operator, unfit).map(|()| 0),
+                    None => Err(Error::Checkpoint(format!("`{}`: {cause}", operator.name))),
+                })?;
         operators.push(OperatorCheckpoint {
             id: Some(operator.id.text.clone()),
             name: Some(operator.name.clone()),
@@ -60,10 +106,11 @@ fn write_state(
     operator: usize,
     subtask: u32,
     mut snapshot: OperatorSnapshot,
+    checks: Checks,
     abandoned: &AtomicBool,
 ) -> Fallible<usize> {
     let mut bytes = 0;
-    snapshot.write_keyed(&mut |block| {
+    snapshot.write_keyed(checks.keyed_bytes, &mut |block| {
         if abandoned.load(Ordering::Relaxed) {
             return Err("it was abandoned".into());
         }

@@ -55,6 +55,8 @@ pub struct PlannedOperator {
     pub role: Role,
     /// The kind of state that it keeps, if any.
     pub state: Option<&'static str>,
+    /// The name of its Rust type, which helps to tell it from other unnamed operators.
+    pub rust_type: &'static str,
     /// The call that created it.
     pub at: Site,
     /// How many subtasks run it.

@@ -9,6 +9,7 @@ mod diagnosis;
 mod execution_graph;
 pub mod explain;
 mod job_graph;
+mod likeness;
 mod planner;
 mod settings;
 mod stream_graph;
@@ -19,6 +20,7 @@ pub use diagnosis::{Cause, Reason, ReasonCode, Warning, WarningCode};
 pub use execution_graph::{Placement, SlotGroup};
 pub use explain::Explanation;
 pub use job_graph::{IdForm, OperatorId, Plan, PlannedEdge, PlannedOperator, Task};
+pub use likeness::Likeness;
 pub use planner::{PlanError, plan};
 pub use settings::{
     EffectiveSetting, Key, Notice, Origin, ParseDurationError, RestartStrategy, Settings,

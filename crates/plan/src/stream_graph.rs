@@ -53,6 +53,8 @@ pub struct Operator {
     pub at: Site,
     /// The kind of state that it keeps, if any.
     pub state: Option<&'static str>,
+    /// The name of its Rust type, which has those of its records, state and functions in it.
+    pub rust_type: &'static str,
     /// It runs as exactly one subtask, as `window_all` does.
     pub non_parallel: bool,
     /// Unless given a parallelism, it takes that of its first upstream, as a timestamp assigner does.
@@ -81,6 +83,7 @@ impl Operator {
             role,
             at,
             state: None,
+            rust_type: "",
             non_parallel: false,
             inherits_parallelism: false,
             has_sink_key: false,

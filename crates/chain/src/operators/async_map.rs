@@ -208,7 +208,7 @@ impl<T: Data, U: Data> Operator for AsyncMap<T, U> {
         self.pump_until(out, |this| this.entries.is_empty())
     }
 
-    fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
+    fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
         let in_flight = self.entries.values().map(|entry| match entry {
             Entry::Signal(signal) => Element::Signal(*signal),
             Entry::Call { record, time, .. } => Element::Record(record.clone(), *time),
@@ -220,6 +220,7 @@ impl<T: Data, U: Data> Operator for AsyncMap<T, U> {
             Element::Signal(Signal::Watermark { time, .. }) => *time != crate::END_OF_TIME,
             Element::Signal(Signal::Idle | Signal::Active) => false,
         };
-        Snapshot::of_items(in_flight.chain(self.waiting.iter().cloned()).filter(outlasts))
+        let items = in_flight.chain(self.waiting.iter().cloned()).filter(outlasts);
+        Ok(Snapshot::of_values(items.collect(), barrier))
     }
 }

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use chainring_codec::RoundTrips;
+
 use crate::halt::Result;
 use crate::state::Snapshot;
 use crate::{AnyBatch, Barrier, Batch, Data, Downstream, Element, Fallible, Operator, Setup, Tick};
@@ -18,6 +20,7 @@ pub struct Broadcast<T, R, B> {
     inner: Box<dyn Operator>,
     update: Arc<Update<B, R>>,
     state: Shares<B>,
+    checks: RoundTrips,
     signals: Batch<T>,
 }
 
@@ -30,7 +33,7 @@ impl<T, R, B: Data + Default> Broadcast<T, R, B> {
     ) -> Fallible<Self> {
         let state = Rc::new(RefCell::new(setup.broadcast()?.unwrap_or_default()));
         let inner = open_inner(setup, state.clone())?;
-        Ok(Self { inner, update, state, signals: Batch::default() })
+        Ok(Self { inner, update, state, checks: RoundTrips::default(), signals: Batch::default() })
     }
 }
 
@@ -65,7 +68,7 @@ impl<T: Data, R: Data, B: Data> Operator for Broadcast<T, R, B> {
     }
 
     fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
-        let broadcast = Some(chainring_codec::to_vec(&*self.state.borrow())?);
-        Ok(Snapshot { broadcast, ..self.inner.snapshot(barrier)? })
+        let inner = self.inner.snapshot(barrier)?;
+        Ok(inner.with_broadcast(&*self.state.borrow(), barrier, &mut self.checks))
     }
 }

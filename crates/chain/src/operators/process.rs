@@ -80,13 +80,13 @@ where
 pub struct ProcessOperator<T, P: Process<T>> {
     function: P,
     ports: Ports<P::Out>,
-    snapshot: fn(&mut P) -> Result<Snapshot>,
+    snapshot: fn(&mut P, Barrier) -> Result<Snapshot>,
 }
 
 impl<T, P: Process<T>> ProcessOperator<T, P> {
     /// For a function that stores nothing in checkpoints.
     pub fn new(setup: Setup, function: P) -> Self {
-        Self { function, ports: Ports::new(setup), snapshot: |_| Ok(Snapshot::default()) }
+        Self { function, ports: Ports::new(setup), snapshot: |_, _| Ok(Snapshot::default()) }
     }
 
     /// For a function with list state, which is restored here.
@@ -97,7 +97,8 @@ impl<T, P: Process<T>> ProcessOperator<T, P> {
         if setup.state.is_some() {
             function.restore(setup.items()?)?;
         }
-        let snapshot = |function: &mut P| Snapshot::of_items(function.snapshot()?);
+        let snapshot =
+            |function: &mut P, barrier| Ok(Snapshot::of_values(function.snapshot()?, barrier));
         Ok(Self { function, ports: Ports::new(setup), snapshot })
     }
 }
@@ -132,8 +133,8 @@ impl<T: Data, P: Process<T>> Operator for ProcessOperator<T, P> {
         self.ports.flush(out)
     }
 
-    fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
-        (self.snapshot)(&mut self.function)
+    fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
+        (self.snapshot)(&mut self.function, barrier)
     }
 
     fn close(&mut self) -> Result {

@@ -6,6 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chainring_codec::RoundTrips;
+
 use super::{Prepared, SinkWriter};
 use crate::halt::Result;
 use crate::meter::OperatorMeter;
@@ -22,6 +24,7 @@ pub struct SinkOperator<T, W: SinkWriter<T>> {
     writer: W,
     /// What is prepared, with the first snapshot that holds it.
     pending: VecDeque<(u64, W::Commit)>,
+    checks: RoundTrips,
     checkpointing: bool,
     /// Without checkpoints, when to commit what has been written.
     commit_at: Option<Duration>,
@@ -39,6 +42,7 @@ impl<T: Data, W: SinkWriter<T>> SinkOperator<T, W> {
         Ok(Self {
             writer,
             pending: VecDeque::new(),
+            checks: RoundTrips::default(),
             checkpointing: setup.subtask.checkpointing,
             commit_at: None,
             finished: false,
@@ -112,7 +116,8 @@ impl<T: Data, W: SinkWriter<T>> Operator for SinkOperator<T, W> {
 
     fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
         let unfinished = self.prepare(barrier.id, barrier.last || self.finished)?;
-        Snapshot::of_items(self.pending.iter().map(|(_, commit)| commit).chain(&unfinished))
+        let commits = self.pending.iter().map(|(_, commit)| commit).chain(&unfinished);
+        Ok(Snapshot::of_checked_items::<W::Commit>(commits, &mut self.checks))
     }
 
     fn commit(&mut self, checkpoint: u64) -> Result {

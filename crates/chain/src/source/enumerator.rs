@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_codec::to_vec;
+use chainring_codec::RoundTrips;
 use serde::{Deserialize, Serialize};
 
 use super::{Discovery, Found, Source};
-use crate::Fallible;
 use crate::halt::catch_panic;
-use crate::state::load;
+use crate::state::{CHECKED_BYTES, Encoded, encode_checked, load_all};
+use crate::{Fallible, Permanent};
 
-/// Makes a source's enumerator, from its stored state if there is one.
+/// Makes a source's enumerator, from its stored state if there is one, and the fields that may be
+/// dropped from that.
 pub type EnumeratorFactory =
-    Arc<dyn Fn(Option<&[u8]>) -> Fallible<Box<dyn Enumerator>> + Send + Sync>;
+    Arc<dyn Fn(Option<&[u8]>, &[String]) -> Fallible<Box<dyn Enumerator>> + Send + Sync>;
 
 /// The one place in a job that looks for a source's splits.
 pub trait Enumerator: Send {
@@ -26,7 +27,7 @@ pub struct Discovered {
     /// The new splits of each subtask.
     pub splits: Vec<Vec<Vec<u8>>>,
     /// What to store with any checkpoint that the subtasks take after getting them.
-    pub state: Vec<u8>,
+    pub state: Encoded,
     /// When to look again, or none if these were the last.
     pub again: Option<Duration>,
 }
@@ -35,12 +36,13 @@ pub struct Discovered {
 pub fn keep_looking(
     factory: &EnumeratorFactory,
     state: Option<&[u8]>,
+    droppable_fields: &[String],
     parallelism: usize,
     mut report: impl FnMut(Discovered) -> Fallible<bool>,
 ) -> Fallible {
     // Users' serde code runs here too, and a thread that died of it would be waited for in vain.
     catch_panic(|| {
-        let mut enumerator = factory(state)?;
+        let mut enumerator = factory(state, droppable_fields)?;
         while report(enumerator.discover(parallelism)?)? {}
         Ok(())
     })
@@ -66,13 +68,14 @@ struct State<Seen> {
 struct Typed<S: Source> {
     source: Arc<S>,
     state: State<S::Seen>,
+    checks: RoundTrips,
 }
 
 /// The enumerator of `source`.
 pub fn enumerator_of<S: Source>(source: Arc<S>) -> EnumeratorFactory {
-    Arc::new(move |stored| {
-        let state = stored.map(load).transpose()?.unwrap_or_default();
-        Ok(Box::new(Typed { source: source.clone(), state }))
+    Arc::new(move |stored, droppable_fields| {
+        let state = load_all(stored, source.name(), droppable_fields)?.pop().unwrap_or_default();
+        Ok(Box::new(Typed { source: source.clone(), state, checks: RoundTrips::default() }))
     })
 }
 
@@ -87,11 +90,15 @@ impl<S: Source> Enumerator for Typed<S> {
             }
         }
         let mut splits = vec![Vec::new(); parallelism];
+        // A split reaches its reader as bytes, so no job can run with one that changes on the way.
+        self.checks.check_next(usize::MAX);
         for split in found.into_splits() {
             let stored = Stored { number: state.dealt, watermark: None, split };
-            splits[state.dealt % parallelism].push(to_vec(&stored)?);
+            let bytes = encode_checked(&stored, &mut self.checks).map_err(Permanent::new)?;
+            splits[state.dealt % parallelism].push(bytes);
             state.dealt += 1;
         }
-        Ok(Discovered { splits, state: to_vec(state)?, again })
+        self.checks.check_next(CHECKED_BYTES);
+        Ok(Discovered { splits, state: encode_checked(state, &mut self.checks), again })
     }
 }

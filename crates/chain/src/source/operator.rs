@@ -294,7 +294,7 @@ impl<S: Source> Operator for SourceOperator<S> {
         self.uncommitted.push_back((barrier.id, self.positions.values().cloned().collect()));
         Snapshot::of_items(self.positions.iter().map(|(number, split)| {
             let watermark = Some(self.splits.watermark_of(*number)).filter(|time| *time != NO_TIME);
-            Stored { number: *number, watermark, split }
+            Stored { number: *number, watermark, split: split.clone() }
         }))
     }
 

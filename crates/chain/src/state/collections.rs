@@ -5,18 +5,25 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use chainring_codec::Variant;
+use serde::{Deserialize, Serialize, Serializer};
 
 /// The value that a keyed function keeps for the key at hand. At first there is none.
 ///
 /// A key with no value and no timer takes no memory, so [`clear`](Self::clear) what is done with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
 pub struct ValueState<S>(Option<S>);
 
 impl<S> Default for ValueState<S> {
     fn default() -> Self {
         Self(None)
+    }
+}
+
+impl<S: Serialize> Serialize for ValueState<S> {
+    fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
+        self.0.as_ref().map(Variant).serialize(out)
     }
 }
 
@@ -63,13 +70,19 @@ impl<S> ValueState<S> {
 /// A list that may grow large. Use it as a key's state, or as a field of that.
 ///
 /// Unlike a `Vec`, it is not copied during a checkpoint unless it is written to meanwhile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(transparent)]
 pub struct ListState<T>(Arc<VecDeque<T>>);
 
 impl<T> Default for ListState<T> {
     fn default() -> Self {
         Self(Arc::default())
+    }
+}
+
+impl<T: Serialize> Serialize for ListState<T> {
+    fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
+        out.collect_seq(self.0.iter().map(Variant))
     }
 }
 
@@ -118,13 +131,19 @@ impl<T: Clone> ListState<T> {
 /// A sorted map that may grow large. Use it as a key's state, or as a field of that.
 ///
 /// Unlike a `BTreeMap`, it is not copied during a checkpoint unless it is written to meanwhile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(transparent)]
 pub struct MapState<K: Ord, V>(Arc<BTreeMap<K, V>>);
 
 impl<K: Ord, V> Default for MapState<K, V> {
     fn default() -> Self {
         Self(Arc::default())
+    }
+}
+
+impl<K: Ord + Serialize, V: Serialize> Serialize for MapState<K, V> {
+    fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
+        out.collect_map(self.0.iter().map(|(key, value)| (key, Variant(value))))
     }
 }
 

@@ -3,10 +3,13 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::ops::Range;
+use std::sync::Arc;
 
-use chainring_codec::{KeyHasher, key_group};
+use chainring_codec::{KeyHasher, RoundTrips, key_group};
+use parking_lot::Mutex;
 
 use super::index::Index;
+use super::spellings::Trials;
 use super::{Frozen, Slab};
 use crate::data::render;
 use crate::{Fallible, Key};
@@ -17,8 +20,20 @@ pub struct Keys<K> {
     by_slot: Slab<K>,
     free: Vec<u32>,
     stable_hasher: KeyHasher,
-    key_groups: u32,
-    owned_groups: Range<u32>,
+    groups: KeyGroups,
+    /// None if it owns every group, and so gets every spelling of a key.
+    trials: Option<Trials>,
+}
+
+/// What a snapshot needs to know of a subtask's keys.
+#[derive(Clone)]
+pub(crate) struct KeyGroups {
+    pub count: u32,
+    pub owned: Range<u32>,
+    /// How many keys there were when it was taken.
+    pub keys: usize,
+    /// Shared by all snapshots, so that each shape is new only once.
+    pub checks: Arc<Mutex<RoundTrips>>,
 }
 
 impl<K: Key> Keys<K> {
@@ -28,8 +43,13 @@ impl<K: Key> Keys<K> {
             by_slot: Slab::default(),
             free: Vec::new(),
             stable_hasher: KeyHasher::default(),
-            key_groups,
-            owned_groups,
+            trials: (owned_groups != (0..key_groups)).then(Trials::default),
+            groups: KeyGroups {
+                count: key_groups,
+                owned: owned_groups,
+                keys: 0,
+                checks: Arc::default(),
+            },
         }
     }
 
@@ -48,8 +68,8 @@ impl<K: Key> Keys<K> {
 
     #[inline(never)]
     fn add(&mut self, key: K) -> Fallible<u32> {
-        let group = key_group(self.stable_hasher.hash(&key)?, self.key_groups);
-        if !self.owned_groups.contains(&group) {
+        let group = key_group(self.stable_hasher.hash(&key)?, self.groups.count);
+        if !self.groups.owned.contains(&group) {
             let key = render(&key);
             return Err(format!(
                 "got the key {key}, which belongs to another subtask; \
@@ -57,15 +77,18 @@ impl<K: Key> Keys<K> {
             )
             .into());
         }
-        Ok(self.insert(key))
+        self.insert(key)
     }
 
     /// Adds a key from a snapshot, or gives none if it is there already.
-    pub(crate) fn restore(&mut self, key: K) -> Option<u32> {
-        self.index.find(&key, &self.by_slot).is_none().then(|| self.insert(key))
+    pub(crate) fn restore(&mut self, key: K) -> Fallible<Option<u32>> {
+        self.index.find(&key, &self.by_slot).is_none().then(|| self.insert(key)).transpose()
     }
 
-    fn insert(&mut self, key: K) -> u32 {
+    fn insert(&mut self, key: K) -> Fallible<u32> {
+        if let Some(trials) = &mut self.trials {
+            trials.admit(&key)?;
+        }
         let slot = match self.free.pop() {
             Some(slot) => {
                 *self.by_slot.get_mut(slot) = key;
@@ -77,7 +100,7 @@ impl<K: Key> Keys<K> {
             }
         };
         self.index.insert(self.by_slot.get(slot), slot);
-        slot
+        Ok(slot)
     }
 
     /// Frees a slot, unless it is free.
@@ -111,8 +134,8 @@ impl<K: Key> Keys<K> {
         self.by_slot.len()
     }
 
-    pub(crate) fn groups(&self) -> (u32, Range<u32>) {
-        (self.key_groups, self.owned_groups.clone())
+    pub(crate) fn groups(&self) -> KeyGroups {
+        KeyGroups { keys: self.live(), ..self.groups.clone() }
     }
 
     pub(crate) fn freeze(&mut self) -> Frozen<K> {

@@ -1,14 +1,15 @@
 //! Reads keyed state back from a snapshot.
 
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use chainring_codec::{self as codec, KeyHasher, KeyedBlock, groups_of};
+use chainring_codec::{self as codec, KeyHasher, KeyedBlock, Original, groups_of};
 
 use super::Keys;
-use crate::{Data, Fallible, Key, NO_TIME, Setup};
+use super::frozen::KeyedOriginal;
+use super::loader::{Loader, does_not_load};
+use crate::{Data, Fallible, Key, NO_TIME, Permanent, Setup};
 
-const CHANGED_KEY: &str = "its state does not load: the type of its key has changed";
+const CHANGED_KEY: &str = "the type of its key has changed";
 
 /// Gives the keys of a subtask, and the range of the watermarks that they were stored at.
 ///
@@ -23,25 +24,50 @@ pub(crate) fn restore_keys<K: Key, S: Data>(
         && let Some(stored) = setup.broadcast::<String>()?
         && stored != layout
     {
-        return Err(format!(
+        return Err(Permanent::new(format!(
             "its state is that of {stored}, and it now has {layout}; to start it afresh, give \
              it a new uid and set execution.state-recovery.ignore-unclaimed-state=true"
-        )
+        ))
         .into());
     }
     let (index, parallelism) = (setup.subtask.index as u32, setup.subtask.parallelism as u32);
     let mut keys = Keys::new(setup.key_groups, groups_of(index, setup.key_groups, parallelism));
-    let blocks = setup.state.take().map(|state| state.keyed).unwrap_or_default();
+    let state = setup.state.take().unwrap_or_default();
+    let (blocks, mut loader) = (state.keyed, Loader::default());
     let watermarks = || blocks.iter().map(|block| block.watermark);
     let watermarks = watermarks().min().unwrap_or(NO_TIME)..=watermarks().max().unwrap_or(NO_TIME);
+    if !state.originals.keyed.is_empty() {
+        copy_originals(&state.originals.keyed, &mut keys, &mut put)?;
+        return Ok((keys, watermarks));
+    }
     keys.reserve(blocks.iter().map(|block| block.keys as usize).sum());
-    warn_of_dropped_fields::<(K, S, Option<i64>)>(&setup.subtask.operator, &blocks);
-    blocks.into_iter().try_for_each(|block| restore_block(&block, &mut keys, &mut put))?;
+    for block in blocks {
+        restore_block(&block, &mut loader, &mut keys, &mut put)?;
+    }
+    loader.finish(&setup.subtask.operator, &state.droppable_fields)?;
     Ok((keys, watermarks))
+}
+
+fn copy_originals<K: Key, S: Data>(
+    originals: &[Original],
+    keys: &mut Keys<K>,
+    put: &mut impl FnMut(u32, S, Option<i64>) -> Fallible,
+) -> Fallible {
+    let groups = keys.groups().owned;
+    let mut originals = originals.iter().map(Original::get::<KeyedOriginal<K, S>>);
+    keys.reserve(originals.clone().map(|original| original.keys_in(&groups)).sum());
+    originals.try_for_each(|original| {
+        original.copy(&groups, &mut |key, state, written| {
+            let slot =
+                keys.restore(key)?.ok_or_else(|| does_not_load("two of its keys are equal"))?;
+            put(slot, state, written)
+        })
+    })
 }
 
 fn restore_block<K: Key, S: Data>(
     block: &KeyedBlock,
+    loader: &mut Loader,
     keys: &mut Keys<K>,
     put: &mut impl FnMut(u32, S, Option<i64>) -> Fallible,
 ) -> Fallible {
@@ -50,27 +76,18 @@ fn restore_block<K: Key, S: Data>(
     for _ in 0..block.keys {
         let entry = bytes;
         let (key, state, written): (K, S, Option<i64>) =
-            codec::decode(&mut bytes).map_err(|error| {
+            loader.next(&mut bytes).map_err(|error| {
                 type Skip = serde::de::IgnoredAny;
                 match codec::decode::<(K, Skip, Skip)>(&mut { entry }) {
-                    Ok(_) => format!("its state does not load: {error}"),
-                    Err(_) => format!("{CHANGED_KEY}: {error}"),
+                    Ok(_) => does_not_load(error),
+                    Err(_) => does_not_load(format_args!("{CHANGED_KEY}: {error}")),
                 }
             })?;
         fingerprint = fingerprint.wrapping_add(hasher.hash(&key)?);
-        put(keys.restore(key).ok_or(CHANGED_KEY)?, state, written)?;
+        let slot = keys.restore(key)?.ok_or_else(|| {
+            does_not_load(format_args!("two of its keys are equal, as when {CHANGED_KEY}"))
+        })?;
+        put(slot, state, written)?;
     }
-    if fingerprint == block.fingerprint { Ok(()) } else { Err(CHANGED_KEY.into()) }
-}
-
-/// Says so if the first entry of any block has fields that `T` no longer has.
-fn warn_of_dropped_fields<T: Data>(operator: &str, blocks: &[KeyedBlock]) {
-    let fields = blocks.iter().flat_map(|block| codec::ignored_fields::<T>(&block.bytes));
-    let fields = Vec::from_iter(BTreeSet::from_iter(fields)).join(", ");
-    if !fields.is_empty() {
-        crate::notice::warn(format_args!(
-            "the stored state of `{operator}` has fields that its type no longer has, \
-             and they are dropped: {fields}. For a renamed field, add #[serde(alias)]."
-        ));
-    }
+    if fingerprint == block.fingerprint { Ok(()) } else { Err(does_not_load(CHANGED_KEY)) }
 }

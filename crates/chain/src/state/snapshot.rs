@@ -1,20 +1,20 @@
 //! An operator's state at a barrier.
 
-use std::ops::Range;
+use std::borrow::Borrow;
 use std::time::Duration;
 
-use chainring_codec::{self as codec, KeyHasher, KeyedBlock, SubtaskState, key_group};
-use serde::Serialize;
+use chainring_codec::{self as codec, KeyedBlock, Original, Originals, RoundTrips, SubtaskState};
 
+use super::blocks::Blocks;
+use super::frozen::AnyFrozenKeys;
+use super::keys::KeyGroups;
+use super::{FrozenKeys, Unfit, encode_checked};
 use crate::halt::{Result, catch_panic};
-use crate::{Data, Fallible, Key};
+use crate::{Barrier, Data, Fallible};
 
-/// A block is closed at this size, or sooner if there are so many groups that all open blocks
-/// together would pass `OPEN_BYTES`.
-const BLOCK_BYTES: usize = 64 << 10;
-const OPEN_BYTES: usize = 8 << 20;
-
-type WriteBlocks = dyn FnOnce(&mut dyn FnMut(KeyedBlock) -> Fallible) -> Fallible + Send;
+/// State without keys is encoded before it is known what the snapshot is for, so more of it is
+/// checked in full.
+const CHECKED_UNKEYED_BYTES: usize = 1 << 20;
 
 /// The state of one copy of an operator. It can be written on any thread while the operator runs on.
 #[derive(Default)]
@@ -25,93 +25,115 @@ pub struct Snapshot {
     pub broadcast: Option<Vec<u8>>,
     /// How long the operator stood still for it.
     pub pause: Duration,
-    pub(crate) keyed: Option<Box<WriteBlocks>>,
+    pub(crate) keyed: Option<Keyed>,
+    /// Why the state without keys is missing. That fails the snapshot, and not the operator.
+    pub(crate) unfit: Option<Unfit>,
+    /// Users' values without keys, if a re-plan may follow.
+    pub(crate) originals: Originals,
+}
+
+pub(crate) struct Keyed {
+    groups: KeyGroups,
+    watermark: i64,
+    /// None if the blocks are to hold no keys.
+    keys: Option<Box<dyn AnyFrozenKeys>>,
 }
 
 impl Snapshot {
-    pub(crate) fn of_items<I: Serialize>(items: impl IntoIterator<Item = I>) -> Result<Self> {
-        let items = items.into_iter().map(|item| codec::to_vec(&item));
-        Ok(Self { items: items.collect::<Result<_, _>>()?, ..Self::default() })
+    /// Items that always travel as bytes.
+    pub(crate) fn of_items<I: Data>(items: impl IntoIterator<Item = I>) -> Result<Self> {
+        Ok(Self::of_checked_items::<I>(items, &mut RoundTrips::default()))
     }
 
-    /// Keyed state, which `add_keys` gives once it is to be written. `layout` is stored with it.
+    /// Items that a re-plan hands over as they are.
+    pub(crate) fn of_values<I: Data>(items: Vec<I>, barrier: Barrier) -> Self {
+        let mut snapshot = Self::of_checked_items::<I>(&items, &mut RoundTrips::default());
+        if barrier.last {
+            snapshot.originals.items = items.into_iter().map(Original::new).collect();
+        }
+        snapshot
+    }
+
+    /// For an operator that keeps its `checks`, so that a large item is not checked every time.
+    pub(crate) fn of_checked_items<I: Data>(
+        items: impl IntoIterator<Item = impl Borrow<I>>,
+        checks: &mut RoundTrips,
+    ) -> Self {
+        checks.check_next(CHECKED_UNKEYED_BYTES);
+        match items.into_iter().map(|item| encode_checked::<I>(item.borrow(), checks)).collect() {
+            Ok(items) => Self { items, ..Self::default() },
+            Err(unfit) => Self { unfit: Some(unfit), ..Self::default() },
+        }
+    }
+
+    pub(crate) fn with_broadcast(
+        mut self,
+        state: &impl Data,
+        barrier: Barrier,
+        checks: &mut RoundTrips,
+    ) -> Self {
+        self.originals.broadcast = barrier.last.then(|| Original::new(state.clone()));
+        checks.check_next(CHECKED_UNKEYED_BYTES);
+        match encode_checked(state, checks) {
+            Ok(bytes) => Self { broadcast: Some(bytes), ..self },
+            Err(unfit) => Self { unfit: Some(unfit), ..self },
+        }
+    }
+
+    /// Keyed state, which is encoded once it is to be written. `layout` is stored with it.
     pub(crate) fn of_keys(
-        (key_groups, owned): (u32, Range<u32>),
+        groups: KeyGroups,
         watermark: i64,
         layout: Option<String>,
-        add_keys: impl FnOnce(&mut Blocks<'_>) -> Fallible + Send + 'static,
+        keys: impl FrozenKeys,
     ) -> Result<Self> {
-        let keyed: Box<WriteBlocks> = Box::new(move |write| {
-            let mut blocks = Blocks {
-                key_groups,
-                first_group: owned.start,
-                block_bytes: BLOCK_BYTES.min(OPEN_BYTES / owned.len().max(1)),
-                open: owned.map(|group| empty_block(group, watermark)).collect(),
-                hasher: KeyHasher::default(),
-                write,
-            };
-            add_keys(&mut blocks)?;
-            // Empty ones too, as they carry the group's watermark.
-            blocks.open.into_iter().try_for_each(blocks.write)
-        });
+        let keyed = Keyed { groups, watermark, keys: Some(Box::new(keys)) };
         let broadcast = layout.map(|layout| codec::to_vec(&layout)).transpose()?;
         Ok(Self { broadcast, keyed: Some(keyed), ..Self::default() })
     }
 
-    /// Encodes the keyed state, and gives it to `write` block by block.
-    pub fn write_keyed(&mut self, write: &mut dyn FnMut(KeyedBlock) -> Fallible) -> Fallible {
-        // Encoding runs users' `Serialize` and `Drop`.
-        self.keyed.take().map_or(Ok(()), |keyed| catch_panic(|| keyed(write)).flatten())
+    /// Users' values themselves, for a re-plan. The barrier must have been the last.
+    pub fn originals(&self) -> Originals {
+        let keyed = self.keyed.iter().filter_map(|it| Some(it.keys.as_ref()?.original(&it.groups)));
+        Originals { keyed: keyed.collect(), ..self.originals.clone() }
     }
 
-    /// Encodes all of it in memory.
-    pub fn into_state(mut self) -> Fallible<SubtaskState> {
+    /// Spares encoding and checking what the [originals](Self::originals) hold. The bytes are then
+    /// of no use without those.
+    pub fn rely_on_originals(&mut self) {
+        self.keyed.iter_mut().for_each(|keyed| keyed.keys = None);
+        if self.originals != Originals::default() {
+            self.unfit = None;
+        }
+    }
+
+    /// Encodes the keyed state, checking its first `checked_bytes` in full, and gives it to `write`
+    /// block by block. It fails with [`Unfit`] if any state, keyed or not, would not come back.
+    pub fn write_keyed(
+        &mut self,
+        checked_bytes: usize,
+        write: &mut dyn FnMut(KeyedBlock) -> Fallible,
+    ) -> Fallible {
+        if let Some(unfit) = self.unfit.take() {
+            return Err(unfit.into());
+        }
+        let Some(Keyed { groups, watermark, keys }) = self.keyed.take() else { return Ok(()) };
+        let mut checks = groups.checks.lock();
+        checks.check_next(checked_bytes);
+        let mut blocks = Blocks::new(&groups, watermark, &mut checks, write);
+        // Encoding runs users' `Serialize` and `Drop`.
+        catch_panic(|| keys.map_or(Ok(()), |keys| keys.encode(&mut blocks))).flatten()?;
+        blocks.finish()
+    }
+
+    /// Encodes all of it in memory, as [`write_keyed`](Self::write_keyed) does.
+    pub fn into_state(mut self, checked_bytes: usize) -> Fallible<SubtaskState> {
         let mut keyed = Vec::new();
-        self.write_keyed(&mut |block| {
+        self.write_keyed(checked_bytes, &mut |block| {
             keyed.push(block);
             Ok(())
         })?;
-        Ok(SubtaskState { keyed, items: self.items, broadcast: self.broadcast, rescaled: false })
+        let Self { items, broadcast, .. } = self;
+        Ok(SubtaskState { keyed, items, broadcast, ..SubtaskState::default() })
     }
-}
-
-/// Takes the keys of a snapshot in any order, and hands on a block whenever one is full.
-pub(crate) struct Blocks<'a> {
-    open: Vec<KeyedBlock>,
-    key_groups: u32,
-    first_group: u32,
-    block_bytes: usize,
-    hasher: KeyHasher,
-    write: &'a mut dyn FnMut(KeyedBlock) -> Fallible,
-}
-
-fn empty_block(group: u32, watermark: i64) -> KeyedBlock {
-    KeyedBlock { group, watermark, keys: 0, fingerprint: 0, bytes: Vec::new() }
-}
-
-impl Blocks<'_> {
-    /// Adds a key, its state, and when that was written if it has a time-to-live.
-    #[inline]
-    pub fn add(
-        &mut self,
-        key: &impl Key,
-        state: &impl Serialize,
-        written: Option<i64>,
-    ) -> Fallible {
-        let hash = self.hasher.hash(key)?;
-        let group = key_group(hash, self.key_groups);
-        let block = &mut self.open[(group - self.first_group) as usize];
-        codec::encode(&(key, state, written), &mut block.bytes)?;
-        block.keys += 1;
-        block.fingerprint = block.fingerprint.wrapping_add(hash);
-        if block.bytes.len() >= self.block_bytes {
-            (self.write)(std::mem::replace(block, empty_block(group, block.watermark)))?;
-        }
-        Ok(())
-    }
-}
-
-/// Decodes one stored value.
-pub(crate) fn load<T: Data>(bytes: &[u8]) -> Fallible<T> {
-    codec::from_slice(bytes).map_err(|error| format!("its state does not load: {error}").into())
 }

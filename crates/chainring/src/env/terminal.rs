@@ -115,7 +115,7 @@ impl StopOnSignal {
         thread::Builder::new().name("chainring-signals".into()).spawn(move || {
             if signals.forever().next().is_some() {
                 notice::info(format_args!("stopping; a second signal exits at once"));
-                // If it fails, so does the job, with the same cause.
+                // If it fails, the job says why.
                 let _ = job.stop();
             }
         })?;

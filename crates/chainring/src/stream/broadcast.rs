@@ -95,12 +95,13 @@ impl<T: Data, B: Data> Broadcasting<T, B> {
 
     /// The operator around one that reads the state.
     #[track_caller]
-    pub fn node(
-        &self,
-        open_inner: impl Fn(Setup, Shares<B>) -> Opened + Send + Sync + 'static,
-    ) -> Node {
+    pub fn node<F>(&self, open_inner: F) -> Node
+    where
+        F: Fn(Setup, Shares<B>) -> Opened + Send + Sync + 'static,
+    {
         let wrap = self.wrap.clone();
         Node::of_factory("process", Arc::new(move |setup| wrap(setup, &open_inner)))
+            .of_type::<F>()
             .with_side_outputs()
     }
 }

@@ -42,7 +42,7 @@ impl<T: Data> DataStream<T> {
 
     #[track_caller]
     pub(crate) fn keyed<K: Key>(self, selector: Arc<dyn KeySelector<K, T>>) -> KeyedStream<K, T> {
-        let router = Arc::new(KeyRouter(selector.clone()));
+        let router = Arc::new(KeyRouter::new(selector.clone()));
         KeyedStream::new(
             self.partition(Partitioning::Hash, "key_by", Some(router)).into(),
             selector,

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{RecordHead, RecordKind};
-use crate::{IdForm, Operator};
+use crate::{IdForm, Marks, Operator};
 
 /// All that a snapshot says about itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +99,9 @@ pub struct StoredOperator {
     pub source_line: String,
     /// Its max parallelism.
     pub key_groups: u32,
+    /// What told it from others of its kind.
+    #[serde(default, skip_serializing_if = "Marks::is_empty")]
+    pub marks: Marks,
     /// The size of its enumerator's state.
     pub enumerator: Size,
     /// The size of each subtask's state.
@@ -115,6 +118,7 @@ impl StoredOperator {
             state_kind: operator.state_kind.clone()?,
             source_line: operator.source_line.clone(),
             key_groups: operator.key_groups,
+            marks: operator.marks.clone(),
             enumerator: Size::default(),
             subtasks: vec![Size::default(); operator.parallelism as usize],
         })

@@ -1,4 +1,4 @@
-use chainring_codec::{SubtaskState, subtask_of};
+use chainring_codec::{Originals, SubtaskState, subtask_of};
 
 /// What one of a job's operators starts with.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -31,25 +31,38 @@ pub fn deal(stored: Vec<SubtaskState>, parallelism: u32, key_groups: u32) -> Vec
     let count = parallelism as usize;
     let rescaled = stored.len() != count;
     let mut dealt = vec![SubtaskState { rescaled, ..SubtaskState::default() }; count];
-    let mut turn = 0;
-    let mut shared = None;
-    for (index, SubtaskState { keyed, items, broadcast, .. }) in stored.into_iter().enumerate() {
+    let mut unkeyed = Vec::new();
+    for SubtaskState { keyed, items, broadcast, .. } in stored {
         for block in keyed {
             dealt[subtask_of(block.group, key_groups, parallelism) as usize].keyed.push(block);
         }
-        if rescaled {
-            shared = shared.or(broadcast);
-            for item in items {
-                dealt[turn % count].items.push(item);
-                turn += 1;
-            }
-        } else {
-            dealt[index].items = items;
-            dealt[index].broadcast = broadcast;
-        }
+        unkeyed.push((items, broadcast));
     }
-    if rescaled {
-        dealt.iter_mut().for_each(|subtask| subtask.broadcast.clone_from(&shared));
+    for (subtask, share) in dealt.iter_mut().zip(deal_unkeyed(unkeyed, count)) {
+        (subtask.items, subtask.broadcast) = share;
+    }
+    dealt
+}
+
+/// Deals values as [`deal`] does their bytes. Every subtask gets all the keyed state to pick from.
+pub fn deal_originals(held: &[Originals], parallelism: usize) -> Vec<Originals> {
+    let keyed: Vec<_> = held.iter().flat_map(|it| it.keyed.clone()).collect();
+    let unkeyed = held.iter().map(|it| (it.items.clone(), it.broadcast.clone())).collect();
+    let shares = deal_unkeyed(unkeyed, parallelism).into_iter();
+    shares.map(|(items, broadcast)| Originals { keyed: keyed.clone(), items, broadcast }).collect()
+}
+
+/// A subtask's items and its broadcast state.
+type Unkeyed<T> = (Vec<T>, Option<T>);
+
+fn deal_unkeyed<T: Clone>(mut stored: Vec<Unkeyed<T>>, count: usize) -> Vec<Unkeyed<T>> {
+    if stored.len() == count {
+        return stored;
+    }
+    let shared = stored.iter_mut().find_map(|(_, broadcast)| broadcast.take());
+    let mut dealt = vec![(Vec::new(), shared); count];
+    for (turn, item) in stored.into_iter().flat_map(|(items, _)| items).enumerate() {
+        dealt[turn % count].0.push(item);
     }
     dealt
 }

@@ -5,6 +5,6 @@ mod matching;
 mod pairing;
 mod refusal;
 
-pub use dealing::{OperatorState, deal};
+pub use dealing::{OperatorState, deal, deal_originals};
 pub use matching::{Matching, Unclaimed, match_state};
 pub use refusal::Refusal;

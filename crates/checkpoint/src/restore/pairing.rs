@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::{IdForm, Operator, StoredOperator};
+use crate::marks::has_cycle;
+use crate::{IdForm, Marks, Operator, StoredOperator};
 
 /// Operators are given by their indices in the job and in the snapshot.
 pub(super) struct Pairing<'a> {
@@ -71,7 +72,10 @@ impl<'a> Pairing<'a> {
         let reordered = pairs().any(|((_, old), (_, new))| {
             old.name != new.name && olds.iter().any(|(_, other)| other.name == new.name)
         });
-        if olds.len() == news.len() && !maybe_renamed && !reordered {
+        let marks: Vec<_> = pairs().map(|((_, old), (_, new))| (&old.marks, &new.marks)).collect();
+        let lines = pairs().map(|((_, old), (_, new))| (&old.source_line, &new.source_line));
+        let swapped = reordered || Marks::show_a_swap(&marks) || has_cycle(lines.collect());
+        if olds.len() == news.len() && !maybe_renamed && !swapped {
             pairs().for_each(|((place, _), (index, _))| self.claims[*index] = Some(*place));
         } else if !news.is_empty() && olds.iter().any(|(_, old)| stored_anything(old)) {
             self.ambiguous.push(kind);

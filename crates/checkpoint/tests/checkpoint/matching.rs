@@ -57,7 +57,7 @@ fn changes_that_load() {
         ("sum sum#0", "sum sum#0, sum uid:sum#0", "new, sum#0"),
         ("sum sum#0, sum sum#1", "sum uid:sum#0, sum sum#1", "sum#0, sum#1"),
         ("sum sum#0, sum sum#1", "sum uid:sum#0, sum sum#0", "sum#0, sum#1"),
-        ("sum sum#9, sum sum#10", "sum sum#10, sum sum#9", "sum#10, sum#9"),
+        ("sum sum#9, sum sum#10", "sum sum#8, sum sum#9", "sum#9, sum#10"),
         ("sum a, sum sum#1", "sum sum#0, sum a", "sum#1, a"),
         ("print print#0", "print print#0, print print#1", "new, new"),
         ("idle gone, idle idle#1", "idle idle#0", "empty"),

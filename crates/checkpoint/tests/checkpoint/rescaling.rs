@@ -57,6 +57,7 @@ fn items_and_broadcast_state_move_only_on_a_rescale() {
         items: items.iter().map(|&item| vec![item]).collect(),
         broadcast: Some(vec![broadcast]),
         rescaled,
+        ..SubtaskState::default()
     };
     let stored = || vec![subtask(&[1, 2, 3, 4], 10, false), subtask(&[5], 11, false)];
     assert_eq!(deal(stored(), 2, 128), stored());

@@ -20,6 +20,7 @@ pub fn operator(kind: &str, id: &str) -> Operator {
         source_line: String::new(),
         parallelism: 1,
         key_groups: 128,
+        marks: Marks::default(),
     }
 }
 

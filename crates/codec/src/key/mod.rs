@@ -2,6 +2,8 @@
 
 mod groups;
 mod hasher;
+mod spelling;
 
 pub use groups::{groups_of, key_group, subtask_of};
 pub use hasher::KeyHasher;
+pub use spelling::other_spelling;

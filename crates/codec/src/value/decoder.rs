@@ -1,6 +1,6 @@
+use serde::Deserialize;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
-use serde::{Deserialize, forward_to_deserialize_any};
 
 use super::token::{Token, Tokens};
 use super::{Depth, EXT_SOME_NIL, Json, MAX_DEPTH};
@@ -9,8 +9,29 @@ use crate::Error;
 pub(super) struct Decoder<'de> {
     tokens: Tokens<'de>,
     depth: Depth,
-    /// Collects the paths of ignored values, if they are wanted.
-    ignored: Option<&'de mut Vec<String>>,
+    pub notes: Notes,
+    /// Collects these, if they are wanted.
+    pub unfilled: Option<&'de mut Vec<Unfilled>>,
+}
+
+/// Signs that a value may not have been read whole.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Notes {
+    /// A struct had no place for a field.
+    pub has_ignored: bool,
+    /// Something was read without saying what was expected, as serde does to fill its own buffer.
+    pub has_buffered: bool,
+    /// How many more names the structs know than they were given.
+    pub missing_fields: isize,
+}
+
+/// A struct that knows more names than it was given.
+pub(crate) struct Unfilled {
+    pub name: &'static str,
+    /// Aliases are among them.
+    pub fields: &'static [&'static str],
+    /// How far from the end of the input its map starts.
+    pub bytes_left: usize,
 }
 
 /// The encoding of a nil inside each number of `Some`s.
@@ -26,8 +47,13 @@ static NILS: [[u8; 3]; 256] = {
 
 impl<'de> Decoder<'de> {
     #[inline]
-    pub fn new(input: &'de [u8], ignored: Option<&'de mut Vec<String>>) -> Self {
-        Self { tokens: Tokens(input), depth: Depth(MAX_DEPTH), ignored }
+    pub fn new(input: &'de [u8]) -> Self {
+        Self {
+            tokens: Tokens(input),
+            depth: Depth(MAX_DEPTH),
+            notes: Notes::default(),
+            unfilled: None,
+        }
     }
 
     #[inline]
@@ -72,6 +98,23 @@ impl<'de> Decoder<'de> {
         let result = self.nested(|inner| visitor.visit_some(inner));
         self.tokens = rest;
         result
+    }
+
+    #[inline(never)]
+    fn note_struct(&mut self, it: Unfilled, stored: usize) {
+        self.notes.missing_fields += it.fields.len() as isize - stored as isize;
+        if let Some(unfilled) = &mut self.unfilled
+            && !unfilled.iter().any(|known| (known.name, known.fields) == (it.name, it.fields))
+        {
+            unfilled.push(it);
+        }
+    }
+
+    /// Reads whatever comes next.
+    #[inline]
+    fn next<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Error> {
+        let token = self.tokens.read()?;
+        self.visit(token, visitor)
     }
 
     #[inline]
@@ -132,18 +175,31 @@ fn mismatch(token: Token<'_>, expected: &dyn de::Expected) -> Error {
     de::Error::invalid_type(found, expected)
 }
 
+macro_rules! read_what_is_stored {
+    ($($method:ident($($unused:ty),*))*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, $(_: $unused,)* visitor: V) -> Result<V::Value, Error> {
+            self.next(visitor)
+        }
+    )*};
+}
+
 impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     type Error = Error;
 
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string bytes byte_buf
-        unit unit_struct seq tuple tuple_struct map identifier
+    read_what_is_stored! {
+        deserialize_bool() deserialize_char() deserialize_str() deserialize_string()
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        deserialize_bytes() deserialize_byte_buf() deserialize_identifier() deserialize_map()
+        deserialize_unit() deserialize_unit_struct(&str) deserialize_seq()
+        deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
     }
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let token = self.tokens.read()?;
-        self.visit(token, visitor)
+        self.notes.has_buffered = true;
+        self.next(visitor)
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -188,12 +244,18 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &str,
-        _: &[&str],
+        name: &'static str,
+        fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
+        let bytes_left = self.rest().len();
         match self.tokens.read()? {
-            Token::Map(len) => self.contents(len, Keys::Names, |fields| visitor.visit_map(fields)),
+            Token::Map(len) => {
+                if len != fields.len() {
+                    self.note_struct(Unfilled { name, fields, bytes_left }, len);
+                }
+                self.contents(len, Keys::Names, |fields| visitor.visit_map(fields))
+            }
             other => Err(mismatch(other, &visitor)),
         }
     }
@@ -212,13 +274,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let mut ignored = self.ignored.take();
-        let skipped = self.deserialize_any(IgnoredAny);
-        if let Some(paths) = &mut ignored {
-            paths.push(String::new());
-        }
-        self.ignored = ignored;
-        skipped.and_then(|_| visitor.visit_unit())
+        let missing_fields = self.notes.missing_fields + 1;
+        let notes = Notes { has_ignored: true, missing_fields, ..self.notes };
+        self.next(IgnoredAny)?;
+        self.notes = notes;
+        visitor.visit_unit()
     }
 }
 
@@ -246,12 +306,7 @@ impl<'de> Contents<'_, 'de> {
         &mut self,
         read: impl FnOnce(&mut Decoder<'de>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let known = self.decoder.ignored.as_ref().map(|paths| paths.len());
-        let value = read(self.decoder);
-        if let (Some(known), Keys::Names) = (known, self.keys) {
-            self.name_ignored(known);
-        }
-        value.map_err(|error| self.locate(error))
+        read(self.decoder).map_err(|error| self.locate(error))
     }
 
     fn name(&self) -> Option<&str> {
@@ -266,18 +321,9 @@ impl<'de> Contents<'_, 'de> {
         if let Some(name) = self.name() {
             return error.in_field(name);
         }
-        match Json::deserialize(&mut Decoder::new(self.key.0, None)) {
+        match Json::deserialize(&mut Decoder::new(self.key.0)) {
             Ok(key) => error.at_index(key),
             Err(_) => error,
-        }
-    }
-
-    /// Puts this field's name before the paths that were found ignored inside its value.
-    #[cold]
-    fn name_ignored(&mut self, known: usize) {
-        let name = self.name().unwrap_or_default().escape_debug().to_string();
-        for path in self.decoder.ignored.iter_mut().flat_map(|paths| &mut paths[known..]) {
-            *path = if path.is_empty() { name.clone() } else { format!("{name}.{path}") };
         }
     }
 }
@@ -359,10 +405,14 @@ impl<'de> de::VariantAccess<'de> for &mut Contents<'_, 'de> {
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
-        self.value(|decoder| decoder.deserialize_any(visitor))
+        self.value(|decoder| decoder.next(visitor))
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Result<V::Value, Error> {
-        self.value(|decoder| decoder.deserialize_struct("", &[], visitor))
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.value(|decoder| decoder.deserialize_struct("", fields, visitor))
     }
 }

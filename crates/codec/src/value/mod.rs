@@ -13,8 +13,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Error;
 use decoder::Decoder;
+pub(crate) use decoder::{Notes, Unfilled};
 use encoder::Encoder;
 pub use json::{Json, to_json};
+pub(crate) use token::{Token, Tokens};
 
 /// How deeply containers, options and newtypes may nest, in writing as in reading.
 pub const MAX_DEPTH: u32 = 256;
@@ -69,10 +71,7 @@ pub fn to_vec<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
 /// field that has become `f32`, and a 128-bit integer is an error.
 #[inline]
 pub fn decode<T: DeserializeOwned>(input: &mut &[u8]) -> Result<T, Error> {
-    let mut decoder = Decoder::new(input, None);
-    let value = T::deserialize(&mut decoder)?;
-    *input = decoder.rest();
-    Ok(value)
+    decode_noting(input).map(|(value, _)| value)
 }
 
 /// Reads a value that fills `bytes`.
@@ -84,16 +83,19 @@ pub fn from_slice<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<T, Error> {
     }
 }
 
-/// The fields of the first value in `bytes` that `T` has no place for, sorted, each once.
-///
-/// A path such as `orders.discount` has field names only, no indices or map keys. Fields that
-/// serde drops by itself (see [`decode`]) are not seen, nor are those after an error.
-pub fn ignored_fields<T: DeserializeOwned>(bytes: &[u8]) -> Vec<String> {
-    let mut paths = Vec::new();
-    // Reporting an error is left to `decode`.
-    let _ = T::deserialize(&mut Decoder::new(bytes, Some(&mut paths)));
-    paths.retain(|path| !path.is_empty());
-    paths.sort();
-    paths.dedup();
-    paths
+/// As [`decode`], and also says what it noticed.
+#[inline]
+pub(crate) fn decode_noting<T: DeserializeOwned>(input: &mut &[u8]) -> Result<(T, Notes), Error> {
+    let mut decoder = Decoder::new(input);
+    let value = T::deserialize(&mut decoder)?;
+    *input = decoder.rest();
+    Ok((value, decoder.notes))
+}
+
+/// Reads a value, and lists each type of struct in it that was not given all names that it knows.
+pub(crate) fn survey<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Vec<Unfilled>), Error> {
+    let (mut unfilled, mut decoder) = (Vec::new(), Decoder::new(bytes));
+    decoder.unfilled = Some(&mut unfilled);
+    let value = T::deserialize(&mut decoder)?;
+    Ok((value, unfilled))
 }

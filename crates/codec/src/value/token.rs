@@ -5,7 +5,7 @@ use crate::Error;
 
 /// A scalar, or the header of a container.
 #[derive(Clone, Copy)]
-pub(super) enum Token<'de> {
+pub(crate) enum Token<'de> {
     /// A nil inside this many `Some`s.
     Nil(u8),
     Bool(bool),
@@ -21,9 +21,17 @@ pub(super) enum Token<'de> {
     Map(usize),
 }
 
+/// An entry of a map, as bytes.
+pub(crate) struct Entry<'de> {
+    pub key: &'de [u8],
+    /// The key, if it is a string.
+    pub name: Option<&'de str>,
+    pub value: &'de [u8],
+}
+
 /// Cuts bytes into tokens. No length is believed beyond the bytes that are really there.
 #[derive(Clone, Copy)]
-pub(super) struct Tokens<'de>(pub &'de [u8]);
+pub(crate) struct Tokens<'de>(pub &'de [u8]);
 
 impl<'de> Tokens<'de> {
     // Inlined so that the caller's match on the token merges with this one on the marker.
@@ -70,6 +78,31 @@ impl<'de> Tokens<'de> {
             },
             _ => return Err(unknown(marker)),
         })
+    }
+
+    /// Passes over one whole value, and gives its bytes.
+    pub fn value(&mut self) -> Result<&'de [u8], Error> {
+        let (start, mut left) = (self.0, 1);
+        while left > 0 {
+            left += match self.read()? {
+                Token::Array(len) => len,
+                Token::Map(len) => 2 * len,
+                _ => 0,
+            };
+            left -= 1;
+        }
+        Ok(&start[..start.len() - self.0.len()])
+    }
+
+    /// Passes over a map, and gives its entries.
+    pub fn entries(&mut self) -> Result<Vec<Entry<'de>>, Error> {
+        let Token::Map(len) = self.read()? else { return Err(Error::new("a map was expected")) };
+        let entry = |_| {
+            let key = self.value()?;
+            let name = if let Token::Str(name) = Tokens(key).read()? { Some(name) } else { None };
+            Ok(Entry { key, name, value: self.value()? })
+        };
+        (0..len).map(entry).collect()
     }
 
     /// Whether the next token is [`Token::Nil`].

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chainring_codec::{from_slice, ignored_fields, to_vec};
+use chainring_codec::{from_slice, to_vec};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
@@ -85,13 +85,4 @@ fn nothing_is_read_by_position_or_cut_short() {
         "3 elements are stored, but the type takes 2"
     );
     assert!(read::<Option<u8>>(Some(None::<u8>)).is_err());
-}
-
-#[test]
-fn dropped_fields_are_listed() {
-    let order = json!({"price": 1, "tax": {"rate": [1]}});
-    let stored = to_vec(&("key", json!({"orders": [order, order], "owner": null}))).unwrap();
-    assert_eq!(ignored_fields::<(String, Account)>(&stored), ["orders.tax", "owner"]);
-    assert!(from_slice::<(String, Account)>(&stored).is_ok());
-    assert!(ignored_fields::<serde_json::Value>(&stored).is_empty());
 }

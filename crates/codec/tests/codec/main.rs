@@ -1,6 +1,8 @@
 //! Tests of the codec through its public interface.
 
 mod bad_input;
+mod checks;
+mod dropped;
 mod evolution;
 mod json;
 mod keys;

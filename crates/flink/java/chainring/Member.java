@@ -47,6 +47,7 @@ final class Member extends AbstractStreamOperator<byte[]>
     private final transient Feeder feeder;
     /** Null without state, so that a savepoint still fits once the operator is removed. */
     private transient MemberState state;
+    private transient boolean saving;
     private transient boolean stopping;
 
     private Member(int index, StreamOperatorParameters<byte[]> parameters) {
@@ -113,13 +114,15 @@ final class Member extends AbstractStreamOperator<byte[]>
     @Override
     public OperatorSnapshotFutures snapshotState(
             long checkpoint, long time, CheckpointOptions options, CheckpointStreamFactory streams) throws Exception {
+        saving = options.getCheckpointType().isSavepoint();
         stopping = options.getCheckpointType() instanceof SavepointType savepoint && savepoint.isSynchronous();
         return super.snapshotState(checkpoint, time, options, streams);
     }
 
     @Override
     public void snapshotState(StateSnapshotContext context) throws Exception {
-        var request = new Frame(Kind.SNAPSHOT, operator.index(), context.getCheckpointId(), new byte[stopping ? 1 : 0]);
+        byte[] purpose = saving ? new byte[] {(byte) (stopping ? 1 : 0)} : new byte[0];
+        var request = new Frame(Kind.SNAPSHOT, operator.index(), context.getCheckpointId(), purpose);
         if (state != null) {
             state.store(request, context);
         } else {

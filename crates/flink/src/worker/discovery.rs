@@ -2,6 +2,7 @@
 
 use std::{io, thread};
 
+use chainring_chain::Permanent;
 use chainring_chain::source::{Discovered, EnumeratorFactory, keep_looking};
 use chainring_plan::PlannedOperator;
 
@@ -14,13 +15,15 @@ pub(super) fn spawn(
     source: PlannedOperator,
     factory: EnumeratorFactory,
     state: Vec<u8>,
+    droppable_fields: Vec<String>,
     parallelism: usize,
     notices: Notices,
 ) -> io::Result<()> {
     let body = move || {
         let state = Some(&state[..]).filter(|state| !state.is_empty());
-        let looked = keep_looking(&factory, state, parallelism, |found| {
-            notices.send(|to| report(&found, to))?;
+        let looked = keep_looking(&factory, state, &droppable_fields, parallelism, |found| {
+            let state = found.state.as_ref().map_err(|unfit| Permanent::new(unfit.clone()))?;
+            notices.send(|to| report(&found, state, to))?;
             Ok(found.again.map(thread::sleep).is_some())
         });
         if let Err(cause) = looked {
@@ -30,9 +33,9 @@ pub(super) fn spawn(
     thread::Builder::new().name("chainring-discovery".into()).spawn(body).map(drop)
 }
 
-fn report(found: &Discovered, to: &mut dyn io::Write) -> io::Result<()> {
+fn report(found: &Discovered, state: &[u8], to: &mut dyn io::Write) -> io::Result<()> {
     for (subtask, splits) in found.splits.iter().enumerate() {
         splits.iter().try_for_each(|split| Kind::Split.write(to, subtask, 0, split))?;
     }
-    Kind::Found.write(to, 0, found.again.is_none().into(), &found.state)
+    Kind::Found.write(to, 0, found.again.is_none().into(), state)
 }

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::rc::Rc;
 use std::time::Instant;
 
-use chainring_chain::{BoxBatch, BoxError, Encoding, Fallible, Room, Writer};
+use chainring_chain::{BoxBatch, BoxError, Encoder, Encoding, Fallible, Room, Writer};
 
 use super::link::Link;
 use crate::frame::{Kind, take};
@@ -18,7 +18,8 @@ pub(super) struct Outputs {
     link: Link,
     subtask: usize,
     lanes: BTreeMap<usize, usize>,
-    encoding: Encoding,
+    /// By edge.
+    encoders: RefCell<BTreeMap<usize, Encoder>>,
     batch_size: usize,
     buffer: RefCell<Vec<u8>>,
     /// The edge on which a write failed, and why. A writer cannot say so, and cancels the chain.
@@ -34,7 +35,9 @@ impl Outputs {
         batch_size: usize,
     ) -> Rc<Self> {
         let (buffer, failure) = Default::default();
-        Rc::new(Self { link, subtask, lanes, encoding, batch_size, buffer, failure })
+        let encoders =
+            RefCell::new(lanes.keys().map(|edge| (*edge, Encoder::new(encoding))).collect());
+        Rc::new(Self { link, subtask, lanes, encoders, batch_size, buffer, failure })
     }
 
     /// None for an edge that stays inside the task.
@@ -59,7 +62,10 @@ impl Outputs {
         let mut buffer = self.buffer.borrow_mut();
         buffer.clear();
         buffer.extend([edge as u32, self.subtask as u32].map(u32::to_be_bytes).as_flattened());
-        batch.map_or(Ok(()), |batch| batch.encode(self.encoding, &mut buffer))?;
+        if let Some(batch) = batch {
+            let mut encoders = self.encoders.borrow_mut();
+            batch.encode(encoders.get_mut(&edge).expect("each edge has one"), &mut buffer)?;
+        }
         Ok(Kind::Batch.write(&mut *self.link.replies(), edge, lane as u64, &buffer)?)
     }
 

@@ -5,8 +5,10 @@ use std::io::{Read, Write};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use chainring_chain::state::Snapshot;
-use chainring_chain::{Barrier, BoxBatch, Chain, Encoding, Pace, Placement, catch_panic};
+use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit};
+use chainring_chain::{
+    Barrier, BoxBatch, Chain, Encoding, Pace, Permanent, Placement, catch_panic,
+};
 use chainring_plan::keys;
 
 use super::alarm::WorkerHost;
@@ -128,7 +130,15 @@ impl<'a> Session<'a> {
                 let factory = blueprint.operators[subject].enumerator.clone();
                 let factory = factory.ok_or_else(|| Fault::unexpected(kind))?;
                 let (source, notices) = (plan.operator(subject).clone(), link.notices.clone());
-                discovery::spawn(source, factory, body, assignment.parallelism, notices)?;
+                let droppable = plan.settings.get(&keys::DROP_FIELDS);
+                discovery::spawn(
+                    source,
+                    factory,
+                    body,
+                    droppable,
+                    assignment.parallelism,
+                    notices,
+                )?;
             }
             _ => return Err(Fault::unexpected(kind)),
         }
@@ -217,7 +227,8 @@ impl<'a> Session<'a> {
 
     fn snapshot(&mut self, request: &Frame) -> Result {
         let Setting { plan, assignment, link, .. } = self.setting;
-        let barrier = Barrier { id: request.number, last: !request.body.is_empty() };
+        let barrier = Barrier { id: request.number, last: request.body == [1] };
+        let checked_bytes = if request.body.is_empty() { CHECKED_BYTES } else { usize::MAX };
         let (_, snapshots) = match &mut self.snapshots {
             Some(taken) if taken.0 == barrier.id => taken,
             stale => {
@@ -228,9 +239,13 @@ impl<'a> Session<'a> {
         let snapshot = snapshots.remove(&request.subject);
         let snapshot = snapshot.ok_or_else(|| Fault::unexpected(request.kind))?;
         let operator = plan.operator(request.subject);
-        let store = |it| state::store(operator, assignment.parallelism, it, &mut *link.replies());
-        let stored = snapshot.into_state().and_then(store);
-        stored.map_err(|cause| Fault::of_codec(operator, "its state cannot be stored", cause))
+        let store =
+            |it| state::store(plan, operator, assignment.parallelism, it, &mut *link.replies());
+        let stored = snapshot.into_state(checked_bytes).and_then(store);
+        stored.map_err(|cause| match cause.is::<Unfit>() {
+            true => Fault::of(operator, Permanent::new(cause).into()),
+            false => Fault::of_codec(operator, "its state cannot be stored", cause),
+        })
     }
 }
 

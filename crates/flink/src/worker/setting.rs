@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
-use chainring_chain::{Blueprint, Exit, MemberPlacement, Partitioning, Subtask};
+use chainring_chain::{Blueprint, Exit, MemberPlacement, Partitioning, Permanent, Subtask};
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
 
@@ -39,9 +39,12 @@ impl Setting<'_> {
                 other => return Err(Fault::unexpected(other)),
             }
             let operator = self.plan.operator(frame.subject);
-            let state = states.entry(operator.index).or_default();
-            state::restore(operator, self.assignment.parallelism, frame, state)
-                .map_err(|cause| Fault::of(operator, cause))?;
+            let state = states.entry(operator.index).or_insert_with(|| SubtaskState {
+                droppable_fields: self.plan.settings.get(&chainring_plan::keys::DROP_FIELDS),
+                ..SubtaskState::default()
+            });
+            state::restore(self.plan, operator, self.assignment.parallelism, frame, state)
+                .map_err(|cause| Fault::of(operator, Permanent::new(cause).into()))?;
         }
     }
 

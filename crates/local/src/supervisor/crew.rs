@@ -56,7 +56,9 @@ impl Crew {
             if let Some(factory) = program.blueprint.operators[source.index].enumerator.clone() {
                 let state = restored.get_mut(source.index).and_then(|it| it.enumerator.take());
                 let (keep_going, events) = (self.discovering.1.clone(), self.reporter.clone());
-                discovery::spawn(source.clone(), factory, state, keep_going, events)?;
+                let droppable =
+                    self.deployment.plan.settings.get(&chainring_plan::keys::DROP_FIELDS);
+                discovery::spawn(source.clone(), factory, state, droppable, keep_going, events)?;
                 sources += 1;
             }
         }

@@ -17,16 +17,19 @@ pub(super) fn spawn(
     source: PlannedOperator,
     factory: EnumeratorFactory,
     state: Option<Vec<u8>>,
+    droppable_fields: Vec<String>,
     keep_going: Receiver<Infallible>,
     events: Sender<Event>,
 ) -> Result<(), Error> {
     let body = move || {
-        let looked = keep_looking(&factory, state.as_deref(), source.parallelism, |found| {
-            let again = found.again;
-            let _ = events.send(Event::Discovered(source.index, found));
-            let pause = again.map(|pause| keep_going.recv_timeout(pause));
-            Ok(pause == Some(Err(RecvTimeoutError::Timeout)))
-        });
+        let state = state.as_deref();
+        let looked =
+            keep_looking(&factory, state, &droppable_fields, source.parallelism, |found| {
+                let again = found.again;
+                let _ = events.send(Event::Discovered(source.index, found));
+                let pause = again.map(|pause| keep_going.recv_timeout(pause));
+                Ok(pause == Some(Err(RecvTimeoutError::Timeout)))
+            });
         if let Err(cause) = looked {
             let _ = events.send(Event::Failed(failure_of(&source, cause).into()));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use chainring_chain::notice;
+use chainring_chain::state::Encoded;
 use chainring_checkpoint::{Kind, OperatorState};
 use chainring_monitor::facts::JobState;
 use chainring_plan::{Plan, keys};
@@ -58,7 +59,7 @@ pub(super) struct Generation<'a> {
     unopened: usize,
     unfinished: usize,
     /// The state of each source's enumerator, as of the splits dealt so far.
-    enumerators: BTreeMap<usize, Vec<u8>>,
+    enumerators: BTreeMap<usize, Encoded>,
     schedule: Schedule,
     snapshotting: Option<Snapshotting>,
     /// What the snapshot in flight is for, if that is a re-plan.
@@ -111,6 +112,8 @@ impl<'a> Generation<'a> {
     pub fn work(&mut self) -> End {
         self.crew.deployment.post_to_all(&Mail::Start);
         self.job.status.set_state(JobState::Running);
+        // Freeing it takes time, which the job need not stand still for.
+        self.job.handover = Default::default();
         loop {
             if let Err(end) = self.begin_snapshot().and_then(|()| self.handle_next(self.deadline()))
             {
@@ -266,7 +269,7 @@ impl<'a> Generation<'a> {
             Ok(target) => target,
             Err(error) => {
                 self.job.status.count_failed_checkpoint();
-                return settle_failure(&mut self.schedule, &mut request, Instant::now(), error);
+                return self.on_failed_snapshot(&mut request, Instant::now(), error);
             }
         };
         let events = self.crew.reporter.clone();
@@ -304,13 +307,13 @@ impl<'a> Generation<'a> {
             failed => {
                 if let (Err(error), false) = (failed, timed_out) {
                     self.job.status.fail_checkpoint(id, &error.to_string());
-                    settle_failure(&mut self.schedule, &mut request, triggered, error)?;
+                    self.on_failed_snapshot(&mut request, triggered, error)?;
                 }
                 self.resume_if(is_held, id);
                 return Ok(());
             }
         };
-        let Stored { snapshot, savepoint, subtasks } = stored;
+        let Stored { snapshot, savepoint, subtasks, handover } = stored;
         self.job.status.complete_checkpoint(id, snapshot.as_ref(), subtasks);
         if retake {
             self.crew.deployment.post_to_all(&Mail::Commit(id));
@@ -329,6 +332,7 @@ impl<'a> Generation<'a> {
                 return Ok(());
             }
             (Goal::Replan(_), _) => {
+                self.job.handover = handover;
                 End::Replanned(self.next_plan.take().expect("it was planned at the start"), reply)
             }
             (Goal::Stop(_), Ok(answer)) if self.unfinished > 0 => {
@@ -348,6 +352,22 @@ impl<'a> Generation<'a> {
             }
         };
         end(self.commit_and_close(id, then))
+    }
+
+    fn on_failed_snapshot(
+        &mut self,
+        request: &mut Request,
+        triggered: Instant,
+        error: Error,
+    ) -> Flow {
+        let Error::Unfit(_) = error else {
+            return settle_failure(&mut self.schedule, request, triggered, error);
+        };
+        let is_tolerated = !matches!(request.goal, Goal::Checkpoint)
+            || self.schedule.settle(triggered, Instant::now(), false);
+        let plan = self.plan().clone();
+        self.job.stopping = self.drained;
+        self.job.turn_down(request, error, is_tolerated, &plan).or_else(end)
     }
 
     /// A subtask that is not held might read this only after its next barrier, and run on past a

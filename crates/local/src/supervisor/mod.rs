@@ -8,6 +8,7 @@ mod request;
 mod restart;
 mod schedule;
 mod snapshotting;
+mod unfit;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub(crate) use replan::{Definitions, replanned};
 pub(crate) use request::{Answer, Command, Goal, Reply, Request};
 use restart::Restarts;
 
+use crate::handover::Handover;
 use crate::recovery::{self, REPLANNED, Recovery};
 use crate::status::Status;
 use crate::{Error, Outcome, Program};
@@ -37,6 +39,10 @@ pub(crate) struct Job {
     pub watched: bool,
     /// It has begun to stop for good, so a failure ends it: a restart would undo the order.
     pub stopping: bool,
+    /// How many periodic checkpoints were refused for state that is unfit to be stored.
+    pub refused_checkpoints: u64,
+    /// The values in the newest snapshot, from a re-plan until a generation has opened with them.
+    pub handover: Handover,
 }
 
 /// Why a generation is begun, which decides what follows if it does not open.
@@ -111,10 +117,11 @@ impl Job {
             let states = snapshot.as_ref().map(|snapshot| recovery::load(snapshot, plan));
             Ok((snapshot, states.transpose()?.unwrap_or_default()))
         });
-        let (snapshot, states) = match restored {
+        let (snapshot, mut states) = match restored {
             Ok(restored) => restored,
             Err(error) => return error.into(),
         };
+        self.handover.add_to(&mut states);
         let is_first = matches!(occasion, Occasion::Start);
         if let Some(snapshot) = &snapshot {
             self.status.note_restore(snapshot);
@@ -161,6 +168,7 @@ impl Job {
     fn restart_can_help(&self, error: &Error, plan: &Plan) -> bool {
         let would_recur = match error {
             Error::Operator(failure) => failure.is_permanent(),
+            Error::Unfit(_) => true,
             Error::Restore(_) | Error::Storage(chainring_checkpoint::Error::Damaged { .. }) => true,
             _ => false,
         };

@@ -7,20 +7,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
+use chainring_chain::state::Encoded;
 use chainring_chain::{Barrier, notice};
 use chainring_checkpoint::{
     Header, Pending, Snapshot, Storage, begin_savepoint, copy_as_savepoint,
 };
-use chainring_plan::Plan;
+use chainring_plan::{Plan, RestartStrategy, keys};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::request::{Goal, Request};
 use crate::Error;
 use crate::deployment::Deployment;
 use crate::exchange::Mail;
+use crate::handover::Handover;
 use crate::program::stored_operators;
 use crate::recovery::Recovery;
-use crate::store::{Stored, write_part};
+use crate::store::{Checks, Stored, write_enumerator, write_part};
 use crate::subtask::{Acknowledgement, Event};
 
 /// Barriers are never withdrawn. A snapshot that has failed still ends only when every subtask has
@@ -47,6 +49,10 @@ pub(super) struct Target {
     savepoint: Savepoint,
     /// Whether the job ends with this checkpoint.
     is_final: bool,
+    checks: Checks,
+    is_replan: bool,
+    /// Whether a restart may start from it.
+    serves_restarts: bool,
 }
 
 enum Savepoint {
@@ -64,7 +70,7 @@ impl Target {
         header: Header,
         plan: &Plan,
         recovery: &Recovery,
-        enumerators: &BTreeMap<usize, Vec<u8>>,
+        enumerators: &BTreeMap<usize, Encoded>,
     ) -> Result<Self, Error> {
         let (id, job, storage) = (header.id, stored_operators(plan), recovery.storage.clone());
         let (mut pending, savepoint) = match (goal, recovery.checkpointing) {
@@ -79,11 +85,22 @@ impl Target {
             }
             _ => (Some(storage.begin(header, &job)?), Savepoint::None),
         };
+        let checks = match goal {
+            Goal::Checkpoint | Goal::Replan(_) => Checks::PERIODIC,
+            Goal::Drain(None) => Checks::FINISHED,
+            Goal::Savepoint(_) | Goal::Stop(_) | Goal::Drain(Some(_)) => Checks::ALL,
+        };
         if let Some(pending) = &mut pending {
-            enumerators.iter().try_for_each(|(it, state)| pending.write_enumerator(*it, state))?;
+            for (source, state) in enumerators {
+                write_enumerator(pending, plan.operator(*source), state, checks)?;
+            }
         }
         let is_final = recovery.checkpointing && matches!(goal, Goal::Stop(_) | Goal::Drain(_));
-        Ok(Self { id, pending, storage, savepoint, is_final })
+        let is_replan = matches!(goal, Goal::Replan(_));
+        let strategy = plan.settings.get(&keys::RESTART_STRATEGY);
+        let serves_restarts =
+            recovery.checkpointing || strategy.is_some_and(|it| it != RestartStrategy::None);
+        Ok(Self { id, pending, storage, savepoint, is_final, checks, is_replan, serves_restarts })
     }
 
     fn write(
@@ -100,7 +117,14 @@ impl Target {
             parts.for_each(drop);
             return Ok(Stored::default());
         };
-        let write = |part| write_part(&mut pending, &deployment.plan, part, triggered, abandoned);
+        let (plan, checks) = (&deployment.plan, self.checks);
+        let mut handover = Handover::default();
+        let write = |mut part| {
+            if self.is_replan {
+                handover.take(plan, &mut part, self.serves_restarts);
+            }
+            write_part(&mut pending, plan, part, checks, triggered, abandoned)
+        };
         let written: Result<Vec<_>, _> = parts.by_ref().map(write).collect();
         parts.for_each(drop);
         let subtasks = written?;
@@ -124,7 +148,7 @@ impl Target {
                 copy_as_savepoint(&snapshot, directory).map(|it| folder(&it)).map_err(Error::from),
             ),
         };
-        Ok(Stored { snapshot: Some(snapshot), savepoint, subtasks })
+        Ok(Stored { snapshot: Some(snapshot), savepoint, subtasks, handover })
     }
 }
 

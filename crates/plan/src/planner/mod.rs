@@ -40,6 +40,7 @@ pub fn plan(graph: &StreamGraph, settings: &Settings) -> Result<Plan, PlanError>
             kind: node.declared.kind,
             role: node.declared.role,
             state: node.declared.state,
+            rust_type: node.declared.rust_type,
             at: node.declared.at,
             parallelism: node.parallelism.value,
             max_parallelism: node.max_parallelism.value,

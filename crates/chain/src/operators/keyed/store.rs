@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{Clock, Logic};
 use crate::halt::Result;
-use crate::state::{Agenda, Keys, Slab, Snapshot, restore_keys};
+use crate::state::{Agenda, Frozen, FrozenKeys, KeyVisitor, Keys, Slab, Snapshot, restore_keys};
 use crate::{Data, Fallible, Key, NO_TIME, Setup};
 
 pub(super) struct Store<K, S> {
@@ -99,17 +99,34 @@ impl<K: Key, S: Data> Store<K, S> {
     pub fn freeze(&mut self, watermark: i64, layout: Option<String>) -> Result<Snapshot> {
         let (keys, states) = (self.keys.freeze(), self.states.freeze());
         let written = self.expiry.as_mut().map_or(Vec::new(), |expiry| expiry.written.freeze());
-        Snapshot::of_keys(self.keys.groups(), watermark, layout, |blocks| {
-            let mut written = written.into_iter();
-            // Each chunk is let go once it is encoded, so that the operator need not copy it.
-            for (keys, states) in keys.into_iter().zip(states) {
-                let written = written.next();
-                for (index, (key, state)) in keys.iter().zip(states.iter()).enumerate() {
-                    let Some(state) = state else { continue };
-                    blocks.add(key, state, written.as_ref().map(|times| times[index]))?;
-                }
+        let frozen = FrozenStore { keys, states, written };
+        Snapshot::of_keys(self.keys.groups(), watermark, layout, frozen)
+    }
+}
+
+#[derive(Clone)]
+struct FrozenStore<K, S> {
+    keys: Frozen<K>,
+    states: Frozen<Option<S>>,
+    /// Empty without a time-to-live.
+    written: Frozen<i64>,
+}
+
+impl<K: Key, S: Data> FrozenKeys for FrozenStore<K, S> {
+    type Key = K;
+    type State = S;
+
+    fn visit(self, visitor: &mut impl KeyVisitor<K, S>) -> Fallible {
+        let mut written = self.written.into_iter();
+        // Each chunk is let go once it is encoded, so that the operator need not copy it.
+        for (keys, states) in self.keys.into_iter().zip(self.states) {
+            let written = written.next();
+            for (index, (key, state)) in keys.iter().zip(states.iter()).enumerate() {
+                let Some(state) = state else { continue };
+                let written = written.as_ref().map(|times| times[index]);
+                visitor.entry(key, state, || state.clone(), written)?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 }

@@ -12,6 +12,8 @@ mod fail_points;
 mod format_1;
 #[cfg(target_os = "linux")]
 mod format_1_file_sinks;
+mod handover;
+mod keys;
 mod more_state;
 mod numbers;
 #[cfg(unix)]
@@ -22,6 +24,7 @@ mod savepoints;
 mod signals;
 mod state;
 mod two_phase;
+mod unfit;
 
 use std::fmt::Display;
 use std::fs;

@@ -96,6 +96,7 @@ fn windows_between_unequal_stored_watermarks_fire_at_the_restore() {
             source_line: String::new(),
             parallelism: 1,
             key_groups: stored.key_groups,
+            marks: stored.marks.clone(),
         }];
         let matching = match_state(snapshot.metadata(), &job, Unclaimed::Drop).unwrap();
         let mut blocks = matching.load(&snapshot).unwrap().remove(0).subtasks.remove(0).keyed;

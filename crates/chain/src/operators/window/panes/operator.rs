@@ -180,6 +180,6 @@ impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> Operator for PaneOperator<K, 
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
         let (frozen, layout) = (self.table.freeze(&mut self.keys), layout(&self.table.windows));
         let (groups, watermark) = (self.keys.groups(), self.ports.watermark);
-        Snapshot::of_keys(groups, watermark, layout, |blocks| frozen.write(blocks))
+        Snapshot::of_keys(groups, watermark, layout, frozen)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::pane::Cell;
 use super::table::{Account, Table, lower, with_pane};
 use crate::operators::window::{Aggregate, Grid};
-use crate::state::{Blocks, Frozen, Keys};
+use crate::state::{Frozen, FrozenKeys, KeyVisitor, Keys};
 use crate::{Data, END_OF_TIME, Fallible, Key};
 
 /// The panes of one key.
@@ -36,6 +36,7 @@ struct Early {
 }
 
 /// A table at a barrier.
+#[derive(Clone)]
 pub(super) struct FrozenTable<K, Acc> {
     grid: Grid,
     keys: Frozen<K>,
@@ -82,15 +83,26 @@ fn items<T>(frozen: &Frozen<T>) -> impl Iterator<Item = &T> {
     frozen.iter().flat_map(|chunk| chunk.iter())
 }
 
-impl<K: Key, Acc: Data> FrozenTable<K, Acc> {
-    pub fn write(self, blocks: &mut Blocks<'_>) -> Fallible {
+impl<Acc: Clone> State<&Acc> {
+    fn cloned(&self) -> State<Acc> {
+        let pane = |it: &Pane<&Acc>| Pane { start: it.start, end: it.end, acc: it.acc.clone() };
+        let panes = self.panes.iter().map(pane).collect();
+        State { panes, next_end: self.next_end, early: self.early.clone() }
+    }
+}
+
+impl<K: Key, Acc: Data> FrozenKeys for FrozenTable<K, Acc> {
+    type Key = K;
+    type State = State<Acc>;
+
+    fn visit(self, visitor: &mut impl KeyVisitor<K, State<Acc>>) -> Fallible {
         let by_key = self.cells_by_key();
         let (mut cells, mut changed) = (by_key.iter().flatten(), items(&self.changed));
         for (key, account) in items(&self.keys).zip(items(&self.accounts)) {
             let early = self.early_due.zip(changed.next().copied().flatten());
             let own = cells.by_ref().take(account.cells as usize);
             let panes: Vec<_> =
-                own.map(|(times, acc)| Pane { start: times.start, end: times.end, acc }).collect();
+                own.map(|&(times, acc)| Pane { start: times.start, end: times.end, acc }).collect();
             if !panes.is_empty() {
                 let next_end = self.next_end.and_then(|end| {
                     let from = end.max(account.from);
@@ -98,12 +110,15 @@ impl<K: Key, Acc: Data> FrozenTable<K, Acc> {
                     Some(from.max(self.grid.end_after(pane.start)))
                 });
                 let early = early.map(|(due, changed)| Early { due, changed });
-                blocks.add(key, &State { panes, next_end, early }, None)?;
+                let view = State { panes, next_end, early };
+                visitor.entry(key, &view, || view.cloned(), None)?;
             }
         }
         Ok(())
     }
+}
 
+impl<K, Acc> FrozenTable<K, Acc> {
     /// All cells in order of slot and then of time, by a counting sort.
     fn cells_by_key(&self) -> Vec<Option<(&Range<i64>, &Acc)>> {
         let mut total = 0;

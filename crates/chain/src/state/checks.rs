@@ -1,0 +1,50 @@
+//! Encodes users' values for a snapshot, and refuses those that would not come back as they are.
+
+use std::any::type_name;
+use std::fmt::Display;
+
+use chainring_codec::{self as codec, OwnedVariant, RoundTrips, Variant};
+
+use crate::Data;
+use crate::halt::catch_panic;
+
+/// How much of an operator's state each snapshot checks in full. The rest is checked for each new
+/// shape of value, and by samples.
+pub const CHECKED_BYTES: usize = 64 << 10;
+
+/// State that would not come back from a snapshot as it is. The operator still has it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "its state cannot be stored: {fault} (in `{state}`). State must read back as it is written, so \
+     keep it in a type without one-way serde attributes or ambiguous untagged variants"
+)]
+pub struct Unfit {
+    state: String,
+    fault: String,
+}
+
+impl Unfit {
+    #[cold]
+    pub(crate) fn new<T>(fault: impl Display) -> Self {
+        Self { state: short_name(type_name::<T>()), fault: fault.to_string() }
+    }
+}
+
+/// A value's bytes, or why it has none.
+pub type Encoded = Result<Vec<u8>, Unfit>;
+
+/// Encodes a value that is stored by itself.
+pub(crate) fn encode_checked<T: Data>(value: &T, checks: &mut RoundTrips) -> Encoded {
+    let encoded = catch_panic(|| {
+        let bytes = codec::to_vec(value)?;
+        checks.check::<OwnedVariant<T>>(&Variant(value), &bytes)?;
+        Ok::<_, codec::Error>(bytes)
+    });
+    encoded.map_err(Unfit::new::<T>)?.map_err(Unfit::new::<T>)
+}
+
+/// A type's name without module paths.
+pub(crate) fn short_name(name: &str) -> String {
+    let words = name.split_inclusive(|it: char| !(it.is_alphanumeric() || it == '_' || it == ':'));
+    words.map(|word| word.rsplit("::").next().unwrap_or(word)).collect()
+}

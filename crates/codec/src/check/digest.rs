@@ -1,0 +1,153 @@
+//! A hash of a whole value, and of each field for saying where two values differ.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::Show;
+use super::walk::{Fold, Owner};
+use crate::Error;
+
+/// Where the order of elements counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// Serde writes sets and heaps as it does lists, so only the type's name tells which is which.
+    OfLists,
+    Ignored,
+}
+
+pub(crate) struct Digest {
+    order: Order,
+    fields: Option<Fields>,
+}
+
+/// The fields in a value, each once however often it occurs.
+#[derive(Default)]
+pub(super) struct Fields(BTreeMap<Place, Field>);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    /// The type's path, without its parameters.
+    owner: &'static str,
+    /// Empty for the owner as a whole.
+    field: String,
+}
+
+struct Field {
+    /// A field is noted after those inside it.
+    rank: usize,
+    /// What serde calls its owner.
+    owner_name: &'static str,
+    rust_type: &'static str,
+    sum: u64,
+    was_skipped: bool,
+}
+
+impl Digest {
+    pub fn new(order: Order) -> Self {
+        Self { order, fields: None }
+    }
+
+    pub(super) fn fields_of(value: Show, order: Order) -> Result<Fields, Error> {
+        let mut digest = Self { order, fields: Some(Fields::default()) };
+        value(&mut digest)?;
+        Ok(digest.fields.unwrap_or_default())
+    }
+}
+
+impl Fields {
+    /// The innermost field that differs.
+    pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<&'a Place> {
+        let differs = |place: &Place, field: &Field| {
+            other.0.get(place).is_none_or(|theirs| theirs.sum != field.sum)
+        };
+        self.first(differs).or_else(|| other.first(|place, _| !self.0.contains_key(place)))
+    }
+
+    pub fn first_of_type(&self, part_of_name: &str) -> Option<&Place> {
+        self.first(|_, field| field.rust_type.contains(part_of_name))
+    }
+
+    fn first(&self, wanted: impl Fn(&Place, &Field) -> bool) -> Option<&Place> {
+        let found = self.0.iter().filter(|(place, field)| wanted(place, field));
+        found.min_by_key(|(_, field)| field.rank).map(|(place, _)| place)
+    }
+
+    /// The names of the fields of the struct that serde calls `name`, and whether each was skipped.
+    pub fn of_struct(&self, name: &str) -> Vec<(&str, bool)> {
+        let own = self.0.iter().filter(|(_, field)| field.owner_name == name);
+        own.map(|(place, field)| (place.field.as_str(), field.was_skipped)).collect()
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.field.as_str() {
+            "" => write!(f, "a value of `{}`", self.owner),
+            field => write!(f, "the field `{}` of `{}`", field.escape_debug(), self.owner),
+        }
+    }
+}
+
+fn path_of(rust_type: &'static str) -> &'static str {
+    let named = rust_type.trim_start_matches('&');
+    named.split_once('<').map_or(named, |(path, _)| path)
+}
+
+impl Fold for Digest {
+    const HUMAN_READABLE: bool = true;
+
+    fn mix(hash: u64, part: u64) -> u64 {
+        xxh3_64_with_seed(&part.to_le_bytes(), hash)
+    }
+
+    fn name(name: &'static str) -> u64 {
+        xxh3_64(name.as_bytes())
+    }
+
+    fn integer(is_negative: bool, magnitude: u128) -> u64 {
+        xxh3_64_with_seed(&magnitude.to_le_bytes(), is_negative.into())
+    }
+
+    fn float(value: f64) -> u64 {
+        if value.is_nan() { f64::NAN } else { value }.to_bits()
+    }
+
+    fn text(bytes: &[u8]) -> u64 {
+        xxh3_64(bytes)
+    }
+
+    fn display(value: &(impl Display + ?Sized)) -> u64 {
+        xxh3_64(value.to_string().as_bytes())
+    }
+
+    fn member(&mut self, collection: &'static str, earlier: Option<u64>, member: u64) -> u64 {
+        let (earlier, collection) = (earlier.unwrap_or(0), collection.trim_start_matches('&'));
+        let lists = ["alloc::vec::Vec<", "alloc::collections::vec_deque::VecDeque<", "["];
+        if self.order == Order::OfLists && lists.iter().any(|list| collection.starts_with(list)) {
+            Self::mix(earlier, member)
+        } else {
+            earlier.wrapping_add(Self::mix(1, member))
+        }
+    }
+
+    fn notes_fields(&self) -> bool {
+        self.fields.is_some()
+    }
+
+    fn note_field(&mut self, owner: Owner, name: &str, content: Option<(&'static str, u64)>) {
+        let Some(Fields(fields)) = &mut self.fields else { return };
+        let (rank, place) =
+            (fields.len(), Place { owner: path_of(owner.rust_type), field: name.to_owned() });
+        let new = Field { rank, owner_name: owner.name, rust_type: "", sum: 0, was_skipped: false };
+        let field = fields.entry(place).or_insert(new);
+        match content {
+            Some((rust_type, hash)) => {
+                field.rust_type = rust_type;
+                field.sum = field.sum.wrapping_add(Self::mix(1, hash));
+            }
+            None => field.was_skipped = true,
+        }
+    }
+}

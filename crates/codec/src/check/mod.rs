@@ -1,0 +1,154 @@
+//! Finds values that do not come back from their bytes as they were.
+//!
+//! State need not be `PartialEq`, so two values count as equal if they tell a serializer the same:
+//! the same types, names, variants and numbers. That is more than their bytes tell. It leaves out
+//! what `Serialize` never shows, such as a `#[serde(skip)]` field.
+//!
+//! A refusal is always proven. Where a difference has an innocent explanation, such as the order
+//! of a hash set, the value passes.
+
+mod digest;
+mod shape;
+mod unwritten;
+mod variant;
+mod walk;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use digest::{Digest, Order};
+pub use shape::Shapes;
+pub use variant::{OwnedVariant, Variant};
+pub(crate) use walk::walk;
+
+use crate::{Error, from_slice, to_vec};
+
+/// Of values with a known shape, about one byte in this many is checked.
+const SAMPLE_EVERY: usize = 128;
+
+/// A set of two that is filled this often shows both of its orders, but for a chance of 2^-32.
+const REFILLS: usize = 32;
+
+/// Chooses which values of one type are worth a round trip: the first of each shape, and samples.
+#[derive(Debug, Default)]
+pub struct RoundTrips {
+    shapes: Shapes,
+    /// Values are checked whatever their shape for as long as they fit in this many bytes.
+    allowance: usize,
+    /// How many bytes pass before the next sample.
+    until_sample: usize,
+    samples: usize,
+    /// A fault that only a sample found must not slip through the next time.
+    has_refused: bool,
+}
+
+impl RoundTrips {
+    /// Checks all of the next values, up to this many bytes.
+    pub fn check_next(&mut self, bytes: usize) {
+        self.allowance = bytes;
+    }
+
+    /// Whether to check this value, whose encoding has `len` bytes.
+    #[inline]
+    pub fn is_due(&mut self, value: &impl Serialize, len: usize) -> bool {
+        let is_new = self.shapes.add(value);
+        if len <= self.allowance {
+            self.allowance -= len;
+            return true;
+        }
+        if len <= self.until_sample {
+            self.until_sample -= len;
+            return is_new || self.has_refused;
+        }
+        // The stride varies, so that successive snapshots do not sample the same keys.
+        self.samples += 1;
+        self.until_sample = len.saturating_mul(SAMPLE_EVERY * 3 / 4 + self.samples % 64);
+        true
+    }
+
+    /// If it is due, reads a `T` from the `bytes` that `value` was encoded to, and gives that copy
+    /// or says how it differs. `value` is a `T`, or a view that serializes like one.
+    #[inline]
+    pub fn check<T: Serialize + DeserializeOwned>(
+        &mut self,
+        value: &impl Serialize,
+        bytes: &[u8],
+    ) -> Result<Option<T>, Error> {
+        if !self.is_due(value, bytes.len()) {
+            return Ok(None);
+        }
+        read_back(value, bytes).inspect_err(|_| self.note_refusal())
+    }
+
+    /// Has every later value checked.
+    pub fn note_refusal(&mut self) {
+        self.has_refused = true;
+    }
+}
+
+/// Shows a value to a digest. It keeps the comparison from being compiled for every type.
+type Show<'a> = &'a dyn Fn(&mut Digest) -> Result<u64, Error>;
+
+#[inline(never)]
+fn read_back<T: Serialize + DeserializeOwned>(
+    value: &impl Serialize,
+    bytes: &[u8],
+) -> Result<Option<T>, Error> {
+    let original: Show = &|digest| walk(value, digest);
+    let (copy, unfilled) =
+        crate::value::survey::<T>(bytes).map_err(|it| unreadable(it, original))?;
+    let again: Show = &|digest| walk(&from_slice::<T>(bytes)?, digest);
+    if let Err(difference) = compare(original, &|digest| walk(&copy, digest), again) {
+        // What changes by itself, such as a time written as "seconds ago", cannot be compared.
+        return if to_vec(value)? == bytes { Err(difference) } else { Ok(None) };
+    }
+    unwritten::check(&unfilled, bytes, original, &|it| from_slice::<T>(it).map(drop))?;
+    Ok(Some(copy))
+}
+
+/// Says how the copies that `read` makes differ from `value`, for an encoding other than ours.
+pub fn check_copies<T: Serialize>(
+    value: &T,
+    read: impl Fn() -> Result<T, String>,
+) -> Result<(), Error> {
+    let copy: Show = &|digest| walk(&Variant(&read().map_err(Error::new)?), digest);
+    compare(&|digest| walk(&Variant(value), digest), copy, copy)
+}
+
+/// `again` shows a fresh copy at each call.
+fn compare(original: Show, copy: Show, again: Show) -> Result<(), Error> {
+    let hash = |show: Show, order| show(&mut Digest::new(order));
+    let of_copy = hash(copy, Order::OfLists)?;
+    if hash(original, Order::OfLists)? == of_copy {
+        return Ok(());
+    }
+    let only_order_differs = hash(original, Order::Ignored)? == hash(copy, Order::Ignored)?;
+    if only_order_differs {
+        // A hash set may have been written by way of a `Vec`.
+        for _ in 0..REFILLS {
+            if hash(again, Order::OfLists)? != of_copy {
+                return Ok(());
+            }
+        }
+    }
+    let order = if only_order_differs { Order::OfLists } else { Order::Ignored };
+    let (before, after) = (Digest::fields_of(original, order)?, Digest::fields_of(copy, order)?);
+    Err(match before.first_difference(&after) {
+        Some(place) => Error::new(format_args!("{place} comes back changed")),
+        None => Error::new("it comes back changed"),
+    })
+}
+
+#[cold]
+fn unreadable(error: Error, original: Show) -> Error {
+    // Serde's own buffer does not say where it failed.
+    let fields = Digest::fields_of(original, Order::Ignored).ok();
+    let wide = fields.as_ref().and_then(|it| it.first_of_type("128"));
+    match wide.filter(|_| error.message().contains("128")) {
+        Some(place) => Error::new(format_args!(
+            "{place} cannot be read back, as serde reads no 128-bit integer under `flatten`, `tag` \
+             or `untagged`"
+        )),
+        None => Error::new(format_args!("it cannot be read back: {error}")),
+    }
+}

@@ -1,0 +1,59 @@
+//! Shows which variant a value is, where serde does not.
+//!
+//! Two variants of an untagged enum can serialize alike. Only `mem::discriminant` tells them apart,
+//! and it needs a sized type, which a serializer is never given. So whoever holds a user's value
+//! wraps it. The discriminant travels as the name of a newtype, which no encoding here writes.
+
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Two bytes for each discriminant, modulo their number.
+const MARKS: &str = "#0#1#2#3#4#5#6#7#8#9#a#b#c#d#e#f#g#h#i#j#k#l#m#n#o#p#q#r#s#t#u#v";
+
+pub(super) fn is_mark(name: &str) -> bool {
+    name.starts_with('#')
+}
+
+/// Encodes as the value does, and lets a check see whether it comes back as the same variant.
+pub struct Variant<'a, T>(pub &'a T);
+
+/// What a [`Variant`] is read back as.
+pub struct OwnedVariant<T>(pub T);
+
+impl<T: Serialize> Serialize for Variant<'_, T> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut number = ByteSum(0);
+        std::mem::discriminant(self.0).hash(&mut number);
+        let at = number.finish() as usize * 2 % MARKS.len();
+        serializer.serialize_newtype_struct(&MARKS[at..at + 2], self.0)
+    }
+}
+
+impl<T: Serialize> Serialize for OwnedVariant<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Variant(&self.0).serialize(serializer)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OwnedVariant<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        T::deserialize(deserializer).map(Self)
+    }
+}
+
+/// Hashing is the only way to read a discriminant as a number.
+struct ByteSum(u8);
+
+impl Hasher for ByteSum {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |sum, byte| sum.wrapping_add(*byte));
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0.into()
+    }
+}

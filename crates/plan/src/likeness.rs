@@ -1,0 +1,73 @@
+//! What tells an operator that is known by its position from others of its kind.
+
+use std::collections::BTreeSet;
+
+use crate::{IdForm, Plan, PlannedOperator, Role};
+
+/// Descriptions of an operator, each under a name. No setting has a bearing on them.
+#[derive(Debug, Default)]
+pub struct Likeness {
+    /// Its types, and the operators with state or a name that it reads from and leads to.
+    pub firm: Vec<(&'static str, String)>,
+    /// The other operators around it, which come and go freely. A `print` does not count.
+    pub loose: Vec<(&'static str, String)>,
+}
+
+#[derive(Default)]
+struct Neighbours<'a> {
+    nearest: BTreeSet<&'a str>,
+    on_the_way: Vec<(&'a str, &'a str)>,
+}
+
+impl Plan {
+    /// Empty unless the operator is known by its position.
+    pub fn likeness(&self, operator: &PlannedOperator) -> Likeness {
+        if operator.id.form != IdForm::Position {
+            return Likeness::default();
+        }
+        let before = self.neighbours(operator, |it| {
+            it.inputs.iter().map(|edge| self.edges[*edge].from).collect()
+        });
+        let after = self.neighbours(operator, |it| {
+            it.outputs.iter().map(|edge| self.edges[*edge].to).collect()
+        });
+        Likeness {
+            firm: vec![
+                ("types", operator.rust_type.to_owned()),
+                ("reads", format!("{:?}", before.nearest)),
+                ("feeds", format!("{:?}", after.nearest)),
+            ],
+            loose: vec![
+                ("before", format!("{:?}", before.on_the_way)),
+                ("after", format!("{:?}", after.on_the_way)),
+            ],
+        }
+    }
+
+    /// A neighbour that is known by its position counts by its type, as its position may shift.
+    fn neighbours(
+        &self,
+        from: &PlannedOperator,
+        next: impl Fn(&PlannedOperator) -> Vec<usize>,
+    ) -> Neighbours<'_> {
+        let (mut found, mut visited) = (Neighbours::default(), BTreeSet::new());
+        let mut ahead = next(from);
+        while let Some(index) = ahead.pop() {
+            let operator = self.operator(index);
+            match operator.id.form {
+                IdForm::Uid | IdForm::Name => _ = found.nearest.insert(&operator.id.text),
+                IdForm::Position => _ = found.nearest.insert(operator.rust_type),
+                IdForm::Stateless if visited.insert(index) => {
+                    if !operator.name.starts_with(operator.kind) {
+                        found.nearest.insert(&operator.name);
+                    } else if operator.role != Role::Sink {
+                        found.on_the_way.push((operator.kind, operator.rust_type));
+                    }
+                    ahead.extend(next(operator));
+                }
+                IdForm::Stateless => {}
+            }
+        }
+        found
+    }
+}
