@@ -16,6 +16,7 @@
 //!     source_line: "src/main.rs:7".into(),
 //!     parallelism: 1,
 //!     key_groups: 128,
+//!     marks: Marks::default(),
 //! }];
 //! let storage = MemoryStorage::default();
 //! let header = Header::new(storage.next_id(0)?, Kind::Checkpoint, "revenue", storage.job_id());

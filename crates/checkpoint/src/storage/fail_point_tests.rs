@@ -21,6 +21,7 @@ fn checkpoint(storage: &DirectoryStorage, above: u64) -> Result<(), Error> {
         source_line: String::new(),
         parallelism: 1,
         key_groups: 128,
+        marks: Default::default(),
     }];
     let header = Header::new(storage.next_id(above)?, Kind::Checkpoint, "job", storage.job_id());
     let mut pending = storage.begin(header, &job)?;
