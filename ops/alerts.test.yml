@@ -72,6 +72,22 @@ tests:
           - labels: ALERTS{alertname="ChainringWatermarkStalled", alertstate="firing", job_name="sick", operator_name="rollup", severity="warning"}
             value: 1
 
+  - name: late records are dropped now; were dropped long ago, before a rescale
+    interval: 1m
+    input_series:
+      - series: flink_taskmanager_job_task_operator_numLateRecordsDropped{job_name="sick", operator_name="rollup"}
+        values: 0+0x25 1+0x5
+      - series: flink_taskmanager_job_task_operator_numLateRecordsDropped{job_name="well", operator_name="rollup", subtask_index="0"}
+        values: 7+0x25 2+0x5
+      - series: flink_taskmanager_job_task_operator_numLateRecordsDropped{job_name="well", operator_name="rollup", subtask_index="1"}
+        values: 2+0x25 7+0x5
+    promql_expr_test:
+      - eval_time: 30m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringLateRecordsDropped", alertstate="firing", job_name="sick", operator_name="rollup", severity="warning"}
+            value: 1
+
   - name: a job restarts every minute; once
     interval: 1m
     input_series:

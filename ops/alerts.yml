@@ -51,6 +51,23 @@ groups:
           summary: "Event time stands still at {{ $labels.operator_name }} of {{ $labels.job_name }} while records arrive"
           description: "No window fires. `chainring doctor` names the source that holds the watermark back."
 
+      # The count is restored with the job, and a rescale moves it between subtasks. So this compares
+      # sums, where `increase` would see resets.
+      - alert: ChainringLateRecordsDropped
+        expr: |
+          sum by (job_name, operator_name) (flink_taskmanager_job_task_operator_numLateRecordsDropped)
+            > (
+              sum by (job_name, operator_name) (flink_taskmanager_job_task_operator_numLateRecordsDropped offset 15m)
+                or
+              0 * sum by (job_name, operator_name) (flink_taskmanager_job_task_operator_numLateRecordsDropped)
+            )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.operator_name }} of {{ $labels.job_name }} drops records that come too late"
+          description: "Its results lack them. `chainring doctor` says how late they were, and which input moved the watermark."
+
       - alert: ChainringRestarting
         expr: sum by (job_name) (increase(flink_jobmanager_job_numRestarts[15m])) >= 3
         labels:

@@ -6,6 +6,7 @@ use std::{mem, vec};
 
 use crate::data::render;
 use crate::raw::Taker;
+use crate::time::Origin;
 use crate::{Data, Encoder, Encoding, Fallible, NO_TIME};
 
 /// What a stream says about event time, between two records.
@@ -17,21 +18,40 @@ pub enum Signal {
         time: i64,
         /// Whether it must arrive even if a higher one follows with no record in between.
         exact: bool,
+        /// Who made it.
+        #[serde(default)]
+        origin: Origin,
     },
     /// Do not wait for this stream's watermark.
     Idle,
     /// Wait for it again.
     Active,
+    /// All that the sources could read when this number was
+    /// [requested](crate::Host::request_probe) has woken the streams that it reaches.
+    Probe(u64),
+    /// While this is set, another subtask holds the watermark for a part of this stream, and the
+    /// rest has come this far. Unlike a watermark, that can be taken back.
+    Provisional(Option<i64>),
 }
 
 impl Signal {
+    /// A watermark that must arrive, and has no maker to name.
+    pub(crate) fn exact_watermark(time: i64) -> Self {
+        Self::Watermark { time, exact: true, origin: Origin::UNKNOWN }
+    }
+
     /// Whether it leaves nothing to say to the signal directly before it.
     ///
     /// The watermark before the end stays, since it is what counts beside an idle input.
     #[inline]
     pub(crate) fn replaces(self, last: Self) -> bool {
-        matches!(last, Self::Watermark { exact: false, .. })
-            && matches!(self, Self::Watermark { time, .. } if time != crate::END_OF_TIME)
+        match (last, self) {
+            (Self::Watermark { exact, .. }, Self::Watermark { time, .. }) => {
+                !exact && time != crate::END_OF_TIME
+            }
+            (Self::Probe(_), Self::Probe(_)) | (Self::Provisional(_), Self::Provisional(_)) => true,
+            _ => false,
+        }
     }
 }
 
@@ -47,7 +67,7 @@ pub struct Mark {
 pub enum Element<T> {
     /// A record and its event time, which may be [`NO_TIME`](crate::NO_TIME).
     Record(T, i64),
-    /// A watermark or a change of idleness.
+    /// A watermark, a change of idleness or a probe.
     Signal(Signal),
 }
 

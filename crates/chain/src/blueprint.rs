@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::source::EnumeratorFactory;
+use crate::time::Watermarks;
 use crate::{BoxBatch, Fallible, Operator, Router, Setup};
 
 /// Restores and opens one copy of an operator.
@@ -33,6 +34,8 @@ pub struct OperatorSpec {
     pub in_process: bool,
     /// Whether it holds records or timers until the watermark passes them.
     pub waits_for_watermarks: bool,
+    /// How it makes watermarks, if it is an assigner or a source with event time.
+    pub watermarks: Option<Watermarks>,
     /// What becomes of records that it rejects.
     pub on_error: OnError,
 }

@@ -105,12 +105,20 @@ impl<T: Data> Context<'_, T> {
         }
     }
 
-    /// Counts a record that came too late, and gives it to `side`.
+    /// Gives a record that came too late to `side`, or drops it if nothing reads that.
     pub(crate) fn late<S: Data>(&mut self, side: Option<SideOutput<S>>, record: S) {
-        self.ports.sides.meter.late_records.add(1);
-        if let Some(side) = side {
-            self.emit_to(side, record);
+        match side.filter(|side| self.ports.sides.is_read(side.name)) {
+            Some(side) => {
+                self.ports.late.set_aside();
+                self.emit_to(side, record);
+            }
+            None => self.drop_late(1),
         }
+    }
+
+    /// Counts and reports records of the time at hand that are lost.
+    pub(crate) fn drop_late(&mut self, records: u64) {
+        self.ports.late.drop(records, self.time, self.ports.watermark);
     }
 
     pub(crate) fn reject<R: Data>(

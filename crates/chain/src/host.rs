@@ -4,6 +4,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use crate::BoxBatch;
+use crate::source::Standing;
 
 /// The clocks and the thread of one subtask.
 pub trait Host {
@@ -21,6 +22,13 @@ pub trait Host {
 
     /// Whether the subtask should drop its work. Asked once for each batch and operator.
     fn cancelled(&self) -> bool;
+
+    /// Has every source of the job send a [probe](crate::Signal::Probe) soon. Gives the lowest
+    /// number that such a probe can have, which none that was sent before has.
+    fn request_probe(&self) -> u64;
+
+    /// Mails the standing of the source at the head to all its subtasks, this one too.
+    fn tell_siblings(&self, standing: Standing);
 
     /// The calling thread's clocks, if the host can read them. It may take system calls.
     fn thread_times(&self) -> Option<ThreadTimes> {

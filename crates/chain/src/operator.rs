@@ -8,8 +8,9 @@ use chainring_codec::SubtaskState;
 
 use crate::halt::Result;
 use crate::ports::Sides;
+use crate::source::SourceMail;
 use crate::state::Snapshot;
-use crate::time::Seat;
+use crate::time::{Lineage, Origin, Seat};
 use crate::{AnyBatch, Fallible, Host, Pace, Subtask};
 
 /// One copy of an operator. It is restored and opened by its [`Factory`](crate::Factory).
@@ -55,8 +56,8 @@ pub trait Operator {
         Ok(())
     }
 
-    /// Gives a source splits to read, and says whether they are the last.
-    fn add_splits(&mut self, _splits: Vec<Vec<u8>>, _last: bool) -> Result {
+    /// Gives a source its mail. It emits nothing before its next tick.
+    fn tell(&mut self, _mail: SourceMail) -> Result {
         Ok(())
     }
 
@@ -128,6 +129,10 @@ pub struct Setup {
     pub(crate) seat: Option<Seat>,
     /// The watermark made in mid-chain, by which a source without event time is aligned.
     pub(crate) chain_watermark: Rc<Cell<i64>>,
+    pub(crate) origin: Origin,
+    pub(crate) lineage: Lineage,
+    /// Whether the user has asked for the restored watermarks to be dropped.
+    pub(crate) resets_watermarks: bool,
 }
 
 impl Setup {
@@ -155,13 +160,5 @@ impl Setup {
     ) -> Fallible<Vec<T>> {
         let droppable = self.state.as_ref().map_or(&[][..], |state| &state.droppable_fields);
         crate::state::load_all(stored, &self.subtask.operator, droppable)
-    }
-
-    /// Whether a watermark that this copy stored holds for the records that it gets from now on.
-    ///
-    /// Only a copy that was and is alone can be sure. One of several may now get what went to
-    /// another, even at its old parallelism, if that of any operator before it has changed.
-    pub(crate) fn keeps_watermarks(&self) -> bool {
-        self.subtask.parallelism == 1 && !self.state.as_ref().is_some_and(|state| state.rescaled)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::halt::Result;
 use crate::meter::OperatorMeter;
+use crate::time::{LateRecords, Origin};
 use crate::{
     AnyBatch, Batch, BoxBatch, Data, Downstream, Halt, Host, NO_TIME, OnError, Rejected, Setup,
     Signal, Subtask,
@@ -70,20 +71,35 @@ pub(crate) struct Ports<T> {
     pub watermark: i64,
     /// The highest watermark that any of the restored state had seen.
     furthest: i64,
+    pub late: LateRecords,
     pub subtask: Subtask,
     pub host: Rc<dyn Host>,
 }
 
 impl<T: Data> Ports<T> {
     pub fn new(setup: Setup) -> Self {
-        Self::restored(setup, NO_TIME..=NO_TIME)
+        let (late, Setup { sides, subtask, host, .. }) = (LateRecords::new(&setup), setup);
+        let (watermark, furthest) = (NO_TIME, NO_TIME);
+        Self { main: Batch::default(), sides, halt: None, watermark, furthest, late, subtask, host }
     }
 
-    /// A rescale can bring together state from subtasks whose watermarks had come unequally far.
-    pub fn restored(setup: Setup, watermarks: RangeInclusive<i64>) -> Self {
-        let (Setup { sides, subtask, host, .. }, (watermark, furthest)) =
-            (setup, watermarks.into_inner());
-        Self { main: Batch::default(), sides, halt: None, watermark, furthest, subtask, host }
+    /// For a keyed operator. A rescale can bring together state from subtasks whose watermarks had
+    /// come unequally far.
+    pub fn restored(setup: Setup, watermarks: RangeInclusive<i64>, late: LateRecords) -> Self {
+        let (mut watermark, mut furthest) = watermarks.into_inner();
+        setup.reset_spoilt_watermarks([&mut watermark, &mut furthest].into_iter());
+        let furthest = furthest.max(watermark);
+        setup.sides.meter.watermark_in.raise(furthest);
+        Self { watermark, furthest, late, ..Self::new(setup) }
+    }
+
+    /// Takes a watermark, unless it is no news, as the first after a restore are.
+    pub fn raise_watermark(&mut self, time: i64, origin: Origin) -> bool {
+        let is_higher = time > self.watermark;
+        if is_higher {
+            (self.watermark, self.late.origin) = (time, origin);
+        }
+        is_higher
     }
 
     /// Passes a signal on to every output.
@@ -96,9 +112,9 @@ impl<T: Data> Ports<T> {
     /// so that windows in between fire on time, and none that has fired is opened again.
     pub fn announce_restored_watermark(&mut self) -> Signal {
         if self.watermark != NO_TIME {
-            self.signal(Signal::Watermark { time: self.watermark, exact: true });
+            self.signal(Signal::exact_watermark(self.watermark));
         }
-        Signal::Watermark { time: self.furthest, exact: true }
+        Signal::exact_watermark(self.furthest)
     }
 
     /// Emits the main output in the middle of a function's call.

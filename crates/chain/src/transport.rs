@@ -180,7 +180,11 @@ mod tests {
             batch.signal(Signal::Active);
             for time in [NO_TIME, END_OF_TIME, -1, 7] {
                 batch.push((time.to_string(), Some(None::<u8>)), time);
-                batch.signal(Signal::Watermark { time, exact: time == 7 });
+                batch.signal(Signal::Watermark {
+                    time,
+                    exact: time == 7,
+                    origin: Default::default(),
+                });
             }
             let [sent, received] = carried(batch, encoding).unwrap();
             assert_eq!((received.len(), &received), (9, &sent));

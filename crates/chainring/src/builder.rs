@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use chainring_chain::source::EnumeratorFactory;
+use chainring_chain::time::Watermarks;
 use chainring_chain::{
     Batch, BoxBatch, Data, EdgeSpec, Factory, Fallible, OnError, Operator, OperatorSpec, Router,
     Setup,
@@ -82,6 +83,7 @@ impl Node {
                 replays: true,
                 in_process: false,
                 waits_for_watermarks: false,
+                watermarks: None,
                 on_error: OnError::Fail,
             },
             traits: OperatorTraits::default(),
@@ -122,6 +124,11 @@ impl Node {
     pub fn using_event_time(mut self, uses: bool) -> Self {
         self.traits.event_time = uses;
         self
+    }
+
+    pub fn making_watermarks(mut self, watermarks: Option<Watermarks>) -> Self {
+        self.spec.watermarks = watermarks;
+        self.using_event_time(watermarks.is_some())
     }
 
     pub fn in_process(mut self) -> Self {

@@ -70,6 +70,14 @@ impl Harness {
         if self.restore_after_every_step { self.restore() } else { Ok(()) }
     }
 
+    /// Moves the clock on, and gives a few subtasks a turn each, in an order that `seed` picks.
+    ///
+    /// Records stay on their way, and overtake each other as they may between threads. So many
+    /// seeds show whether a job depends on which subtask is the quicker.
+    pub fn interleave(&mut self, seed: u64, clock_moves: Duration) -> Result {
+        self.with_job(|job| job.interleave(seed, clock_moves))
+    }
+
     /// Takes a checkpoint, throws all operators away, and builds them again from its bytes.
     pub fn restore(&mut self) -> Result {
         self.with_job(|job| job.restore(&Vec::new()))

@@ -39,6 +39,8 @@ kinds! {
     Begin,
     /// Look for the splits of operator `subject`, from the state in the body if there is one.
     Discover,
+    /// The standing of the source's subtask `subject`. As a notice, this subtask's own.
+    Standing,
 
     /// All state has come.
     Open,

@@ -4,20 +4,29 @@ use std::time::Duration;
 
 use chainring_chain::meter::{OperatorMeter, OperatorTotals};
 
-const NAMES: [&str; 5] = ["recordsIn", "recordsOut", "lateRecords", "badRecords", "ownTimeNanos"];
+const NAMES: [&str; 6] =
+    ["recordsIn", "recordsOut", "lateRecords", "futureRecords", "badRecords", "ownTimeNanos"];
 
 /// What one operator has done since its subtasks last started.
 pub(crate) fn read(operator: &str, accumulator: impl Fn(&str) -> u64) -> OperatorTotals {
-    let [records_in, records_out, late_records, bad_records, nanos] =
+    let [records_in, records_out, late_records, future_records, bad_records, nanos] =
         names(operator).map(|name| accumulator(&name));
     let own_time = Duration::from_nanos(nanos);
-    OperatorTotals { records_in, records_out, late_records, bad_records, own_time }
+    OperatorTotals { records_in, records_out, late_records, future_records, bad_records, own_time }
 }
 
 /// The job's own counters are among them, since Flink's metrics end with the job.
 pub(crate) fn accumulators(operator: &str, meter: &OperatorMeter) -> Vec<(String, i64)> {
-    let OperatorMeter { records_in, records_out, late_records, bad_records, own, .. } = meter;
-    let counts = [records_in, records_out, late_records, bad_records, &own.total];
+    let OperatorMeter {
+        records_in,
+        records_out,
+        late_records,
+        future_records,
+        bad_records,
+        own,
+        ..
+    } = meter;
+    let counts = [records_in, records_out, late_records, future_records, bad_records, &own.total];
     let ours = names(operator).into_iter().zip(counts.map(|count| count.get()));
     let counters = meter.own_metrics.counters.all().into_iter();
     let users = counters.map(|(name, it)| (format!("{operator}.user.{name}"), it.get()));
@@ -25,6 +34,6 @@ pub(crate) fn accumulators(operator: &str, meter: &OperatorMeter) -> Vec<(String
     ours.chain(users).map(|(name, count)| (name, count as i64)).collect()
 }
 
-fn names(operator: &str) -> [String; 5] {
+fn names(operator: &str) -> [String; 6] {
     NAMES.map(|name| format!("{operator}.{name}"))
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use chainring_chain::notice;
 use chainring_monitor::Sample;
-use chainring_plan::{Explanation, Plan, StreamGraph};
+use chainring_plan::{Explanation, Plan, StreamGraph, keys};
 use crossbeam_channel::Sender;
 
 use crate::recovery::Recovery;
@@ -34,6 +34,7 @@ pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, L
         Handle { status: status.clone(), commands: sender, graph: Arc::new(program.graph.clone()) };
     let requests = VecDeque::new();
     let program = Arc::new(program);
+    let resets_watermarks = plan.settings.get(&keys::RESET_WATERMARKS);
     let job = Job {
         program,
         recovery,
@@ -44,6 +45,7 @@ pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, L
         stopping: false,
         refused_checkpoints: 0,
         handover: Default::default(),
+        resets_watermarks,
     };
     Ok((handle, Launch(job)))
 }

@@ -7,15 +7,15 @@ use std::sync::atomic::AtomicBool;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use chainring_chain::source::Enumerator;
+use chainring_chain::source::{Enumerator, Standing};
 use chainring_chain::state::Encoded;
 use chainring_chain::{Barrier, Failure, Halt, Host, Pace, millis_of};
 use chainring_checkpoint::{Header, Kind, MemoryStorage, OperatorState, Storage};
 use chainring_plan::Plan;
 use crossbeam_channel::Receiver;
 
-use crate::deployment::{Deployment, assign};
-use crate::exchange::{Inbox, Mail};
+use crate::deployment::{Deployment, SubtaskId, assign};
+use crate::exchange::Mail;
 use crate::program::{failure_of, stored_operators};
 use crate::store::{Checks, write_enumerator, write_part};
 use crate::subtask::{Event, Runner, Step};
@@ -85,6 +85,19 @@ impl Manual {
         }
     }
 
+    /// Moves the clock at once, and then takes a random number of steps in random subtasks.
+    pub fn interleave(&mut self, seed: u64, clock_moves: Duration) -> Result<(), Error> {
+        self.clock.set(self.clock.get().saturating_add(clock_moves));
+        self.run.discover(self.clock.get())?;
+        let (runners, mut random) = (&mut self.run.runners, fastrand::Rng::with_seed(seed));
+        // Some get no turn at all, as a thread may wait long for a core.
+        let awake: Vec<_> = (0..runners.len()).filter(|_| random.u8(..4) > 0).collect();
+        for _ in 0..random.usize(..=awake.len() * 16) {
+            runners[awake[random.usize(..awake.len())]].step().map_err(error_of)?;
+        }
+        Ok(())
+    }
+
     /// Takes a snapshot, throws the operators away, and restores it with these settings on top.
     pub fn restore(&mut self, definitions: &Definitions) -> Result<(), Error> {
         let next = Arc::new(replanned(&self.program.graph, self.plan(), definitions)?);
@@ -145,14 +158,16 @@ impl Run {
         let deployment = Arc::new(Deployment::new(plan.clone(), job_id, false, usize::MAX));
         let (reporter, events) = crossbeam_channel::unbounded();
         let mut run = Self { deployment, runners: Vec::new(), sources: Vec::new(), events };
-        for assignment in assign(&run.deployment, &program.blueprint, &mut restored) {
-            let inbox = run.deployment.inbox(assignment.id).clone();
-            let host = ManualHost { clock: clock.clone(), waker: inbox.clone().into(), inbox };
-            let (deployment, pace) =
-                (run.deployment.clone(), Pace::fixed(run.deployment.batch_size()));
-            let (host, events) = (Rc::new(host), reporter.clone());
+        for assignment in assign(&run.deployment, &program.blueprint, &mut restored, false) {
+            let (deployment, id) = (run.deployment.clone(), assignment.id);
+            let (waker, pace) =
+                (deployment.inbox(id).clone().into(), Pace::fixed(deployment.batch_size()));
+            let host =
+                ManualHost { clock: clock.clone(), deployment: deployment.clone(), id, waker };
+            let (blueprint, host, events) = (&program.blueprint, Rc::new(host), reporter.clone());
+            // Probes have no interval, as the clock may not move.
             let runner =
-                Runner::open(deployment, &program.blueprint, assignment, pace, host, events);
+                Runner::open(deployment, blueprint, assignment, pace, Duration::ZERO, host, events);
             run.runners.push(runner.map_err(error_of)?);
         }
         for source in plan.operators() {
@@ -200,6 +215,8 @@ impl Run {
                     Step::Held | Step::Done => {}
                 }
             }
+            // Subtasks mail each other, and a source that answers reports no work.
+            quiet &= !self.deployment.subtasks().any(|id| self.deployment.inbox(id).has_mail());
             // A subtask that takes its last barrier reports no work, though more may follow from it.
             if quiet && was_quiet {
                 return Ok(wait);
@@ -229,7 +246,8 @@ fn error_of(halt: Halt<Failure>) -> Error {
 
 struct ManualHost {
     clock: Rc<Cell<Duration>>,
-    inbox: Arc<Inbox>,
+    deployment: Arc<Deployment>,
+    id: SubtaskId,
     waker: Waker,
 }
 
@@ -247,10 +265,18 @@ impl Host for ManualHost {
     }
 
     fn wait(&self) {
-        self.inbox.wait_for_waker();
+        self.deployment.inbox(self.id).wait_for_waker();
     }
 
     fn cancelled(&self) -> bool {
         false
+    }
+
+    fn request_probe(&self) -> u64 {
+        self.deployment.request_probe()
+    }
+
+    fn tell_siblings(&self, standing: Standing) {
+        self.deployment.tell_siblings(self.id, standing);
     }
 }

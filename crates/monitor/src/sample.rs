@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use chainring_plan::{EffectiveSetting, Explanation};
 
-use crate::facts::{Checkpoints, Exception, JobInfo, OperatorTraits};
+use crate::facts::{Checkpoints, Exception, JobInfo, LateDrop, OperatorTraits};
 
 /// A job's raw counters at one instant.
 ///
@@ -90,8 +90,14 @@ pub struct OperatorSubtaskSample {
     pub idle: bool,
     /// A call to it is under way, perhaps by now in an operator that it feeds.
     pub in_call: bool,
-    /// Records that came behind the watermark.
+    /// Records that came too late for their window or join, those before a restore included.
     pub late_records: u64,
+    /// Those of them that no side output took.
+    pub dropped_records: u64,
+    /// The latest report of dropped records in this generation.
+    pub last_drop: Option<LateDrop>,
+    /// Records whose times were too far ahead of the clock to move the watermark.
+    pub future_records: u64,
     /// Records that could not be read or processed, and were set aside.
     pub bad_records: u64,
     /// Keys that have state now; absent for an operator without keyed state.

@@ -16,7 +16,7 @@ use super::{Chain, Outcome};
 use crate::halt::catch_panic;
 use crate::meter::{EdgeMeter, OperatorMeter, Stopwatch};
 use crate::ports::Sides;
-use crate::time::Seat;
+use crate::time::{Lineage, Origin, Seat, Valve};
 use crate::{Blueprint, BoxBatch, Host, NO_TIME, Pace, Partitioning, Setup, Subtask, Writer};
 
 /// Which part of a job a chain runs, and how it is wired. The chain knows no more of the plan.
@@ -31,6 +31,8 @@ pub struct Placement {
     pub seat: Option<Seat>,
     /// Set when [`Host::cancelled`] is, for users' code to see.
     pub cancelled: Arc<AtomicBool>,
+    /// Whether the watermarks in the restored state are dropped.
+    pub resets_watermarks: bool,
 }
 
 /// One operator of a chain.
@@ -43,6 +45,8 @@ pub struct MemberPlacement {
     pub key_groups: u32,
     /// This copy's share of the state to restore.
     pub state: Option<SubtaskState>,
+    /// Where its records and watermarks come from.
+    pub lineage: Lineage,
     /// Where it reports.
     pub meter: Arc<OperatorMeter>,
     /// Every edge out of it: its index in the blueprint, its meter, and its exit unless chained.
@@ -60,7 +64,7 @@ pub struct Exit {
 impl Chain {
     /// Restores and opens the operators, tail first, so that each has somewhere to emit to.
     pub fn open(blueprint: &Blueprint, placement: Placement, host: Rc<dyn Host>) -> Outcome<Self> {
-        let Placement { members, channels, pace, seat, cancelled } = placement;
+        let Placement { members, channels, pace, seat, cancelled, resets_watermarks } = placement;
         let mut builder = Builder {
             blueprint,
             positions: (0..).zip(&members).map(|(at, member)| (member.operator, at)).collect(),
@@ -68,11 +72,14 @@ impl Chain {
             pace,
             seat,
             cancelled,
+            resets_watermarks,
             chain_watermark: Rc::new(Cell::new(NO_TIME)),
         };
+        let pointwise_edges = &members[0].lineage.pointwise_edges;
+        let valve = Valve::new(channels.iter().map(|edge| pointwise_edges.contains(edge)));
         let watch = Stopwatch::new(host.clone());
         let mut chain = Self {
-            inlet: Inlet::new(channels.iter().map(|edge| &blueprint.edges[*edge]), pace),
+            inlet: Inlet::new(channels.iter().map(|edge| &blueprint.edges[*edge]), valve, pace),
             members: Vec::with_capacity(members.len()),
             shared: Shared {
                 host,
@@ -106,12 +113,14 @@ struct Builder<'a> {
     pace: Pace,
     seat: Option<Seat>,
     cancelled: Arc<AtomicBool>,
+    resets_watermarks: bool,
     chain_watermark: Rc<Cell<i64>>,
 }
 
 impl Builder<'_> {
     fn member(&mut self, placement: MemberPlacement) -> Outcome<Member> {
-        let MemberPlacement { operator, mut subtask, key_groups, state, meter, edges } = placement;
+        let MemberPlacement { operator, mut subtask, key_groups, state, lineage, meter, edges } =
+            placement;
         let spec = &self.blueprint.operators[operator];
         let position = self.positions[&operator];
         (subtask.meter, subtask.cancelled) = (meter.clone(), self.cancelled.clone());
@@ -130,6 +139,9 @@ impl Builder<'_> {
 
         let identity = Identity { position, location: spec.location, subtask: subtask.clone() };
         let setup = Setup {
+            origin: Origin::new(operator, subtask.index),
+            lineage,
+            resets_watermarks: self.resets_watermarks,
             subtask,
             state,
             key_groups,

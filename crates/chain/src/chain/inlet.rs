@@ -21,7 +21,7 @@ pub(super) struct Inlet {
 }
 
 impl Inlet {
-    pub fn new<'a>(channels: impl Iterator<Item = &'a EdgeSpec>, pace: Pace) -> Self {
+    pub fn new<'a>(channels: impl Iterator<Item = &'a EdgeSpec>, valve: Valve, pace: Pace) -> Self {
         let mut gathered = [None, None];
         let inputs: Vec<usize> = channels
             .map(|edge| {
@@ -30,7 +30,6 @@ impl Inlet {
             })
             .collect();
         let channels = inputs.len();
-        let valve = Valve::new(channels);
         Self { inputs, valve, open_channels: channels, gathered, gathering: None, pace }
     }
 
@@ -51,7 +50,9 @@ impl Inlet {
         shared: &mut Shared,
     ) -> Result {
         let input = self.inputs[channel];
-        batch.rewrite_signals(|signal| self.valve.update(channel, signal));
+        batch.rewrite_signals(|signal| {
+            self.valve.update(channel, signal, &|| shared.host.request_probe())
+        });
         let large = batch.len() * 2 >= self.pace.size();
         if self.gathering.is_some_and(|(gathering, _)| large || gathering != input) {
             self.release(members, shared)?;
@@ -75,7 +76,7 @@ impl Inlet {
     ) -> Result<bool> {
         let gathered = self.gathered[self.inputs[channel]].as_ref();
         let mut last = gathered.expect("the input has this channel").new_empty();
-        last.signal(Signal::Watermark { time: END_OF_TIME, exact: true });
+        last.signal(Signal::exact_watermark(END_OF_TIME));
         self.receive(channel, &mut *last, shared.watch.now(), members, shared)?;
         self.release(members, shared)?;
         self.open_channels -= 1;

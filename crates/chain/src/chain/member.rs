@@ -129,7 +129,7 @@ fn process(
     meter.records_in.add(records as u64);
     for mark in batch.marks() {
         if let Signal::Watermark { time, .. } = mark.signal {
-            meter.watermark_in.set(time);
+            meter.watermark_in.raise(time);
         }
     }
     let before = meter.own.total.get();
@@ -171,9 +171,10 @@ impl Tail<'_> {
         self.meter.records_out.add(batch.records() as u64);
         for mark in batch.marks() {
             match mark.signal {
-                Signal::Watermark { time, .. } => self.meter.watermark_out.set(time),
+                Signal::Watermark { time, .. } => self.meter.watermark_out.raise(time),
                 Signal::Idle => self.meter.idle.store(true, Relaxed),
                 Signal::Active => self.meter.idle.store(false, Relaxed),
+                Signal::Probe(_) | Signal::Provisional(_) => {}
             }
         }
     }

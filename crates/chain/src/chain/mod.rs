@@ -12,6 +12,7 @@ use inlet::Inlet;
 use member::{Member, Shared};
 
 use crate::halt::{Result, catch_panic};
+use crate::source::SourceMail;
 use crate::state::Snapshot;
 use crate::{AnyBatch, Barrier, Failure, Halt, Pace, Tick};
 
@@ -30,12 +31,10 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// Gives the source at the head splits to read, and says whether they are the last.
-    pub fn add_splits(&mut self, splits: Vec<Vec<u8>>, last: bool) -> Outcome {
+    /// Gives the source at the head its mail. A tick should follow.
+    pub fn tell_source(&mut self, mail: SourceMail) -> Outcome {
         self.guard(|chain| {
-            member::call(&mut chain.members, &mut chain.shared, |head, _| {
-                head.add_splits(splits, last)
-            })
+            member::call(&mut chain.members, &mut chain.shared, |head, _| head.tell(mail))
         })
     }
 

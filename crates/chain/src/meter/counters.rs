@@ -50,8 +50,9 @@ impl Default for Time {
 }
 
 impl Time {
-    pub(crate) fn set(&self, time: i64) {
-        self.0.store(time, Relaxed);
+    /// After a restore, lower ones may come than that in force.
+    pub(crate) fn raise(&self, time: i64) {
+        self.0.store(time.max(self.0.load(Relaxed)), Relaxed);
     }
 
     /// Its value.
@@ -73,6 +74,17 @@ pub struct Account {
     pub sampled_queued: Count,
 }
 
+/// Late records that were dropped between two reports.
+#[derive(Clone, Debug)]
+pub struct LateDrop {
+    /// The processing time of the report.
+    pub time: i64,
+    /// How far the latest of them was behind the watermark, in milliseconds.
+    pub behind: u64,
+    /// The source or assigner that had moved the watermark there.
+    pub watermark_from: Option<String>,
+}
+
 /// The measurements of one copy of an operator.
 #[derive(Debug, Default)]
 #[repr(align(128))] // Neighbours in memory belong to other threads.
@@ -83,13 +95,19 @@ pub struct OperatorMeter {
     pub records_out: Count,
     /// Time in the operator itself: not in those after it, and not blocked on output.
     pub own: Account,
-    /// Records that came too late for their window or join.
+    /// Records that came too late for their window or join, those before a restore included.
     pub late_records: Count,
+    /// Those of them that no side output took.
+    pub dropped_records: Count,
+    /// The latest report of dropped records.
+    pub last_drop: Mutex<Option<LateDrop>>,
+    /// Records whose times were too far ahead of the clock to move the watermark.
+    pub future_records: Count,
     /// Records rejected.
     pub bad_records: Count,
     /// Keys that have state.
     pub keys: Count,
-    /// The last watermark received.
+    /// The watermark in force: the highest received or restored.
     pub watermark_in: Time,
     /// The last watermark emitted.
     pub watermark_out: Time,

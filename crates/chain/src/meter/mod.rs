@@ -8,7 +8,7 @@ mod stopwatch;
 mod tap;
 mod totals;
 
-pub use counters::{Account, Count, EdgeMeter, OperatorMeter, Time};
+pub use counters::{Account, Count, EdgeMeter, LateDrop, OperatorMeter, Time};
 pub use histogram::Buckets;
 pub use hot_keys::{HotKeys, SampledKey};
 pub use own_metrics::{Counter, Gauge, Histogram, OwnMetrics, Registry};

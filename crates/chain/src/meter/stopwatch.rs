@@ -8,7 +8,7 @@ use crate::{Host, ThreadTimes};
 
 /// The pause between samples of the thread's clocks, for each reading that the last one took.
 /// A reading costs a few microseconds, so this keeps their cost well under one percent.
-const PAUSE_PER_READING: Duration = Duration::from_micros(1500);
+const PAUSE_PER_READING: Duration = Duration::from_micros(2500);
 
 /// Charges each stretch of time to one account, with one clock reading per change of account.
 ///

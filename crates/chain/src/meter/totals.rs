@@ -11,6 +11,7 @@ pub struct OperatorTotals {
     pub records_in: u64,
     pub records_out: u64,
     pub late_records: u64,
+    pub future_records: u64,
     pub bad_records: u64,
     pub own_time: Duration,
 }
@@ -21,6 +22,7 @@ impl OperatorTotals {
         self.records_in += meter.records_in.get();
         self.records_out += meter.records_out.get();
         self.late_records += meter.late_records.get();
+        self.future_records += meter.future_records.get();
         self.bad_records += meter.bad_records.get();
         self.own_time += Duration::from_nanos(meter.own.total.get());
     }

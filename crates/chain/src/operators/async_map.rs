@@ -11,6 +11,7 @@ use futures_util::{FutureExt, StreamExt};
 use crate::halt::Result;
 use crate::ports::Ports;
 use crate::state::Snapshot;
+use crate::time::{Origin, Routing};
 use crate::{
     AnyBatch, Barrier, Context, Data, Downstream, Element, Fallible, Halt, NO_TIME, Operator,
     Setup, Signal, Tick,
@@ -49,6 +50,7 @@ pub struct AsyncMap<T, U> {
     calls: usize,
     running: FuturesUnordered<Reply<(u64, Fallible<U>)>>,
     watermark_taken: i64,
+    routing: Routing,
 }
 
 impl<T: Data, U: Data> AsyncMap<T, U> {
@@ -61,13 +63,27 @@ impl<T: Data, U: Data> AsyncMap<T, U> {
         capacity: usize,
     ) -> Fallible<Self> {
         let mut waiting: VecDeque<_> = setup.items()?.into();
-        if !setup.keeps_watermarks() {
-            waiting.retain(|element| matches!(element, Element::Record(..)));
-        }
+        let watermarks = waiting.iter_mut().filter_map(|element| match element {
+            Element::Signal(Signal::Watermark { time, origin, .. }) => {
+                // The job may have changed, and its operators' indices with it.
+                *origin = Origin::UNKNOWN;
+                Some(time)
+            }
+            _ => None,
+        });
+        setup.reset_spoilt_watermarks(watermarks);
+        let is_routed_as_before = setup.is_routed_as_before()?;
+        waiting.retain(|element| match element {
+            Element::Signal(Signal::Watermark { time, .. }) => {
+                is_routed_as_before && *time != NO_TIME
+            }
+            _ => true,
+        });
         Ok(Self {
             call,
             order,
             capacity,
+            routing: setup.routing(),
             ports: Ports::new(setup),
             waiting,
             entries: BTreeMap::new(),
@@ -218,9 +234,9 @@ impl<T: Data, U: Data> Operator for AsyncMap<T, U> {
         let outlasts = |element: &Element<T>| match element {
             Element::Record(..) => true,
             Element::Signal(Signal::Watermark { time, .. }) => *time != crate::END_OF_TIME,
-            Element::Signal(Signal::Idle | Signal::Active) => false,
+            Element::Signal(_) => false,
         };
         let items = in_flight.chain(self.waiting.iter().cloned()).filter(outlasts);
-        Ok(Snapshot::of_values(items.collect(), barrier))
+        self.routing.store(Snapshot::of_values(items.collect(), barrier))
     }
 }

@@ -5,6 +5,7 @@ mod broadcast;
 pub mod keyed;
 mod process;
 mod simple;
+mod sorted;
 mod timestamps;
 mod two_inputs;
 pub mod window;

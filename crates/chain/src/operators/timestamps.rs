@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::batch::Mark;
 use crate::halt::Result;
 use crate::state::Snapshot;
-use crate::time::{EventTime, Progress};
+use crate::time::{EventTime, Levels, Origin, Progress, Routing, WatermarkGenerator};
 use crate::{
     AnyBatch, Barrier, Batch, Data, Downstream, END_OF_TIME, Fallible, Host, NO_TIME, Operator,
     Setup, Signal, Tick,
@@ -18,7 +18,9 @@ const SILENCE_SLICES: u32 = 4;
 
 /// Replaces the watermarks of its input with its own, but for the last.
 pub struct Timestamps<T> {
-    event_time: EventTime<T>,
+    generator: WatermarkGenerator<T>,
+    origin: Origin,
+    routing: Routing,
     host: Rc<dyn Host>,
     watermark: i64,
     sent: Progress,
@@ -32,9 +34,15 @@ pub struct Timestamps<T> {
 impl<T: Data> Timestamps<T> {
     /// Restores the watermark.
     pub fn open(setup: Setup, event_time: EventTime<T>) -> Fallible<Self> {
-        let restored = setup.items()?.into_iter().min().filter(|_| setup.keeps_watermarks());
+        let mut restored = setup.items()?.into_iter().min();
+        if !setup.is_routed_as_before()? {
+            restored = None;
+        }
+        setup.reset_spoilt_watermarks(restored.iter_mut());
         Ok(Self {
-            event_time,
+            generator: WatermarkGenerator::new(&setup, event_time),
+            origin: setup.origin,
+            routing: setup.routing(),
             host: setup.host,
             watermark: restored.unwrap_or(NO_TIME),
             sent: Progress::START,
@@ -46,14 +54,23 @@ impl<T: Data> Timestamps<T> {
 
     fn announce(&mut self, to: Progress, out: &mut dyn Downstream) -> Result {
         let mut batch = Batch::<T>::default();
-        self.sent.advance(to, true).for_each(|signal| batch.signal(signal));
+        self.advance(to, &mut batch);
         out.emit(0, &mut batch)
+    }
+
+    fn advance(&mut self, to: Progress, batch: &mut Batch<T>) {
+        self.sent.advance(to, true).for_each(|signal| batch.signal(signal));
+        // A source is paced by this, and while it is idle it must hold no other source back.
+        self.chain_watermark.set(if to.idle { END_OF_TIME } else { self.watermark });
     }
 }
 
 impl<T: Data> Operator for Timestamps<T> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result {
-        self.announce(Progress { watermark: self.watermark, idle: false }, out)
+        self.announce(
+            Progress { watermark: self.watermark, origin: self.origin, ..Progress::START },
+            out,
+        )
     }
 
     fn process(&mut self, _: usize, batch: &mut dyn AnyBatch, out: &mut dyn Downstream) -> Result {
@@ -64,28 +81,28 @@ impl<T: Data> Operator for Timestamps<T> {
             if std::mem::take(&mut self.sent.idle) {
                 batch.marks.push(Mark { at: 0, signal: Signal::Active });
             }
-            self.event_time.stamp(batch);
+            self.generator.stamp(batch);
             let (own, sent) = (&mut self.watermark, &mut self.sent.watermark);
-            self.event_time.watermarks.mark(&batch.times, own, END_OF_TIME, sent, &mut batch.marks);
-            self.chain_watermark.set(self.watermark);
+            self.generator.mark(batch, Levels { own, cap: END_OF_TIME, sent });
         }
-        let mut after = self.sent;
+        let (mut after, mut probe) = (self.sent, None);
         for Mark { at, signal } in self.upstream_marks.drain(..) {
             match signal {
-                Signal::Watermark { time: END_OF_TIME, .. } => {
-                    after = Progress { watermark: END_OF_TIME, idle: false };
-                }
+                Signal::Watermark { time: END_OF_TIME, .. } => after = Progress::END,
                 Signal::Watermark { .. } => {}
                 Signal::Idle => after.idle = at == batch.records.len(),
                 Signal::Active => (after.idle, self.silence) = (false, None),
+                Signal::Provisional(time) => after.provisional = time.map(|_| NO_TIME),
+                Signal::Probe(_) => probe = Some(signal),
             }
         }
-        self.sent.advance(after, true).for_each(|signal| batch.signal(signal));
+        self.advance(after, batch);
+        probe.into_iter().for_each(|probe| batch.signal(probe));
         out.emit(0, batch)
     }
 
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
-        let Some(timeout) = self.event_time.watermarks.idle_after else { return Ok(Tick::Never) };
+        let Some(timeout) = self.generator.watermarks().idle_after else { return Ok(Tick::Never) };
         if self.sent.idle || self.sent.watermark == END_OF_TIME {
             return Ok(Tick::OnWake);
         }
@@ -101,6 +118,6 @@ impl<T: Data> Operator for Timestamps<T> {
     }
 
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
-        Snapshot::of_items([self.watermark])
+        self.routing.store(Snapshot::of_items([self.watermark])?)
     }
 }

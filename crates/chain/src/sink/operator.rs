@@ -84,7 +84,7 @@ impl<T: Data, W: SinkWriter<T>> Operator for SinkOperator<T, W> {
             |writer, record, time| writer.write(record, (time != NO_TIME).then_some(time)),
             |writer, signal| match signal {
                 Signal::Watermark { time, .. } => writer.watermark(time),
-                Signal::Idle | Signal::Active => Ok(()),
+                _ => Ok(()),
             },
         )?;
         self.meter.records_out.add(records as u64);

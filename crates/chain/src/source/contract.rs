@@ -26,7 +26,12 @@ pub trait Source: Send + Sync + 'static {
     /// Finds splits that it has not found before.
     ///
     /// Called before the job starts, and again, on a thread of its own, for as long as it answers
-    /// [`Found::SoFar`]. After [`Found::All`] it is not called again, not even after a restore.
+    /// [`Found::SoFar`]. After [`Found::All`] it is not called again, not even after a restore,
+    /// unless the source [`reopens`](Self::reopens).
+    ///
+    /// What one call finds takes effect together, in all subtasks: no split's watermark counts
+    /// before the others have been heard from. While no split is left to read, the source holds the
+    /// watermark at the highest that it has reached.
     fn discover(
         &self,
         seen: &mut Self::Seen,
@@ -45,6 +50,12 @@ pub trait Source: Send + Sync + 'static {
     /// replay loses records in a crash, and is not restarted by itself.
     fn replays(&self) -> bool {
         true
+    }
+
+    /// Whether [`discover`](Self::discover) is called after a restore even if it had answered
+    /// [`Found::All`], as it must be when a bounded job is resumed as an endless one.
+    fn reopens(&self) -> bool {
+        false
     }
 
     /// Whether a subtask reads one split to its end before the next, as suits files. Otherwise
@@ -68,18 +79,37 @@ pub enum Found {
 #[derive(Debug)]
 pub struct Discovery<S> {
     parallelism: usize,
+    /// How many splits were found before.
+    earlier: usize,
     splits: Vec<S>,
+    revisions: Vec<(SplitId, S)>,
 }
 
 impl<S> Discovery<S> {
     /// An empty one, for testing a source outside a job.
     pub fn new(parallelism: usize) -> Self {
-        Self { parallelism, splits: Vec::new() }
+        Self::after(0, parallelism)
+    }
+
+    /// An empty one that follows looks which found this many splits.
+    pub fn after(earlier: usize, parallelism: usize) -> Self {
+        Self { parallelism, earlier, splits: Vec::new(), revisions: Vec::new() }
     }
 
     /// Adds a split. They are dealt to subtasks in turn.
     pub fn add(&mut self, split: S) {
         self.splits.push(split);
+    }
+
+    /// The id of the split that is added next. It holds through restores.
+    pub fn next_id(&self) -> SplitId {
+        SplitId(self.earlier + self.splits.len())
+    }
+
+    /// Sends news of an earlier split, such as a file's new length, to the reader that has it.
+    /// See [`SourceReader::revise`]. It is ignored if the split has ended.
+    pub fn revise(&mut self, id: SplitId, news: S) {
+        self.revisions.push((id, news));
     }
 
     /// How many subtasks read the source now. A restore may change it and keep the splits.
@@ -90,6 +120,11 @@ impl<S> Discovery<S> {
     /// The splits added.
     pub fn into_splits(self) -> Vec<S> {
         self.splits
+    }
+
+    /// The splits added, and the revisions.
+    pub fn into_parts(self) -> (Vec<S>, Vec<(SplitId, S)>) {
+        (self.splits, self.revisions)
     }
 }
 
@@ -117,6 +152,26 @@ pub trait SourceReader: 'static {
         out: &mut SourceOutput<Self::Record>,
     ) -> Fallible<Poll>;
 
+    /// Works [news](Discovery::revise) into a split, which is then polled again.
+    fn revise(&mut self, _id: SplitId, split: &mut Self::Split, news: Self::Split) -> Fallible {
+        *split = news;
+        Ok(())
+    }
+
+    /// Gives all that would be lost if the split were not polled again: a last line without its
+    /// end, or records in a queue.
+    ///
+    /// Called when the job is drained, and when it stops if the source cannot
+    /// [replay](Source::replays). A stop that fails is followed by more polls.
+    fn drained(
+        &mut self,
+        _id: SplitId,
+        _split: &mut Self::Split,
+        _out: &mut SourceOutput<Self::Record>,
+    ) -> Fallible {
+        Ok(())
+    }
+
     /// Checks a split from a checkpoint before the job reads anything. An error refuses the restore.
     fn restored(&mut self, _split: &Self::Split) -> Fallible {
         Ok(())
@@ -143,11 +198,14 @@ pub enum Poll {
     Pending,
     /// As `Pending`, but more is known to be on its way, so the split does not count as idle.
     Fetching,
-    /// Nothing for this long, unless the waker is woken sooner.
+    /// Nothing for this long, unless the waker is woken sooner. It is also asked sooner when a
+    /// watermark is about to pass an idle input.
     Sleep(Duration),
     /// More can be read, but the reader keeps to a rate: ask it for no split for this long.
     /// The split keeps its turn, and does not count as idle.
     Throttled(Duration),
+    /// Nothing until the split is [revised](Discovery::revise). Until then it holds no watermark.
+    Dormant,
     /// The split has ended.
     Done,
 }

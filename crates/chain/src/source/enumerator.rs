@@ -6,7 +6,7 @@ use std::time::Duration;
 use chainring_codec::RoundTrips;
 use serde::{Deserialize, Serialize};
 
-use super::{Discovery, Found, Source};
+use super::{Discovery, Found, Source, SplitId};
 use crate::halt::catch_panic;
 use crate::state::{CHECKED_BYTES, Encoded, encode_checked, load_all};
 use crate::{Fallible, Permanent};
@@ -56,6 +56,9 @@ pub(super) struct Stored<S> {
     pub number: usize,
     pub watermark: Option<i64>,
     pub split: S,
+    /// Whether it is news of the split with this number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revises: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -74,29 +77,38 @@ struct Typed<S: Source> {
 /// The enumerator of `source`.
 pub fn enumerator_of<S: Source>(source: Arc<S>) -> EnumeratorFactory {
     Arc::new(move |stored, droppable_fields| {
-        let state = load_all(stored, source.name(), droppable_fields)?.pop().unwrap_or_default();
+        let mut state: State<_> =
+            load_all(stored, source.name(), droppable_fields)?.pop().unwrap_or_default();
+        state.complete &= !source.reopens();
         Ok(Box::new(Typed { source: source.clone(), state, checks: RoundTrips::default() }))
     })
 }
 
 impl<S: Source> Enumerator for Typed<S> {
     fn discover(&mut self, parallelism: usize) -> Fallible<Discovered> {
-        let (state, mut found) = (&mut self.state, Discovery::new(parallelism));
-        let mut again = None;
+        let state = &mut self.state;
+        let (mut found, mut again) = (Discovery::after(state.dealt, parallelism), None);
         if !state.complete {
             match catch_panic(|| self.source.discover(&mut state.seen, &mut found)).flatten()? {
                 Found::All => state.complete = true,
                 Found::SoFar(pause) => again = Some(pause),
             }
         }
-        let mut splits = vec![Vec::new(); parallelism];
+        let (mut splits, (added, revisions)) = (vec![Vec::new(); parallelism], found.into_parts());
         // A split reaches its reader as bytes, so no job can run with one that changes on the way.
         self.checks.check_next(usize::MAX);
-        for split in found.into_splits() {
-            let stored = Stored { number: state.dealt, watermark: None, split };
-            let bytes = encode_checked(&stored, &mut self.checks).map_err(Permanent::new)?;
-            splits[state.dealt % parallelism].push(bytes);
+        let mut encode = |number, split, revises| {
+            let stored = Stored { number, watermark: None, split, revises };
+            encode_checked(&stored, &mut self.checks).map_err(Permanent::new)
+        };
+        for split in added {
+            splits[state.dealt % parallelism].push(encode(state.dealt, split, false)?);
             state.dealt += 1;
+        }
+        for (SplitId(number), split) in revisions {
+            // A rescale may have moved the split to any subtask.
+            let revision = encode(number, split, true)?;
+            splits.iter_mut().for_each(|own| own.push(revision.clone()));
         }
         self.checks.check_next(CHECKED_BYTES);
         Ok(Discovered { splits, state: encode_checked(state, &mut self.checks), again })

@@ -1,7 +1,6 @@
 //! Runs a source's reader at the head of a chain.
 
-use std::cell::Cell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,20 +8,19 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::enumerator::Stored;
-use super::splits::{Next, Polled, Splits};
-use super::{Poll, Source, SourceOutput, SourceReader, SplitId};
+use super::lead::Lead;
+use super::siblings::Siblings;
+use super::splits::{Holder, Next, Polled, Splits};
+use super::{Poll, Source, SourceMail, SourceOutput, SourceReader, SplitId, Standing};
 use crate::batch::Mark;
 use crate::halt::Result;
 use crate::ports::Sides;
 use crate::state::{Snapshot, load};
-use crate::time::{EventTime, Progress, Seat};
+use crate::time::{EventTime, Levels, Origin, Progress, WatermarkGenerator};
 use crate::{
-    AnyBatch, Barrier, Downstream, END_OF_TIME, Fallible, Host, NO_TIME, Operator, Pace, Setup,
-    Signal, Tick,
+    AnyBatch, Barrier, Downstream, END_OF_TIME, Fallible, Host, NO_TIME, OnError, Operator, Pace,
+    Setup, Signal, Tick,
 };
-
-/// A paused subtask looks at its peers again after a pause that doubles within these bounds.
-const PAUSES: (Duration, Duration) = (Duration::from_micros(200), Duration::from_millis(50));
 
 /// How often, and for how many splits, watermarks are copied to the meter.
 const REPORT: (Duration, usize) = (Duration::from_millis(250), 32);
@@ -53,17 +51,25 @@ enum Supply {
 /// Polls one split a tick, makes the watermarks, and stores the positions.
 pub struct SourceOperator<S: Source> {
     reader: S::Reader,
-    event_time: Option<EventTime<S::Record>>,
+    generator: Option<WatermarkGenerator<S::Record>>,
     positions: BTreeMap<usize, S::Split>,
     splits: Splits,
     supply: Supply,
+    replays: bool,
+    /// Whether the next tick is the last before a stop, and must not leave input behind.
+    must_empty_reader: bool,
     output: SourceOutput<S::Record>,
     sides: Sides,
     sent: Progress,
+    origin: Origin,
     pace: Pace,
-    seat: Option<Seat>,
-    chain_watermark: Rc<Cell<i64>>,
-    pause: Duration,
+    lead: Lead,
+    siblings: Siblings,
+    /// Whether an assigner makes watermarks from the records.
+    is_timed_later: bool,
+    out_of_splits_since: Option<Duration>,
+    /// To send once the splits that were waiting have been polled.
+    probe: Option<u64>,
     throttled_until: Duration,
     next_report: Duration,
     alarm: Arc<Alarm>,
@@ -79,23 +85,29 @@ impl<S: Source> SourceOperator<S> {
         source: &S,
         event_time: Option<EventTime<S::Record>>,
     ) -> Fallible<Self> {
-        let restored: Vec<Stored<S::Split>> = setup.items()?;
+        let mut restored: Vec<Stored<S::Split>> = setup.items()?;
+        setup.reset_spoilt_watermarks(restored.iter_mut().flat_map(|it| &mut it.watermark));
         let subtask = setup.host.waker().clone();
         let alarm = Arc::new(Alarm { rung: AtomicBool::new(false), subtask });
-        let idle_after = event_time.as_ref().and_then(|time| time.watermarks.idle_after);
+        let watermarks = event_time.as_ref().map(EventTime::watermarks);
         let mut operator = Self {
             reader: source.reader(&setup.subtask)?,
-            event_time,
+            generator: event_time.map(|time| WatermarkGenerator::new(&setup, time)),
             positions: BTreeMap::new(),
-            splits: Splits::new(source.sequential(), idle_after),
+            splits: Splits::new(source.sequential(), watermarks.and_then(|it| it.idle_after)),
             supply: Supply::Open,
+            replays: source.replays(),
+            must_empty_reader: false,
             output: SourceOutput::new(0, alarm.clone().into()),
             sides: setup.sides,
             sent: Progress::START,
+            origin: setup.origin,
             pace: setup.pace,
-            seat: setup.seat,
-            chain_watermark: setup.chain_watermark,
-            pause: PAUSES.0,
+            lead: Lead::new(setup.seat, watermarks, setup.chain_watermark),
+            siblings: Siblings::new(setup.subtask.index, setup.subtask.parallelism),
+            is_timed_later: setup.lineage.is_timed_later,
+            out_of_splits_since: None,
+            probe: None,
             throttled_until: Duration::ZERO,
             next_report: Duration::ZERO,
             alarm,
@@ -109,21 +121,41 @@ impl<S: Source> SourceOperator<S> {
         Ok(operator)
     }
 
-    fn add(&mut self, Stored { number, watermark, split }: Stored<S::Split>) {
+    fn add(&mut self, Stored { number, watermark, split, .. }: Stored<S::Split>) {
         self.positions.insert(number, split);
         self.splits.add(number, watermark.unwrap_or(NO_TIME));
+    }
+
+    /// Takes what one look has found for this subtask. All subtasks get every revision.
+    fn take_splits(&mut self, splits: Vec<Vec<u8>>) -> Fallible {
+        let mut revised = BTreeSet::new();
+        for bytes in splits {
+            let stored: Stored<S::Split> = load(&bytes)?;
+            if !stored.revises {
+                self.add(stored);
+            } else if let Some(split) = self.positions.get_mut(&stored.number) {
+                self.reader.revise(SplitId(stored.number), split, stored.split)?;
+                revised.insert(stored.number);
+            }
+        }
+        self.splits.revise(&revised);
+        Ok(())
     }
 
     fn has_ended(&self) -> bool {
         self.supply == Supply::Drained || self.supply == Supply::Complete && self.splits.len() == 0
     }
 
-    /// Reads one batch from the split that is furthest behind.
-    fn read(&mut self, number: usize, now: Duration) -> Result {
+    fn is_timed(&self) -> bool {
+        self.generator.is_some() || self.sent.watermark != NO_TIME
+    }
+
+    /// Reads one batch from the split that is furthest behind, and says whether it held anything.
+    fn read(&mut self, number: usize, now: Duration) -> Result<bool> {
         let mut watermark = self.splits.watermark_of(number);
         // One record tells where a split stands, and a batch from each of thousands would pile up.
-        let is_probe = self.event_time.is_some() && watermark == NO_TIME && self.splits.len() > 1;
-        self.output.limit = if is_probe { 1 } else { self.pace.size() };
+        let is_first = self.generator.is_some() && watermark == NO_TIME && self.splits.len() > 1;
+        self.output.limit = if is_first { 1 } else { self.pace.size() };
         let position = self.positions.get_mut(&number).expect("each split has a position");
         let next = match self.reader.poll(SplitId(number), position, &mut self.output)? {
             Poll::More => Next::Ready,
@@ -134,49 +166,72 @@ impl<S: Source> SourceOperator<S> {
                 self.throttled_until = self.host.uptime().saturating_add(pause);
                 Next::Ready
             }
+            Poll::Dormant => Next::Dormant,
             Poll::Done => Next::Done,
         };
         if matches!(next, Next::Done) {
             self.positions.remove(&number);
         }
-        let had_input = !self.output.batch.is_empty() || !self.output.rejected.is_empty();
-        self.place_watermarks(&mut watermark);
-        if had_input && std::mem::take(&mut self.sent.idle) {
+        let had_input = self.place_signals(&mut watermark, self.splits.cap());
+        self.splits.put_back(number, Polled { watermark, had_input, next }, now);
+        Ok(had_input)
+    }
+
+    /// Raises the watermark of the split just read, and marks the subtask's in the batch, up to
+    /// `cap`. Says whether anything was read.
+    fn place_signals(&mut self, own: &mut i64, cap: i64) -> bool {
+        if self.output.batch.is_empty() && self.output.rejected.is_empty() {
+            return false;
+        }
+        let (sent, origin) = (&mut self.sent.watermark, self.origin);
+        if let Some(generator) = &mut self.generator {
+            self.output.batch.marks.clear();
+            generator.stamp(&mut self.output.batch);
+            if self.sides.on_error == OnError::Skip {
+                self.output.reject_extreme_times();
+            }
+            generator.mark(&mut self.output.batch, Levels { own, cap, sent });
+        } else {
+            (&mut self.output.batch as &mut dyn AnyBatch).rewrite_signals(|signal| {
+                let Signal::Watermark { time, exact, .. } = signal else { return None };
+                // The end of time is for the operator to announce, once all splits have ended.
+                *own = time.clamp(*own, END_OF_TIME - 1);
+                let time = cap.min(*own);
+                (time > *sent).then(|| {
+                    *sent = time;
+                    Signal::Watermark { time, exact, origin }
+                })
+            });
+        }
+        if std::mem::take(&mut self.sent.idle) {
             self.output.batch.marks.insert(0, Mark { at: 0, signal: Signal::Active });
         }
-        self.splits.put_back(number, Polled { watermark, had_input, next }, now);
-        Ok(())
+        true
     }
 
-    /// Raises the watermark of the split just read, and marks the subtask's in the batch.
-    fn place_watermarks(&mut self, own: &mut i64) {
-        let (batch, sent) = (&mut self.output.batch, &mut self.sent.watermark);
-        let others = self.splits.lowest_active();
-        if let Some(event_time) = &self.event_time {
-            batch.marks.clear();
-            event_time.stamp(batch);
-            return event_time.watermarks.mark(&batch.times, own, others, sent, &mut batch.marks);
+    /// When a subtask that is out of splits will have been silent for `idle_after`.
+    fn idle_at(&self) -> Option<Duration> {
+        let idle_after = self.generator.as_ref()?.watermarks().idle_after?;
+        Some(self.out_of_splits_since?.saturating_add(idle_after))
+    }
+
+    fn standing(&mut self, now: Duration) -> Standing {
+        let holder = self.splits.holder();
+        let since = self.out_of_splits_since.unwrap_or(now);
+        self.out_of_splits_since = (holder == Holder::NoSplit).then_some(since);
+        match holder {
+            Holder::Split => Standing::Reading,
+            Holder::AllIdle => Standing::Idle,
+            // Without event time there is nothing to wait for, as for rules that are broadcast.
+            Holder::NoSplit if !self.is_timed() && !self.is_timed_later => Standing::Idle,
+            Holder::NoSplit if self.idle_at().is_some_and(|at| at <= now) => Standing::Idle,
+            Holder::NoSplit => Standing::OutOfSplits(self.lead.reached(&self.splits)),
         }
-        (batch as &mut dyn AnyBatch).rewrite_signals(|signal| {
-            let Signal::Watermark { time, exact } = signal else { return None };
-            // The end of time is for the operator to announce, once all splits have ended.
-            *own = time.clamp(*own, END_OF_TIME - 1);
-            let time = others.min(*own);
-            (time > *sent).then(|| {
-                *sent = time;
-                Signal::Watermark { time, exact }
-            })
-        });
     }
 
-    /// Emits what has been read, followed by any news about time.
+    /// Emits what has been read.
     fn emit(&mut self, out: &mut dyn Downstream) -> Result {
-        let progress = match self.has_ended() {
-            true => Progress { watermark: END_OF_TIME, idle: false },
-            false => self.splits.progress(),
-        };
         let SourceOutput { batch, rejected, .. } = &mut self.output;
-        self.sent.advance(progress, false).for_each(|signal| batch.signal(signal));
         self.sides.meter.records_in.add((batch.records.len() + rejected.len()) as u64);
         rejected.drain(..).try_for_each(|rejected| self.sides.reject(rejected, NO_TIME, out))?;
         batch.marks.iter().for_each(|mark| self.sides.signal(mark.signal));
@@ -184,24 +239,30 @@ impl<S: Source> SourceOperator<S> {
         self.sides.flush(out)
     }
 
-    /// The event time at which reading would go on, or the end of time if that holds nobody back.
-    fn backlog(&self) -> i64 {
-        let Some(watermark) = self.splits.next_watermark().filter(|_| !self.has_ended()) else {
-            return END_OF_TIME;
+    /// Emits any news about time, and tells the peers and siblings.
+    fn announce(&mut self, now: Duration, may_probe: bool, out: &mut dyn Downstream) -> Result {
+        let progress = if self.has_ended() {
+            self.lead.withdraw();
+            Progress::END
+        } else {
+            self.lead.publish(&self.splits, self.is_timed());
+            let standing = self.standing(now);
+            if self.supply == Supply::Open && self.siblings.stand(standing) {
+                self.host.tell_siblings(standing);
+            }
+            let is_relieved =
+                matches!(standing, Standing::OutOfSplits(_)) && self.siblings.is_relieved();
+            Progress {
+                watermark: self.splits.watermark(),
+                origin: self.origin,
+                idle: is_relieved || standing == Standing::Idle,
+                provisional: is_relieved.then_some(NO_TIME),
+            }
         };
-        match (watermark, self.chain_watermark.get()) {
-            (NO_TIME, _) if self.event_time.is_some() => NO_TIME,
-            (NO_TIME, NO_TIME) => END_OF_TIME,
-            (NO_TIME, made_later) => made_later,
-            (watermark, _) => watermark,
-        }
-    }
-
-    fn publish(&self) {
-        let is_timed = self.event_time.is_some() || self.sent.watermark != NO_TIME;
-        let holds_back = is_timed && !self.has_ended();
-        let watermark = if holds_back { self.splits.lowest_active() } else { END_OF_TIME };
-        self.seat.as_ref().inspect(|seat| seat.publish(self.backlog(), watermark));
+        let probe = self.probe.take_if(|_| may_probe).map(Signal::Probe);
+        let signals = self.sent.advance(progress, false).chain(probe);
+        signals.for_each(|signal| self.output.batch.signal(signal));
+        if self.output.batch.is_empty() { Ok(()) } else { self.emit(out) }
     }
 
     fn report_splits(&self) {
@@ -213,35 +274,27 @@ impl<S: Source> SourceOperator<S> {
         self.sides.meter.split_count.set(self.splits.len() as u64);
     }
 
-    fn max_drift(&self) -> Option<i64> {
-        self.event_time.as_ref()?.watermarks.max_drift
-    }
-
-    fn is_too_far_ahead(&mut self) -> bool {
-        let backlog = self.backlog();
-        if backlog == END_OF_TIME {
-            return false;
-        }
-        match self.max_drift() {
-            Some(drift) => {
-                let peers = self.seat.as_ref().map_or(END_OF_TIME, Seat::lowest_watermark);
-                backlog > peers.min(self.splits.lowest_active()).saturating_add(drift)
-            }
-            None => self.seat.as_mut().is_some_and(|seat| seat.leads_too_far(backlog)),
-        }
-    }
-
-    fn read_and_emit(&mut self, now: Duration, out: &mut dyn Downstream) -> Result {
-        let (started, handed_on, backlog) = (Instant::now(), out.handed_on(), self.backlog());
-        let Some(number) = self.splits.take_next() else { return self.emit(out) };
-        self.read(number, now)?;
+    /// Says whether a probe may follow: something was read, or there is nothing left to poll.
+    fn read_and_emit(&mut self, now: Duration, out: &mut dyn Downstream) -> Result<bool> {
+        let (started, handed_on) = (Instant::now(), out.handed_on());
+        let backlog = self.lead.backlog(&self.splits);
+        let Some(number) = self.splits.take_next() else { return Ok(true) };
+        let had_input = self.read(number, now)?;
         let records = self.output.batch.records.len() + self.output.rejected.len();
         self.emit(out)?;
         self.pace.observe(records, started.elapsed().max(out.handed_on() - handed_on));
-        // Under a `max_drift` nothing asks for the lead, and so nothing would trim its notes.
-        let is_limited = backlog != END_OF_TIME && self.max_drift().is_none();
-        if let Some(seat) = self.seat.as_mut().filter(|_| is_limited) {
-            seat.note(backlog, records);
+        self.lead.note(backlog, records);
+        Ok(had_input || self.splits.next_watermark().is_none())
+    }
+
+    /// Emits what the reader has held back, which moves no watermark.
+    fn emit_held_back(&mut self, out: &mut dyn Downstream) -> Result {
+        for number in Vec::from_iter(self.positions.keys().copied()) {
+            self.output.limit = self.pace.size();
+            let position = self.positions.get_mut(&number).expect("it was just listed");
+            self.reader.drained(SplitId(number), position, &mut self.output)?;
+            self.place_signals(&mut { NO_TIME }, NO_TIME);
+            self.emit(out)?;
         }
         Ok(())
     }
@@ -249,8 +302,10 @@ impl<S: Source> SourceOperator<S> {
 
 impl<S: Source> Operator for SourceOperator<S> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result {
-        self.publish();
-        self.emit(out)
+        if self.supply == Supply::Drained {
+            return Ok(());
+        }
+        self.announce(self.host.uptime(), false, out)
     }
 
     fn process(&mut self, _: usize, _: &mut dyn AnyBatch, _: &mut dyn Downstream) -> Result {
@@ -260,21 +315,22 @@ impl<S: Source> Operator for SourceOperator<S> {
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
         let now = self.host.uptime();
         self.splits.wake(self.alarm.rung.swap(false, Ordering::Acquire), now);
-        let paused = self.is_too_far_ahead();
-        if paused || self.has_ended() || now < self.throttled_until {
-            self.emit(out)?
+        let pause = self.lead.pause(&self.splits);
+        let is_last = std::mem::take(&mut self.must_empty_reader) || self.supply == Supply::Drained;
+        let may_probe = if is_last {
+            self.emit_held_back(out).map(|()| true)?
         } else {
-            self.read_and_emit(now, out)?
-        }
-        self.publish();
-        self.pause = if paused { PAUSES.1.min(self.pause * 2) } else { PAUSES.0 };
+            pause.is_some() || now < self.throttled_until || self.read_and_emit(now, out)?
+        };
+        self.announce(now, may_probe, out)?;
 
-        let next = match self.splits.next_wake() {
+        let idle_at = self.idle_at().filter(|at| *at > now);
+        let next = match self.splits.next_wake().or(idle_at) {
             _ if self.has_ended() => Tick::Ended,
             _ if now < self.throttled_until => {
                 Tick::After(self.throttled_until.saturating_sub(self.host.uptime()))
             }
-            _ if !paused && self.splits.next_watermark().is_some() => Tick::Now,
+            _ if pause.is_none() && self.splits.next_watermark().is_some() => Tick::Now,
             Some(wake) => Tick::After(wake.saturating_sub(self.host.uptime())),
             None => Tick::OnWake,
         };
@@ -282,7 +338,7 @@ impl<S: Source> Operator for SourceOperator<S> {
             self.next_report = now + REPORT.0;
             self.report_splits();
         }
-        Ok(if paused { next.min(Tick::After(self.pause)) } else { next })
+        Ok(pause.map_or(next, |pause| next.min(Tick::After(pause))))
     }
 
     fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
@@ -294,7 +350,7 @@ impl<S: Source> Operator for SourceOperator<S> {
         self.uncommitted.push_back((barrier.id, self.positions.values().cloned().collect()));
         Snapshot::of_items(self.positions.iter().map(|(number, split)| {
             let watermark = Some(self.splits.watermark_of(*number)).filter(|time| *time != NO_TIME);
-            Stored { number: *number, watermark, split: split.clone() }
+            Stored { number: *number, watermark, split: split.clone(), revises: false }
         }))
     }
 
@@ -306,12 +362,24 @@ impl<S: Source> Operator for SourceOperator<S> {
         }
     }
 
-    fn add_splits(&mut self, splits: Vec<Vec<u8>>, last: bool) -> Result {
-        for bytes in splits {
-            self.add(load(&bytes)?);
-        }
-        if last && self.supply == Supply::Open {
-            self.supply = Supply::Complete;
+    fn tell(&mut self, mail: SourceMail) -> Result {
+        match mail {
+            SourceMail::Splits { splits, last } => {
+                self.take_splits(splits)?;
+                if last && self.supply == Supply::Open {
+                    self.supply = Supply::Complete;
+                }
+            }
+            SourceMail::Sibling(subtask, standing) => self.siblings.hear(subtask, standing),
+            SourceMail::Probe(number) => {
+                self.probe = Some(number);
+                self.splits.wake(true, Duration::ZERO);
+            }
+            SourceMail::Stopping => {
+                self.must_empty_reader = !self.replays;
+                // For the case that the stop fails.
+                self.splits.wake(true, Duration::ZERO);
+            }
         }
         Ok(())
     }

@@ -2,7 +2,11 @@
 
 use std::task::Waker;
 
+use crate::data::render;
 use crate::{AnyBatch, Batch, Data, NO_TIME, Rejected, Signal};
+
+/// No window can be laid around a time beyond this, 146 million years from 1970.
+const EXTREME_TIME: u64 = 1 << 62;
 
 /// Takes the records of one [`poll`](super::SourceReader::poll).
 #[derive(Debug)]
@@ -46,7 +50,7 @@ impl<T: Data> SourceOutput<T> {
 
     /// Gives a watermark of the input's own. It is ignored if the job sets the source's event time.
     pub fn watermark(&mut self, time: i64) {
-        self.batch.signal(Signal::Watermark { time, exact: true });
+        self.batch.signal(Signal::exact_watermark(time));
     }
 
     /// Reports a record that cannot be read. The job fails unless it skips or collects such records.
@@ -57,6 +61,23 @@ impl<T: Data> SourceOutput<T> {
     /// Wakes the subtask after [`Poll::Pending`](super::Poll::Pending), from any thread.
     pub fn waker(&self) -> &Waker {
         &self.waker
+    }
+
+    /// Rejects the records whose event times would fail any window. The batch has no marks yet.
+    pub(super) fn reject_extreme_times(&mut self) {
+        let is_extreme = |time: &i64| time.unsigned_abs() > EXTREME_TIME;
+        let Batch { records, times, .. } = &mut self.batch;
+        if !times.iter().any(is_extreme) {
+            return;
+        }
+        let mut each_time = times.iter();
+        records.retain(|record| {
+            let Some(time) = each_time.next().filter(|time| is_extreme(time)) else { return true };
+            let reason = format!("the time {time} is too far from 1970");
+            self.rejected.push(Rejected::new(reason, render(record)));
+            false
+        });
+        times.retain(|time| !is_extreme(time));
     }
 
     /// Takes out the good and the rejected records, for testing a reader outside a job.

@@ -1,22 +1,33 @@
 //! Decides which of a subtask's splits to read next, and what their watermark is. It does no I/O.
+//!
+//! As in the [valve](crate::time), the watermark passes an idle split only on fresh proof that it
+//! has nothing. Here that is a *check*: every waiting split is polled once more.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::time::Progress;
 use crate::{END_OF_TIME, NO_TIME};
+
+/// While there are records to read, checks are this far apart, so that they cost next to nothing.
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The splits of one subtask, by number.
 pub(super) struct Splits {
     all: BTreeMap<usize, Split>,
-    /// Those to poll, by watermark and turn. Each split is here or in `waiting`, or being polled.
+    /// Those to poll, by watermark and turn.
     ready: BTreeSet<(i64, usize, usize)>,
     /// Those that had nothing, and when to ask again at the latest.
     waiting: Vec<(usize, Option<Duration>)>,
-    /// Those that hold the watermark, by watermark.
+    /// Those that hold the watermark, by watermark. The others are idle, dormant or being polled.
     active: BTreeSet<(i64, usize)>,
+    idle: BTreeSet<(i64, usize)>,
     /// The highest watermark that any split has had.
     highest: i64,
+    /// How far the watermark may pass idle splits.
+    cleared: i64,
+    /// The watermark that the check under way will clear, and the splits that it has yet to poll.
+    check: Option<(i64, BTreeSet<usize>)>,
+    next_check: Duration,
     /// Counts polls, so that equals take turns. None if the first is read to its end.
     turn: Option<usize>,
     idle_after: Option<Duration>,
@@ -26,6 +37,7 @@ struct Split {
     watermark: i64,
     /// Since the first of the polls that found nothing.
     quiet_since: Option<Duration>,
+    is_dormant: bool,
 }
 
 /// What a poll found.
@@ -39,7 +51,19 @@ pub(super) enum Next {
     Ready,
     Fetching,
     Wait(Option<Duration>),
+    Dormant,
     Done,
+}
+
+/// What keeps a subtask's watermark from rising.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Holder {
+    /// A split that is read, awaited or being checked.
+    Split,
+    /// Nothing, as all splits that are not dormant have been silent for too long.
+    AllIdle,
+    /// Nothing, as there are no splits but dormant ones.
+    NoSplit,
 }
 
 impl Splits {
@@ -49,16 +73,34 @@ impl Splits {
             ready: BTreeSet::new(),
             waiting: Vec::new(),
             active: BTreeSet::new(),
+            idle: BTreeSet::new(),
             highest: NO_TIME,
+            cleared: NO_TIME,
+            check: None,
+            next_check: Duration::ZERO,
             turn: (!sequential).then_some(0),
             idle_after,
         }
     }
 
     pub fn add(&mut self, number: usize, watermark: i64) {
-        self.all.insert(number, Split { watermark, quiet_since: None });
+        self.all.insert(number, Split { watermark, quiet_since: None, is_dormant: false });
+        self.highest = self.highest.max(watermark);
         self.active.insert((watermark, number));
         self.make_ready(number);
+    }
+
+    /// The source has news of these splits, so they are polled again.
+    pub fn revise(&mut self, numbers: &BTreeSet<usize>) {
+        for number in numbers {
+            let split = self.all.get_mut(number).expect("only a split of this subtask is revised");
+            if std::mem::take(&mut split.is_dormant) {
+                split.quiet_since = None;
+                self.active.insert((split.watermark, *number));
+                self.make_ready(*number);
+            }
+        }
+        self.wake_where(|number, _| numbers.contains(&number));
     }
 
     pub fn len(&self) -> usize {
@@ -71,11 +113,7 @@ impl Splits {
 
     /// Makes the waiting splits ready: all if `woken`, else those whose time has come.
     pub fn wake(&mut self, woken: bool, now: Duration) {
-        let mut waiting = std::mem::take(&mut self.waiting);
-        waiting
-            .extract_if(.., |(_, until)| woken || until.is_some_and(|until| until <= now))
-            .for_each(|(number, _)| self.make_ready(number));
-        self.waiting = waiting;
+        self.wake_where(|_, until| woken || until.is_some_and(|until| until <= now));
     }
 
     /// The watermark of the split that would be read next.
@@ -86,7 +124,9 @@ impl Splits {
     /// Takes out the split to read, until [`put_back`](Self::put_back).
     pub fn take_next(&mut self) -> Option<usize> {
         let (watermark, _, number) = self.ready.pop_first()?;
-        self.active.remove(&(watermark, number));
+        if !self.active.remove(&(watermark, number)) {
+            self.idle.remove(&(watermark, number));
+        }
         Some(number)
     }
 
@@ -100,6 +140,7 @@ impl Splits {
         }
         match next {
             Next::Done => drop(self.all.remove(&number)),
+            Next::Dormant => split.is_dormant = true,
             Next::Ready => {
                 self.active.insert((watermark, number));
                 self.make_ready(number);
@@ -113,14 +154,40 @@ impl Splits {
                 let since = *split.quiet_since.get_or_insert(now);
                 let idle_at = self.idle_after.map(|timeout| since.saturating_add(timeout));
                 let is_idle = !had_input && idle_at.is_some_and(|idle_at| idle_at <= now);
-                if !is_idle {
-                    self.active.insert((watermark, number));
-                }
+                if is_idle { &mut self.idle } else { &mut self.active }.insert((watermark, number));
                 let until = pause.map(|pause| now.saturating_add(pause));
                 let until = until.into_iter().chain(idle_at.filter(|_| !is_idle)).min();
                 self.waiting.push((number, until));
             }
         }
+        self.check_idle_splits(number, now);
+    }
+
+    /// Notes that a split has been polled, and begins a check if idle splits are in the way.
+    fn check_idle_splits(&mut self, polled: usize, now: Duration) {
+        if let Some((watermark, unpolled)) = &mut self.check {
+            unpolled.remove(&polled);
+            if !unpolled.is_empty() {
+                return;
+            }
+            (self.cleared, self.check) = (*watermark, None);
+        }
+        if self.goal() > self.idle_limit() && (self.ready.is_empty() || now >= self.next_check) {
+            let goal = self.goal();
+            let in_the_way = self.idle.range(..(goal, 0)).map(|(_, number)| *number);
+            let unpolled: BTreeSet<usize> = in_the_way.collect();
+            self.wake_where(|number, _| unpolled.contains(&number));
+            (self.check, self.next_check) = (Some((goal, unpolled)), now + CHECK_INTERVAL);
+        }
+    }
+
+    /// With no split to wait for, the watermark is the highest reached, whichever came first.
+    fn goal(&self) -> i64 {
+        self.active.first().map_or(self.highest, |(watermark, _)| *watermark)
+    }
+
+    fn idle_limit(&self) -> i64 {
+        self.idle.first().map_or(END_OF_TIME, |(watermark, _)| self.cleared.max(*watermark))
     }
 
     /// The lowest watermark of the splits that are not idle, the one taken out aside.
@@ -128,11 +195,20 @@ impl Splits {
         self.active.first().map_or(END_OF_TIME, |(watermark, _)| *watermark)
     }
 
-    /// With no split to wait for, the watermark is the highest reached, whichever came first.
-    pub fn progress(&self) -> Progress {
-        match self.active.first() {
-            Some((watermark, _)) => Progress { watermark: *watermark, idle: false },
-            None => Progress { watermark: self.highest, idle: true },
+    /// How far the split that is taken out may raise the subtask's watermark.
+    pub fn cap(&self) -> i64 {
+        self.lowest_active().min(self.idle_limit())
+    }
+
+    pub fn watermark(&self) -> i64 {
+        self.goal().min(self.idle_limit())
+    }
+
+    pub fn holder(&self) -> Holder {
+        match (self.active.is_empty(), self.idle.is_empty()) {
+            (true, true) => Holder::NoSplit,
+            (true, false) if self.goal() <= self.idle_limit() => Holder::AllIdle,
+            _ => Holder::Split,
         }
     }
 
@@ -142,17 +218,18 @@ impl Splits {
 
     /// The `limit` splits that are furthest behind: number, watermark, and whether it is idle.
     pub fn report(&self, limit: usize) -> Vec<(usize, Option<i64>, bool)> {
-        let active = self.active.iter().map(|(watermark, number)| (*number, *watermark, false));
-        let idle =
-            self.waiting.iter().map(|(number, _)| (*number, self.watermark_of(*number), true));
-        let idle =
-            idle.filter(|(number, watermark, _)| !self.active.contains(&(*watermark, *number)));
+        let active = self.active.iter().map(|split| (split, false));
+        let all = active.chain(self.idle.iter().map(|split| (split, true))).take(limit);
         let known = |watermark| Some(watermark).filter(|time| *time != NO_TIME);
-        active
-            .chain(idle)
-            .take(limit)
-            .map(|(number, time, idle)| (number, known(time), idle))
-            .collect()
+        all.map(|((watermark, number), idle)| (*number, known(*watermark), idle)).collect()
+    }
+
+    fn wake_where(&mut self, is_due: impl Fn(usize, Option<Duration>) -> bool) {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        waiting
+            .extract_if(.., |(number, until)| is_due(*number, *until))
+            .for_each(|(number, _)| self.make_ready(number));
+        self.waiting = waiting;
     }
 
     fn make_ready(&mut self, number: usize) {

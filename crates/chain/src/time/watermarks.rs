@@ -1,10 +1,11 @@
-//! Makes watermarks from the event times of records.
+//! Where event times come from, and how watermarks follow from them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::batch::{Mark, push_mark};
-use crate::{Batch, Signal, millis_of};
+use crate::{Batch, millis_of};
+
+const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
 /// How watermarks follow from event times.
 ///
@@ -14,8 +15,9 @@ use crate::{Batch, Signal, millis_of};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Watermarks {
-    lag: i64,
-    per_record: bool,
+    pub(super) lag: i64,
+    pub(super) per_record: bool,
+    pub(super) max_ahead: i64,
     pub(crate) idle_after: Option<Duration>,
     pub(crate) max_drift: Option<i64>,
 }
@@ -25,7 +27,7 @@ impl Watermarks {
     /// the newest event time, less that, less one millisecond.
     pub fn bounded(out_of_order: Duration) -> Self {
         let lag = millis_of(out_of_order).saturating_add(1);
-        Self { lag, per_record: false, idle_after: None, max_drift: None }
+        Self { lag, per_record: false, max_ahead: DAY_MILLIS, idle_after: None, max_drift: None }
     }
 
     /// Records come in order of event time.
@@ -54,31 +56,13 @@ impl Watermarks {
         Self { per_record: true, ..self }
     }
 
-    /// Raises `own` over `times`, and marks where the stream's watermark passes `sent`.
-    /// Other splits hold the stream at `cap`.
-    pub(crate) fn mark(
-        &self,
-        times: &[i64],
-        own: &mut i64,
-        cap: i64,
-        sent: &mut i64,
-        marks: &mut Vec<Mark>,
-    ) {
-        let mut send = |at, time: i64| {
-            if time > *sent {
-                *sent = time;
-                push_mark(marks, at, Signal::Watermark { time, exact: self.per_record });
-            }
-        };
-        let mut watermark = *own;
-        for (at, time) in times.iter().enumerate() {
-            if self.per_record || *time <= watermark.min(cap) {
-                send(at, watermark.min(cap));
-            }
-            watermark = watermark.max(time.saturating_sub(self.lag));
-        }
-        send(times.len(), watermark.min(cap));
-        *own = watermark;
+    /// How far ahead of the machine's clock a time may be and still move the watermark. The default
+    /// is a day, and `Duration::MAX` lets any time move it.
+    ///
+    /// A record beyond that is kept, counted and logged. One wrong clock would otherwise make all
+    /// records after it late.
+    pub fn max_ahead(self, ahead: Duration) -> Self {
+        Self { max_ahead: millis_of(ahead), ..self }
     }
 }
 
@@ -88,7 +72,7 @@ type Stamp<T> = dyn Fn(&[T], &mut [i64]) + Send + Sync;
 pub struct EventTime<T> {
     /// None keeps the times that records already have.
     stamp: Option<Arc<Stamp<T>>>,
-    pub(crate) watermarks: Watermarks,
+    pub(super) watermarks: Watermarks,
 }
 
 impl<T> Clone for EventTime<T> {
@@ -114,34 +98,14 @@ impl<T> EventTime<T> {
         Self { stamp: None, watermarks }
     }
 
-    pub(crate) fn stamp(&self, batch: &mut Batch<T>) {
+    /// How watermarks follow from the times.
+    pub fn watermarks(&self) -> Watermarks {
+        self.watermarks
+    }
+
+    pub(super) fn stamp(&self, batch: &mut Batch<T>) {
         if let Some(stamp) = &self.stamp {
             stamp(&batch.records, &mut batch.times);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{END_OF_TIME, NO_TIME};
-
-    fn marks(watermarks: Watermarks, times: &[i64], cap: i64) -> Vec<(usize, i64)> {
-        let mut marks = Vec::new();
-        watermarks.mark(times, &mut { NO_TIME }, cap, &mut { NO_TIME }, &mut marks);
-        let time = |mark: Mark| match mark.signal {
-            Signal::Watermark { time, .. } => (mark.at, time),
-            other => panic!("{other:?}"),
-        };
-        marks.into_iter().map(time).collect()
-    }
-
-    #[test]
-    fn a_watermark_comes_before_a_record_behind_it_and_at_the_end() {
-        let times = [10, 20, 30, 15, 16, 40];
-        assert_eq!(marks(Watermarks::ascending(), &times, END_OF_TIME), [(3, 29), (6, 39)]);
-        assert_eq!(marks(Watermarks::ascending(), &times, 12), [(6, 12)]);
-        let each = [(1, 9), (2, 19), (3, 29), (6, 39)];
-        assert_eq!(marks(Watermarks::ascending().per_record(), &times, END_OF_TIME), each);
     }
 }

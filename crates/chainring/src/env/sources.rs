@@ -67,11 +67,13 @@ impl Env {
     #[track_caller]
     fn add_source<S: Source>(&self, timed: Timed<S>, single: bool) -> DataStream<S::Record> {
         let (source, event_time) = (Arc::new(timed.source), timed.event_time);
-        let (kind, replays, is_timed) = (source.name(), source.replays(), event_time.is_some());
+        let (kind, replays) = (source.name(), source.replays());
+        let watermarks = event_time.as_ref().map(EventTime::watermarks);
         let enumerator = enumerator_of(source.clone());
         let node =
             Node::new(kind, move |setup| SourceOperator::open(setup, &*source, event_time.clone()));
-        let node = node.source(enumerator, replays).using_event_time(is_timed).non_parallel(single);
+        let node =
+            node.source(enumerator, replays).making_watermarks(watermarks).non_parallel(single);
         DataStream::of(self.builder.clone(), Vec::new(), node)
     }
 }

@@ -43,8 +43,10 @@ pub struct OperatorReport {
     pub records_in: u64,
     /// Records emitted, to all outputs. For a sink, records written.
     pub records_out: u64,
-    /// Records that came too late for their window or join.
+    /// Records that came too late for their window or join, also before the job was last resumed.
     pub late_records: u64,
+    /// Records whose times were too far ahead of the clock to move the watermark.
+    pub future_records: u64,
     /// Records that it rejected.
     pub bad_records: u64,
     /// Its own time, without operators downstream and without waiting for room.
@@ -77,6 +79,7 @@ impl Report {
                 records_in: counts.records_in,
                 records_out: counts.records_out,
                 late_records: counts.late_records,
+                future_records: counts.future_records,
                 bad_records: counts.bad_records,
                 time: counts.own_time,
                 role: operator.role,

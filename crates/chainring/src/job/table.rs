@@ -15,7 +15,11 @@ type Column = (&'static str, fn(&OperatorReport) -> u64);
 
 const COUNTS: [Column; 2] = [("in", |it| it.records_in), ("out", |it| it.records_out)];
 /// Shown only where there are any.
-const MISHAPS: [Column; 2] = [("late", |it| it.late_records), ("bad", |it| it.bad_records)];
+const MISHAPS: [Column; 3] = [
+    ("late", |it| it.late_records),
+    ("future", |it| it.future_records),
+    ("bad", |it| it.bad_records),
+];
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,7 +1,11 @@
-//! A source that other threads feed. What is unread stays in its queue through a re-plan.
+//! A source that other threads feed.
+//!
+//! A record that it has accepted is processed, unless the job fails or is cancelled: the queue
+//! outlives a re-plan, and a stop or a drain closes it and reads it to its end.
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use chainring_chain::{NO_TIME, catch_panic};
@@ -24,8 +28,26 @@ enum Message<T> {
 /// Feeds a job's [channel](crate::Env::channel). Clones feed the same one.
 pub struct Input<T> {
     sender: Sender<Message<T>>,
+    gate: Arc<Gate>,
     /// Dropped after the sender, so that the reader finds the channel closed.
     reader: WakeOnDrop,
+}
+
+/// Lets the reader turn senders away, and know when the last that was let in has finished.
+#[derive(Default)]
+struct Gate {
+    is_closed: AtomicBool,
+    senders_inside: AtomicUsize,
+}
+
+impl Gate {
+    /// Calls `send` with whether the gate is open.
+    fn pass<R>(&self, send: impl FnOnce(bool) -> R) -> R {
+        self.senders_inside.fetch_add(1, SeqCst);
+        let result = send(!self.is_closed.load(SeqCst));
+        self.senders_inside.fetch_sub(1, SeqCst);
+        result
+    }
 }
 
 #[derive(Clone)]
@@ -41,7 +63,7 @@ impl Drop for WakeOnDrop {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InputError<T> {
-    /// The job has ended.
+    /// The job has ended, or is stopping.
     Ended(T),
     /// There is no room now. Only from [`try_send`](Input::try_send).
     Full(T),
@@ -60,7 +82,12 @@ impl<T> Input<T> {
 
     /// Sends a record if there is room. It never blocks, so it suits async code.
     pub fn try_send(&self, record: T) -> Result<(), InputError<T>> {
-        self.sender.try_send(Message::Record(record, NO_TIME)).map_err(|error| match error {
+        let message = Message::Record(record, NO_TIME);
+        let sent = self.gate.pass(|is_open| match is_open {
+            true => self.sender.try_send(message),
+            false => Err(TrySendError::Disconnected(message)),
+        });
+        sent.map_err(|error| match error {
             TrySendError::Full(message) => InputError::Full(message.into_record()),
             TrySendError::Disconnected(message) => InputError::Ended(message.into_record()),
         })?;
@@ -74,8 +101,22 @@ impl<T> Input<T> {
     }
 
     fn post(&self, message: Message<T>) -> Result<(), Message<T>> {
-        self.sender.send(message).map_err(|error| error.0)?;
+        self.gate.pass(|is_open| match is_open {
+            true => self.sender.send(message).map_err(|error| error.0),
+            false => Err(message),
+        })?;
         self.reader.0.wake();
+        Ok(())
+    }
+}
+
+impl<T: Data> Message<T> {
+    fn give_to(self, out: &mut SourceOutput<T>) -> Fallible {
+        match self {
+            Self::Record(record, time) => out.emit_at(record, time),
+            Self::Watermark(time) => out.watermark(time),
+            Self::Failed(error) => return Err(error),
+        }
         Ok(())
     }
 }
@@ -91,7 +132,7 @@ impl<T> Message<T> {
 
 impl<T> Clone for Input<T> {
     fn clone(&self) -> Self {
-        Self { sender: self.sender.clone(), reader: self.reader.clone() }
+        Self { sender: self.sender.clone(), gate: self.gate.clone(), reader: self.reader.clone() }
     }
 }
 
@@ -136,17 +177,17 @@ pub(crate) struct Channel<T> {
 #[derive(Clone)]
 pub(crate) struct Reader<T> {
     receiver: Receiver<Message<T>>,
+    /// None for an iterator, which a stop leaves wherever it is.
+    gate: Option<Arc<Gate>>,
     waker: Arc<AtomicWaker>,
 }
 
 pub(crate) fn channel<T>(capacity: usize) -> (Input<T>, Channel<T>) {
     let (sender, receiver) = crossbeam_channel::bounded(capacity.max(1));
-    let waker = Arc::<AtomicWaker>::default();
-    let input = Input { sender, reader: WakeOnDrop(waker.clone()) };
-    (
-        input,
-        Channel { name: "channel", reader: Reader { receiver, waker }, feeder: Mutex::new(None) },
-    )
+    let (gate, waker) = (Arc::<Gate>::default(), Arc::<AtomicWaker>::default());
+    let input = Input { sender, gate: gate.clone(), reader: WakeOnDrop(waker.clone()) };
+    let reader = Reader { receiver, gate: Some(gate), waker };
+    (input, Channel { name: "channel", reader, feeder: Mutex::new(None) })
 }
 
 pub(crate) fn from_iterator<T: Data>(
@@ -158,7 +199,8 @@ pub(crate) fn from_iterator<T: Data>(
             let _ = input.post(Message::Failed(panic));
         }
     };
-    Channel { name: "iter", feeder: Mutex::new(Some(Box::new(feeder))), ..channel }
+    let reader = Reader { gate: None, ..channel.reader };
+    Channel { name: "iter", reader, feeder: Mutex::new(Some(Box::new(feeder))) }
 }
 
 impl<T: Data> Source for Channel<T> {
@@ -193,6 +235,8 @@ impl<T: Data> SourceReader for Reader<T> {
     type Split = ();
 
     fn poll(&mut self, _: SplitId, _: &mut (), out: &mut SourceOutput<T>) -> Fallible<Poll> {
+        // It is closed here only after a stop that has failed.
+        self.gate.iter().for_each(|gate| gate.is_closed.store(false, SeqCst));
         // Counts watermarks too, or a flood of them would never end the call.
         for _ in 0..out.room() {
             let message = self.receiver.try_recv().or_else(|_| {
@@ -200,13 +244,24 @@ impl<T: Data> SourceReader for Reader<T> {
                 self.receiver.try_recv()
             });
             match message {
-                Ok(Message::Record(record, time)) => out.emit_at(record, time),
-                Ok(Message::Watermark(time)) => out.watermark(time),
-                Ok(Message::Failed(error)) => return Err(error),
+                Ok(message) => message.give_to(out)?,
                 Err(TryRecvError::Empty) => return Ok(Poll::Pending),
                 Err(TryRecvError::Disconnected) => return Ok(Poll::Done),
             }
         }
         Ok(Poll::More)
+    }
+
+    fn drained(&mut self, _: SplitId, _: &mut (), out: &mut SourceOutput<T>) -> Fallible {
+        let Some(gate) = &self.gate else { return Ok(()) };
+        gate.is_closed.store(true, SeqCst);
+        loop {
+            let is_last_round = gate.senders_inside.load(SeqCst) == 0;
+            self.receiver.try_iter().try_for_each(|message| message.give_to(out))?;
+            if is_last_round {
+                return Ok(());
+            }
+            thread::yield_now();
+        }
     }
 }

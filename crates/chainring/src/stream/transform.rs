@@ -197,6 +197,7 @@ impl<T: Data> DataStream<T> {
         let event_time = event_time(time_of, watermarks);
         let node =
             Node::new("timestamps", move |setup| Timestamps::open(setup, event_time.clone()));
-        self.then(node.stateful("timestamps").using_event_time(true).inheriting_parallelism())
+        let node = node.stateful("timestamps").making_watermarks(Some(watermarks));
+        self.then(node.inheriting_parallelism())
     }
 }

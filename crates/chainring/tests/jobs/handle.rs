@@ -19,3 +19,19 @@ fn a_replan_keeps_state_and_unread_input() {
     assert_eq!(job.wait().unwrap().outcome, Some(Outcome::Finished));
     assert_eq!(sorted(counts), [(0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 3)]);
 }
+
+#[test]
+fn what_a_channel_has_accepted_is_processed_before_a_stop_or_a_drain() {
+    for drains in [false, true] {
+        let env = Env::new();
+        let (input, numbers) = env.channel::<u64>(1000);
+        let numbers = numbers.rebalance().map(|number| number).collect();
+        let job = env.start("test").unwrap();
+        let sender =
+            std::thread::spawn(move || (0..).take_while(|n| input.send(*n).is_ok()).count());
+        eventually("records flow", || job.report().records_read() > 0);
+        if drains { job.drain() } else { job.stop() }.unwrap();
+        job.wait().unwrap();
+        assert_eq!(Iterator::count(numbers), sender.join().unwrap());
+    }
+}

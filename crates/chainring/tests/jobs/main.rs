@@ -9,6 +9,7 @@ mod exchanges;
 mod files;
 mod functions;
 mod handle;
+mod lateness;
 mod mistakes;
 mod monitoring;
 mod public_api;

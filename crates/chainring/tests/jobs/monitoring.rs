@@ -191,3 +191,16 @@ fn flinks_command_lists_saves_stops_and_cancels_a_job() {
         assert_eq!(ended.join().unwrap().unwrap().outcome, Some(Outcome::Cancelled));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_watched_job_keeps_no_file_open_for_each_subtask() {
+    let env = env_with(&["parallelism.default=32"]).ui("127.0.0.1:0");
+    env.source(Generator::endless(|number| number).rate(3200.0)).for_each(drop);
+    let job = env.start("wide").unwrap();
+    eventually("it is at work", || job.report().records_read() > 320);
+    let targets = std::fs::read_dir("/proc/self/fd").unwrap();
+    let targets = targets.filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok());
+    // A few may be in the middle of a reading.
+    assert!(targets.filter(|target| target.ends_with("schedstat")).count() < 16);
+}

@@ -244,3 +244,48 @@ fn a_split_pauses_while_it_is_too_far_ahead() {
         assert_eq!(times.ready().last(), Some(&990));
     }
 }
+
+#[test]
+fn an_idle_assigner_behind_a_busy_source_holds_no_other_source_back() {
+    // More than a source may lead by.
+    const RECORDS: u64 = 600_000;
+    let env = Env::new();
+    let steady = Generator::new(RECORDS, |n| n as i64).event_time(|time| *time, idling());
+    let rare = env.source(Generator::endless(|n| n as i64)).filter(|n| *n == 0);
+    let all = env.source(steady).name("steady").union(rare.assign_event_time(|n| *n, idling()));
+    all.window_all(Tumbling::new(seconds(100))).count().for_each(drop);
+    let job = env.start("idle").unwrap();
+    eventually("all is read", || job.report().operator("steady").unwrap().records_out == RECORDS);
+    job.cancel();
+}
+
+/// Each timer sets the next, `step` later, until there have been `times`. Gives how many fired.
+fn timers_in_a_row(step: i64, times: u64) -> chainring::Result<u64> {
+    let env = env_with(&["execution.checkpointing.interval=1h"]);
+    let start = env.items([0i64]).assign_event_time(|time| *time, Watermarks::ascending());
+    let fired = start.key_by(|_| ()).process_with_timers(
+        |time, _: &mut ValueState<u64>, context| {
+            context.set_timer(Timer::Event(time));
+            Ok(())
+        },
+        move |timer, fired, context| {
+            *fired.or_default() += 1;
+            match *fired.or_default() {
+                fired if fired < times => context.set_timer(Timer::Event(timer.time() + step)),
+                fired => context.emit(fired),
+            }
+            Ok(())
+        },
+    );
+    let fired = fired.collect();
+    env.execute("timers").map(|_| fired.sum())
+}
+
+#[test]
+fn timers_that_set_each_other_for_ever_end_the_job_and_those_that_stop_all_fire() {
+    assert_eq!(timers_in_a_row(60_000, 10_000).unwrap(), 10_000);
+    for (step, advice) in [(60_000, "the input has ended"), (0, "only later ones")] {
+        let error = timers_in_a_row(step, u64::MAX).unwrap_err().to_string();
+        assert!(error.contains("keep setting new ones") && error.contains(advice), "{error}");
+    }
+}

@@ -203,5 +203,57 @@ fn every_window_function_sees_the_same_records() {
     let whole = whole.collect();
     env.execute("functions").unwrap();
     assert_eq!(results.map(sorted), [[1, 4], [3, 6], [312, 654], [9312, 9654]]);
-    assert_eq!(whole.into_vec(), [(0, vec![3, 1, 2]), (3, vec![6, 5, 4])]);
+    assert_eq!(whole.into_vec(), [(0, vec![3, 1, 2]), (0, vec![6, 5, 4])]);
+}
+
+/// The bytes of a savepoint, taken once the window has had these records and given so many results.
+fn state_bytes<U: Data>(
+    records: std::ops::Range<u64>,
+    results: usize,
+    window: impl FnOnce(DataStream<u64>) -> DataStream<U>,
+) -> u64 {
+    let (env, directory) = (Env::new(), tempfile::tempdir().unwrap());
+    let (input, numbers) = env.channel(1024);
+    let mut fired = window(numbers).collect();
+    let job = env.start("test").unwrap();
+    records.for_each(|number| input.send(number).unwrap());
+    assert_eq!(fired.by_ref().take(results).count(), results);
+    let files = std::fs::read_dir(job.savepoint(directory.path()).unwrap()).unwrap();
+    files.map(|file| file.unwrap().metadata().unwrap().len()).sum()
+}
+
+#[test]
+fn a_key_whose_count_window_has_fired_takes_no_room() {
+    let pairs = |numbers: DataStream<u64>| numbers.key_by(|n| n / 2).count_window(2).count();
+    assert!(state_bytes(0..20_000, 10_000, pairs) < state_bytes(0..2, 1, pairs) + 100);
+}
+
+#[test]
+fn a_sliding_count_window_keeps_each_record_once() {
+    let last = |numbers: DataStream<u64>| {
+        let windows = numbers.key_by(|_| ()).sliding_count_window(500, 1);
+        windows.process(|_, window, last, context| {
+            assert_eq!(last, Vec::from_iter(window.start as u64..window.end as u64));
+            context.emit(());
+            Ok(())
+        })
+    };
+    assert!(state_bytes(0..2000, 2000, last) < state_bytes(0..1, 1, last) + 500 * 10);
+}
+
+#[test]
+fn one_key_with_thousands_of_records_in_any_order_is_joined_and_put_into_sessions() {
+    const RECORDS: i64 = 5000;
+    // Runs of five, 1 ms apart, every 10 ms.
+    let mut times: Vec<i64> = (0..RECORDS).map(|n| n / 5 * 10 + n % 5).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut times);
+    let env = Env::new();
+    let times = env.items(times).assign_event_time(|time| *time, Watermarks::bounded(hours(1)));
+    let by_key = times.key_by(|_| ());
+    let sessions = by_key.clone().window(Session::new(millis(1))).count().collect();
+    let pairs = by_key.clone().interval_join(by_key, 1..=1).pairs(|a, b| b - a).collect();
+    env.execute("test").unwrap();
+    let sessions = sessions.map(|session| (session.start, session.value));
+    assert!(sessions.eq((0..RECORDS / 5).map(|run| (run * 10, 5))));
+    assert_eq!(pairs.into_vec(), vec![1; RECORDS as usize / 5 * 4]);
 }

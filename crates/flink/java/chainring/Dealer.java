@@ -5,6 +5,7 @@ import chainring.WorkerSource.Dealt;
 import chainring.WorkerSource.Split;
 import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -24,12 +25,17 @@ final class Dealer implements SplitEnumerator<Split, Books> {
     /** The outcome of one look. */
     record Found(List<Dealt> splits, byte[] seen, boolean last) implements SourceEvent {}
 
-    /** A reader has its first splits. Had it begun without them, it would have gone idle. */
+    /** A reader has its first splits. It reads nothing before. */
     record Begin() implements SourceEvent {}
+
+    /** What a subtask tells its siblings. All hear these in one order, and in order with their splits. */
+    record Standing(int subtask, byte[] body) implements SourceEvent {}
 
     private final SplitEnumeratorContext<Split> context;
     private final List<Dealt> waiting;
     private final Set<Integer> begun = new HashSet<>();
+    /** The latest of each subtask, the oldest first, for a reader that begins later. */
+    private final Map<Integer, Standing> standings = new LinkedHashMap<>();
     private byte[] seen;
     private boolean complete;
     private boolean hasLooked;
@@ -38,12 +44,13 @@ final class Dealer implements SplitEnumerator<Split, Books> {
         this.context = context;
         waiting = new ArrayList<>(books.waiting());
         seen = books.seen();
-        hasLooked = complete = books.complete();
+        // Whether it is complete is asked again, as a bounded source may have become an endless one.
     }
 
     @Override
     public void addReader(int subtask) {
         begun.remove(subtask);
+        standings.remove(subtask);
         if (subtask == 0 && !complete) {
             context.sendEventToSourceReader(0, new Discover(seen));
         }
@@ -54,12 +61,27 @@ final class Dealer implements SplitEnumerator<Split, Books> {
 
     @Override
     public void handleSourceEvent(int subtask, SourceEvent event) {
+        if (event instanceof Standing standing) {
+            relay(standing);
+            return;
+        }
         Found found = (Found) event;
         waiting.addAll(found.splits);
         seen = found.seen;
         complete = found.last;
         hasLooked = true;
         context.registeredReaders().keySet().forEach(this::serve);
+    }
+
+    /** Once there are no more splits, standings do not matter, and a reader may have ended. */
+    private void relay(Standing standing) {
+        standings.remove(standing.subtask);
+        standings.put(standing.subtask, standing);
+        if (!complete) {
+            context.registeredReaders().keySet().stream()
+                    .filter(begun::contains)
+                    .forEach(subtask -> context.sendEventToSourceReader(subtask, standing));
+        }
     }
 
     private void serve(int subtask) {
@@ -73,6 +95,7 @@ final class Dealer implements SplitEnumerator<Split, Books> {
             context.signalNoMoreSplits(subtask);
         }
         if (begun.add(subtask)) {
+            standings.values().forEach(standing -> context.sendEventToSourceReader(subtask, standing));
             context.sendEventToSourceReader(subtask, new Begin());
         }
     }

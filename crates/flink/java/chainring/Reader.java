@@ -70,7 +70,13 @@ final class Reader implements SourceReader<byte[], Split> {
 
     @Override
     public void handleSourceEvents(SourceEvent event) {
-        tell(event instanceof Dealer.Discover from ? new Frame(Kind.DISCOVER, index, from.seen()) : new Frame(Kind.BEGIN));
+        if (event instanceof Dealer.Discover from) {
+            tell(new Frame(Kind.DISCOVER, index, from.seen()));
+        } else if (event instanceof Dealer.Standing standing) {
+            tell(new Frame(Kind.STANDING, standing.subtask(), standing.body()));
+        } else {
+            tell(new Frame(Kind.BEGIN));
+        }
     }
 
     @Override
@@ -102,6 +108,10 @@ final class Reader implements SourceReader<byte[], Split> {
                 found = new ArrayList<>();
                 hasLooked = true;
                 worker.post(() -> context.sendSourceEventToCoordinator(look));
+            }
+            case STANDING -> {
+                var standing = new Dealer.Standing(context.getIndexOfSubtask(), notice.body());
+                worker.post(() -> context.sendSourceEventToCoordinator(standing));
             }
             case FAIL -> {
                 boolean starting = !hasLooked;

@@ -1,11 +1,10 @@
-//! The chain's clocks and waker, and the time of its next tick.
+//! The chain's waker, and the time of its next tick.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Wake, Waker};
-use std::time::{Duration, Instant, SystemTime};
+use std::task::Wake;
+use std::time::{Duration, Instant};
 
-use chainring_chain::{Host, millis_of};
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Default)]
@@ -53,6 +52,13 @@ impl Alarm {
         }
     }
 
+    /// Blocks until the waker is woken.
+    pub fn wait(&self) {
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| !state.woken);
+        state.woken = false;
+    }
+
     pub fn cancel(self: &Arc<Self>) {
         self.cancelled.store(true, Ordering::Relaxed);
         self.wake_by_ref();
@@ -63,41 +69,5 @@ impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
         *self.state.lock() = State { due: Some(Instant::now()), woken: true };
         self.changed.notify_all();
-    }
-}
-
-pub(super) struct WorkerHost {
-    alarm: Arc<Alarm>,
-    waker: Waker,
-    started: Instant,
-}
-
-impl WorkerHost {
-    pub fn new(alarm: Arc<Alarm>) -> Self {
-        Self { waker: alarm.clone().into(), alarm, started: Instant::now() }
-    }
-}
-
-impl Host for WorkerHost {
-    fn wall_millis(&self) -> i64 {
-        SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis_of)
-    }
-
-    fn uptime(&self) -> Duration {
-        self.started.elapsed()
-    }
-
-    fn waker(&self) -> &Waker {
-        &self.waker
-    }
-
-    fn wait(&self) {
-        let mut state = self.alarm.state.lock();
-        self.alarm.changed.wait_while(&mut state, |state| !state.woken);
-        state.woken = false;
-    }
-
-    fn cancelled(&self) -> bool {
-        self.alarm.cancelled.load(Ordering::Relaxed)
     }
 }

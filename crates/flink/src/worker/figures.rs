@@ -80,7 +80,9 @@ fn of_operator(meter: &OperatorMeter, own_ms_per_second: f64) -> Value {
         "gauges": {
             "ownTimeMsPerSecond": own_ms_per_second,
             "accumulateOwnTimeMs": meter.own.total.get() / 1_000_000,
-            "numLateRecordsDropped": meter.late_records.get(),
+            "numLateRecordsDropped": meter.dropped_records.get(),
+            "numLateRecords": meter.late_records.get(),
+            "numFutureRecords": meter.future_records.get(),
             "numKeys": meter.keys.get(),
         },
         "own": counters.chain(gauges).collect::<BTreeMap<_, _>>(),

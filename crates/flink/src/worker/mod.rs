@@ -4,6 +4,7 @@ mod alarm;
 mod discovery;
 mod fault;
 mod figures;
+mod host;
 mod inputs;
 mod link;
 mod outputs;

@@ -5,16 +5,17 @@ use std::io::{Read, Write};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use chainring_chain::source::SourceMail;
 use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit};
 use chainring_chain::{
-    Barrier, BoxBatch, Chain, Encoding, Pace, Permanent, Placement, catch_panic,
+    Barrier, BoxBatch, BoxError, Chain, Encoding, Pace, Permanent, Placement, catch_panic,
 };
 use chainring_plan::keys;
 
-use super::alarm::WorkerHost;
 use super::discovery;
 use super::fault::{Fault, Result};
 use super::figures::Figures;
+use super::host::{PROBE_INTERVAL, WorkerHost, probe_number};
 use super::inputs::{Arrival, Inputs};
 use super::link::Link;
 use super::outputs::Outputs;
@@ -46,6 +47,8 @@ pub(super) struct Session<'a> {
     /// A chain takes its snapshots all at once, and Flink fetches them one by one.
     snapshots: Option<(u64, HashMap<usize, Snapshot>)>,
     figures: Figures,
+    /// When a source sends its next probe.
+    next_probe: Option<Instant>,
 }
 
 impl<'a> Session<'a> {
@@ -70,12 +73,24 @@ impl<'a> Session<'a> {
             pace: Pace::up_to(batch_size),
             seat: None,
             cancelled: link.alarm.cancelled.clone(),
+            resets_watermarks: plan.settings.get(&keys::RESET_WATERMARKS),
         };
-        let chain =
-            Chain::open(blueprint, placement, Rc::new(WorkerHost::new(link.alarm.clone())))?;
+        let chain = Chain::open(blueprint, placement, Rc::new(WorkerHost::new(link.clone())))?;
         figures.clone().spawn(link)?;
         let (batches, snapshots, phase) = (HashMap::new(), None, Phase::Waiting);
-        Ok(Self { setting, chain, phase, inputs, outputs, encoding, batches, snapshots, figures })
+        let next_probe = assignment.inputs.is_empty().then(|| Instant::now() + PROBE_INTERVAL);
+        Ok(Self {
+            setting,
+            chain,
+            phase,
+            inputs,
+            outputs,
+            encoding,
+            batches,
+            snapshots,
+            figures,
+            next_probe,
+        })
     }
 
     /// Answers `Open`, and all that follows it up to `Close`.
@@ -123,8 +138,15 @@ impl<'a> Session<'a> {
         match kind {
             Kind::Batch => self.inputs.add_batch(body)?,
             Kind::End => self.inputs.end_edge(number as usize),
-            Kind::Split => self.chain.add_splits(vec![body], false)?,
-            Kind::LastSplit => self.chain.add_splits(Vec::new(), true)?,
+            Kind::Split | Kind::LastSplit => {
+                let last = kind == Kind::LastSplit;
+                let splits = if last { Vec::new() } else { vec![body] };
+                self.chain.tell_source(SourceMail::Splits { splits, last })?;
+            }
+            Kind::Standing => {
+                let standing = chainring_codec::from_slice(&body).map_err(BoxError::from)?;
+                self.chain.tell_source(SourceMail::Sibling(subject, standing))?;
+            }
             Kind::Begin => self.begin(),
             Kind::Discover => {
                 let factory = blueprint.operators[subject].enumerator.clone();
@@ -169,6 +191,13 @@ impl<'a> Session<'a> {
             self.chain.flush()?;
         }
         let started = Instant::now();
+        if let Some(next_probe) = &mut self.next_probe {
+            if *next_probe <= started {
+                *next_probe = started + PROBE_INTERVAL;
+                self.chain.tell_source(SourceMail::Probe(probe_number()))?;
+            }
+            alarm.set(*next_probe - started);
+        }
         let mut delay = self.chain.tick()?;
         while delay == Some(Duration::ZERO) && started.elapsed() < SLICE {
             delay = self.chain.tick()?;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
+use chainring_chain::time::Lineage;
 use chainring_chain::{Blueprint, Exit, MemberPlacement, Partitioning, Permanent, Subtask};
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
@@ -79,6 +80,7 @@ impl Setting<'_> {
             subtask,
             key_groups,
             state,
+            lineage: Lineage::of(self.plan, self.blueprint, index),
             meter,
             edges: edges.collect(),
         }

@@ -2,6 +2,7 @@
 
 mod placement;
 mod seats;
+mod source_mail;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +11,7 @@ use std::time::Instant;
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
 use chainring_plan::{Plan, Role, keys};
 pub(crate) use placement::{Assignment, assign};
+use source_mail::SourcePost;
 
 use crate::exchange::{Inbox, Mail};
 use crate::subtask::ThreadMeter;
@@ -29,6 +31,7 @@ pub(crate) struct Deployment {
     pub checkpointing: bool,
     pub started: Instant,
     pub cancelled: Arc<AtomicBool>,
+    source_post: SourcePost,
     /// By task, then subtask.
     inboxes: Vec<Vec<Arc<Inbox>>>,
     pub threads: Vec<Vec<ThreadMeter>>,
@@ -62,6 +65,7 @@ impl Deployment {
             attempt: format!("{:012x}", fastrand::u64(..1 << 48)),
             checkpointing,
             started: Instant::now(),
+            source_post: SourcePost::default(),
             inboxes: inboxes.collect(),
             threads: plan.tasks.iter().map(|task| each(task.parallelism)).collect(),
             operators,
@@ -102,15 +106,6 @@ impl Deployment {
         let sources = self.plan.operators().filter(|operator| operator.role == Role::Source);
         let inboxes = sources.flat_map(|source| &self.inboxes[source.task]);
         inboxes.for_each(|inbox| inbox.post(mail.clone()));
-    }
-
-    /// Gives each subtask of a source its part of what an enumerator has found.
-    pub fn deal_splits(&self, source: usize, splits: Vec<Vec<Vec<u8>>>, last: bool) {
-        for (inbox, splits) in self.inboxes[self.plan.operator(source).task].iter().zip(splits) {
-            if last || !splits.is_empty() {
-                inbox.post(Mail::Splits(splits, last));
-            }
-        }
     }
 
     /// Makes every subtask drop its work and exit.

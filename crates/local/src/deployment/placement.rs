@@ -1,6 +1,6 @@
 //! Tells each chain which operators it runs and which channels it reads and writes.
 
-use chainring_chain::time::Seat;
+use chainring_chain::time::{Lineage, Seat};
 use chainring_chain::{Blueprint, Exit, MemberPlacement, Pace, Partitioning, Placement, Subtask};
 use chainring_checkpoint::OperatorState;
 use chainring_codec::SubtaskState;
@@ -15,6 +15,7 @@ pub(crate) struct Assignment {
     /// For each operator of its chain.
     states: Vec<Option<SubtaskState>>,
     seat: Option<Seat>,
+    resets_watermarks: bool,
 }
 
 /// Takes the subtasks' parts out of `restored`, which is by index in the graph, or empty.
@@ -22,6 +23,7 @@ pub(crate) fn assign(
     deployment: &Deployment,
     blueprint: &Blueprint,
     restored: &mut [OperatorState],
+    resets_watermarks: bool,
 ) -> Vec<Assignment> {
     let mut seats = seats::by_source(&deployment.plan, blueprint);
     let assignment = |id: SubtaskId| {
@@ -31,7 +33,7 @@ pub(crate) fn assign(
             Some(std::mem::take(&mut state.subtasks[id.index]))
         });
         let seat = seats.get_mut(&operators[0]).and_then(Vec::pop);
-        Assignment { id, states: states.collect(), seat }
+        Assignment { id, states: states.collect(), seat, resets_watermarks }
     };
     deployment.subtasks().map(assignment).collect()
 }
@@ -44,8 +46,13 @@ pub(super) fn channels(plan: &Plan, id: SubtaskId) -> impl Iterator<Item = usize
 
 impl Deployment {
     /// The chain's placement, and every lane out of it.
-    pub fn place(&self, assignment: Assignment, pace: Pace) -> (Placement, Vec<Lane>) {
-        let Assignment { id, states, seat } = assignment;
+    pub fn place(
+        &self,
+        blueprint: &Blueprint,
+        assignment: Assignment,
+        pace: Pace,
+    ) -> (Placement, Vec<Lane>) {
+        let Assignment { id, states, seat, resets_watermarks } = assignment;
         let mut all_lanes = Vec::new();
         let operators = self.plan.tasks[id.task].operators.iter();
         let members = operators.zip(states).map(|(index, state)| {
@@ -69,6 +76,7 @@ impl Deployment {
                 subtask,
                 key_groups: operator.key_groups as u32,
                 state,
+                lineage: Lineage::of(&self.plan, blueprint, *index),
                 meter: self.operators[*index][id.index].clone(),
                 edges: edges.collect(),
             }
@@ -79,6 +87,7 @@ impl Deployment {
             pace,
             seat,
             cancelled: self.cancelled.clone(),
+            resets_watermarks,
         };
         (placement, all_lanes)
     }

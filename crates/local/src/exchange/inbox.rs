@@ -192,9 +192,13 @@ impl Inbox {
         self.notify();
     }
 
+    pub fn has_mail(&self) -> bool {
+        self.has_mail.load(Acquire)
+    }
+
     /// Costs one load when there is none.
     pub fn take_mail(&self) -> Vec<Mail> {
-        if !self.has_mail.load(Acquire) {
+        if !self.has_mail() {
             return Vec::new();
         }
         let mut state = self.state.lock();

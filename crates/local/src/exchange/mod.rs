@@ -5,6 +5,7 @@ mod lanes;
 
 use std::time::Instant;
 
+use chainring_chain::source::SourceMail;
 use chainring_chain::{Barrier, BoxBatch};
 pub(crate) use inbox::Inbox;
 pub(crate) use lanes::{Lane, Lanes};
@@ -22,12 +23,16 @@ pub(crate) enum Message {
 /// What a subtask is told from outside. It overtakes all messages.
 #[derive(Clone)]
 pub(crate) enum Mail {
-    /// For a source: splits to read, and whether they are the last.
-    Splits(Vec<Vec<u8>>, bool),
+    /// For a source: splits to read, or news of its siblings.
+    Source(SourceMail),
+    /// For a source: a watermark waits to pass an idle input.
+    ProbeRequested,
     /// Every subtask of the job is open.
     Start,
     /// For a source: take a snapshot.
     Trigger(Barrier),
+    /// As `Trigger`, for a stop: a source first emits what no restore could read again.
+    Stop(Barrier),
     /// Take another snapshot while holding still after a last one. No barrier need travel for it.
     Retake(Barrier),
     /// Recovery would now choose this snapshot.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use chainring_chain::meter::{Buckets, EdgeMeter, OperatorMeter};
+use chainring_monitor::facts::LateDrop;
 use chainring_monitor::sample::{
     Histogram, KeySample, OperatorSample, OperatorSubtaskSample, ProducerSample, Sample,
     SampledTime, SplitSample, SubtaskSample, UserMetricSample,
@@ -91,6 +92,13 @@ fn operator(operator: &PlannedOperator, meter: &OperatorMeter) -> OperatorSubtas
         idle: meter.idle.load(Relaxed),
         in_call: meter.in_call.load(Relaxed),
         late_records: meter.late_records.get(),
+        dropped_records: meter.dropped_records.get(),
+        last_drop: meter.last_drop.lock().clone().map(|it| LateDrop {
+            time_ms: it.time,
+            behind_ms: it.behind,
+            watermark_from: it.watermark_from,
+        }),
+        future_records: meter.future_records.get(),
         bad_records: meter.bad_records.get(),
         keys: operator.keyed.then(|| meter.keys.get()),
         split_count: meter.split_count.get(),

@@ -7,7 +7,8 @@ use chainring_chain::meter::OperatorTotals;
 
 use crate::deployment::Deployment;
 
-/// Counts over all subtasks and generations. Records that a restart read again count twice.
+/// Counts over all subtasks and generations. Records that a restart read again count twice,
+/// but not as late.
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     /// Since the start, or from the start to the end.
@@ -31,9 +32,11 @@ pub struct EdgeTotals {
 impl Totals {
     pub(crate) fn add(&mut self, deployment: &Deployment) {
         for (operator, meters) in deployment.operators.iter().enumerate() {
-            for meter in meters {
-                self.operators.entry(operator).or_default().add(meter);
-            }
+            let totals = self.operators.entry(operator).or_default();
+            // The count of late records is state, so each generation's includes the earlier ones'.
+            let late_before = std::mem::take(&mut totals.late_records);
+            meters.iter().for_each(|meter| totals.add(meter));
+            totals.late_records = totals.late_records.max(late_before);
         }
         for (edge, meters) in deployment.edges.iter().enumerate() {
             let totals = self.edges.entry(edge).or_default();

@@ -1,6 +1,6 @@
 //! How a subtask's thread spends its time.
 
-use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -18,15 +18,16 @@ pub(crate) struct ThreadMeter {
     idle: Mutex<(Duration, Option<Instant>)>,
     pub latency_nanos: Buckets,
     finished: AtomicBool,
-    /// The kernel's account of the thread, if it is watched.
-    schedstat: OnceLock<File>,
+    /// The kernel's account of the thread, if it is watched. It is opened for each reading, as a
+    /// job may have more threads than it may have open files.
+    schedstat: OnceLock<PathBuf>,
     times_at_exit: OnceLock<ThreadTimes>,
 }
 
 impl ThreadMeter {
     pub fn watch_this_thread(&self) {
-        if let Some(file) = kernel::open_schedstat() {
-            self.schedstat.get_or_init(|| file);
+        if let Some(path) = kernel::schedstat_path() {
+            self.schedstat.get_or_init(|| path);
         }
     }
 
@@ -62,7 +63,7 @@ impl ThreadMeter {
 
     /// For any thread. The running time may lag by a tick of the scheduler.
     pub fn times(&self) -> ThreadTimes {
-        let live = || self.schedstat.get().and_then(kernel::read_schedstat);
+        let live = || self.schedstat.get().and_then(|path| kernel::read_schedstat(path));
         self.times_at_exit.get().copied().or_else(live).unwrap_or_default()
     }
 
@@ -75,19 +76,20 @@ impl ThreadMeter {
 
 #[cfg(target_os = "linux")]
 mod kernel {
-    use std::os::unix::fs::FileExt;
+    use std::fs::{self, File};
+    use std::io::Read;
 
     use rustix::time::{ClockId, clock_gettime};
 
-    use super::{Duration, File, ThreadTimes};
+    use super::{Duration, Path, PathBuf, ThreadTimes};
 
-    pub fn open_schedstat() -> Option<File> {
-        File::open("/proc/thread-self/schedstat").ok()
+    pub fn schedstat_path() -> Option<PathBuf> {
+        fs::canonicalize("/proc/thread-self/schedstat").ok()
     }
 
-    pub fn read_schedstat(file: &File) -> Option<ThreadTimes> {
+    pub fn read_schedstat(path: &Path) -> Option<ThreadTimes> {
         let mut buffer = [0; 64];
-        let len = file.read_at(&mut buffer, 0).ok()?;
+        let len = File::open(path).ok()?.read(&mut buffer).ok()?;
         let mut fields = str::from_utf8(&buffer[..len]).ok()?.split(' ');
         let mut next = || fields.next()?.parse().ok().map(Duration::from_nanos);
         Some(ThreadTimes { running: next()?, queued: next()? })
@@ -105,13 +107,13 @@ mod kernel {
 /// Other systems do not say how long a thread waits for a core, so its time is not divided.
 #[cfg(not(target_os = "linux"))]
 mod kernel {
-    use super::{Duration, File, ThreadTimes};
+    use super::{Duration, Path, PathBuf, ThreadTimes};
 
-    pub fn open_schedstat() -> Option<File> {
+    pub fn schedstat_path() -> Option<PathBuf> {
         None
     }
 
-    pub fn read_schedstat(_: &File) -> Option<ThreadTimes> {
+    pub fn read_schedstat(_: &Path) -> Option<ThreadTimes> {
         None
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
+use chainring_chain::source::SourceMail;
 use chainring_chain::{Barrier, Blueprint, BoxBatch, Chain, Failure, Halt, Host, Pace};
 use crossbeam_channel::Sender;
 
@@ -65,6 +66,10 @@ pub(crate) struct Runner {
     buffer_timeout: Option<Duration>,
     last_flush: Duration,
     end_sent: bool,
+    /// The least time between two probes of a source.
+    probe_interval: Duration,
+    is_probe_requested: bool,
+    next_probe: Duration,
 }
 
 impl Runner {
@@ -73,11 +78,12 @@ impl Runner {
         blueprint: &Blueprint,
         assignment: Assignment,
         pace: Pace,
+        probe_interval: Duration,
         host: Rc<dyn Host>,
         events: Sender<Event>,
     ) -> Result<Self> {
         let id = assignment.id;
-        let (mut placement, lanes) = deployment.place(assignment, pace);
+        let (mut placement, lanes) = deployment.place(blueprint, assignment, pace);
         for member in &mut placement.members {
             member.subtask.checkpoint_waker = Arc::new(CheckpointBell(events.clone())).into();
         }
@@ -97,6 +103,9 @@ impl Runner {
             buffer_timeout: deployment.plan.settings.buffer_timeout(),
             last_flush: host.uptime(),
             end_sent: false,
+            probe_interval,
+            is_probe_requested: false,
+            next_probe: Duration::ZERO,
             deployment,
             host,
         })
@@ -107,7 +116,8 @@ impl Runner {
         if self.host.cancelled() {
             return Err(Halt::Cancelled);
         }
-        self.inbox.take_mail().into_iter().try_for_each(|mail| self.on_mail(mail))?;
+        self.read_mail()?;
+        let next_probe = self.probe()?;
         let had_message = self.phase == Phase::Running && self.read()?;
         match self.phase {
             Phase::Held => return Ok(Step::Held),
@@ -125,7 +135,8 @@ impl Runner {
             return Ok(Step::Busy);
         }
         // Input that the flush lets in may set timers, which only another tick reports.
-        let step = if self.chain.holds_input() { Step::Busy } else { Step::Idle(next_tick) };
+        let wait = next_tick.into_iter().chain(next_probe).min();
+        let step = if self.chain.holds_input() { Step::Busy } else { Step::Idle(wait) };
         self.flush().map(|()| step)
     }
 
@@ -134,9 +145,30 @@ impl Runner {
         self.chain.close()
     }
 
+    fn read_mail(&mut self) -> Result {
+        self.inbox.take_mail().into_iter().try_for_each(|mail| self.on_mail(mail))
+    }
+
+    /// Has the source send a probe if one is requested, or says how soon it may.
+    fn probe(&mut self) -> Result<Option<Duration>> {
+        if !self.is_probe_requested {
+            return Ok(None);
+        }
+        let now = self.host.uptime();
+        if now >= self.next_probe {
+            (self.is_probe_requested, self.next_probe) = (false, now + self.probe_interval);
+            let number = self.deployment.begin_probe();
+            // Splits that were dealt before the request must come first.
+            self.read_mail()?;
+            self.chain.tell_source(SourceMail::Probe(number))?;
+        }
+        Ok(self.is_probe_requested.then(|| self.next_probe - now))
+    }
+
     fn on_mail(&mut self, mail: Mail) -> Result {
         match mail {
-            Mail::Splits(splits, last) => self.chain.add_splits(splits, last)?,
+            Mail::Source(mail) => self.chain.tell_source(mail)?,
+            Mail::ProbeRequested => self.is_probe_requested = true,
             Mail::Start => {
                 self.phase = Phase::Running;
                 self.chain.start()?;
@@ -145,6 +177,12 @@ impl Runner {
                 }
             }
             Mail::Trigger(barrier) => self.pass_barrier(barrier, Instant::now())?,
+            Mail::Stop(barrier) => {
+                self.chain.tell_source(SourceMail::Stopping)?;
+                self.chain.tick()?;
+                self.announce_end();
+                self.pass_barrier(barrier, Instant::now())?;
+            }
             Mail::Retake(barrier) => {
                 let now = Instant::now();
                 self.snapshot(barrier, now, now)?;

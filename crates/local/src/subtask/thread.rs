@@ -7,6 +7,7 @@ use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use chainring_chain::source::Standing;
 use chainring_chain::{Failure, Halt, Host, Pace, ThreadTimes, catch_panic};
 use chainring_plan::printable;
 use crossbeam_channel::Sender;
@@ -18,6 +19,9 @@ use crate::{Error, Program};
 /// As much as a main thread has, and more for each operator, since each calls the next.
 const STACK_BYTES: usize = 8 << 20;
 const STACK_BYTES_PER_OPERATOR: usize = 16 << 10;
+
+/// While an input is idle, watermarks wait for probes. So this delays them, and bounds the cost.
+const PROBE_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Starts the subtask. If it is `watched`, it also reads the kernel's clocks for its thread.
 pub(crate) fn spawn(
@@ -60,8 +64,8 @@ fn run(
     let waker = deployment.inbox(id).clone().into();
     let host = Rc::new(ThreadHost { deployment: deployment.clone(), id, waker });
     let pace = Pace::up_to(deployment.batch_size());
-    let blueprint = &program.blueprint;
-    match Runner::open(deployment.clone(), blueprint, assignment, pace, host, events.clone()) {
+    let (shared, blueprint) = (deployment.clone(), &program.blueprint);
+    match Runner::open(shared, blueprint, assignment, pace, PROBE_INTERVAL, host, events.clone()) {
         Ok(mut runner) => {
             let _ = events.send(Event::Opened);
             // Reported before the close, so that the rest of the job does not wait for that.
@@ -109,6 +113,14 @@ impl Host for ThreadHost {
 
     fn cancelled(&self) -> bool {
         self.deployment.cancelled.load(Ordering::Relaxed)
+    }
+
+    fn request_probe(&self) -> u64 {
+        self.deployment.request_probe()
+    }
+
+    fn tell_siblings(&self, standing: Standing) {
+        self.deployment.tell_siblings(self.id, standing);
     }
 
     fn thread_times(&self) -> Option<ThreadTimes> {

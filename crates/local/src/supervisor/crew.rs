@@ -35,8 +35,10 @@ impl Crew {
         program: &Arc<Program>,
         restored: &mut [OperatorState],
         watched: bool,
+        resets_watermarks: bool,
     ) -> Result<(), Error> {
-        for assignment in assign(&self.deployment, &program.blueprint, restored) {
+        for assignment in assign(&self.deployment, &program.blueprint, restored, resets_watermarks)
+        {
             let (id, events) = (assignment.id, self.reporter.clone());
             let deployment = self.deployment.clone();
             let thread = subtask::spawn(deployment, program.clone(), assignment, watched, events)?;

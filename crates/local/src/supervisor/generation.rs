@@ -91,8 +91,10 @@ impl<'a> Generation<'a> {
 
     /// Restores and opens every operator, and finds the first splits. No record is read yet.
     pub fn open(&mut self, mut restored: Vec<OperatorState>, discover: bool) -> Flow {
-        let Job { program, watched, .. } = &*self.job;
-        self.crew.spawn_subtasks(program, &mut restored, *watched).or_else(end)?;
+        let Job { program, watched, resets_watermarks, .. } = &*self.job;
+        self.crew
+            .spawn_subtasks(program, &mut restored, *watched, *resets_watermarks)
+            .or_else(end)?;
         let sources = match discover {
             true => self.crew.spawn_discovery(program, &mut restored).or_else(end)?,
             false => 0,
@@ -323,6 +325,7 @@ impl<'a> Generation<'a> {
         }
 
         let Request { goal, mut reply } = request;
+        self.job.resets_watermarks &= matches!(goal, Goal::Savepoint(_));
         let answer =
             savepoint.transpose().map(|savepoint| Answer { checkpoint: id, savepoint, plan: None });
         let then = match (goal, answer) {

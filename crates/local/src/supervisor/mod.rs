@@ -43,6 +43,8 @@ pub(crate) struct Job {
     pub refused_checkpoints: u64,
     /// The values in the newest snapshot, from a re-plan until a generation has opened with them.
     pub handover: Handover,
+    /// The user has asked for that, and recovery would still choose the snapshot of the start.
+    pub resets_watermarks: bool,
 }
 
 /// Why a generation is begun, which decides what follows if it does not open.

@@ -180,9 +180,10 @@ impl Snapshotting {
         });
         let writer = writer.map_err(Error::Thread)?;
         let barrier = Barrier { id, last: request.goal.is_last() };
-        match is_held {
-            true => deployment.post_to_all(&Mail::Retake(barrier)),
-            false => deployment.post_to_sources(&Mail::Trigger(barrier)),
+        match request.goal {
+            _ if is_held => deployment.post_to_all(&Mail::Retake(barrier)),
+            Goal::Stop(_) => deployment.post_to_sources(&Mail::Stop(barrier)),
+            _ => deployment.post_to_sources(&Mail::Trigger(barrier)),
         }
         Ok(Self { id, request, triggered, expired: None, parts, abandoned, retake, writer })
     }

@@ -8,6 +8,7 @@ mod bottleneck;
 mod checkpoints;
 mod cost;
 mod cuts;
+mod late;
 mod pressure;
 mod restarts;
 mod skew;
@@ -37,6 +38,7 @@ pub fn diagnose(picture: &Picture) -> Vec<Finding> {
         findings.extend(causes);
         findings.extend(backlog::examine(picture, &explained));
         findings.extend(checkpoints::examine(picture, &limits));
+        findings.extend(late::examine(picture));
         findings.extend(watermarks::examine(picture));
         findings.extend(throughput::examine(picture));
         findings.extend(cuts::examine(picture));

@@ -189,8 +189,8 @@ fn fix(engine: Engine, origin: &Operator, hold: &Hold) -> String {
         ),
         Hold::Unassigned => format!("Give `{name}` event times and watermarks, with {assigner}."),
         Hold::Timeless => format!(
-            "Check the times that `{name}` reads: they must be in milliseconds and rise. One time far in \
-             the future stops the watermark there, so filter such records out before {assigner}."
+            "Check the times that `{name}` reads: they must be in milliseconds and rise. A time far in \
+             the future stops the watermark, so filter such records out before {assigner}."
         ),
     }
 }

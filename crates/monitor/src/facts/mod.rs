@@ -11,4 +11,4 @@ pub use checkpoints::{
     Checkpoints, OperatorCheckpoint, Restored, SubtaskCheckpoint,
 };
 pub use job::{Exception, JobInfo, JobState};
-pub use operator::OperatorTraits;
+pub use operator::{LateDrop, OperatorTraits};

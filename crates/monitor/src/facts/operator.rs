@@ -23,3 +23,15 @@ pub struct OperatorTraits {
     /// It is a window whose partial results can be merged in any order.
     pub commutative_window: bool,
 }
+
+/// Late records that an operator has dropped and reported together.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LateDrop {
+    /// When it reported them.
+    pub time_ms: i64,
+    /// How far the latest of them was behind the watermark.
+    pub behind_ms: u64,
+    /// The source or assigner that had moved the watermark there, with its subtask.
+    pub watermark_from: Option<String>,
+}

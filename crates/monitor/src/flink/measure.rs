@@ -47,6 +47,7 @@ pub(super) fn operator(
                 .map(|it| measured_lag.unwrap_or(it)),
             pending_records: own.count("pendingRecords"),
             late_records: own.count("numLateRecordsDropped").unwrap_or(0),
+            dropped_records: own.count("numLateRecordsDropped").unwrap_or(0),
             bad_records: own.count("numRecordsInErrors").unwrap_or(0),
             ..OperatorFigures::default()
         });
@@ -112,6 +113,7 @@ fn operator_total(subtasks: &[OperatorFigures]) -> OperatorFigures {
         watermark_lag_ms: each().filter_map(|it| it.watermark_lag_ms).max(),
         pending_records: each().filter_map(|it| it.pending_records).reduce(u64::saturating_add),
         late_records: count(|it| it.late_records),
+        dropped_records: count(|it| it.dropped_records),
         bad_records: count(|it| it.bad_records),
         ..OperatorFigures::default()
     }

@@ -23,6 +23,8 @@ pub struct Finding {
 pub enum FindingKind {
     /// The job fails and restarts again and again.
     RestartLoop,
+    /// Records are dropped for coming too late.
+    LateRecords,
     /// Event time stands still while records flow.
     StalledWatermark,
     /// One subtask gets far more than its share, and cannot keep up.
@@ -49,6 +51,7 @@ impl FindingKind {
     pub fn title(self) -> &'static str {
         match self {
             Self::RestartLoop => "restart loop",
+            Self::LateRecords => "late records",
             Self::StalledWatermark => "stalled watermark",
             Self::Skew => "skew",
             Self::Bottleneck => "bottleneck",

@@ -94,6 +94,13 @@ fn figures(counters: &Counters, traits: OperatorTraits, now: i64) -> OperatorFig
         idle,
         in_call: subtasks.iter().any(|it| it.in_call),
         late_records: counters.total(|it| it.late_records),
+        dropped_records: counters.total(|it| it.dropped_records),
+        last_drop: subtasks
+            .iter()
+            .flat_map(|it| &it.last_drop)
+            .max_by_key(|it| it.time_ms)
+            .cloned(),
+        future_records: counters.total(|it| it.future_records),
         bad_records: counters.total(|it| it.bad_records),
         keys: subtasks.iter().filter_map(|it| it.keys).reduce(|a, b| a + b),
         user_metrics: user_metrics(counters),

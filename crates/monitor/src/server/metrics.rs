@@ -187,7 +187,9 @@ pub(super) fn of_operator(picture: &Picture, index: usize, subtask: usize) -> Ve
     list.counter("numRecordsOut", figures.records_out, "Records handed on");
     list.gauge("numRecordsInPerSecond", figures.records_in_per_s, "Rate of records taken in");
     list.gauge("numRecordsOutPerSecond", figures.records_out_per_s, "Rate of records handed on");
-    list.counter("numLateRecordsDropped", figures.late_records, "Records that came behind the watermark");
+    list.counter("numLateRecordsDropped", figures.dropped_records, "Records dropped for coming too late");
+    list.counter("numLateRecords", figures.late_records, "Records that came too late, dropped or set aside");
+    list.counter("numFutureRecords", figures.future_records, "Records too far in the future to move the watermark");
     list.counter("numRecordsInErrors", figures.bad_records, "Records set aside as bad");
     list.gauge_if("pendingRecords", figures.pending_records, "Records that wait to be read by a source");
     list.gauge_if("numKeys", figures.keys, "Keys that have state");
@@ -217,7 +219,7 @@ fn add_watermarks<'a>(list: &mut List<'a>, operator: &'a Operator, figures: &Ope
     let input = (!operator.traits.source).then_some(figures.input_watermark.unwrap_or(NO_WATERMARK));
     // Only an operator that depends on event time can be stalled by it.
     let still = figures.watermark_still_ms.filter(|_| operator.traits.event_time && !figures.idle);
-    list.gauge_if("currentInputWatermark", input, "The last watermark received");
+    list.gauge_if("currentInputWatermark", input, "The watermark in force");
     list.gauge("currentOutputWatermark", figures.output_watermark.unwrap_or(NO_WATERMARK), "The last watermark sent");
     list.gauge_if("watermarkLag", figures.watermark_lag_ms, "Milliseconds that the watermark is behind the wall clock");
     list.gauge_if("watermarkStillTimeMs", still, "How long the watermark has not moved");

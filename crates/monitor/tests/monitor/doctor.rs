@@ -192,6 +192,23 @@ fn held_at(mark: Option<i64>, still_ms: u64) -> Patient {
 }
 
 #[test]
+fn records_that_were_dropped_as_late_are_a_finding_for_a_while() {
+    let dropped = |minutes_ago: i64| {
+        Patient::healthy().with(|it| {
+            let (total, time_ms) =
+                (&mut it.operator("revenue").total, NOW_MS - minutes_ago * 60_000);
+            let watermark_from = Some("`payments` (subtask 1)".to_owned());
+            (total.late_records, total.dropped_records) = (1200, 1200);
+            total.last_drop = Some(LateDrop { time_ms, behind_ms: 90_000, watermark_from });
+        })
+    };
+    let words = ["1.20k records", "1.50 min behind", "`payments` (subtask 1)", ".late_records("];
+    dropped(1).has(LateRecords, "revenue", &words);
+    dropped(16).is_healthy();
+    Patient::healthy().with(|it| it.operator("revenue").total.late_records = 9).is_healthy();
+}
+
+#[test]
 fn a_stalled_watermark_is_traced_to_what_holds_it() {
     let silent = |mark| {
         held_at(mark, 8000).with(|it| it.task("payments").subtasks[1].silent_ms = Some(8000))

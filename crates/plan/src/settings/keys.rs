@@ -156,6 +156,8 @@ keys! {
         | "execution.savepoint.ignore-unclaimed-state", "false", boolean;
     /// Fields of state, separated by commas, whose stored values may be dropped by a type that no longer has them.
     DROP_FIELDS: Vec<String> = "chainring.state.drop-fields", "", list;
+    /// Whether the job starts from its checkpoint or savepoint with no watermarks, and all other state.
+    RESET_WATERMARKS: bool = "chainring.state-recovery.reset-watermarks", "false", boolean;
 
     /// `none`, `fixed-delay`, `failure-rate` or `exponential-delay`. Unset, it is the last with checkpoints and the first without.
     RESTART_STRATEGY: Option<RestartStrategy> = "restart-strategy.type" | "restart-strategy", "",

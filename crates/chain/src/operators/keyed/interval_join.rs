@@ -1,12 +1,12 @@
 //! Pairs records of two streams whose event times are close.
 
-use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Logic, Scope, Wakes};
+use crate::operators::sorted::{Place, SortedList};
 use crate::{Data, Either, Fallible, Key, SideOutput};
 
 /// Joins `a` with `b` when `b`'s time less `a`'s is within `offsets`.
@@ -22,19 +22,19 @@ pub struct IntervalJoin<A, B, F> {
 /// Records that may still find a partner, each side in order of time.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Kept<A, B> {
-    left: VecDeque<(i64, A)>,
-    right: VecDeque<(i64, B)>,
+    left: SortedList<(i64, A)>,
+    right: SortedList<(i64, B)>,
 }
 
-fn between<T>(kept: &VecDeque<(i64, T)>, from: i64, to: i64) -> impl Iterator<Item = &(i64, T)> {
+fn between<T>(kept: &SortedList<(i64, T)>, from: i64, to: i64) -> impl Iterator<Item = &(i64, T)> {
     let first = kept.partition_point(|(time, _)| *time < from);
-    kept.range(first..).take_while(move |(time, _)| *time <= to)
+    kept.iter_from(first).take_while(move |(time, _)| *time <= to)
 }
 
-fn keep<T>(kept: &mut VecDeque<(i64, T)>, time: i64, record: T) -> Wakes {
+fn keep<T>(kept: &mut SortedList<(i64, T)>, time: i64, record: T) -> Wakes {
     let at = kept.partition_point(|(other, _)| *other <= time);
     kept.insert(at, (time, record));
-    if at == 0 { Wakes::Changed } else { Wakes::Same }
+    if at == Place::FIRST { Wakes::Changed } else { Wakes::Same }
 }
 
 impl<A, B, F> IntervalJoin<A, B, F> {
@@ -71,7 +71,10 @@ where
             return Ok(Wakes::Same);
         }
         let (low, high) = self.offsets.clone().into_inner();
-        let kept = state.get_or_insert_with(|| Kept { left: [].into(), right: [].into() });
+        let kept = state.get_or_insert_with(|| Kept {
+            left: SortedList::default(),
+            right: SortedList::default(),
+        });
         let mut emit = |other: i64, left: &A, right: &B| {
             context.time = time.max(other);
             context.emit((self.join)(left, right));
@@ -105,8 +108,8 @@ where
     ) -> Fallible {
         let watermark = scope.watermark();
         state.take_if(|Kept { left, right }| {
-            left.drain(..left.partition_point(|(time, _)| self.left_expiry(*time) <= watermark));
-            right.drain(..right.partition_point(|(time, _)| self.right_expiry(*time) <= watermark));
+            while left.pop_front_if(|(time, _)| self.left_expiry(*time) <= watermark).is_some() {}
+            while right.pop_front_if(|(time, _)| self.right_expiry(*time) <= watermark).is_some() {}
             left.is_empty() && right.is_empty()
         });
         Ok(())

@@ -53,9 +53,9 @@ impl<'a, K: Key, Out> Scope<'a, K, Out> {
 
 #[cold]
 fn no_event_time() -> crate::BoxError {
-    "got a record without an event time; call `.event_time(..)` on the source, or \
-     `.assign_event_time(..)` on a stream"
-        .into()
+    let why = "got a record without an event time, or with the time `i64::MIN`; call \
+               `.event_time(..)` on the source, or `.assign_event_time(..)` on a stream";
+    crate::Permanent::new(why).into()
 }
 
 /// The behaviour of a keyed operator with keys `K`.

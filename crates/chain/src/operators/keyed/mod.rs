@@ -8,6 +8,7 @@ mod logic;
 mod operator;
 mod process;
 mod reduce;
+mod runaway;
 mod store;
 mod times;
 

@@ -10,6 +10,7 @@ use crate::halt::Result;
 use crate::ports::Ports;
 use crate::raw::prefetch;
 use crate::state::{KeySelector, Snapshot};
+use crate::time::LateRecords;
 use crate::{
     AnyBatch, Barrier, Context, Downstream, END_OF_TIME, Fallible, Halt, Key, NO_TIME, Operator,
     Setup, Signal, Tick, millis_of,
@@ -43,8 +44,9 @@ impl<K: Key, L: Logic<K>> Keyed<K, L> {
         time_to_live: Option<Duration>,
         logic: L,
     ) -> Fallible<Self> {
+        let late = LateRecords::restore(&setup)?;
         let (store, watermarks) = Store::open(&mut setup, time_to_live.map(millis_of), &logic)?;
-        let ports = Ports::restored(setup, watermarks);
+        let ports = Ports::restored(setup, watermarks, late);
         Ok(Self { logic, selector, store, ports, slots: Vec::new(), now: NO_TIME })
     }
 
@@ -86,12 +88,10 @@ impl<K: Key, L: Logic<K>> Keyed<K, L> {
 
     #[inline(never)]
     fn on_signal(&mut self, signal: Signal, out: &mut dyn Downstream) -> Result {
-        if let Signal::Watermark { time, .. } = signal {
-            // Lower ones come after a restore.
-            if time <= self.ports.watermark {
+        if let Signal::Watermark { time, origin, .. } = signal {
+            if !self.ports.raise_watermark(time, origin) {
                 return Ok(());
             }
-            self.ports.watermark = time;
             self.wake(Clock::Event, time, usize::MAX, out)?;
             if time == END_OF_TIME && self.logic.ends_processing_time() {
                 self.wake(Clock::Processing, END_OF_TIME, usize::MAX, out)?;
@@ -237,7 +237,7 @@ impl<K: Key, L: Logic<K>> Operator for Keyed<K, L> {
             self.wake(Clock::Processing, self.now, KEYS_PER_TICK, out)?;
             self.end_call(out)?;
         }
-        Ok(Tick::at(self.next_deadline(), self.now))
+        Ok(Tick::at(self.next_deadline(), self.now).min(self.ports.late.report()))
     }
 
     fn finish(&mut self, out: &mut dyn Downstream) -> Result {
@@ -249,10 +249,11 @@ impl<K: Key, L: Logic<K>> Operator for Keyed<K, L> {
     }
 
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
-        self.store.freeze(self.ports.watermark, self.logic.layout())
+        self.ports.late.store(self.store.freeze(self.ports.watermark, self.logic.layout())?)
     }
 
     fn close(&mut self) -> Result {
+        self.ports.late.report_now();
         Ok(self.logic.close()?)
     }
 }

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
+use super::runaway::RunawayTimers;
 use super::times::Times;
 use super::{Clock, Logic, Scope, Wakes};
 use crate::state::ValueState;
@@ -16,6 +17,8 @@ use crate::{Context, Data, Fallible, Key, SideOutput};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
     /// Fires when the watermark next rises to this time or past it, and so at the end of the input.
+    ///
+    /// A timer that sets the next should not do so once the watermark is `i64::MAX`, or the job fails.
     Event(i64),
     /// Fires when the machine's clock gets there. It is dropped if the input ends first.
     Processing(i64),
@@ -137,12 +140,16 @@ impl<S> KeyState<S> {
 }
 
 /// Runs a [`KeyedProcess`].
-pub struct Processing<T, P>(P, PhantomData<fn(T)>);
+pub struct Processing<T, P> {
+    function: P,
+    runaway: RunawayTimers,
+    record: PhantomData<fn(T)>,
+}
 
 impl<T, P> Processing<T, P> {
     /// Runs `function`.
     pub fn new(function: P) -> Self {
-        Self(function, PhantomData)
+        Self { function, runaway: RunawayTimers::default(), record: PhantomData }
     }
 }
 
@@ -177,7 +184,8 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
         state: &mut Option<Self::State>,
         scope: &mut Scope<'_, K, P::Out>,
     ) -> Fallible<Wakes> {
-        call(state, scope, |value, context| self.0.process(record, value, context))
+        self.runaway.note_record(scope.context.time);
+        call(state, scope, |value, context| self.function.process(record, value, context))
     }
 
     fn next_wake(&self, state: &Self::State, clock: Clock) -> Option<i64> {
@@ -195,11 +203,15 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
             Clock::Event => Timer::Event(time),
             Clock::Processing => Timer::Processing(time),
         };
-        call(state, scope, |value, context| {
+        let wakes = call(state, scope, |value, context| {
             context.delete_timer(timer);
-            self.0.on_timer(timer, value, context)
+            self.function.on_timer(timer, value, context)
         })?;
-        Ok(())
+        let next = state.as_ref().and_then(|state| state.timers[clock as usize].earliest());
+        match next.filter(|_| clock == Clock::Event && wakes == Wakes::Changed) {
+            Some(next) => self.runaway.note_rearming(time, next, scope),
+            None => Ok(()),
+        }
     }
 
     /// Timers still fire, and find no value.
@@ -211,7 +223,7 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
     }
 
     fn close(&mut self) -> Fallible {
-        self.0.close()
+        self.function.close()
     }
 }
 

@@ -21,6 +21,14 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
     /// Adds the accumulator of a later session.
     fn merge(&self, acc: &mut Self::Acc, later: Self::Acc);
 
+    /// How many records of each input the accumulator holds, if it is nothing but those records.
+    fn buffered(&self, _acc: &Self::Acc) -> Option<[usize; 2]> {
+        None
+    }
+
+    /// Drops so many of the oldest [`buffered`](Self::buffered) records of each input.
+    fn evict(&self, _acc: &mut Self::Acc, _oldest: [usize; 2]) {}
+
     /// Emits for a window.
     fn fire(
         &self,
@@ -85,6 +93,14 @@ where
         records.extend(later);
     }
 
+    fn buffered(&self, records: &Vec<T>) -> Option<[usize; 2]> {
+        Some([records.len(), 0])
+    }
+
+    fn evict(&self, records: &mut Vec<T>, [oldest, _]: [usize; 2]) {
+        records.drain(..oldest);
+    }
+
     fn fire(&self, key: &K, window: Window, records: &Vec<T>, to: &mut Context<'_, U>) -> Fallible {
         self.0(key, window, records, to)
     }
@@ -114,6 +130,15 @@ where
     fn merge(&self, (left, right): &mut Self::Acc, later: Self::Acc) {
         left.extend(later.0);
         right.extend(later.1);
+    }
+
+    fn buffered(&self, (left, right): &Self::Acc) -> Option<[usize; 2]> {
+        Some([left.len(), right.len()])
+    }
+
+    fn evict(&self, (left, right): &mut Self::Acc, oldest: [usize; 2]) {
+        left.drain(..oldest[0]);
+        right.drain(..oldest[1]);
     }
 
     fn fire(&self, key: &K, window: Window, acc: &Self::Acc, to: &mut Context<'_, U>) -> Fallible {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct Window {
     /// Its first millisecond. For a count window, how many of the key's records came before it.
+    /// Unless its windows overlap, a key is forgotten when one fires, and counts from 0 again.
     pub start: i64,
     /// Just past its last millisecond, or record.
     pub end: i64,

@@ -2,7 +2,7 @@
 
 use super::Firing;
 use crate::operators::keyed::{Clock, Scope};
-use crate::{BoxError, Data, Fallible, Key, SideOutput};
+use crate::{BoxError, Data, Fallible, Key, Permanent, SideOutput};
 
 /// The options that all time windows share, for records of type `T`.
 pub struct Timing<T> {
@@ -96,6 +96,12 @@ pub(super) fn begin_firing<K, U>(
 pub(super) fn check_range(time: i64, reach: i64) -> Result<(), BoxError> {
     match time.checked_add(reach).and(time.checked_sub(reach)) {
         Some(_) => Ok(()),
-        None => Err(format!("the time {time} is too far from 1970 to be put into a window").into()),
+        None => {
+            let why = format!(
+                "the time {time} is too far from 1970 to be put into a window; a source with \
+                 `event_time` and `skip_errors` sets such records aside"
+            );
+            Err(Permanent::new(why).into())
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! Time windows with an accumulator each: tumbling, session, and order-sensitive sliding.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::timing::{begin_firing, check_range};
 use super::{Firing, Grid, Timing, WindowFunction};
 use crate::operators::keyed::{Clock, Logic, Scope, Wakes};
+use crate::operators::sorted::{Place, SortedList};
 use crate::{Data, Fallible, Key, raw};
 
 /// Where windows start and end.
@@ -36,7 +36,7 @@ pub struct Windows<T, F> {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State<A> {
     /// In order of time, so the closed ones come first.
-    windows: VecDeque<Entry<A>>,
+    windows: SortedList<Entry<A>>,
     /// The processing time of the next early results.
     early: Option<i64>,
 }
@@ -62,12 +62,12 @@ enum Status {
 
 impl<A> State<A> {
     fn of(state: &mut Option<Self>) -> &mut Self {
-        state.get_or_insert_with(|| Self { windows: VecDeque::with_capacity(1), early: None })
+        state.get_or_insert_with(|| Self { windows: SortedList::default(), early: None })
     }
 
-    fn first_open(&self) -> usize {
+    fn first_open(&self) -> Place {
         match self.windows.front() {
-            Some(first) if first.status != Status::Closed => 0,
+            Some(first) if first.status != Status::Closed => Place::FIRST,
             _ => self.windows.partition_point(|entry| entry.status == Status::Closed),
         }
     }
@@ -100,7 +100,8 @@ impl<T: Data, F> Windows<T, F> {
             }
             Shape::Sessions { gap } => {
                 check_range(time, gap)?;
-                let touches = |state: &State<_>| !touching(&state.windows, time, gap).is_empty();
+                let touches =
+                    |state: &State<_>| first_touching(&state.windows, time, gap).is_some();
                 if is_kept(&(time + gap)) || state.as_ref().is_some_and(touches) {
                     let entry = self.session(State::of(state), time, gap);
                     self.add(entry, record, passed, scope)?;
@@ -128,12 +129,12 @@ impl<T: Data, F> Windows<T, F> {
     where
         F: WindowFunction<K, T>,
     {
-        let at = state.windows.binary_search_by_key(&end, |entry| entry.end).unwrap_or_else(|at| {
+        let mut at = state.windows.partition_point(|entry| entry.end < end);
+        if state.windows.get(at).is_none_or(|entry| entry.end != end) {
             let acc = self.function.create();
-            state.windows.insert(at, Entry { start, end, status: Status::Changed, acc });
-            at
-        });
-        &mut state.windows[at]
+            at = state.windows.insert(at, Entry { start, end, status: Status::Changed, acc });
+        }
+        state.windows.get_mut(at).expect("it was found or made")
     }
 
     /// Makes the session around `time`, out of all that it touches.
@@ -146,17 +147,17 @@ impl<T: Data, F> Windows<T, F> {
     where
         F: WindowFunction<K, T>,
     {
-        let touched = touching(&state.windows, time, gap);
-        if touched.is_empty() {
+        let Some(at) = first_touching(&state.windows, time, gap) else {
             return self.window(state, time, time + gap);
-        }
-        for _ in 1..touched.len() {
-            let later = state.windows.remove(touched.start + 1).expect("it is in the range");
-            let first = &mut state.windows[touched.start];
+        };
+        let sessions = &mut state.windows;
+        while sessions.get(sessions.after(at)).is_some_and(|later| later.start <= time + gap) {
+            let later = sessions.remove(sessions.after(at)).expect("it was just seen");
+            let first = sessions.get_mut(at).expect("it is before the one removed");
             first.end = later.end;
             self.function.merge(&mut first.acc, later.acc);
         }
-        let entry = &mut state.windows[touched.start];
+        let entry = sessions.get_mut(at).expect("it was found");
         (entry.start, entry.end) = (entry.start.min(time), entry.end.max(time + gap));
         entry
     }
@@ -191,10 +192,10 @@ impl<T: Data, F> Windows<T, F> {
     }
 }
 
-/// The sessions that overlap or touch `time..time + gap`.
-fn touching<A>(sessions: &VecDeque<Entry<A>>, time: i64, gap: i64) -> std::ops::Range<usize> {
-    sessions.partition_point(|entry| entry.end < time)
-        ..sessions.partition_point(|entry| entry.start <= time + gap)
+/// The first session that overlaps or touches `time..time + gap`.
+fn first_touching<A>(sessions: &SortedList<Entry<A>>, time: i64, gap: i64) -> Option<Place> {
+    let at = sessions.partition_point(|entry| entry.end < time);
+    sessions.get(at).is_some_and(|entry| entry.start <= time + gap).then_some(at)
 }
 
 impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
@@ -214,7 +215,7 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
         if matches!(self.shape, Shape::Grid(grid) if !grid.overlaps())
             && time > passed
             && let Some(State { windows, .. }) = state
-            && let Some(entry) = windows.iter_mut().rev().take(4).find(|entry| entry.start <= time)
+            && let Some(entry) = windows.tail_mut().take(4).find(|entry| entry.start <= time)
             && time < entry.end
             && entry.status == Status::Changed
         {
@@ -227,7 +228,7 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
 
     #[inline(always)]
     fn prefetch<'a>(state: impl FnOnce() -> Option<&'a Self::State>) {
-        state().and_then(|state| state.windows.back()).into_iter().for_each(raw::prefetch);
+        state().and_then(|state| state.windows.tail().back()).into_iter().for_each(raw::prefetch);
     }
 
     fn next_wake(&self, state: &Self::State, clock: Clock) -> Option<i64> {

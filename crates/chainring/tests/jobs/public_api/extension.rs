@@ -11,7 +11,7 @@ use chainring::sink::{OutputClosed, PartitionKey, Prepared, Sink, SinkWriter};
 use chainring::source::{Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId};
 use chainring::source::{IntoSource, SourceExt, Timed};
 use chainring::time::{EpochMillis, Watermarks};
-use chainring::{Data, DataStream, Env, Fallible, Rejected, Subtask};
+use chainring::{Data, DataStream, Env, Fallible, Permanent, Rejected, Subtask};
 
 use super::{Failure, Value, any, have, is};
 
@@ -60,7 +60,9 @@ impl<T> SinkWriter<T> for InSubtask {
 
 fn source<S: Source, R: SourceReader, M: EpochMillis>(env: &Env, watermarks: Watermarks) {
     is::<fn(&S) -> &'static str>(S::name);
-    is::<[fn(&S) -> bool; 2]>([S::replays, S::sequential]);
+    is::<[fn(&S) -> bool; 3]>([S::replays, S::sequential, S::reopens]);
+    is::<fn(&mut R, SplitId, &mut R::Split, R::Split) -> Fallible>(R::revise);
+    is::<Fallible>(any::<R>().drained(SplitId(0), any(), any::<&mut SourceOutput<R::Record>>()));
     is::<fn(&mut R, &R::Split) -> Fallible>(R::restored);
     is::<fn(&R, &R::Split) -> Option<String>>(R::describe);
     is::<fn(&mut R, &[R::Split]) -> Fallible>(R::committed);
@@ -78,11 +80,15 @@ fn reading<T: Data>(long: Duration) {
     is::<[Found; 2]>([Found::All, Found::SoFar(long)]);
     is::<[Poll; 4]>([Poll::More, Poll::Pending, Poll::Fetching, Poll::Done]);
     is::<[Poll; 2]>([Poll::Sleep(long), Poll::Throttled(long)]);
+    is::<Poll>(Poll::Dormant);
     is::<usize>(SplitId(0).0);
 
     let mut found = Discovery::<T>::new(1usize);
     found.add(any::<T>());
     is::<(usize, Vec<T>)>((found.parallelism(), found.into_splits()));
+    let mut found = Discovery::<T>::after(3usize, 1usize);
+    found.revise(found.next_id(), any::<T>());
+    is::<(Vec<T>, Vec<(SplitId, T)>)>(found.into_parts());
 
     let mut out = SourceOutput::<T>::new(1usize, any::<Waker>());
     out.emit(any::<T>());
@@ -113,4 +119,6 @@ fn writing<T, S: Sink<T>, W: SinkWriter<T>>() {
 
     have!([Failure + Copy + Default]: OutputClosed);
     is::<OutputClosed>(OutputClosed);
+    have!([Failure]: Permanent);
+    is::<[Permanent; 2]>([Permanent::new("why"), Permanent::new(any::<std::io::Error>())]);
 }

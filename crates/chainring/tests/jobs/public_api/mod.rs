@@ -1,5 +1,7 @@
-//! A use of every public item, which passes by compiling. **Only ever add to it:** a change that
-//! needs an edit here breaks somebody's job.
+//! A use of every public item, which passes by compiling.
+//!
+//! A change that needs an edit here breaks somebody's job. Make it only where users gain, and put
+//! the upgrade step in `CHANGELOG.md`. Keep no old form of an item just to spare this test.
 //!
 //! Results have their types written out, and generic functions have no more bounds than the API
 //! asks for, so that a changed type or a new bound is an error too.

@@ -70,7 +70,7 @@ fn report(report: Report, operator: OperatorReport, edge: EdgeReport) {
     is::<(String, Duration)>((operator.name, operator.time));
     is::<[usize; 2]>([operator.task, operator.parallelism]);
     is::<[u64; 2]>([operator.records_in, operator.records_out]);
-    is::<[u64; 2]>([operator.late_records, operator.bad_records]);
+    is::<[u64; 3]>([operator.late_records, operator.bad_records, operator.future_records]);
     is::<(String, String, u64, Duration)>((edge.from, edge.to, edge.records, edge.time));
 
     use Outcome::{AlreadyFinished, Cancelled, Drained, Finished, OutputClosed, Stopped};
@@ -110,6 +110,7 @@ fn harness(mut job: Harness, value: impl ToString) {
     is::<Result<Harness>>(Harness::new(any::<Env>()));
     is::<[Result; 3]>([job.step(), job.advance(any::<Duration>()), job.restore()]);
     is::<Result>(job.replan([("key", value)]));
+    is::<Result>(job.interleave(0u64, any::<Duration>()));
     is::<Harness>(any::<Harness>().restore_after_every_step());
     is::<Result<Report>>(job.finish());
 }

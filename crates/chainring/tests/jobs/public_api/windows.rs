@@ -36,7 +36,7 @@ fn times(long: Duration) {
     have!([FromStr<Err = ParseTimestampError>]: Timestamp);
 
     have!([Value + Copy]: Watermarks);
-    is::<Watermarks>(Watermarks::ascending());
+    is::<Watermarks>(Watermarks::ascending().max_ahead(long));
     is::<Watermarks>(Watermarks::bounded(long).idle_after(long).max_drift(long).per_record());
 
     have!([Assigner + Shared + Copy]: Tumbling, Sliding, Session);

@@ -17,7 +17,7 @@ mod keys;
 mod more_state;
 mod numbers;
 #[cfg(unix)]
-mod process;
+pub mod process;
 mod restarts;
 mod savepoints;
 #[cfg(unix)]

@@ -58,7 +58,16 @@ impl World {
     }
 
     fn output(&self) -> Vec<String> {
-        sorted(self.ledger.committed.lock().clone())
+        sorted(self.ledger.committed.lock().iter().map(|line| without_numbering(line)))
+    }
+}
+
+/// The release numbered count windows that do not overlap from a key's first record ever.
+fn without_numbering(line: &str) -> String {
+    let starts_anew = line.starts_with("tumbling count") || line.contains("with gaps");
+    match line.find("start:").zip(line.find("firing:")) {
+        Some((from, to)) if starts_anew => [&line[..from], &line[to..]].concat(),
+        _ => line.to_owned(),
     }
 }
 

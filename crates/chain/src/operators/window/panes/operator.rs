@@ -11,6 +11,7 @@ use crate::operators::window::{Aggregate, Gate};
 use crate::ports::Ports;
 use crate::raw::Taker;
 use crate::state::{KeySelector, Keys, Snapshot, restore_keys};
+use crate::time::LateRecords;
 use crate::{
     AnyBatch, Barrier, Batch, Context, Data, Downstream, END_OF_TIME, Fallible, Halt, Key, NO_TIME,
     Operator, Setup, Signal, Tick,
@@ -41,9 +42,10 @@ impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> PaneOperator<K, T, A, G> {
         gate: G,
     ) -> Fallible<Self> {
         let (layout, mut table) = (layout(&windows), Table::new(windows));
+        let late = LateRecords::restore(&setup)?;
         let (keys, watermarks) =
             restore_keys(&mut setup, layout, |slot, state, _| table.restore(slot, state))?;
-        let ports = Ports::restored(setup, watermarks);
+        let ports = Ports::restored(setup, watermarks, late);
         Ok(Self { selector, gate, keys, table, ports, slots: Vec::new(), now: NO_TIME })
     }
 
@@ -79,12 +81,10 @@ impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> PaneOperator<K, T, A, G> {
     }
 
     fn on_signal(&mut self, signal: Signal, out: &mut dyn Downstream) -> Result {
-        if let Signal::Watermark { time, .. } = signal {
-            // Lower ones come after a restore.
-            if time <= self.ports.watermark {
+        if let Signal::Watermark { time, origin, .. } = signal {
+            if !self.ports.raise_watermark(time, origin) {
                 return Ok(());
             }
-            self.ports.watermark = time;
             self.advance(Clock::Event, time, usize::MAX, out)?;
             if time == END_OF_TIME {
                 self.end_processing_time(out)?;
@@ -168,7 +168,7 @@ impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> Operator for PaneOperator<K, 
             self.advance(Clock::Processing, self.now, KEYS_PER_TICK, out)?;
             self.end_call(out)?;
         }
-        Ok(Tick::at(self.next_deadline(), self.now))
+        Ok(Tick::at(self.next_deadline(), self.now).min(self.ports.late.report()))
     }
 
     fn finish(&mut self, out: &mut dyn Downstream) -> Result {
@@ -180,6 +180,11 @@ impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> Operator for PaneOperator<K, 
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
         let (frozen, layout) = (self.table.freeze(&mut self.keys), layout(&self.table.windows));
         let (groups, watermark) = (self.keys.groups(), self.ports.watermark);
-        Snapshot::of_keys(groups, watermark, layout, frozen)
+        self.ports.late.store(Snapshot::of_keys(groups, watermark, layout, frozen)?)
+    }
+
+    fn close(&mut self) -> Result {
+        self.ports.late.report_now();
+        Ok(())
     }
 }

@@ -119,7 +119,8 @@ impl<K: Key, T: Data, A: Aggregate<T>> Combine<K, T, A> {
         if let Signal::Watermark { time, .. } = signal {
             self.watermark = time;
         }
-        if self.watermark >= self.closes || signal == Signal::Idle {
+        if self.watermark >= self.closes || matches!(signal, Signal::Idle | Signal::Provisional(_))
+        {
             self.send_partials();
         }
         self.output.signal(signal);

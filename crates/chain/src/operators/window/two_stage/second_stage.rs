@@ -34,9 +34,7 @@ impl<P, T: Data, Acc> Gate<Part<P, T, Acc>> for LateParts<T> {
             match part {
                 _ if !self.is_late(scope.context.time, scope.watermark()) => window(part, scope)?,
                 Part::Record(record) => scope.context.late(self.timing.late, record),
-                Part::Partial { count, .. } => {
-                    scope.context.ports.sides.meter.late_records.add(count);
-                }
+                Part::Partial { count, .. } => scope.context.drop_late(count),
             }
             Ok(())
         };

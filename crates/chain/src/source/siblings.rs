@@ -1,0 +1,96 @@
+//! Decides whether a subtask that has no split to read may be idle. It does no I/O.
+//!
+//! Such a subtask must not hold back siblings that are reading. But if all were idle, the next
+//! split would find that another source had moved the watermark on. So while none is reading, the
+//! one that has come furthest stays active, and holds the watermark for the whole source.
+//!
+//! Each subtask tells all, itself too, whenever its standing changes. The host delivers these
+//! messages in one order to all, so they agree on who stays.
+
+use serde::{Deserialize, Serialize};
+
+/// What one subtask of a source is doing, while more splits may come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    /// It has a split that holds the watermark.
+    Reading,
+    /// It has none, and had come this far.
+    OutOfSplits(i64),
+    /// It has had nothing to read for `idle_after`.
+    Idle,
+}
+
+pub(super) struct Siblings {
+    own_index: usize,
+    /// By subtask, its latest standing and how many messages came before that.
+    heard: Vec<Option<(Standing, u64)>>,
+    messages: u64,
+    told: Option<Standing>,
+    /// How many of this subtask's own messages have not come back.
+    unheard: usize,
+    is_relieved: bool,
+}
+
+impl Siblings {
+    pub fn new(own_index: usize, parallelism: usize) -> Self {
+        let heard = vec![None; parallelism];
+        Self { own_index, heard, messages: 0, told: None, unheard: 0, is_relieved: false }
+    }
+
+    /// Takes this subtask's standing, and says whether that is news to tell the siblings.
+    pub fn stand(&mut self, standing: Standing) -> bool {
+        let is_news = self.heard.len() > 1 && self.told.replace(standing) != Some(standing);
+        if is_news {
+            (self.unheard, self.is_relieved) = (self.unheard + 1, false);
+        }
+        is_news
+    }
+
+    pub fn hear(&mut self, subtask: usize, standing: Standing) {
+        self.heard[subtask] = Some((standing, self.messages));
+        self.messages += 1;
+        self.unheard = self.unheard.saturating_sub((subtask == self.own_index).into());
+        self.is_relieved = self.unheard == 0 && self.holder() != Some(self.own_index);
+    }
+
+    /// Whether a sibling holds the watermark for the source.
+    pub fn is_relieved(&self) -> bool {
+        self.is_relieved
+    }
+
+    /// One that is reading, else the furthest, else the last to finish.
+    fn holder(&self) -> Option<usize> {
+        let ranks = self.heard.iter().enumerate().filter_map(|(subtask, heard)| match (*heard)? {
+            (Standing::Reading, order) => Some((i64::MAX, order, subtask)),
+            (Standing::OutOfSplits(watermark), order) => Some((watermark, order, subtask)),
+            (Standing::Idle, _) => None,
+        });
+        ranks.max().map(|(.., subtask)| subtask)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Standing::{OutOfSplits, Reading};
+    use super::*;
+
+    /// Which of three subtasks hold the watermark after each change.
+    fn holders(changes: &[(usize, Standing)]) -> Vec<usize> {
+        let mut all: Vec<_> = (0..3).map(|index| Siblings::new(index, 3)).collect();
+        let start = (0..3).map(|subtask| (subtask, OutOfSplits(i64::MIN)));
+        for (subtask, standing) in start.chain(changes.iter().copied()) {
+            assert!(all[subtask].stand(standing) && !all[subtask].is_relieved());
+            all.iter_mut().for_each(|siblings| siblings.hear(subtask, standing));
+        }
+        (0..3).filter(|subtask| !all[*subtask].is_relieved()).collect()
+    }
+
+    #[test]
+    fn exactly_one_subtask_holds_the_watermark_of_a_source_without_splits() {
+        assert_eq!(holders(&[]), [2]);
+        assert_eq!(holders(&[(0, Reading)]), [0]);
+        let both_read = [(0, Reading), (1, Reading), (1, OutOfSplits(9)), (0, OutOfSplits(5))];
+        assert_eq!(holders(&both_read[..3]), [0]);
+        assert_eq!(holders(&both_read), [1]);
+    }
+}

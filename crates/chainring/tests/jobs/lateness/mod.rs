@@ -1,0 +1,6 @@
+//! Which records are late, and what is said of them.
+
+mod future;
+mod in_order;
+mod reports;
+mod uploads;
