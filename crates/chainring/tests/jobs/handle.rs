@@ -23,7 +23,7 @@ fn a_replan_keeps_state_and_unread_input() {
 #[test]
 fn what_a_channel_has_accepted_is_processed_before_a_stop_or_a_drain() {
     for drains in [false, true] {
-        let env = Env::new();
+        let env = env_with(&[]);
         let (input, numbers) = env.channel::<u64>(1000);
         let numbers = numbers.rebalance().map(|number| number).collect();
         let job = env.start("test").unwrap();
