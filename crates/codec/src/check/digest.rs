@@ -20,6 +20,7 @@ pub(crate) enum Order {
 pub(crate) struct Digest {
     order: Order,
     fields: Option<Fields>,
+    counts_marks: bool,
 }
 
 /// The fields in a value, each once however often it occurs.
@@ -46,11 +47,16 @@ struct Field {
 
 impl Digest {
     pub fn new(order: Order) -> Self {
-        Self { order, fields: None }
+        Self { order, fields: None, counts_marks: false }
+    }
+
+    pub(super) fn counting_marks(&mut self, counts: bool) -> &mut Self {
+        self.counts_marks = counts;
+        self
     }
 
     pub(super) fn fields_of(value: Show, order: Order) -> Result<Fields, Error> {
-        let mut digest = Self { order, fields: Some(Fields::default()) };
+        let mut digest = Self { fields: Some(Fields::default()), ..Self::new(order) };
         value(&mut digest)?;
         Ok(digest.fields.unwrap_or_default())
     }
@@ -130,6 +136,10 @@ impl Fold for Digest {
         } else {
             earlier.wrapping_add(Self::mix(1, member))
         }
+    }
+
+    fn counts_marks(&self) -> bool {
+        self.counts_marks
     }
 
     fn notes_fields(&self) -> bool {

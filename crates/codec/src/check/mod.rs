@@ -94,11 +94,15 @@ fn read_back<T: Serialize + DeserializeOwned>(
     value: &impl Serialize,
     bytes: &[u8],
 ) -> Result<Option<T>, Error> {
-    let original: Show = &|digest| walk(value, digest);
-    let (copy, unfilled) =
-        crate::value::survey::<T>(bytes).map_err(|it| unreadable(it, original))?;
-    let again: Show = &|digest| walk(&from_slice::<T>(bytes)?, digest);
-    if let Err(difference) = compare(original, &|digest| walk(&copy, digest), again) {
+    let (copy, notes, unfilled) = crate::value::survey::<T>(bytes)
+        .map_err(|it| unreadable(it, &|digest| walk(value, digest)))?;
+    // Serde guesses a variant only from its own buffer. Any other change of variant is the type's
+    // own affair, as when a borrowed `Cow` comes back owned.
+    let guessed = notes.has_buffered;
+    let original: Show = &|digest| walk(value, digest.counting_marks(guessed));
+    let first: Show = &|digest| walk(&copy, digest.counting_marks(guessed));
+    let again: Show = &|digest| walk(&from_slice::<T>(bytes)?, digest.counting_marks(guessed));
+    if let Err(difference) = compare(original, first, again) {
         // What changes by itself, such as a time written as "seconds ago", cannot be compared.
         return if to_vec(value)? == bytes { Err(difference) } else { Ok(None) };
     }
@@ -111,8 +115,8 @@ pub fn check_copies<T: Serialize>(
     value: &T,
     read: impl Fn() -> Result<T, String>,
 ) -> Result<(), Error> {
-    let copy: Show = &|digest| walk(&Variant(&read().map_err(Error::new)?), digest);
-    compare(&|digest| walk(&Variant(value), digest), copy, copy)
+    let copy: Show = &|digest| walk(&read().map_err(Error::new)?, digest);
+    compare(&|digest| walk(value, digest), copy, copy)
 }
 
 /// `again` shows a fresh copy at each call.

@@ -23,6 +23,11 @@ pub(crate) trait Fold {
     /// Adds an element or an entry to those before it in a collection of this type.
     fn member(&mut self, collection: &'static str, earlier: Option<u64>, member: u64) -> u64;
 
+    /// Whether the discriminant that a [`Variant`](super::Variant) shows counts.
+    fn counts_marks(&self) -> bool {
+        true
+    }
+
     /// Whether it wants to hear of each field.
     fn notes_fields(&self) -> bool {
         false
@@ -187,6 +192,9 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
         name: &'static str,
         value: &T,
     ) -> Result<u64, Error> {
+        if !self.fold.counts_marks() && variant::is_mark(name) {
+            return walk(value, self.fold);
+        }
         let hash = F::mix(Self::named(name, ""), walk(value, self.fold)?);
         if self.fold.notes_fields() {
             let (rust_type, field) =

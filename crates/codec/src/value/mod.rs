@@ -92,10 +92,13 @@ pub(crate) fn decode_noting<T: DeserializeOwned>(input: &mut &[u8]) -> Result<(T
     Ok((value, decoder.notes))
 }
 
-/// Reads a value, and lists each type of struct in it that was not given all names that it knows.
-pub(crate) fn survey<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Vec<Unfilled>), Error> {
+/// As [`decode_noting`], and lists each type of struct that was not given all names that it knows.
+pub(crate) fn survey<T: DeserializeOwned>(
+    bytes: &[u8],
+) -> Result<(T, Notes, Vec<Unfilled>), Error> {
     let (mut unfilled, mut decoder) = (Vec::new(), Decoder::new(bytes));
     decoder.unfilled = Some(&mut unfilled);
     let value = T::deserialize(&mut decoder)?;
-    Ok((value, unfilled))
+    let notes = decoder.notes;
+    Ok((value, notes, unfilled))
 }

@@ -1,5 +1,6 @@
 //! Which values are found not to come back as they were, and which must pass.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::net::IpAddr;
@@ -159,6 +160,7 @@ fn values_that_are_odd_but_come_back_pass() {
     }
     passes((f64::NAN, -0.0f32, Some(None::<u8>), Some(()), (), i128::MIN));
     passes((Arc::<str>::from("shared"), IpAddr::from([10, 0, 0, 1]), std::time::UNIX_EPOCH));
+    passes(Cow::Borrowed("it comes back owned"));
     passes(json!({"a": [null, 1, -1, 1.0, "b"], "c": {}}));
     passes(Flat { inner: HashMap::from([("a".to_owned(), 1), ("b".to_owned(), 2)]) });
     passes([Lenient::default(), Lenient { note: Some(1), tags: vec![1], ..Lenient::default() }]);

@@ -2,6 +2,7 @@
 
 use super::Aggregate;
 use crate::Data;
+use crate::state::ValueState;
 
 /// Gathers records one by one, in order, into a single result.
 pub trait Accumulate<T>: Send + Sync + 'static {
@@ -52,27 +53,28 @@ impl<T, A: Aggregate<T>> Accumulate<T> for Aggregating<A> {
 pub struct Reducing<F>(pub F);
 
 impl<T: Data, F: Fn(T, T) -> T + Send + Sync + 'static> Accumulate<T> for Reducing<F> {
-    type Acc = Option<T>;
+    type Acc = ValueState<T>;
     type Out = T;
 
-    fn create(&self) -> Option<T> {
-        None
+    fn create(&self) -> ValueState<T> {
+        ValueState::default()
     }
 
     #[inline]
-    fn add(&self, acc: &mut Option<T>, record: T) {
-        *acc = Some(match acc.take() {
+    fn add(&self, acc: &mut ValueState<T>, record: T) {
+        let result = match acc.take() {
             Some(so_far) => self.0(so_far, record),
             None => record,
-        });
+        };
+        acc.set(result);
     }
 
-    fn merge(&self, acc: &mut Option<T>, later: Option<T>) {
-        later.into_iter().for_each(|record| self.add(acc, record));
+    fn merge(&self, acc: &mut ValueState<T>, mut later: ValueState<T>) {
+        later.take().into_iter().for_each(|record| self.add(acc, record));
     }
 
-    fn result(&self, acc: &Option<T>) -> T {
-        acc.clone().expect("an accumulator holds at least one record")
+    fn result(&self, acc: &ValueState<T>) -> T {
+        acc.get().cloned().expect("an accumulator holds at least one record")
     }
 }
 

@@ -1,5 +1,8 @@
 //! State that would not come back from a snapshot as it is.
 
+use std::borrow::Cow;
+use std::fmt::Debug;
+
 use chainring::prelude::*;
 use chainring::sink::{Prepared, Sink, SinkWriter};
 use chainring::source::{Discovery, Found, Source};
@@ -231,7 +234,8 @@ fn variants_that_are_written_alike_are_told_apart() {
         Buy { shares: u32 },
         Sell { shares: u32 },
     }
-    let kinds: [fn(KeyedStream<(), Trade>); 3] = [
+    let kinds: [fn(KeyedStream<(), Trade>); 4] = [
+        |it| _ = it.count_window(9).reduce(|_, it| it).for_each(drop),
         |it| _ = it.reduce(|_, it| it).for_each(drop),
         |it| _ = it.fold(ListState::default(), ListState::push).for_each(drop),
         |it| {
@@ -253,4 +257,29 @@ fn variants_that_are_written_alike_are_told_apart() {
         input.send(Trade::Sell { shares: 1 }).unwrap();
         assert_says(job.step().unwrap_err(), &["::Trade` comes back changed"]);
     }
+}
+
+#[test]
+fn values_that_are_easily_confused_come_back() {
+    fn survives<S: Data + Debug>(value: S) {
+        let (folder, expected) = (tempdir().unwrap(), format!("{:?}", Some(&value)));
+        let job = |numbers| {
+            let (env, value) = (env_in(&folder, &[]), value.clone());
+            let keyed = env.source(numbers).key_by(|_| ());
+            let held = keyed.process(move |_, state: &mut ValueState<S>, context| {
+                context.emit(format!("{:?}", state.set(value.clone())));
+                Ok(())
+            });
+            (env, held.collect())
+        };
+        let (env, _first) = job(Numbers::pausing_at(1));
+        stop_after(env, 1);
+        let (env, held) = job(Numbers::below(2));
+        env.execute("test").unwrap();
+        assert_eq!(held.into_vec(), [expected]);
+    }
+    survives(serde_json::Value::Null);
+    survives(());
+    survives(None::<u8>);
+    survives(Cow::Borrowed("tea"));
 }
