@@ -64,9 +64,10 @@ pub struct Mark {
 
 /// One step through a batch.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(bound(serialize = "T: serde::Serialize"))]
 pub enum Element<T> {
     /// A record and its event time, which may be [`NO_TIME`](crate::NO_TIME).
-    Record(T, i64),
+    Record(#[serde(serialize_with = "chainring_codec::Variant::write")] T, i64),
     /// A watermark, a change of idleness or a probe.
     Signal(Signal),
 }

@@ -19,7 +19,15 @@ pub(super) fn is_mark(name: &str) -> bool {
 pub struct Variant<'a, T>(pub &'a T);
 
 /// What a [`Variant`] is read back as.
+#[derive(Clone)]
 pub struct OwnedVariant<T>(pub T);
+
+impl<T: Serialize> Variant<'_, T> {
+    /// For a field's `#[serde(serialize_with)]`.
+    pub fn write<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+        Variant(value).serialize(serializer)
+    }
+}
 
 impl<T: Serialize> Serialize for Variant<'_, T> {
     #[inline]

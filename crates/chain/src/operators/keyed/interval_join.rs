@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use chainring_codec::OwnedVariant;
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Logic, Scope, Wakes};
@@ -22,18 +23,20 @@ pub struct IntervalJoin<A, B, F> {
 /// Records that may still find a partner, each side in order of time.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Kept<A, B> {
-    left: SortedList<(i64, A)>,
-    right: SortedList<(i64, B)>,
+    left: Side<A>,
+    right: Side<B>,
 }
 
-fn between<T>(kept: &SortedList<(i64, T)>, from: i64, to: i64) -> impl Iterator<Item = &(i64, T)> {
+type Side<T> = SortedList<(i64, OwnedVariant<T>)>;
+
+fn between<T>(kept: &Side<T>, from: i64, to: i64) -> impl Iterator<Item = (i64, &T)> {
     let first = kept.partition_point(|(time, _)| *time < from);
-    kept.iter_from(first).take_while(move |(time, _)| *time <= to)
+    kept.iter_from(first).take_while(move |(time, _)| *time <= to).map(|(time, it)| (*time, &it.0))
 }
 
-fn keep<T>(kept: &mut SortedList<(i64, T)>, time: i64, record: T) -> Wakes {
+fn keep<T>(kept: &mut Side<T>, time: i64, record: T) -> Wakes {
     let at = kept.partition_point(|(other, _)| *other <= time);
-    kept.insert(at, (time, record));
+    kept.insert(at, (time, OwnedVariant(record)));
     if at == Place::FIRST { Wakes::Changed } else { Wakes::Same }
 }
 
@@ -82,12 +85,12 @@ where
         Ok(match record {
             Either::Left(left) => {
                 between(&kept.right, time.saturating_add(low), time.saturating_add(high))
-                    .for_each(|(other, right)| emit(*other, &left, right));
+                    .for_each(|(other, right)| emit(other, &left, right));
                 keep(&mut kept.left, time, left)
             }
             Either::Right(right) => {
                 between(&kept.left, time.saturating_sub(high), time.saturating_sub(low))
-                    .for_each(|(other, left)| emit(*other, left, &right));
+                    .for_each(|(other, left)| emit(other, left, &right));
                 keep(&mut kept.right, time, right)
             }
         })

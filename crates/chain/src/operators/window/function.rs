@@ -2,6 +2,9 @@
 
 use std::marker::PhantomData;
 
+use chainring_codec::Variant;
+use serde::{Deserialize, Serialize, Serializer};
+
 use super::{Accumulate, Window, Windowed};
 use crate::{Context, Data, Either, Fallible, Key};
 
@@ -71,6 +74,17 @@ impl<K: Key, T, A: Accumulate<T>> WindowFunction<K, T> for Single<A> {
     }
 }
 
+/// The records of a window. It is stored as a `Vec` is, and shows a snapshot's check their variants.
+#[derive(Clone, Deserialize)]
+#[serde(transparent)]
+pub struct Records<T>(Vec<T>);
+
+impl<T: Serialize> Serialize for Records<T> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.0.iter().map(Variant))
+    }
+}
+
 /// Keeps every record, and shows them all to a function that emits `U`s.
 pub struct Whole<F, U>(pub F, pub PhantomData<fn() -> U>);
 
@@ -78,31 +92,37 @@ impl<K, T: Data, U: Data, F> WindowFunction<K, T> for Whole<F, U>
 where
     F: Fn(&K, Window, &[T], &mut Context<'_, U>) -> Fallible + Send + Sync + 'static,
 {
-    type Acc = Vec<T>;
+    type Acc = Records<T>;
     type Out = U;
 
-    fn create(&self) -> Vec<T> {
-        Vec::new()
+    fn create(&self) -> Records<T> {
+        Records(Vec::new())
     }
 
-    fn add(&self, records: &mut Vec<T>, record: T) {
-        records.push(record);
+    fn add(&self, records: &mut Records<T>, record: T) {
+        records.0.push(record);
     }
 
-    fn merge(&self, records: &mut Vec<T>, later: Vec<T>) {
-        records.extend(later);
+    fn merge(&self, records: &mut Records<T>, later: Records<T>) {
+        records.0.extend(later.0);
     }
 
-    fn buffered(&self, records: &Vec<T>) -> Option<[usize; 2]> {
-        Some([records.len(), 0])
+    fn buffered(&self, records: &Records<T>) -> Option<[usize; 2]> {
+        Some([records.0.len(), 0])
     }
 
-    fn evict(&self, records: &mut Vec<T>, [oldest, _]: [usize; 2]) {
-        records.drain(..oldest);
+    fn evict(&self, records: &mut Records<T>, [oldest, _]: [usize; 2]) {
+        records.0.drain(..oldest);
     }
 
-    fn fire(&self, key: &K, window: Window, records: &Vec<T>, to: &mut Context<'_, U>) -> Fallible {
-        self.0(key, window, records, to)
+    fn fire(
+        &self,
+        key: &K,
+        window: Window,
+        records: &Records<T>,
+        to: &mut Context<'_, U>,
+    ) -> Fallible {
+        self.0(key, window, &records.0, to)
     }
 }
 
@@ -113,35 +133,35 @@ impl<K, A: Data, B: Data, U: Data, F> WindowFunction<K, Either<A, B>> for Pairs<
 where
     F: Fn(&K, Window, &[A], &[B], &mut Context<'_, U>) -> Fallible + Send + Sync + 'static,
 {
-    type Acc = (Vec<A>, Vec<B>);
+    type Acc = (Records<A>, Records<B>);
     type Out = U;
 
     fn create(&self) -> Self::Acc {
-        Default::default()
+        (Records(Vec::new()), Records(Vec::new()))
     }
 
     fn add(&self, (left, right): &mut Self::Acc, record: Either<A, B>) {
         match record {
-            Either::Left(record) => left.push(record),
-            Either::Right(record) => right.push(record),
+            Either::Left(record) => left.0.push(record),
+            Either::Right(record) => right.0.push(record),
         }
     }
 
     fn merge(&self, (left, right): &mut Self::Acc, later: Self::Acc) {
-        left.extend(later.0);
-        right.extend(later.1);
+        left.0.extend(later.0.0);
+        right.0.extend(later.1.0);
     }
 
     fn buffered(&self, (left, right): &Self::Acc) -> Option<[usize; 2]> {
-        Some([left.len(), right.len()])
+        Some([left.0.len(), right.0.len()])
     }
 
     fn evict(&self, (left, right): &mut Self::Acc, oldest: [usize; 2]) {
-        left.drain(..oldest[0]);
-        right.drain(..oldest[1]);
+        left.0.drain(..oldest[0]);
+        right.0.drain(..oldest[1]);
     }
 
     fn fire(&self, key: &K, window: Window, acc: &Self::Acc, to: &mut Context<'_, U>) -> Fallible {
-        self.0(key, window, &acc.0, &acc.1, to)
+        self.0(key, window, &acc.0.0, &acc.1.0, to)
     }
 }

@@ -234,7 +234,18 @@ fn variants_that_are_written_alike_are_told_apart() {
         Buy { shares: u32 },
         Sell { shares: u32 },
     }
-    let kinds: [fn(KeyedStream<(), Trade>); 4] = [
+    let kinds: [fn(KeyedStream<(), Trade>); 7] = [
+        |it| _ = it.count_window(9).process(|_, _, _, _: &mut Context<()>| Ok(())).for_each(drop),
+        |it| _ = it.clone().interval_join(it, 0..9).pairs(|_, _| ()).for_each(drop),
+        |it| {
+            let trades = it.process(|trade, _: &mut ValueState<()>, context| {
+                context.emit(trade);
+                Ok(())
+            });
+            trades
+                .async_map(Calls::ordered(9), |_| std::future::pending::<Fallible>())
+                .for_each(drop);
+        },
         |it| _ = it.count_window(9).reduce(|_, it| it).for_each(drop),
         |it| _ = it.reduce(|_, it| it).for_each(drop),
         |it| _ = it.fold(ListState::default(), ListState::push).for_each(drop),
@@ -250,7 +261,7 @@ fn variants_that_are_written_alike_are_told_apart() {
     for declare in kinds {
         let env = Env::new();
         let (input, trades) = env.channel(4);
-        declare(trades.key_by(|_| ()));
+        declare(trades.assign_event_time(|_| 0i64, Watermarks::ascending()).key_by(|_| ()));
         let mut job = Harness::new(env).unwrap().restore_after_every_step();
         input.send(Trade::Buy { shares: 1 }).unwrap();
         job.step().unwrap();
