@@ -115,6 +115,7 @@ macro_rules! numbers {
     )*};
 }
 
+#[expect(clippy::useless_conversion, reason = "one expression serves all widths of a number")]
 impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
     type Ok = u64;
     type Error = Error;
