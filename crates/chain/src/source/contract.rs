@@ -81,6 +81,7 @@ pub struct Discovery<S> {
     parallelism: usize,
     /// How many splits were found before.
     earlier: usize,
+    pub(super) was_complete: bool,
     splits: Vec<S>,
     revisions: Vec<(SplitId, S)>,
 }
@@ -93,7 +94,13 @@ impl<S> Discovery<S> {
 
     /// An empty one that follows looks which found this many splits.
     pub fn after(earlier: usize, parallelism: usize) -> Self {
-        Self { parallelism, earlier, splits: Vec::new(), revisions: Vec::new() }
+        Self {
+            parallelism,
+            earlier,
+            was_complete: false,
+            splits: Vec::new(),
+            revisions: Vec::new(),
+        }
     }
 
     /// Adds a split. They are dealt to subtasks in turn.
@@ -104,6 +111,12 @@ impl<S> Discovery<S> {
     /// The id of the split that is added next. It holds through restores.
     pub fn next_id(&self) -> SplitId {
         SplitId(self.earlier + self.splits.len())
+    }
+
+    /// Whether the last look answered [`Found::All`], which only a source that
+    /// [`reopens`](Source::reopens) can meet.
+    pub fn was_complete(&self) -> bool {
+        self.was_complete
     }
 
     /// Sends news of an earlier split, such as a file's new length, to the reader that has it.

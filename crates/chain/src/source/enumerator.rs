@@ -77,9 +77,7 @@ struct Typed<S: Source> {
 /// The enumerator of `source`.
 pub fn enumerator_of<S: Source>(source: Arc<S>) -> EnumeratorFactory {
     Arc::new(move |stored, droppable_fields| {
-        let mut state: State<_> =
-            load_all(stored, source.name(), droppable_fields)?.pop().unwrap_or_default();
-        state.complete &= !source.reopens();
+        let state = load_all(stored, source.name(), droppable_fields)?.pop().unwrap_or_default();
         Ok(Box::new(Typed { source: source.clone(), state, checks: RoundTrips::default() }))
     })
 }
@@ -88,7 +86,8 @@ impl<S: Source> Enumerator for Typed<S> {
     fn discover(&mut self, parallelism: usize) -> Fallible<Discovered> {
         let state = &mut self.state;
         let (mut found, mut again) = (Discovery::after(state.dealt, parallelism), None);
-        if !state.complete {
+        if !state.complete || self.source.reopens() {
+            found.was_complete = std::mem::take(&mut state.complete);
             match catch_panic(|| self.source.discover(&mut state.seen, &mut found)).flatten()? {
                 Found::All => state.complete = true,
                 Found::SoFar(pause) => again = Some(pause),

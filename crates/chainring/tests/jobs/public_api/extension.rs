@@ -88,6 +88,7 @@ fn reading<T: Data>(long: Duration) {
     is::<(usize, Vec<T>)>((found.parallelism(), found.into_splits()));
     let mut found = Discovery::<T>::after(3usize, 1usize);
     found.revise(found.next_id(), any::<T>());
+    is::<bool>(found.was_complete());
     is::<(Vec<T>, Vec<(SplitId, T)>)>(found.into_parts());
 
     let mut out = SourceOutput::<T>::new(1usize, any::<Waker>());
