@@ -100,6 +100,10 @@ impl<D: Decoder> Decoder for Recoder<D> {
         D::line_length(text, rest)
     }
 
+    fn is_whole(line: &[u8]) -> bool {
+        D::is_whole(line)
+    }
+
     #[inline]
     fn wants_header(&self) -> bool {
         self.format.wants_header()

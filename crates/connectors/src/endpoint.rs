@@ -9,6 +9,7 @@ use std::sync::Arc;
 use chainring_chain::source::{Discovery, Found};
 use chainring_chain::{Fallible, Subtask};
 
+use crate::message::lasting;
 use crate::read::{self, Decoder, FileReader, FileSplit, ReadOptions, SeenFiles, Shared};
 use crate::write::{FileWriter, WriteOptions};
 
@@ -17,6 +18,22 @@ pub(crate) enum Location {
     Paths(Vec<PathBuf>),
     Stdin,
     Stdout,
+    /// A URI that names no local file, with the message for it.
+    Remote(String),
+}
+
+impl Location {
+    /// Each is a path or a `file:` URI.
+    pub fn of(paths: impl Iterator<Item = PathBuf>) -> Self {
+        let is_uri =
+            |text: &str| text.split_once(":/").is_some_and(|(scheme, _)| !scheme.contains('/'));
+        let local = |path: PathBuf| match path.to_str().is_some_and(is_uri) {
+            true => chainring_checkpoint::local_path(path),
+            false => Ok(path),
+        };
+        let paths: Result<_, _> = paths.map(local).collect();
+        paths.map_or_else(|error| Self::Remote(error.to_string()), Self::Paths)
+    }
 }
 
 pub(crate) struct Endpoint<D> {
@@ -64,6 +81,7 @@ impl<D> Endpoint<D> {
                 FileWriter::directory(encoder, directory, &self.write, subtask)
             }
             (Location::Paths(_), _) => Err("a sink writes to one directory".into()),
+            (Location::Remote(message), _) => Err(lasting(message)),
             (Location::Stdin, _) => Err("a sink cannot write to `stdin()`; use `stdout()`".into()),
             (Location::Stdout, None) => Ok(FileWriter::stdout(encoder, &self.write)),
             (Location::Stdout, Some(option)) => {
@@ -80,7 +98,7 @@ impl<D: Decoder> Endpoint<D> {
         seen: &mut SeenFiles,
         found: &mut Discovery<FileSplit>,
     ) -> Fallible<Found> {
-        read::discover(self.inputs()?, &self.read, decoder, seen, found)
+        read::discover(self.inputs()?, &self.read, decoder, &self.shared, seen, found)
     }
 
     pub fn reader(&self, decoder: D, subtask: &Subtask) -> Fallible<FileReader<D>> {
@@ -94,6 +112,7 @@ impl<D: Decoder> Endpoint<D> {
         }
         match &self.location {
             Location::Paths(paths) => Ok(Some(paths)),
+            Location::Remote(message) => Err(lasting(message)),
             Location::Stdin => Ok(None),
             Location::Stdout => Err("a source cannot read `stdout()`; use `stdin()`".into()),
         }
@@ -121,6 +140,8 @@ macro_rules! endpoint {
                 ///
                 /// As a sink, writes part files into this directory, exactly once if the job takes
                 /// checkpoints. A part's name starts with `.` until it is committed.
+                ///
+                /// The path may be a `file:` URI.
                 pub fn new(path: impl AsRef<Path>) -> Self {
                     Self::from_paths([path])
                 }
@@ -128,7 +149,7 @@ macro_rules! endpoint {
                 /// Reads several paths, each as [`new`](Self::new) does. No file is read twice.
                 pub fn from_paths(paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
                     let paths = paths.into_iter().map(|path| path.as_ref().to_owned());
-                    Self::at(Location::Paths(paths.collect()))
+                    Self::at(Location::of(paths))
                 }
 
                 /// Reads standard input, which cannot be read again after a crash.
@@ -146,10 +167,12 @@ macro_rules! endpoint {
                     Self { endpoint: Endpoint::new(location), format: Default::default() }
                 }
 
-                /// Reading: looks for new files this often, and never ends.
+                /// Reading: looks for new and growing files this often, and never ends.
                 ///
-                /// Each file is read once, to the end it has then. Write it under a name that
-                /// starts with `.` and rename it when it is complete, as the sinks here do.
+                /// A file is known by its inode and its contents, so each record is read once
+                /// though files are renamed, rotated, compressed or mounted elsewhere. Where that
+                /// cannot be known, the job fails and names the file. A last line without a line
+                /// end waits until its file has been quiet for a while, unless it is plainly whole.
                 pub fn follow(mut self, interval: Duration) -> Self {
                     self.endpoint.reading("follow").follow = Some(interval);
                     self
@@ -224,6 +247,10 @@ macro_rules! endpoint {
 
                 fn replays(&self) -> bool {
                     self.endpoint.replays()
+                }
+
+                fn reopens(&self) -> bool {
+                    matches!(self.endpoint.location, Location::Paths(_))
                 }
 
                 fn sequential(&self) -> bool {

@@ -18,17 +18,17 @@ use crate::support::{env_with, eventually, sorted};
 
 const DAY: i64 = 86_400_000;
 
-fn lines(records: impl IntoIterator<Item: Display>) -> String {
+pub fn lines(records: impl IntoIterator<Item: Display>) -> String {
     records.into_iter().map(|record| format!("{record}\n")).collect()
 }
 
-fn file(folder: &TempDir, name: impl Display, contents: impl AsRef<[u8]>) -> PathBuf {
+pub fn file(folder: &TempDir, name: impl Display, contents: impl AsRef<[u8]>) -> PathBuf {
     let path = folder.path().join(name.to_string());
     fs::write(&path, contents).unwrap();
     path
 }
 
-fn at_parallelism(subtasks: usize) -> Env {
+pub fn at_parallelism(subtasks: usize) -> Env {
     env_with(&[&format!("parallelism.default={subtasks}")])
 }
 
@@ -42,7 +42,7 @@ fn committed(directory: &Path) -> (Vec<i64>, usize) {
 }
 
 /// Each record is its own event time, and none may be out of order.
-fn times(env: &Env, source: impl Source<Record = i64>) -> DataStream<i64> {
+pub fn times(env: &Env, source: impl Source<Record = i64>) -> DataStream<i64> {
     env.source(source.event_time(|time| *time, Watermarks::ascending()))
 }
 
@@ -201,19 +201,24 @@ fn a_rate_keeps_files_in_order() {
 }
 
 /// A job that copies numbers to `out`, with its checkpoints in `state`.
-struct Copying(TempDir);
+pub struct Copying(pub TempDir);
 
 impl Copying {
-    fn start(&self, parallelism: usize, source: JsonLines<i64>) -> Job {
+    pub fn env(&self, parallelism: usize) -> Env {
         let env = at_parallelism(parallelism);
         env.set("execution.checkpointing.dir", self.0.path().join("state").display());
         env.set("execution.checkpointing.interval", "1h");
+        env
+    }
+
+    pub fn start(&self, parallelism: usize, source: JsonLines<i64>) -> Job {
+        let env = self.env(parallelism);
         env.source(source).sink(JsonLines::new(self.0.path().join("out")));
         env.start("copy").unwrap()
     }
 
     /// Stops it after the first record, as the second is not due for hours.
-    fn begin(&self, source: JsonLines<i64>) {
+    pub fn begin(&self, source: JsonLines<i64>) {
         let job = self.start(1, source.rate(1e-4));
         eventually("a record is written", || job.report().records_written() == 1);
         job.stop().unwrap();
@@ -224,7 +229,7 @@ impl Copying {
         self.start(2, source).wait()
     }
 
-    fn committed(&self) -> (Vec<i64>, usize) {
+    pub fn committed(&self) -> (Vec<i64>, usize) {
         committed(&self.0.path().join("out"))
     }
 }

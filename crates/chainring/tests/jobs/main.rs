@@ -7,6 +7,7 @@ mod embedding;
 mod equivalence;
 mod exchanges;
 mod files;
+mod following;
 mod functions;
 mod handle;
 mod lateness;

@@ -67,6 +67,12 @@ impl<T: Data> Decoder for JsonDecoder<T> {
         }))
     }
 
+    /// A number could go on, but nothing else that is valid.
+    fn is_whole(line: &[u8]) -> bool {
+        !line.last().is_some_and(u8::is_ascii_digit)
+            && serde_json::from_slice::<IgnoredAny>(line).is_ok()
+    }
+
     fn has_seen_all_fields(&self) -> bool {
         self.selection.as_ref().is_none_or(Selection::has_seen_all)
     }

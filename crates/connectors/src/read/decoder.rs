@@ -26,6 +26,11 @@ pub trait Decoder: Clone + Send + 'static {
         end.or((rest == Rest::Ended).then_some(text.len()))
     }
 
+    /// Whether a line that has no line end yet can be seen to be a whole record.
+    fn is_whole(_line: &[u8]) -> bool {
+        false
+    }
+
     /// Whether it has yet to see the start of the input.
     fn wants_header(&self) -> bool {
         false
@@ -59,7 +64,7 @@ pub enum Rest {
     Ended,
     /// More of a file, at once.
     Ready,
-    /// More of a pipe, perhaps much later.
+    /// More of a pipe or a growing file, perhaps much later.
     Awaited,
 }
 

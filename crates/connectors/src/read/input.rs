@@ -1,12 +1,15 @@
 //! A window that moves over the text of a file or a pipe.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
 
 use super::Rest;
+use super::fault::Fault;
+use super::known::KnownFile;
 use super::pipe::Pipe;
-use super::split::KnownFile;
-use super::text::as_utf8;
+use super::text::{BYTE_ORDER_MARK, Storage, as_utf8, decoder_size};
 
 pub(super) const CHUNK: usize = 64 << 10;
 
@@ -16,49 +19,124 @@ pub(super) struct Input {
     /// Of the buffer's bytes.
     consumed: usize,
     rest: Rest,
+    /// It comes after the buffer's bytes, which are good.
+    fault: Option<Fault>,
 }
 
 enum Supply {
-    File {
-        text: Box<dyn Read + Send>,
-        /// Bytes that were read before the file was last closed, and cannot be jumped over.
-        behind: u64,
-        /// Bytes that are known to come.
-        owed: u64,
-    },
+    File(FileText),
     Pipe(Pipe),
 }
 
-impl Input {
-    /// The text from `offset` on, once it has [caught up](Self::catch_up).
-    pub fn file(file: &KnownFile, offset: u64) -> io::Result<Self> {
-        let supply = if file.seekable {
-            let mut text = file.open(offset)?;
-            text.seek(SeekFrom::Start(offset))?;
-            let owed = file.length.saturating_sub(offset);
-            Supply::File { text: Box::new(text), behind: 0, owed }
-        } else {
-            let text = as_utf8(OpenedPerRead { file: file.clone(), offset: 0 })?;
-            Supply::File { text, behind: offset, owed: 0 }
-        };
-        Ok(Self { supply, buffer: Vec::new(), consumed: 0, rest: Rest::Ready })
+/// The text of a file, from some offset on.
+pub(super) struct FileText {
+    text: Box<dyn Read + Send>,
+    /// Bytes that were read before the file was last closed, and cannot be jumped over.
+    behind: u64,
+    /// Bytes that are known to come.
+    owed: u64,
+    /// What comes after `text`.
+    then: Result<Rest, Fault>,
+    pub decoding: Decoding,
+}
+
+/// About the way from a file's bytes to its text.
+#[derive(Clone, Default)]
+pub(super) struct Decoding {
+    pub is_packed: bool,
+    /// The memory that it takes.
+    pub size: u64,
+    /// How many of the file's bytes are certain to have been decoded.
+    done: Arc<AtomicU64>,
+}
+
+impl FileText {
+    /// Text that was decoded earlier.
+    pub fn replay(
+        text: impl Read + Send + 'static,
+        then: Result<Rest, Fault>,
+        of: &Decoding,
+    ) -> Self {
+        let decoding = Decoding { size: 0, ..of.clone() };
+        Self { text: Box::new(text), behind: 0, owed: 0, then, decoding }
     }
 
-    pub fn pipe(pipe: Pipe) -> Self {
-        Self { supply: Supply::Pipe(pipe), buffer: Vec::new(), consumed: 0, rest: Rest::Awaited }
+    /// See [`Input::file`].
+    pub fn open(file: &KnownFile, offset: u64, exactly: bool) -> Result<Self, Fault> {
+        let then = Ok(if exactly { Rest::Awaited } else { Rest::Ended });
+        let (mut behind, mut owed, mut decoding) = (0, 0, Decoding::default());
+        let text: Box<dyn Read + Send> = if !file.seekable {
+            let bytes =
+                Counted { bytes: file.bytes(0, exactly)?, read: 0, done: decoding.done.clone() };
+            let mut bytes = BufReader::with_capacity(CHUNK, bytes);
+            let start = bytes.fill_buf()?;
+            (decoding.is_packed, decoding.size) =
+                (Storage::of(start).is_packed(), decoder_size(start));
+            // Half a UTF-16 unit would be decoded as a stray character, though it may be a quote.
+            let is_in_units = exactly && Storage::of(start) == Storage::Utf16;
+            let bytes = bytes.take(if is_in_units { file.length & !1 } else { u64::MAX });
+            behind = offset;
+            let mark = if file.counts_mark { BYTE_ORDER_MARK } else { &[] };
+            Box::new(mark.chain(as_utf8(bytes)?))
+        } else if exactly {
+            Box::new(BufReader::with_capacity(CHUNK, file.bytes(offset, true)?))
+        } else {
+            let mut text = file.open(offset)?;
+            text.seek(SeekFrom::Start(offset))?;
+            owed = file.length.saturating_sub(offset);
+            Box::new(text)
+        };
+        Ok(Self { text, behind, owed, then, decoding })
     }
 
     /// Passes over at most `most` bytes of what was read before, and tells whether that was all.
-    pub fn catch_up(&mut self, most: u64) -> io::Result<bool> {
-        let Supply::File { text, behind: behind @ 1.., .. } = &mut self.supply else {
-            return Ok(true);
-        };
-        let wanted = most.min(*behind);
-        if io::copy(&mut text.by_ref().take(wanted), &mut io::sink())? < wanted {
+    pub fn catch_up(&mut self, most: u64) -> Result<bool, Fault> {
+        let wanted = most.min(self.behind);
+        if wanted > 0 && io::copy(&mut self.text.by_ref().take(wanted), &mut io::sink())? < wanted {
             return Err(shortened());
         }
-        *behind -= wanted;
-        Ok(*behind == 0)
+        self.behind -= wanted;
+        Ok(self.behind == 0)
+    }
+
+    /// Appends up to `wanted` bytes, also if it fails, and tells what comes after them.
+    pub fn append(&mut self, wanted: usize, buffer: &mut Vec<u8>) -> Result<Rest, Fault> {
+        buffer.reserve_exact(wanted);
+        let got = self.text.by_ref().take(wanted as u64).read_to_end(buffer)?;
+        self.owed = self.owed.saturating_sub(got as u64);
+        match self.owed {
+            _ if got == wanted => Ok(Rest::Ready),
+            0 => self.then.clone(),
+            _ => Err(shortened()),
+        }
+    }
+}
+
+impl Input {
+    /// The text from `offset` on, once it has [caught up](Self::catch_up). With `exactly`, it
+    /// stops at the file's known length, and more is awaited there.
+    pub fn file(file: &KnownFile, offset: u64, exactly: bool) -> Result<Self, Fault> {
+        FileText::open(file, offset, exactly).map(Self::of)
+    }
+
+    pub fn of(text: FileText) -> Self {
+        Self::new(Supply::File(text), Rest::Ready)
+    }
+
+    pub fn pipe(pipe: Pipe) -> Self {
+        Self::new(Supply::Pipe(pipe), Rest::Awaited)
+    }
+
+    fn new(supply: Supply, rest: Rest) -> Self {
+        Self { supply, buffer: Vec::new(), consumed: 0, rest, fault: None }
+    }
+
+    /// See [`FileText::catch_up`].
+    pub fn catch_up(&mut self, most: u64) -> Result<bool, Fault> {
+        match &mut self.supply {
+            Supply::File(text) => text.catch_up(most),
+            Supply::Pipe(_) => Ok(true),
+        }
     }
 
     pub fn wake_with(&self, waker: &Waker) {
@@ -67,9 +145,35 @@ impl Input {
         }
     }
 
+    fn decoding(&self) -> Option<&Decoding> {
+        match &self.supply {
+            Supply::File(text) => Some(&text.decoding),
+            Supply::Pipe(_) => None,
+        }
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.decoding().is_some_and(|decoding| decoding.is_packed)
+    }
+
+    /// The memory that its decoder takes.
+    pub fn decoder_size(&self) -> u64 {
+        self.decoding().map_or(0, |decoding| decoding.size)
+    }
+
+    /// How many bytes of a compressed file are certain to have been unpacked.
+    pub fn bytes_unpacked(&self) -> u64 {
+        self.decoding().map_or(0, |decoding| decoding.done.load(Relaxed))
+    }
+
     #[inline]
     pub fn text(&self) -> &[u8] {
         &self.buffer[self.consumed..]
+    }
+
+    /// What has been consumed since the last refill.
+    pub fn consumed(&self) -> &[u8] {
+        &self.buffer[..self.consumed]
     }
 
     #[inline]
@@ -82,48 +186,52 @@ impl Input {
         self.consumed += bytes;
     }
 
-    /// Gets more text, or learns that there is none. `false` if a pipe has nothing yet.
-    pub fn refill(&mut self) -> io::Result<bool> {
+    /// Stops awaiting more.
+    pub fn end_here(&mut self) {
+        self.rest = Rest::Ended;
+    }
+
+    /// Gets more text, or learns what comes in its place. `false` if there is nothing new yet.
+    pub fn refill(&mut self) -> Result<bool, Fault> {
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone());
+        }
         self.buffer.drain(..std::mem::take(&mut self.consumed));
-        let held = self.buffer.len();
-        if held < CHUNK {
+        let before = (self.buffer.len(), self.rest);
+        if self.buffer.len() < CHUNK {
             self.buffer.shrink_to(32 * CHUNK);
         }
-        let ended = match &mut self.supply {
-            Supply::File { text, owed, .. } => {
-                // Growing steps keep a long record from being scanned too many times.
-                let wanted = CHUNK.max(held / 4);
-                self.buffer.reserve_exact(wanted);
-                let got = text.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)?;
-                *owed = owed.saturating_sub(got as u64);
-                if got < wanted && *owed > 0 {
-                    return Err(shortened());
-                }
-                got < wanted
-            }
-            Supply::Pipe(pipe) => pipe.drain(&mut self.buffer)?,
+        let rest = match &mut self.supply {
+            Supply::File(_) if self.rest == Rest::Awaited => return Ok(false),
+            // Growing steps keep a long record from being scanned too many times.
+            Supply::File(text) => text.append(CHUNK.max(self.buffer.len() / 4), &mut self.buffer),
+            Supply::Pipe(pipe) => match pipe.drain(&mut self.buffer) {
+                Ok(has_ended) => Ok(if has_ended { Rest::Ended } else { Rest::Awaited }),
+                Err(error) => Err(error.into()),
+            },
         };
-        if ended {
-            self.rest = Rest::Ended;
-        }
-        Ok(ended || self.buffer.len() > held)
+        (self.rest, self.fault) = match rest {
+            Ok(rest) => (rest, None),
+            Err(fault) => (Rest::Awaited, Some(fault)),
+        };
+        Ok(self.fault.is_some() || (self.buffer.len(), self.rest) != before)
     }
 }
 
-fn shortened() -> io::Error {
-    io::Error::other("it has become shorter since the job found it")
+fn shortened() -> Fault {
+    Fault::Unavailable("it has become shorter since the job found it".to_owned())
 }
 
-/// A file's bytes. Any number of these can be kept, since none holds a descriptor.
-struct OpenedPerRead {
-    file: KnownFile,
-    offset: u64,
+/// A decoder asks for more bytes only when it has used up those before.
+struct Counted<R> {
+    bytes: R,
+    read: u64,
+    done: Arc<AtomicU64>,
 }
 
-impl Read for OpenedPerRead {
+impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.open(self.offset)?;
-        file.seek(SeekFrom::Start(self.offset))?;
-        file.read(buffer).inspect(|&bytes| self.offset += bytes as u64)
+        self.done.store(self.read, Relaxed);
+        self.bytes.read(buffer).inspect(|&bytes| self.read += bytes as u64)
     }
 }

@@ -4,11 +4,20 @@ use std::collections::{HashMap, VecDeque};
 
 use chainring_chain::source::SplitId;
 
+use super::fault::Fault;
+use super::input::{FileText, Input};
 use super::scan::Scan;
-use super::split::KnownFile;
+use super::spill::{Spill, SpillSpace};
+use super::split::FileSplit;
+
+/// A poll returns after this many bytes, even if they held no record.
+pub(super) const BYTES_PER_POLL: u64 = 4 << 20;
 
 /// Files kept open by all of a source's subtasks together, though each may keep one.
 const OPEN_FILES: usize = 32;
+
+/// The memory for decoders of all of a source's subtasks together, though each may keep one.
+const DECODER_MEMORY: u64 = 96 << 20;
 
 /// How much of a compressed file is worth decoding again at each turn, to save a scan's memory.
 const CHEAP_TO_REPEAT: u64 = 256 << 10;
@@ -17,15 +26,24 @@ pub(super) struct KeptScans<D> {
     /// The most recently read first.
     recent: VecDeque<(SplitId, Scan<D>)>,
     most_recent: usize,
-    /// Far into files that can only be decoded from the top. If many such files take turns,
-    /// dropping these would take time by the square of their size. They hold no file open.
+    /// Far into files that can only be decoded from the top. They hold no file open.
     costly: HashMap<SplitId, Scan<D>>,
+    memory: u64,
+    /// Of the files that are as far in, and for whose decoders there was no memory.
+    spills: HashMap<SplitId, Spill>,
+    space: SpillSpace,
 }
 
 impl<D> KeptScans<D> {
     pub fn new(parallelism: usize) -> Self {
-        let most_recent = (OPEN_FILES / parallelism).max(1);
-        Self { recent: VecDeque::new(), most_recent, costly: HashMap::new() }
+        Self {
+            recent: VecDeque::new(),
+            most_recent: (OPEN_FILES / parallelism).max(1),
+            costly: HashMap::new(),
+            memory: DECODER_MEMORY / parallelism as u64,
+            spills: HashMap::new(),
+            space: SpillSpace::default(),
+        }
     }
 
     /// Takes out the scan of a split, or else makes room for it.
@@ -39,11 +57,71 @@ impl<D> KeptScans<D> {
         scan
     }
 
-    pub fn keep(&mut self, id: SplitId, file: &KnownFile, scan: Scan<D>) {
-        if file.seekable || scan.position.offset <= CHEAP_TO_REPEAT {
+    /// The input for a new scan of `split`, unless that takes more polls to prepare.
+    pub fn open(&mut self, id: SplitId, split: &FileSplit) -> Result<Option<Input>, Fault> {
+        let (file, offset) = (split.file().expect("pipes are not kept"), split.position.offset);
+        let spill = match self.spills.get_mut(&id) {
+            Some(spill) => spill,
+            None => {
+                let text = FileText::open(file, offset, split.tail.is_some())?;
+                if offset <= CHEAP_TO_REPEAT || self.has_room_for(text.decoding.size) {
+                    return Ok(Some(Input::of(text)));
+                }
+                let spill = Spill::new(text, offset, &mut self.space)?;
+                self.spills.entry(id).or_insert(spill)
+            }
+        };
+        Ok(spill.text(offset, BYTES_PER_POLL)?.map(Input::of))
+    }
+
+    pub fn keep(&mut self, id: SplitId, scan: Scan<D>) {
+        let size = scan.input.decoder_size();
+        if size == 0 || scan.position.offset <= CHEAP_TO_REPEAT {
             self.recent.push_front((id, scan));
-        } else {
+        } else if self.has_room_for(size) {
             self.costly.insert(id, scan);
         }
+    }
+
+    /// Drops all that is kept for a split.
+    pub fn forget(&mut self, id: SplitId) {
+        self.recent.retain(|(kept, _)| *kept != id);
+        self.costly.remove(&id);
+        self.spills.remove(&id);
+    }
+
+    fn has_room_for(&self, size: u64) -> bool {
+        let taken = || self.costly.values().map(|scan| scan.input.decoder_size()).sum::<u64>();
+        size == 0 || self.costly.is_empty() || taken() + size <= self.memory
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::known::KnownFile;
+    use super::super::split::{Place, Position};
+    use super::*;
+    use crate::lines::TextFormat;
+
+    #[test]
+    fn decoders_take_bounded_memory_however_many_files_take_turns() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, packed) =
+            (folder.path().join("t"), zstd::encode_all(&[b'\n'; 300_000][..], 3).unwrap());
+        std::fs::write(&path, &packed).unwrap();
+        let mut open = std::fs::File::open(&path).unwrap();
+        let file = KnownFile::examine(&mut open, &path, packed.len() as u64).unwrap();
+        let mut split = FileSplit::new(&path, Place::File(file), 0, None);
+        split.position = Position { offset: CHEAP_TO_REPEAT + 1, ..Position::default() };
+
+        let mut kept = KeptScans::new(1);
+        for id in (0..100).map(SplitId) {
+            assert!(kept.take(id).is_none());
+            let input = kept.open(id, &split).unwrap().unwrap();
+            kept.keep(id, Scan::resume(&split, input, TextFormat, 100).unwrap());
+        }
+        // Each has a window of 2 MiB.
+        assert!(kept.costly.len() as u64 <= DECODER_MEMORY >> 21);
+        assert_eq!(kept.costly.len() + kept.spills.len(), 100);
     }
 }

@@ -1,23 +1,33 @@
 //! Reading records, in any format, from files and pipes.
 //!
-//! `discover` turns paths into `split`s. The `reader` has `kept` a `scan` for the few that it has
-//! read lately. A scan feeds the bytes of an `input` to the format's [`Decoder`].
+//! `discover` turns a `listing` into `split`s, and remembers their files in a `catalog`. The
+//! `reader` has `kept` a `scan` for the few splits that it has read lately. A scan feeds the bytes
+//! of an `input` to the format's [`Decoder`], and `records` hands on what comes out.
 
+mod catalog;
 mod decoder;
 mod discover;
+mod fault;
 mod input;
 mod kept;
+mod known;
 mod line_numbers;
+mod listing;
+mod loss;
 mod pipe;
 mod reader;
+mod records;
+mod restore;
 mod scan;
+mod spill;
 mod split;
 mod text;
 
 use std::time::Duration;
 
 pub use decoder::{Decoder, HEADER_SAMPLE, Outcome, Rest, Step};
-pub use discover::{SeenFiles, discover, is_pipe};
+pub use discover::{SeenFiles, discover};
+pub use listing::is_pipe;
 pub use reader::{FileReader, Shared};
 pub use scan::unended;
 pub use split::FileSplit;

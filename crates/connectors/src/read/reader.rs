@@ -3,26 +3,27 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chainring_chain::source::{Poll, SourceOutput, SourceReader, SplitId};
-use chainring_chain::{Fallible, Rejected, Subtask};
+use chainring_chain::{Fallible, Subtask, notice};
 use parking_lot::Mutex;
 
-use super::discover::{identity, list};
-use super::kept::KeptScans;
+use super::fault::Fault;
+use super::input::Input;
+use super::kept::{BYTES_PER_POLL, KeptScans};
 use super::line_numbers::LineNumbers;
-use super::scan::{Next, Scan};
-use super::split::{FileSplit, Place};
-use super::{Decoder, ReadOptions};
-use crate::message::{Cannot, lasting, printable};
-use crate::notation::{self, Context, DecimalMark, Doubt, Mode, Notation};
+use super::pipe::Pipe;
+use super::records::{Records, Stop};
+use super::restore::{Listed, no_input};
+use super::scan::Scan;
+use super::split::{Activity, Contents, FileSplit, Place, Progress};
+use super::{Decoder, ReadOptions, loss};
+use crate::message::{Cannot, lasting};
 use crate::rate::paced;
 
-/// A poll returns after this many bytes, even if they held no record.
-const BYTES_PER_POLL: u64 = 4 << 20;
-
-/// How far into a file to look for a value that shows its notation.
-const NOTATION_SAMPLE: u64 = 16 << 20;
+/// How often a followed file is tried that has moved, until a look says what has become of it.
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 type SharedScan<D> = Arc<Mutex<Scan<D>>>;
 
@@ -31,23 +32,33 @@ pub struct Shared<D> {
     /// What a pipe has given exists nowhere else, so its scan must outlive any reader.
     pipes: Mutex<HashMap<Option<PathBuf>, SharedScan<D>>>,
     line_numbers: LineNumbers,
+    /// The splits of this process that have read all there is, and so can be closed.
+    pub(super) dormant: Mutex<HashSet<SplitId>>,
 }
 
 impl<D> Default for Shared<D> {
     fn default() -> Self {
-        Self { pipes: Mutex::default(), line_numbers: LineNumbers::default() }
+        Self {
+            pipes: Mutex::default(),
+            line_numbers: LineNumbers::default(),
+            dormant: Mutex::default(),
+        }
     }
 }
 
 pub struct FileReader<D> {
     /// `None` is standard input.
     inputs: Option<Vec<PathBuf>>,
-    /// The files that `inputs` stand for, once a restore has asked.
-    listed: Option<HashSet<PathBuf>>,
+    /// The files that `inputs` stand for, once something has asked.
+    listed: Option<Listed>,
+    /// Where the splits end that release 5b73a32 left open, and beyond which `follow` takes over.
+    ends: HashMap<PathBuf, u64>,
     decoder: D,
     options: ReadOptions,
     shared: Arc<Shared<D>>,
     kept: KeptScans<D>,
+    /// The splits that have only the start of a record left.
+    holding: HashSet<SplitId>,
 }
 
 impl<D: Decoder> FileReader<D> {
@@ -61,13 +72,17 @@ impl<D: Decoder> FileReader<D> {
         if let Some(rate) = &options.rate {
             rate.check()?;
         }
+        // A restart takes the splits back to where they were. No reader has been polled since.
+        shared.dormant.lock().clear();
         Ok(Self {
             inputs: inputs.map(<[_]>::to_vec),
             listed: None,
+            ends: HashMap::new(),
             decoder,
             options: options.clone(),
             shared: Arc::clone(shared),
             kept: KeptScans::new(subtask.parallelism),
+            holding: HashSet::new(),
         })
     }
 
@@ -79,125 +94,166 @@ impl<D: Decoder> FileReader<D> {
         out: &mut SourceOutput<D::Record>,
         spare: usize,
     ) -> Fallible<Poll> {
-        let limit = self.options.max_record_size;
-        match &split.place {
-            Place::File(file) => {
-                let mut scan = match self.kept.take(id) {
-                    Some(scan) => scan,
-                    None => Scan::resume(split, file, self.decoder.clone(), limit)?,
-                };
-                let poll = match scan.input.catch_up(BYTES_PER_POLL).cannot("read", &file.path)? {
-                    true => self.drain(&mut scan, split, out, spare)?,
-                    false => Poll::More,
-                };
-                if let (Poll::More, Place::File(file)) = (poll, &split.place) {
-                    self.kept.keep(id, file, scan);
-                }
-                Ok(poll)
+        if let Place::Pipe(path) = &split.place {
+            let scan = self.pipe(&split.name, path)?;
+            return self.read_pipe(&mut scan.lock(), split, out, spare);
+        }
+        if let Some(missed @ 1..) = split.tail.as_mut().map(|it| std::mem::take(&mut it.missed)) {
+            loss::report_missed(split, missed, out);
+            return Ok(Poll::More);
+        }
+        if let (None, None, Some(file)) = (split.end, split.tail, split.file()) {
+            split.end = self.ends.get(&file.path).copied();
+        }
+        self.holding.remove(&id);
+        if split.has_nothing_to_read() {
+            return Ok(self.rest(id, split));
+        }
+
+        let mut scan = None;
+        match self.read_file(id, split, &mut scan, out, spare) {
+            Ok(Stop::Paused) => {
+                scan.into_iter().for_each(|scan| self.kept.keep(id, scan));
+                Ok(Poll::More)
             }
-            Place::Pipe(path) => {
-                let scan = self.pipe(&split.name, path)?;
-                let mut scan = scan.lock();
-                scan.input.wake_with(out.waker());
-                match (self.drain(&mut scan, split, out, spare)?, &scan.decoder) {
-                    // Files are checked before the job starts; a pipe cannot be read twice.
-                    (Poll::Done, decoder) if let Some(reason) = decoder.unseen_field() => {
-                        Err(format!("{}: {reason}", split.name).into())
-                    }
-                    (poll, _) => Ok(poll),
-                }
+            Ok(Stop::Ended) => {
+                split.set_progress(Progress::CaughtUp);
+                Ok(self.rest(id, split))
             }
+            Ok(Stop::Ambiguous(message)) => Err(lasting(message)),
+            stop @ (Ok(Stop::Waiting) | Err(Fault::CutOff))
+                if split.contents() == Some(Contents::Unfinished) =>
+            {
+                scan.into_iter().for_each(|scan| self.kept.keep(id, scan));
+                // A compressed upload that is under way has plainly no whole record left.
+                if stop.is_ok() {
+                    self.holding.insert(id);
+                }
+                Ok(Poll::Pending)
+            }
+            Ok(Stop::Waiting) if split.contents() == Some(Contents::Paused) => {
+                self.holding.insert(id);
+                Ok(self.rest(id, split))
+            }
+            Ok(Stop::Waiting) => {
+                let fault = Fault::Unavailable("it has gone in the middle of a record".to_owned());
+                self.give_up(id, split, fault, scan, out)
+            }
+            Err(fault) => self.give_up(id, split, fault, scan, out),
         }
     }
 
-    fn is_input(&mut self, place: &Place) -> Fallible<bool> {
-        let (path, inputs) = match (place, &self.inputs) {
-            (Place::Pipe(None), inputs) => return Ok(inputs.is_none()),
-            (_, None) => return Ok(false),
-            (Place::Pipe(Some(path)), Some(inputs)) => (path, inputs),
-            (Place::File(file), Some(inputs)) => (&file.path, inputs),
-        };
-        let listed = match &mut self.listed {
-            Some(listed) => listed,
-            unlisted => unlisted.insert(list(inputs, true)?.iter().map(|p| identity(p)).collect()),
-        };
-        Ok(listed.contains(&identity(path)))
-    }
-
-    fn pipe(&self, name: &str, path: &Option<PathBuf>) -> Fallible<SharedScan<D>> {
-        let mut pipes = self.shared.pipes.lock();
-        if !pipes.contains_key(path) {
-            let limit = self.options.max_record_size;
-            let scan = Scan::pipe(name, path.clone(), self.decoder.clone(), limit)?;
-            pipes.insert(path.clone(), Arc::new(Mutex::new(scan)));
+    /// Leaves the split's scan in `scan`, if it comes to have one.
+    fn read_file(
+        &mut self,
+        id: SplitId,
+        split: &mut FileSplit,
+        scan: &mut Option<Scan<D>>,
+        out: &mut SourceOutput<D::Record>,
+        spare: usize,
+    ) -> Result<Stop, Fault> {
+        *scan = self.kept.take(id);
+        if scan.is_none()
+            && let Some(input) = self.kept.open(id, split)?
+        {
+            let (decoder, limit) = (self.decoder.clone(), self.options.max_record_size);
+            *scan = Some(Scan::resume(split, input, decoder, limit)?);
         }
-        Ok(Arc::clone(&pipes[path]))
+        let Some(scan) = scan else { return Ok(Stop::Paused) };
+        if !scan.input.catch_up(BYTES_PER_POLL)? {
+            return Ok(Stop::Paused);
+        }
+        self.records().give(scan, split, out, spare)
     }
 
-    fn drain(
+    /// The answer of a split that has nothing to read.
+    fn rest(&mut self, id: SplitId, split: &FileSplit) -> Poll {
+        self.kept.forget(id);
+        match split.tail.filter(|_| !split.is_past_end()).map(|tail| tail.status.activity) {
+            Some(Activity::Active) => Poll::Pending,
+            Some(Activity::Quiet) => {
+                self.shared.dormant.lock().insert(id);
+                Poll::Dormant
+            }
+            Some(Activity::Closed) | None => Poll::Done,
+        }
+    }
+
+    /// Reports the rest of a file as lost, unless it may yet turn up.
+    fn give_up(
+        &mut self,
+        id: SplitId,
+        split: &mut FileSplit,
+        fault: Fault,
+        scan: Option<Scan<D>>,
+        out: &mut SourceOutput<D::Record>,
+    ) -> Fallible<Poll> {
+        self.kept.forget(id);
+        let progress = match (&fault, split.tail.filter(|_| self.options.follow.is_some())) {
+            (Fault::Format(_) | Fault::System(..), _) => return Err(fault.at(&split.name)),
+            (Fault::CutOff | Fault::Damaged(_), _) => Progress::CaughtUp,
+            (Fault::Unavailable(_), Some(tail)) if tail.status.is_gone => Progress::Lost,
+            (Fault::Unavailable(_), Some(_)) => return Ok(Poll::Sleep(RETRY_AFTER)),
+            (Fault::Unavailable(_), None) => {
+                self.listed.take_if(|_| scan.is_some());
+                let listed = self.listed()?;
+                if let Some(moved) = split.file().and_then(|file| listed.relocate(file)) {
+                    split.place = Place::File(moved);
+                    return Ok(Poll::More);
+                }
+                Progress::Lost
+            }
+        };
+        loss::report_rest(split, &fault, scan.as_ref().map(|scan| &scan.input), out);
+        split.set_progress(progress);
+        Ok(self.rest(id, split))
+    }
+
+    fn read_pipe(
         &self,
         scan: &mut Scan<D>,
         split: &mut FileSplit,
         out: &mut SourceOutput<D::Record>,
         spare: usize,
     ) -> Fallible<Poll> {
-        let _scope = notation::enter(Context {
-            mode: Mode::Reading,
-            notation: self.options.notation.or(split.notation),
-            epoch_unit: self.options.epoch_unit,
-        });
-        let pause_at = scan.position.offset + BYTES_PER_POLL;
-        let poll = loop {
-            if out.room() <= spare || scan.position.offset >= pause_at {
-                break Poll::More;
+        scan.input.wake_with(out.waker());
+        match self.records().give(scan, split, out, spare) {
+            Ok(Stop::Paused) => Ok(Poll::More),
+            Ok(Stop::Waiting) => Ok(Poll::Pending),
+            // Files are checked before the job starts; a pipe cannot be read twice.
+            Ok(Stop::Ended) => match scan.decoder.unseen_field() {
+                Some(reason) => Err(format!("{}: {reason}", split.name).into()),
+                None => Ok(Poll::Done),
+            },
+            Ok(Stop::Ambiguous(message)) => Err(lasting(message)),
+            Err(fault @ (Fault::CutOff | Fault::Damaged(_))) => {
+                loss::report_rest(split, &fault, Some(&scan.input), out);
+                Ok(Poll::Done)
             }
-            match scan.next()? {
-                Next::Record(record) => out.emit(record),
-                Next::Bad { lines, reason, text } => {
-                    let origin = self.shared.line_numbers.origin(split, lines)?;
-                    out.reject(Rejected::new(printable(reason), text).at(origin));
-                }
-                // It fails the job: skipping would drop every record of this kind.
-                Next::Doubt { lines, reason, doubt } if !self.settle(doubt, scan, split)? => {
-                    let origin = self.shared.line_numbers.origin(split, lines)?;
-                    let fallback = "a value is ambiguous; set `date_order` or `decimal_mark`";
-                    let reason = printable(reason.as_deref().unwrap_or(fallback));
-                    return Err(lasting(format!("{origin}: {reason}")));
-                }
-                Next::Doubt { .. } | Next::Nothing => {}
-                Next::Pending => break Poll::Pending,
-                Next::End => break Poll::Done,
-            }
-        };
-        split.position = scan.position;
-        split.notation = notation::current().notation;
-        Ok(poll)
+            Err(fault) => Err(fault.at(&split.name)),
+        }
     }
 
-    /// Looks for a value that settles `doubt`, from the top, so that a file's splits all agree.
-    fn settle(&self, doubt: Doubt, scan: &Scan<D>, split: &FileSplit) -> Fallible<bool> {
-        let settled = || notation::current().notation.settles(doubt);
-        let learning = notation::enter(Context { mode: Mode::Learning, ..notation::current() });
-        if let Place::File(file) = &split.place {
-            let limit = self.options.max_record_size;
-            let mut top = Scan::whole(&split.name, file, self.decoder.clone(), limit)?;
-            while !settled()
-                && top.position.offset < NOTATION_SAMPLE
-                && !matches!(top.next()?, Next::End)
-            {}
+    fn pipe(&self, name: &str, path: &Option<PathBuf>) -> Fallible<SharedScan<D>> {
+        let mut pipes = self.shared.pipes.lock();
+        if !pipes.contains_key(path) {
+            let input = Input::pipe(Pipe::open(path.clone()).cannot("read", name.as_ref())?);
+            let scan = Scan::new(input, self.decoder.clone(), self.options.max_record_size);
+            pipes.insert(path.clone(), Arc::new(Mutex::new(scan)));
         }
-        if split.start == 0 && split.end.is_none() {
-            scan.look_ahead(settled);
-        }
-        let shown = notation::current().notation;
-        drop(learning);
+        Ok(Arc::clone(&pipes[path]))
+    }
 
-        notation::learn(shown);
-        if doubt == Doubt::Point {
-            // With no decimal comma in sight, 1.234 is an ordinary number.
-            notation::learn(Notation { decimal_mark: Some(DecimalMark::Point), ..shown });
+    fn records(&self) -> Records<'_, D> {
+        let line_numbers = &self.shared.line_numbers;
+        Records { decoder: &self.decoder, options: &self.options, line_numbers }
+    }
+
+    fn listed(&mut self) -> Fallible<&Listed> {
+        match &mut self.listed {
+            Some(listed) => Ok(listed),
+            unset => Ok(unset.insert(Listed::new(self.inputs.as_deref().unwrap_or_default())?)),
         }
-        Ok(settled())
     }
 }
 
@@ -218,23 +274,59 @@ impl<D: Decoder> SourceReader for FileReader<D> {
         })
     }
 
+    fn revise(&mut self, id: SplitId, split: &mut FileSplit, news: FileSplit) -> Fallible {
+        if split.place != news.place || news.end.is_some() || split.tail.is_none() {
+            self.kept.forget(id);
+        }
+        self.shared.dormant.lock().remove(&id);
+        split.revise(news);
+        Ok(())
+    }
+
+    fn drained(
+        &mut self,
+        id: SplitId,
+        split: &mut FileSplit,
+        out: &mut SourceOutput<D::Record>,
+    ) -> Fallible {
+        // If the file has grown since the last look, its last line was evidently not whole.
+        let length = |path: &PathBuf| path.metadata().map(|metadata| metadata.len()).ok();
+        let is_unchanged = split.file().is_some_and(|file| length(&file.path) == Some(file.length));
+        if let Some(tail) =
+            split.tail.as_mut().filter(|_| self.holding.contains(&id) && is_unchanged)
+        {
+            tail.status.contents = Contents::Paused;
+            while out.room() > 0 && self.read(id, split, out, 0)? == Poll::More {}
+            if self.holding.contains(&id) {
+                notice::warn(format_args!(
+                    "{} ends in part of a record, which is left unread",
+                    split.name
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn describe(&self, split: &FileSplit) -> Option<String> {
         let FileSplit { name, start, .. } = split;
         Some(if *start == 0 { name.clone() } else { format!("{name}@{start}") })
     }
 
     fn restored(&mut self, split: &FileSplit) -> Fallible {
-        if let Place::File(file) = &split.place {
-            file.open(split.position.offset).cannot("go on reading", &file.path)?;
+        let is_open = split.tail.is_some_and(|tail| tail.status.activity != Activity::Closed);
+        match (&split.place, &self.inputs) {
+            (Place::Pipe(None), None) => Ok(()),
+            (_, None) => Err(no_input(&split.name)),
+            // The first look finds out what has become of these.
+            (Place::File(file), _) if is_open || self.options.follow.is_some() => {
+                if file.seekable && split.end.is_none() && split.tail.is_none() {
+                    let moved = self.listed()?.relocate(file).filter(|_| !file.path.exists());
+                    let length = moved.as_ref().unwrap_or(file).path.metadata().map(|it| it.len());
+                    self.ends.insert(file.path.clone(), length.unwrap_or(0).max(file.length));
+                }
+                Ok(())
+            }
+            _ => self.listed()?.check(split),
         }
-        if !self.is_input(&split.place)? {
-            let name = &split.name;
-            return Err(format!(
-                "the job was reading {name}, which is not among its inputs now; give the same \
-                 inputs, or start the job afresh"
-            )
-            .into());
-        }
-        Ok(())
     }
 }

@@ -1,26 +1,22 @@
 //! Going through an open input record by record.
 
-use std::path::PathBuf;
-
-use chainring_chain::Fallible;
-
+use super::fault::Fault;
 use super::input::Input;
-use super::pipe::Pipe;
-use super::split::{FileSplit, KnownFile, Position};
+use super::known::KnownFile;
+use super::split::{Contents, FileSplit, Position};
+use super::text::BYTE_ORDER_MARK;
 use super::{Decoder, HEADER_SAMPLE, Outcome, Rest, Step};
-use crate::message::{Cannot, lasting};
 use crate::notation::{self, Doubt};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+type Result<T> = std::result::Result<T, Fault>;
 
-/// How much of a record over the size limit is kept for the report.
-const OVERSIZE_EXCERPT: usize = 1024;
+/// How much of a record that is not whole is kept for the report.
+const EXCERPT: usize = 1024;
 
 pub(super) struct Scan<D> {
     pub input: Input,
     pub decoder: D,
     pub position: Position,
-    name: String,
     end: u64,
     max_record_size: usize,
 }
@@ -46,40 +42,94 @@ pub(super) enum Next<T> {
 }
 
 impl<D: Decoder> Scan<D> {
-    /// A scan of `file` from its first byte to its last.
-    pub fn whole(name: &str, file: &KnownFile, mut decoder: D, limit: usize) -> Fallible<Self> {
-        decoder.begin_file(&file.path).cannot("read", &file.path)?;
-        Ok(Self::new(name, open(file, 0)?, decoder, limit))
+    /// A scan of `file` from its first byte. With `exactly`, see [`Input::file`].
+    pub fn from_top(file: &KnownFile, exactly: bool, mut decoder: D, limit: usize) -> Result<Self> {
+        decoder.begin_file(&file.path)?;
+        Ok(Self::new(Input::file(file, 0, exactly)?, decoder, limit))
     }
 
-    /// A scan of what is left of `split`. Its input may first have to catch up.
-    pub fn resume(split: &FileSplit, file: &KnownFile, decoder: D, limit: usize) -> Fallible<Self> {
-        let FileSplit { name, position, end, .. } = split;
-        let mut decoder = decoder;
-        if position.offset > 0 && decoder.wants_header() {
-            let mut start = Self::whole(name, file, decoder, limit)?;
-            while start.decoder.wants_header() && !matches!(start.next()?, Next::End) {}
-            decoder = start.decoder;
+    /// A scan of what is left of `split`, which is in `input`.
+    pub fn resume(split: &FileSplit, input: Input, mut decoder: D, limit: usize) -> Result<Self> {
+        let file = split.file().expect("a pipe is never resumed");
+        if split.position.offset > 0 && decoder.wants_header() {
+            let mut top = Self::from_top(file, split.tail.is_some(), decoder, limit)?;
+            while top.decoder.wants_header() {
+                match top.next()? {
+                    Next::Pending => top.input.end_here(),
+                    Next::End => break,
+                    _ => {}
+                }
+            }
+            decoder = top.decoder;
         } else {
-            decoder.begin_file(&file.path).cannot("read", &file.path)?;
+            decoder.begin_file(&file.path)?;
         }
-        let scan = Self::new(name, open(file, position.offset)?, decoder, limit);
-        Ok(Self { position: *position, end: end.unwrap_or(u64::MAX), ..scan })
+        let scan = Self::new(input, decoder, limit);
+        Ok(Self { position: split.position, end: split.end.unwrap_or(u64::MAX), ..scan })
     }
 
-    pub fn pipe(name: &str, path: Option<PathBuf>, decoder: D, limit: usize) -> Fallible<Self> {
-        let pipe = Pipe::open(path).cannot("read", name.as_ref())?;
-        Ok(Self::new(name, Input::pipe(pipe), decoder, limit))
+    pub fn new(input: Input, decoder: D, max_record_size: usize) -> Self {
+        Self { input, decoder, position: Position::default(), end: u64::MAX, max_record_size }
     }
 
-    fn new(name: &str, input: Input, decoder: D, max_record_size: usize) -> Self {
-        let (name, position) = (name.to_owned(), Position::default());
-        Self { input, decoder, position, name, end: u64::MAX, max_record_size }
+    /// After [`Next::Pending`] in a file: takes its last line as it is, if `contents` allows that
+    /// or the line is plainly whole. Tells whether it has.
+    pub fn finish(&mut self, contents: Contents) -> bool {
+        let text = self.input.text();
+        let line = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+        let finishes = contents == Contents::Whole
+            || self.input.is_packed()
+            || text.is_empty()
+            || !self.position.mid_line && D::is_whole(line)
+            || contents == Contents::Paused && (self.position.mid_line || self.can_read(line));
+        if finishes {
+            self.input.end_here();
+        }
+        finishes
+    }
+
+    /// Whether `line` would not be rejected as it is.
+    fn can_read(&self, line: &[u8]) -> bool {
+        line.is_empty() || {
+            let step = self.decoder.clone().decode(line, Rest::Ended);
+            notation::take_doubt().is_some()
+                || matches!(
+                    step,
+                    Ok(Some(Step { outcome: Outcome::Record(_) | Outcome::Nothing, .. }))
+                )
+        }
+    }
+
+    /// The position from which to go on if the file grows.
+    pub fn position_for_more(&self) -> Position {
+        let has_ended = self.input.rest() == Rest::Ended && self.input.text().is_empty();
+        match self.input.consumed().last() {
+            Some(&last) if has_ended && !ends_line::<D>(last) => {
+                let lines = self.position.lines.saturating_sub(1);
+                Position { lines, mid_line: true, given: true, ..self.position }
+            }
+            _ => self.position,
+        }
+    }
+
+    /// Passes over records until `enough` says so, or until nothing more can be read for now.
+    pub fn skim(&mut self, enough: impl Fn(&Self) -> bool) -> Result<()> {
+        while !enough(self) {
+            match self.next() {
+                Ok(Next::Pending) if self.finish(Contents::Unfinished) => {}
+                Ok(Next::Pending | Next::End) => break,
+                Ok(_) => {}
+                Err(fault @ (Fault::Format(_) | Fault::System(..))) => return Err(fault),
+                // It is for the reading proper to report what is lost.
+                Err(_) => break,
+            }
+        }
+        Ok(())
     }
 
     /// Does a bounded amount of work.
     #[inline]
-    pub fn next(&mut self) -> Fallible<Next<D::Record>> {
+    pub fn next(&mut self) -> Result<Next<D::Record>> {
         let (marked, rest) = (self.input.text(), self.input.rest());
         // At any record, since files get joined with `cat`.
         let text = marked.strip_prefix(BYTE_ORDER_MARK).unwrap_or(marked);
@@ -98,13 +148,13 @@ impl<D: Decoder> Scan<D> {
         let window = &text[..text.len().min(limit.saturating_add("\r\n".len()))];
         let is_cut = window.len() < text.len();
         let decoded = self.decoder.decode(window, if is_cut { Rest::Ready } else { rest });
-        match decoded.map_err(|reason| lasting(format!("{}: {reason}", self.name)))? {
+        match decoded.map_err(Fault::Format)? {
             Some(step) if step.bytes <= limit || unended(&text[..step.bytes]).len() <= limit => {
                 Ok(self.take(Step { bytes: mark + step.bytes, ..step }))
             }
             None if !is_cut && rest != Rest::Ended => self.refill(),
             _ if in_header => {
-                Err(lasting(format!("{}: no header ends in the first {}", self.name, size(limit))))
+                Err(Fault::Format(format!("no header ends in the first {}", size(limit))))
             }
             _ => Ok(self.refuse_oversize()),
         }
@@ -150,16 +200,25 @@ impl<D: Decoder> Scan<D> {
         } else {
             format!("the record is longer than {limit_text}, the reader's `max_record_size`")
         };
-        let text = String::from_utf8_lossy(&line[..line.len().min(OVERSIZE_EXCERPT)]).into_owned();
+        let text = excerpt(line);
         self.position.mid_line = true;
         Next::Bad { lines: self.position.lines, reason, text }
     }
 
-    fn skip_line(&mut self) -> Fallible<Next<D::Record>> {
+    fn skip_line(&mut self) -> Result<Next<D::Record>> {
         let text = self.input.text();
-        if let Some(length) = D::line_length(text, self.input.rest()) {
+        let length = D::line_length(text, self.input.rest());
+        let line = unended(&text[..length.unwrap_or(text.len())]);
+        if self.position.given && !self.adds_nothing(line) {
+            self.position.given = false;
+            let reason = "the line goes on, but it had no line end for so long that its start has \
+                          been taken for a whole record; `skip_errors` passes over the rest of it";
+            let (lines, text) = (self.position.lines, excerpt(line));
+            return Ok(Next::Bad { lines, reason: reason.to_owned(), text });
+        }
+        if let Some(length) = length {
             self.advance(length, 1);
-            self.position.mid_line = false;
+            (self.position.mid_line, self.position.given) = (false, false);
             return Ok(Next::Nothing);
         }
         // The last byte may be half of a line end.
@@ -167,9 +226,17 @@ impl<D: Decoder> Scan<D> {
         self.refill()
     }
 
-    fn refill(&mut self) -> Fallible<Next<D::Record>> {
-        let has_more = self.input.refill().cannot("read", self.name.as_ref())?;
-        Ok(if has_more { Next::Nothing } else { Next::Pending })
+    /// Whether the end of a line leaves its record as it is, as spaces do in JSON.
+    fn adds_nothing(&self, end: &[u8]) -> bool {
+        let is_ignored = || {
+            let step = self.decoder.clone().decode(end, Rest::Ended);
+            matches!(step, Ok(Some(Step { outcome: Outcome::Nothing, .. })))
+        };
+        end.is_empty() || end.trim_ascii().is_empty() && is_ignored()
+    }
+
+    fn refill(&mut self) -> Result<Next<D::Record>> {
+        Ok(if self.input.refill()? { Next::Nothing } else { Next::Pending })
     }
 
     #[inline]
@@ -180,8 +247,13 @@ impl<D: Decoder> Scan<D> {
     }
 }
 
-fn open(file: &KnownFile, offset: u64) -> Fallible<Input> {
-    Input::file(file, offset).cannot("read", &file.path)
+/// Whether `byte` ends a line, whatever follows it.
+pub(super) fn ends_line<D: Decoder>(byte: u8) -> bool {
+    D::line_length(&[byte, b' '], Rest::Awaited).is_some()
+}
+
+pub(super) fn excerpt(text: &[u8]) -> String {
+    String::from_utf8_lossy(&text[..text.len().min(EXCERPT)]).into_owned()
 }
 
 /// A record without its line end.

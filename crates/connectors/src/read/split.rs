@@ -1,13 +1,10 @@
 //! A part of an input and how far it has been read, as a checkpoint stores it.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::text::Storage;
+use super::known::KnownFile;
 use crate::message::printable;
 use crate::notation::Notation;
 
@@ -18,10 +15,13 @@ pub struct FileSplit {
     pub(super) place: Place,
     /// The split has the records that begin at or after this byte.
     pub(super) start: u64,
-    /// And before this one. The last split of a file goes on to its end.
+    /// And before this one, if there is a bound.
     pub(super) end: Option<u64>,
     pub(super) position: Position,
     pub(super) notation: Notation,
+    /// If this is set, no byte is read beyond the length that the last look saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) tail: Option<Tail>,
 }
 
 impl FileSplit {
@@ -33,8 +33,137 @@ impl FileSplit {
             end,
             position: Position::before(start),
             notation: Notation::default(),
+            tail: None,
         }
     }
+
+    /// Cuts a file into splits of about `size` bytes, if that is given and the file allows it.
+    pub(super) fn cut(name: &Path, file: &KnownFile, size: Option<u64>) -> Vec<Self> {
+        let size = size.filter(|_| file.seekable).unwrap_or(u64::MAX);
+        let count = file.length.div_ceil(size).max(1);
+        let piece = |index| {
+            let end = (index + 1 < count).then(|| (index + 1) * size);
+            Self::new(name, Place::File(file.clone()), index * size, end)
+        };
+        (0..count).map(piece).collect()
+    }
+
+    pub(super) fn file(&self) -> Option<&KnownFile> {
+        match &self.place {
+            Place::File(file) => Some(file),
+            Place::Pipe(_) => None,
+        }
+    }
+
+    /// Whether there is text beyond the position that is for another split.
+    pub(super) fn ends_before_its_file(&self) -> bool {
+        self.end.zip(self.file()).is_some_and(|(end, file)| end < file.length)
+    }
+
+    pub(super) fn is_past_end(&self) -> bool {
+        self.end.is_some_and(|end| self.position.offset >= end)
+    }
+
+    /// Whether there is no need to open the file, which may well be gone by now.
+    pub(super) fn has_nothing_to_read(&self) -> bool {
+        let is_at_length = |file: &KnownFile| file.seekable && self.position.offset >= file.length;
+        self.is_past_end()
+            || self.tail.is_some_and(|tail| {
+                tail.progress != Progress::Reading
+                    || tail.status.contents == Contents::Withheld
+                    || self.file().is_some_and(is_at_length)
+            })
+    }
+
+    /// What its file's end is taken for, unless nothing more can come.
+    pub(super) fn contents(&self) -> Option<Contents> {
+        self.tail.filter(|tail| !tail.status.is_gone).map(|tail| tail.status.contents)
+    }
+
+    pub(super) fn set_progress(&mut self, progress: Progress) {
+        if let Some(tail) = &mut self.tail {
+            tail.progress = progress;
+        }
+    }
+
+    /// Takes what a look has found out about the file, and keeps the position.
+    pub(super) fn revise(&mut self, news: Self) {
+        let tail = news.tail.map(|told| {
+            let mut tail =
+                Tail { status: told.status, family: told.family, ..self.tail.unwrap_or(told) };
+            if let (Some(old), Some(new)) = (self.file(), news.file())
+                && !old.has_same_bytes(new)
+            {
+                tail.progress = Progress::Reading;
+                if old.seekable && new.seekable {
+                    let end = self.end.unwrap_or(u64::MAX).min(old.length);
+                    tail.missed += end.saturating_sub(self.position.offset.max(new.length));
+                }
+            }
+            if tail.progress == Progress::Lost && !tail.status.is_gone {
+                tail.progress = Progress::Reading;
+            }
+            tail
+        });
+        self.tail = tail.or(self.tail);
+        self.end = news.end.or(self.end);
+        (self.name, self.place) = (news.name, news.place);
+    }
+}
+
+/// How a split deals with the end of its file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Tail {
+    pub status: Status,
+    /// The same for all splits of one file, whatever becomes of its name and length.
+    pub family: u64,
+    pub progress: Progress,
+    /// Unread bytes that a log had when it was truncated, and that its copy lacks.
+    pub missed: u64,
+}
+
+/// What the last look has made of a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Status {
+    pub activity: Activity,
+    pub contents: Contents,
+    /// Whether it has been missing for so long that what is unread of it counts as lost.
+    pub is_gone: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Activity {
+    /// More is expected, so the split holds the watermark.
+    Active,
+    /// More may come, but nothing waits for it.
+    Quiet,
+    /// The split ends with what the file has now.
+    #[default]
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Contents {
+    /// Nothing is to be read, since it may be a copy of another file.
+    Withheld,
+    /// A last line without a line end may be half a record.
+    Unfinished,
+    /// Such a line is a record if it can be read as one. A log that is written in blocks may rest
+    /// in the middle of a record for hours.
+    Paused,
+    /// Such a line is a record, good or bad.
+    #[default]
+    Whole,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Progress {
+    #[default]
+    Reading,
+    /// Nothing is left until the file changes.
+    CaughtUp,
+    /// The rest has been reported as lost. It is read after all if the file comes back.
+    Lost,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,62 +181,14 @@ pub(super) struct Position {
     pub lines: u64,
     /// Whether the rest of this line is to be passed over.
     pub mid_line: bool,
+    /// Whether this line has been given as a record, so that only its line end may follow.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub given: bool,
 }
 
 impl Position {
     /// A line begins at `start` only if the byte before ends one, so reading begins at that byte.
     pub fn before(start: u64) -> Self {
-        Self { offset: start.saturating_sub(1), lines: 0, mid_line: start > 0 }
+        Self { offset: start.saturating_sub(1), mid_line: start > 0, ..Self::default() }
     }
-}
-
-/// A file as it was found. It may grow since, but not change.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct KnownFile {
-    pub path: PathBuf,
-    pub length: u64,
-    /// Of the first and last bytes. Unlike an inode or a date, it survives a copy.
-    fingerprint: u64,
-    /// Whether offsets in the text are offsets in the file. Not so for UTF-16, or if compressed.
-    pub seekable: bool,
-}
-
-impl KnownFile {
-    pub fn examine(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let length = file.metadata()?.len();
-        let ends = both_ends(&mut file, length)?;
-        Ok(Self {
-            path: std::path::absolute(path)?,
-            length,
-            fingerprint: xxh3_64(&ends),
-            seekable: Storage::of(&ends) == Storage::Utf8,
-        })
-    }
-
-    /// Opens it at its start, unless it is no longer what was read up to `offset`.
-    pub fn open(&self, offset: u64) -> io::Result<File> {
-        let mut file = File::open(&self.path)?;
-        let now = file.metadata()?.len();
-        let before = if self.seekable { self.length.max(offset) } else { self.length };
-        let change = if now < before {
-            format!("it had {before} bytes and now has {now}")
-        } else if xxh3_64(&both_ends(&mut file, self.length)?) != self.fingerprint {
-            "it has other contents than when the job found it".to_owned()
-        } else {
-            file.rewind()?;
-            return Ok(file);
-        };
-        Err(io::Error::other(format!("{change}; put the file back, or start the job afresh")))
-    }
-}
-
-fn both_ends(file: &mut File, length: u64) -> io::Result<Vec<u8>> {
-    let each = length.min(4096);
-    let mut bytes = Vec::with_capacity(2 * each as usize);
-    for offset in [0, length - each] {
-        file.seek(SeekFrom::Start(offset))?;
-        file.by_ref().take(each).read_to_end(&mut bytes)?;
-    }
-    Ok(bytes)
 }

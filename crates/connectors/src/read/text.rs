@@ -10,6 +10,11 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::input::CHUNK;
 
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// As `zstd --long=31` writes. Memory is taken only for the window that a file declares.
+const LONGEST_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
+
 /// How text is stored, as its first bytes tell. A name would not, since pipes have none.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Storage {
@@ -29,6 +34,24 @@ impl Storage {
             _ => Self::Utf8,
         }
     }
+
+    pub fn is_packed(self) -> bool {
+        matches!(self, Self::Gzip | Self::Zstd)
+    }
+}
+
+/// Decompresses, if need be.
+pub(super) fn unpacked(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    let mut bytes = BufReader::with_capacity(CHUNK, bytes);
+    Ok(match Storage::of(bytes.fill_buf()?) {
+        Storage::Gzip => Box::new(MultiGzDecoder::new(bytes)),
+        Storage::Zstd => {
+            let mut decoder = zstd::Decoder::with_buffer(bytes)?;
+            decoder.window_log_max(LONGEST_WINDOW_LOG)?;
+            Box::new(decoder)
+        }
+        Storage::Utf8 | Storage::Utf16 => Box::new(bytes),
+    })
 }
 
 /// Whether a file that begins with `start` is read as it is.
@@ -39,22 +62,33 @@ pub fn is_plain_text(start: &[u8]) -> bool {
 /// Whether the text of a file, once unpacked, says by itself that it is UTF-8 or UTF-16.
 pub fn has_byte_order_mark(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
-    unpacked(File::open(path)?)?.take(3).read_to_end(&mut start)?;
-    Ok(Encoding::for_bom(&start).is_some())
-}
-
-/// Decompresses, if need be.
-pub(super) fn unpacked(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    let mut bytes = BufReader::with_capacity(CHUNK, bytes);
-    Ok(match Storage::of(bytes.fill_buf()?) {
-        Storage::Gzip => Box::new(MultiGzDecoder::new(bytes)),
-        Storage::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
-        Storage::Utf8 | Storage::Utf16 => Box::new(bytes),
-    })
+    match unpacked(File::open(path)?)?.take(3).read_to_end(&mut start) {
+        Err(error) if error.raw_os_error().is_some() => Err(error),
+        // It is for the reading proper to report damage.
+        _ => Ok(Encoding::for_bom(&start).is_some()),
+    }
 }
 
 /// Decompresses, and converts UTF-16. Other bytes pass, so bad UTF-8 spoils one record only.
 pub(super) fn as_utf8(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let bytes = unpacked(bytes)?;
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+}
+
+/// About how much memory it takes to decode a file that begins with `start`.
+pub(super) fn decoder_size(start: &[u8]) -> u64 {
+    const BUFFERS: u64 = 512 << 10;
+    /// What the highest ordinary level of zstd uses.
+    const USUAL_WINDOW: u64 = 8 << 20;
+    const SINGLE_SEGMENT: u8 = 1 << 5;
+    let window = match *start {
+        _ if Storage::of(start) != Storage::Zstd => 0,
+        [0x28, _, _, _, flags, window, ..] if flags & SINGLE_SEGMENT == 0 => 1024 << (window >> 3),
+        // Then the window is the whole text.
+        _ => match zstd::zstd_safe::get_frame_content_size(start) {
+            Ok(Some(size @ 1..)) => size.min(1 << LONGEST_WINDOW_LOG),
+            _ => USUAL_WINDOW,
+        },
+    };
+    BUFFERS + window
 }

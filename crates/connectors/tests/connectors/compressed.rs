@@ -3,7 +3,7 @@ use std::io::Write;
 use chainring_chain::source::{Poll, SourceReader, SplitId};
 use chainring_connectors::{Csv, JsonLines, TextLines};
 
-use crate::driver::{Folder, assert_fails, output, read, reader, records, splits, stored, utf16};
+use crate::driver::{Folder, output, read, reader, records, run, splits, stored, utf16};
 
 type Packer = fn(&[u8]) -> Vec<u8>;
 
@@ -50,14 +50,32 @@ fn a_compressed_file_is_one_split() {
 }
 
 #[test]
-fn a_file_that_was_cut_off_fails_the_job() {
-    let folder = Folder::new();
+fn a_damaged_file_gives_its_whole_records_and_says_what_is_lost() {
+    let (folder, text) = (Folder::new(), long_lines(300));
     for pack in PACKERS {
-        let packed = pack(long_lines(300).as_bytes());
-        for length in [4, packed.len() / 2, packed.len() - 1] {
-            assert_fails(TextLines::new(folder.file("t", &packed[..length])), "cannot read");
+        let packed = pack(text.as_bytes());
+        let cut =
+            [4, packed.len() / 2, packed.len() - 1].map(|it| (packed[..it].to_vec(), "cut off"));
+        let spoilt = ([&packed[..], b"and what is no frame"].concat(), "damaged");
+        for (bytes, cause) in cut.into_iter().chain([spoilt]) {
+            let source = TextLines::new(folder.file("t", bytes));
+            let read = run(&source, splits(&source, 1).unwrap(), false).unwrap();
+            assert!(text.lines().take(read.records.len()).eq(&read.records));
+            let [complaint] = &read.complaints()[..] else { panic!("{:?}", read.rejected) };
+            let place = format!("after line {}", read.records.len());
+            assert!(complaint.contains(cause) && complaint.contains(&place), "{complaint}");
+            assert!(cause != "damaged" || read.records.len() == 300);
         }
     }
+}
+
+#[test]
+fn zstd_may_have_the_longest_window() {
+    let mut packer = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    packer.window_log(31).unwrap();
+    packer.write_all(b"one\n").unwrap();
+    let folder = Folder::new();
+    assert_eq!(records(TextLines::new(folder.file("t", packer.finish().unwrap()))), ["one"]);
 }
 
 #[test]
@@ -90,9 +108,11 @@ fn many_files_take_turns_without_being_unpacked_again() {
         polls.collect::<Vec<_>>()
     };
     assert_eq!(next_lines(300), ["0"; 40]);
+    assert_eq!(next_lines(1), ["300"; 40]);
     #[cfg(target_os = "linux")]
     assert_eq!(folder.open_files(), 0);
-    // Only a scan that was kept can go on now.
+    // Only what was kept of a file, in memory or on disk, can go on now.
     paths.iter().for_each(|path| std::fs::remove_file(path).unwrap());
-    assert_eq!(next_lines(1), ["300"; 40]);
+    assert_eq!(next_lines(100), ["301"; 40]);
+    assert_eq!(next_lines(1), ["401"; 40]);
 }

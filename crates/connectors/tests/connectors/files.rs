@@ -18,12 +18,24 @@ fn paths_are_files_patterns_or_directories() {
     assert_eq!(found(&[""]), ["a.txt", "b.txt", "odd [1]/e.log", "sub/c.log"]);
     assert_eq!(found(&["*.txt"]), ["a.txt", "b.txt"]);
     assert_eq!(found(&["odd [1]/e.log", "s*"]), ["odd [1]/e.log", "sub/c.log"]);
+    assert_eq!(found(&["**/*.log"]), ["odd [1]/e.log", "sub/c.log"]);
+    assert_eq!(found(&["_*/*.log"]), ["_tmp/d.log"]);
     assert_eq!(found(&["b.txt", "sub/../*.txt"]), ["b.txt", "a.txt"]);
 
     assert_fails(TextLines::new(folder.path("*.csv")), "no file matches");
     assert_fails(TextLines::new(folder.path("absent")), "absent: ");
     assert_fails(TextLines::new(Folder::new().path("")), "there is no file to read in");
     assert_fails(TextLines::new(folder.path("a.txt")).roll_size(1), "an option for writing");
+}
+
+#[test]
+fn a_path_may_be_a_file_uri() {
+    let folder = Folder::new();
+    folder.file("a b/t", "one");
+    let uri = format!("file://{}a%20b", folder.path("").display());
+    assert_eq!(records(TextLines::new(&uri)), ["one"]);
+    assert_eq!(records(TextLines::new(uri + "/*")), ["one"]);
+    assert_fails(TextLines::new("hdfs://host/t"), "hdfs://host/t");
 }
 
 #[test]
@@ -83,7 +95,7 @@ fn splits_may_be_polled_in_any_order_with_few_files_open() {
 }
 
 #[test]
-fn a_restore_takes_a_file_that_has_grown_and_refuses_another() {
+fn a_restore_accepts_a_file_that_has_grown_and_refuses_another() {
     let folder = Folder::new();
     let source = TextLines::new(folder.file("t.txt", "one\ntwo\n"));
     let mut split = splits(&source, 1).unwrap().remove(0);
@@ -97,7 +109,21 @@ fn a_restore_takes_a_file_that_has_grown_and_refuses_another() {
     std::fs::remove_file(folder.path("t.txt")).unwrap();
     assert!(refusal().contains("t.txt"));
     folder.file("t.txt", "one\ntwo\nten\n");
-    assert_eq!(run(&source, vec![split], true).unwrap().records, ["two", "ten"]);
+    assert_eq!(run(&source, vec![split], true).unwrap().records, ["two"]);
+}
+
+#[test]
+fn a_restore_finds_its_files_under_another_mount_point() {
+    let [old, new] = [(); 2].map(|()| Folder::new());
+    for day in ["1", "2"] {
+        old.file(&format!("day={day}/part"), format!("{day}\n"));
+        new.file(&format!("day={day}/part"), format!("{day}\n"));
+    }
+    let splits = splits(&TextLines::new(old.path("")), 1).unwrap();
+    drop(old);
+    let source = TextLines::new(new.path(""));
+    splits.iter().for_each(|split| reader(&source).restored(split).unwrap());
+    assert_eq!(run(&source, splits, true).unwrap().records, ["1", "2"]);
 }
 
 #[test]
@@ -113,36 +139,19 @@ fn a_restore_refuses_to_go_on_with_a_file_that_is_no_longer_an_input() {
 }
 
 #[test]
-fn a_file_that_is_cut_while_it_is_read_fails_the_job() {
+fn a_file_that_is_cut_while_it_is_read_is_rejected() {
     let folder = Folder::new();
     let source = TextLines::new(folder.file("t.txt", "line\n".repeat(100_000)));
     let (mut reader, mut split) = (reader(&source), splits(&source, 1).unwrap().remove(0));
     reader.poll(SplitId(0), &mut split, &mut output(1)).unwrap();
     folder.file("t.txt", "");
-    let error = reader.poll(SplitId(0), &mut split, &mut output(100_000)).unwrap_err();
-    assert!(error.to_string().contains("t.txt: it has become shorter"), "{error}");
-}
-
-#[test]
-fn following_finds_each_file_once() {
-    let folder = Folder::new();
-    let source = TextLines::new(folder.path("")).follow(Duration::ZERO);
-    let mut seen = Default::default();
-    let mut look = || {
-        let mut found = Discovery::new(1);
-        assert_eq!(source.discover(&mut seen, &mut found).unwrap(), Found::SoFar(Duration::ZERO));
-        seen = stored(&seen);
-        run(&source, found.into_splits(), false).unwrap().records
-    };
-    assert!(look().is_empty());
-    folder.file("b", "first");
-    folder.file("c", "");
-    let hidden = folder.file(".a", "second");
-    assert_eq!(look(), ["first"]);
-    std::fs::rename(hidden, folder.path("a")).unwrap();
-    folder.file("c", "third");
-    assert_eq!(look(), ["second", "third"]);
-    assert!(look().is_empty());
+    let mut out = output(100_000);
+    assert_eq!(reader.poll(SplitId(0), &mut split, &mut out).unwrap(), Poll::Done);
+    let (records, rejected) = out.take();
+    let lost = 500_000 - 5 * (1 + records.len());
+    let reason =
+        format!("it has become shorter since the job found it: {lost} of its 500000 bytes");
+    assert!(rejected[0].reason.contains(&reason), "{rejected:?}");
 }
 
 #[test]

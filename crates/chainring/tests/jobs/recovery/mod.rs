@@ -12,6 +12,8 @@ mod fail_points;
 mod format_1;
 #[cfg(target_os = "linux")]
 mod format_1_file_sinks;
+#[cfg(target_os = "linux")]
+mod format_1_files;
 mod handover;
 mod keys;
 mod more_state;

@@ -1,0 +1,127 @@
+//! Files that are read without `follow`, or were read by a release that kept only their paths.
+//!
+//! They are entered as closed, so that a job that is resumed with `follow` gives only what is new.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+
+use chainring_chain::Fallible;
+use chainring_chain::source::Discovery;
+
+use super::entry::{Closure, Entry, Standing};
+use super::survey::{Reach, Sighting, unless_changed};
+use super::{Catalog, Look, deal};
+use crate::message::{lasting, printable};
+use crate::read::listing::{canonical, is_pipe, list, tails};
+use crate::read::split::{FileSplit, Tail};
+
+impl Catalog {
+    /// Deals out all that the inputs have now.
+    pub fn backfill(&mut self, look: &Look, found: &mut Discovery<FileSplit>) -> Fallible {
+        let mut listed = HashSet::new();
+        for (index, input) in look.inputs.given.iter().enumerate() {
+            let paths = list(input)?;
+            if paths.is_empty() {
+                let what =
+                    if input.is_dir() { "there is no file to read in" } else { "no file matches" };
+                return Err(format!("{what} {}", printable(input.display())).into());
+            }
+            for path in paths.into_iter().filter(|path| listed.insert(canonical(path))) {
+                if is_pipe(&path) {
+                    self.add_pipe(&path, found);
+                    continue;
+                }
+                let sighting = Sighting::of(look.inputs.absolute(&path), index, Reach::Listed)?;
+                let entry = sighting.map(|file| closed(&file, look)).transpose()?.flatten();
+                let changed =
+                    || format!("{} changed while it was listed", printable(path.display()));
+                let mut entry = entry.ok_or_else(changed)?;
+                let mut splits = FileSplit::cut(&path, &entry.file, look.split_size);
+                splits.last_mut().into_iter().for_each(bound);
+                deal::add(&mut entry, splits, found);
+                self.entries.push(entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// After a restore, has the files that are unfinished read to the ends that they have now.
+    pub fn extend_backfill(&mut self, look: &Look, found: &mut Discovery<FileSplit>) -> Fallible {
+        for entry in &mut self.entries {
+            let sighting = Sighting::of(entry.file.path.clone(), entry.input, entry.reach);
+            let grown = sighting.ok().flatten().filter(|file| file.length > entry.file.length);
+            let (Some(sighting), Some(last)) = (grown, entry.ids().next_back()) else { continue };
+            let Some((file, mut open)) = sighting.examine()? else { continue };
+            if unless_changed(entry.file.is_start_of(&mut open), &file.path)? == Some(true) {
+                entry.continue_as(Entry::new(&sighting, file, look.now), look.now);
+                (entry.closed, entry.outgrown) = (Some(Closure::Unsure), None);
+                let mut news = deal::news(entry, None, look);
+                bound(&mut news);
+                found.revise(last, news);
+            }
+        }
+        Ok(())
+    }
+
+    /// Enters the files that had these canonical `paths`, and tells whether any file was listed.
+    pub fn adopt_paths(&mut self, paths: &BTreeSet<PathBuf>, look: &Look) -> Fallible<bool> {
+        let listing = look.inputs.list(&[])?;
+        if listing.files.is_empty() && listing.pipes.is_empty() {
+            return Ok(false);
+        }
+        let pipes = listing.pipes.iter().map(|pipe| canonical(pipe));
+        self.pipes.extend(pipes.filter(|pipe| paths.contains(pipe)));
+        let listed: HashMap<_, _> =
+            listing.files.iter().map(|it| (canonical(&it.path), it)).collect();
+        let roots = look.inputs.canonical_roots();
+        // Where the file is no longer there to compare, its name has to do, as it did then.
+        let mut moved = HashSet::new();
+        for path in paths.iter().filter(|path| !listed.contains_key(*path)) {
+            match Sighting::of(path.clone(), 0, Reach::Listed)? {
+                Some(original) => self.entries.extend(closed(&original, look)?),
+                None if roots.iter().any(|root| path.starts_with(root)) => {}
+                None => moved.extend(tails(path)),
+            }
+        }
+        for (path, file) in listed {
+            if paths.contains(&path)
+                || moved.contains(look.inputs.below_root(&file.path, file.input))
+            {
+                self.entries.extend(closed(file, look)?);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Enters the files of a backfill of which only the number of splits was stored.
+    pub fn adopt_backfill(&mut self, dealt: usize, look: &Look) -> Fallible {
+        let mut again = Discovery::new(1);
+        self.backfill(look, &mut again)?;
+        self.entries.iter_mut().for_each(|entry| entry.splits.clear());
+        match again.into_splits().len() {
+            now if now == dealt => Ok(()),
+            now => Err(lasting(format!(
+                "cannot tell which files of {} are new: the checkpoint is from a release that did \
+                 not list them, and they made {dealt} splits then and make {now} now. Start the \
+                 job with just the files that it first had, and then put the others back",
+                printable(look.inputs.given[0].display())
+            ))),
+        }
+    }
+}
+
+fn closed(sighting: &Sighting, look: &Look) -> Fallible<Option<Entry>> {
+    Ok(sighting.examine()?.map(|(file, _)| Entry {
+        standing: Standing::Original { opening: None },
+        closed: Some(Closure::Backfill),
+        ..Entry::new(sighting, file, look.now)
+    }))
+}
+
+/// Has a file's last split end with the file as it is known. A record that begins there is finished.
+fn bound(split: &mut FileSplit) {
+    match split.file() {
+        Some(file) if file.seekable => split.end = Some(file.length),
+        _ => split.tail = Some(Tail::default()),
+    }
+}

@@ -1,0 +1,94 @@
+//! Keeping a file's splits up to date with its entry.
+
+use chainring_chain::Fallible;
+use chainring_chain::source::Discovery;
+
+use super::Look;
+use super::entry::{Closure, Entry};
+use super::likeness::end_of;
+use super::survey::Reach;
+use crate::message::{lasting, printable};
+use crate::read::fault::Fault;
+use crate::read::split::{FileSplit, Place, Position, Status, Tail};
+
+type Found = Discovery<FileSplit>;
+
+/// Gives a file its splits, or tells them what has changed.
+pub(super) fn update(entry: &mut Entry, look: &Look, found: &mut Found) -> Fallible {
+    if entry.closed == Some(Closure::Unsure) && entry.gone.is_none() && entry.reach == Reach::Listed
+    {
+        return Err(unsure(entry, look));
+    }
+    if entry.outgrown.is_some() && entry.gone.is_none() && !reopen(entry, look, found)? {
+        return Ok(());
+    }
+    let is_undealt = entry.splits.is_empty() && entry.closed.is_none();
+    if entry.closed.is_none() && (look.is_last || entry.is_due_to_close(look)) {
+        entry.closed = Some(Closure::Quiet);
+    }
+    let mut status = entry.status(look.now);
+    status.is_gone |= look.is_last && entry.gone.is_some();
+    if is_undealt {
+        let mut splits = FileSplit::cut(look.inputs.name(entry), &entry.file, look.split_size);
+        let tail = Tail { status, family: found.next_id().0 as u64, ..Tail::default() };
+        splits.iter_mut().for_each(|split| split.tail = Some(tail));
+        add(entry, splits, found);
+    } else if entry.told != Some(status) {
+        tell(entry, status, look, found);
+    }
+    entry.told = Some(status);
+    Ok(())
+}
+
+pub(super) fn add(entry: &mut Entry, splits: Vec<FileSplit>, found: &mut Found) {
+    for split in splits {
+        entry.splits.push(found.next_id().0);
+        found.add(split);
+    }
+}
+
+pub(super) fn tell(entry: &Entry, status: Status, look: &Look, found: &mut Found) {
+    entry.ids().for_each(|id| found.revise(id, news(entry, Some(status), look)));
+}
+
+/// What [`FileSplit::revise`] takes.
+pub(super) fn news(entry: &Entry, status: Option<Status>, look: &Look) -> FileSplit {
+    let family = entry.splits.first().map_or(entry.file.fingerprint, |&first| first as u64);
+    let tail = status.map(|status| Tail { status, family, ..Tail::default() });
+    let place = Place::File(entry.file.clone());
+    FileSplit { tail, ..FileSplit::new(look.inputs.name(entry), place, 0, None) }
+}
+
+/// Adds a split for what a closed file has gained. `false` if that has to wait for another look.
+fn reopen(entry: &mut Entry, look: &Look, found: &mut Found) -> Fallible<bool> {
+    let Some(earlier) = &entry.outgrown else { return Ok(true) };
+    let (start, last) = match end_of(earlier, &entry.file) {
+        Ok(end) => end,
+        Err(Fault::Unavailable(_)) => return Ok(false),
+        Err(Fault::CutOff | Fault::Damaged(_)) => return Err(unsure(entry, look)),
+        Err(fault) => return Err(fault.at(&printable(entry.file.path.display()))),
+    };
+    let is_given =
+        entry.closed == Some(Closure::Quiet) && last.is_some_and(|it| !(look.ends_line)(it));
+    let position = match is_given {
+        true => Position { offset: start, lines: 0, mid_line: true, given: true },
+        false => Position::before(start),
+    };
+    (entry.closed, entry.outgrown) = (None, None);
+    let news = news(entry, Some(entry.status(look.now)), look);
+    // The old split may still be waiting for its turn.
+    if let Some(old) = entry.ids().next_back() {
+        found.revise(old, FileSplit { end: Some(start), ..news.clone() });
+    }
+    add(entry, vec![FileSplit { start, position, ..news }], found);
+    Ok(true)
+}
+
+fn unsure(entry: &Entry, look: &Look) -> chainring_chain::BoxError {
+    lasting(format!(
+        "cannot tell which records of {} are new: it has grown since it was read to its end, and \
+         where that was is not known. Move it to another directory, and deliver what is new in a \
+         file of its own. Then start the job again",
+        printable(look.inputs.name(entry).display())
+    ))
+}

@@ -1,0 +1,228 @@
+//! What is remembered of one file, and what its splits are told. Times are in nanoseconds.
+
+use chainring_chain::source::SplitId;
+use serde::{Deserialize, Serialize};
+
+use super::Look;
+use super::names::ends_upload;
+use super::survey::{Identity, Reach, Sighting};
+use crate::read::known::KnownFile;
+use crate::read::split::{Activity, Contents, Status};
+
+const SECOND: u64 = 1_000_000_000;
+
+/// How long a writer that is in the middle of something is expected to pause at most.
+pub(super) const SHORT_PAUSE: u64 = 10 * SECOND;
+
+/// The same for one that is known to write slowly.
+pub(super) const LONG_PAUSE: u64 = 60 * SECOND;
+
+/// Each growth of a compressed file has it unpacked from the top, so looks wait this long a byte.
+const UNPACKING_PAUSE: u64 = 100;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub file: KnownFile,
+    pub identity: Identity,
+    pub modified: u64,
+    /// Which of the inputs it came by.
+    pub input: usize,
+    pub reach: Reach,
+    pub standing: Standing,
+    pub writing: Writing,
+    /// The look that last found it new, longer or renamed.
+    pub changed: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gone: Option<Departure>,
+    /// In the order of the file. Only the last has no end.
+    pub splits: Vec<usize>,
+    /// What they know, unless the file has changed since.
+    pub told: Option<Status>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed: Option<Closure>,
+    /// The file as it was when it was closed, from its growth until it has a new split.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outgrown: Option<KnownFile>,
+}
+
+/// Whether a file's records are its own. An `opening` is the hash of the first record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Standing {
+    /// It has no whole record yet, so nothing can be told and nothing can come twice.
+    Blank { found: u64 },
+    /// It may be a copy that is still being made.
+    Suspect { found: u64 },
+    /// It is a copy, and takes over when the original goes.
+    Copy { opening: u64 },
+    /// Its records are read.
+    Original { opening: Option<u64> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Writing {
+    Unknown,
+    /// It was moved into place after it was written.
+    Finished,
+    /// It has been seen to grow, and has not been rotated away since.
+    Log,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Departure {
+    /// The look that missed it.
+    pub at: u64,
+    /// How many files had arrived until then.
+    pub arrivals: u64,
+    /// Whether its inode has stayed, with other contents.
+    pub is_overwritten: bool,
+}
+
+/// Why a file has no split that would take its growth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Closure {
+    /// Its last line has been given as it was.
+    Quiet,
+    /// It was read without `follow`, up to the end of the line that its length fell in.
+    Backfill,
+    /// The same, but it then grew, and it is not known whether its split was still there.
+    Unsure,
+}
+
+impl Entry {
+    pub fn new(sighting: &Sighting, file: KnownFile, now: u64) -> Self {
+        Self {
+            file,
+            identity: sighting.identity,
+            modified: sighting.modified,
+            input: sighting.input,
+            reach: sighting.reach,
+            standing: Standing::Blank { found: now },
+            writing: if sighting.is_placed() { Writing::Finished } else { Writing::Unknown },
+            changed: now,
+            gone: None,
+            splits: Vec::new(),
+            told: None,
+            closed: None,
+            outgrown: None,
+        }
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = SplitId> {
+        self.splits.iter().copied().map(SplitId)
+    }
+
+    pub fn is_original(&self) -> bool {
+        matches!(self.standing, Standing::Original { .. })
+    }
+
+    pub fn opening(&self) -> Option<u64> {
+        match self.standing {
+            Standing::Original { opening } => opening,
+            _ => None,
+        }
+    }
+
+    /// The look that found it, while it is not known whose records it has.
+    pub fn found(&self) -> Option<u64> {
+        match self.standing {
+            Standing::Blank { found } | Standing::Suspect { found } => Some(found),
+            _ => None,
+        }
+    }
+
+    pub fn is_live_log(&self, now: u64) -> bool {
+        self.writing == Writing::Log && now - self.changed < LONG_PAUSE
+    }
+
+    /// For a file with its identity: whether that is unlikely to be an inode in use again.
+    pub fn may_be(&self, sighting: &Sighting) -> bool {
+        self.identity.born.is_some()
+            || self.gone.is_none() && self.file.path == sighting.path
+            || self.modified == sighting.modified
+            || self.file.length < sighting.length
+    }
+
+    /// Whether it is as before, or its growth is better left to a later look.
+    pub fn needs_no_look(&self, sighting: &Sighting, look: &Look) -> bool {
+        let pause = self.file.length.saturating_mul(UNPACKING_PAUSE).min(LONG_PAUSE / 2);
+        let can_wait = (self.writing, self.file.seekable) == (Writing::Log, false)
+            && sighting.length > self.file.length
+            && look.now - self.changed < pause
+            && !look.is_last;
+        self.gone.is_none()
+            && (&self.file.path, self.reach) == (&sighting.path, sighting.reach)
+            && (can_wait
+                || (self.file.length, self.modified) == (sighting.length, sighting.modified))
+    }
+
+    /// Goes on as `later`, which is this file or has taken its place.
+    pub fn continue_as(&mut self, later: Self, now: u64) {
+        let is_replaced = later.identity != self.identity;
+        let (is_renamed, is_same) =
+            (later.file.path != self.file.path, later.file.has_same_bytes(&self.file));
+        if is_renamed {
+            let is_written_since = !is_same && later.writing != Writing::Finished;
+            let is_finished = !is_replaced
+                && !is_written_since
+                && ends_upload(self.file.name(), later.file.name());
+            self.writing = if is_finished { Writing::Finished } else { Writing::Unknown };
+        } else if !is_same {
+            // A file is seen empty by chance, just before it is written all at once.
+            let is_first = self.file.length == 0 && self.writing != Writing::Log;
+            self.writing = if is_first { later.writing } else { Writing::Log };
+        }
+        if is_renamed || !is_same {
+            (self.changed, self.told) = (now, None);
+        }
+        if !is_same && self.closed.is_some() {
+            self.outgrown.get_or_insert_with(|| self.file.clone());
+        }
+        let counts_mark = (self.file.counts_mark || later.file.counts_mark) && !later.file.seekable;
+        self.file = KnownFile { counts_mark, ..later.file };
+        (self.identity, self.modified, self.input) = (later.identity, later.modified, later.input);
+        self.reach = if later.reach == Reach::Listed { Reach::Listed } else { Reach::Rotated };
+        self.gone = None;
+    }
+
+    /// Whether its writer is taken to be done with its last line.
+    pub fn contents(&self, now: u64) -> Contents {
+        let quiet = now - self.changed;
+        // A file server's clock may be behind, so its word counts only if a second look agrees.
+        let is_old = quiet > 0 && now.saturating_sub(self.modified) >= LONG_PAUSE;
+        let pause = if self.file.seekable { SHORT_PAUSE } else { LONG_PAUSE };
+        match self.writing {
+            _ if self.closed.is_some() => Contents::Whole,
+            Writing::Finished => Contents::Whole,
+            Writing::Unknown if is_old || quiet >= pause => Contents::Whole,
+            Writing::Log if quiet >= LONG_PAUSE => Contents::Paused,
+            _ => Contents::Unfinished,
+        }
+    }
+
+    /// Whether its split can end, which keeps checkpoints small. One with a backlog must stay, or
+    /// what the file gains later could overtake that.
+    pub fn is_due_to_close(&self, look: &Look) -> bool {
+        self.is_original()
+            && self.gone.is_none()
+            && self.writing != Writing::Log
+            && look.now - self.changed >= LONG_PAUSE
+            && self.ids().next_back().is_some_and(|id| look.dormant.lock().contains(&id))
+    }
+
+    pub fn status(&self, now: u64) -> Status {
+        let is_suspect = matches!(self.standing, Standing::Suspect { .. });
+        let activity = match self.gone {
+            _ if self.closed.is_some() => Activity::Closed,
+            None if self.changed == now || self.is_live_log(now) || is_suspect => Activity::Active,
+            _ => Activity::Quiet,
+        };
+        let contents = match (self.standing, self.gone, self.told) {
+            (Standing::Suspect { .. } | Standing::Copy { .. }, ..) => Contents::Withheld,
+            // An upload that was given up does not become whole by being deleted.
+            (_, Some(_), Some(told)) => told.contents,
+            _ => self.contents(now),
+        };
+        let is_gone = self.gone.is_some_and(|gone| now - gone.at >= SHORT_PAUSE);
+        Status { activity, contents, is_gone }
+    }
+}

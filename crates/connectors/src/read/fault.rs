@@ -1,0 +1,62 @@
+//! Why an input cannot be read any further.
+
+use std::io::{self, ErrorKind};
+
+use chainring_chain::BoxError;
+
+use crate::message::{lasting, printable};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Fault {
+    /// The file is not where it was, or is not what it was.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Compressed data stops before its end.
+    #[error("it is cut off")]
+    CutOff,
+    /// Compressed data cannot be unpacked.
+    #[error("it is damaged ({0})")]
+    Damaged(String),
+    /// No record of it can be trusted, as when a column is missing.
+    #[error("{0}")]
+    Format(String),
+    /// The system has failed, which a restart may outlast.
+    #[error("{1}")]
+    System(ErrorKind, String),
+}
+
+impl Fault {
+    /// The error that fails the job.
+    pub fn at(self, name: &str) -> BoxError {
+        let message = format!("cannot read {name}: {}", printable(&self));
+        match self {
+            Self::Format(reason) => lasting(format!("{name}: {reason}")),
+            Self::System(kind, _) => io::Error::new(kind, message).into(),
+            _ => lasting(message),
+        }
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        let is_changed = error.get_ref().is_some_and(|cause| cause.is::<Changed>());
+        match error.kind() {
+            ErrorKind::NotFound => Self::Unavailable("it is no longer there".to_owned()),
+            _ if is_changed => Self::Unavailable(error.to_string()),
+            kind if error.raw_os_error().is_some() => Self::System(kind, error.to_string()),
+            ErrorKind::UnexpectedEof => Self::CutOff,
+            _ => Self::Damaged(error.to_string()),
+        }
+    }
+}
+
+/// A file is not what it was. As an I/O error, this passes through decompressors.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Changed(String);
+
+impl Changed {
+    pub fn because(reason: impl Into<String>) -> io::Error {
+        io::Error::other(Self(reason.into()))
+    }
+}

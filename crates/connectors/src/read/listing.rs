@@ -1,0 +1,108 @@
+//! From the paths that a user gave to the files that they stand for.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use chainring_chain::Fallible;
+use glob::{MatchOptions, Pattern};
+use walkdir::WalkDir;
+
+use crate::message::{Cannot, printable};
+
+/// Whether `path` is a pipe or a device, which can be read only once.
+pub fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+/// The same for every way to name a file. An anonymous pipe has no canonical path.
+pub(super) fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Fails if `input` is neither there nor a pattern.
+pub(super) fn require(input: &Path) -> Fallible {
+    if pattern(input).is_none() {
+        input.metadata().cannot("read", input)?;
+    }
+    Ok(())
+}
+
+/// The files that `input` stands for, which are none if it is missing.
+pub(super) fn list(input: &Path) -> Fallible<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in matches(input)? {
+        match path.metadata() {
+            // Not `cannot`: the walk hides the system's error, which a restart may outlast.
+            Ok(metadata) if metadata.is_dir() => walk(&path, &mut files)
+                .map_err(|error| format!("cannot list a directory: {}", printable(error)))?,
+            Ok(_) => files.push(path),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error).cannot("read", &path),
+        }
+    }
+    if let Some(path) = files.iter().find(|path| path.to_str().is_none()) {
+        return Err(io::Error::other("its name is not UTF-8")).cannot("read", path);
+    }
+    Ok(files)
+}
+
+/// The directory under which all files of `input` lie.
+pub(super) fn root(input: &Path) -> PathBuf {
+    match pattern(input) {
+        Some(_) => input.iter().take_while(|part| !has_wildcard(part)).collect(),
+        None if input.is_dir() => input.to_owned(),
+        None => input.parent().unwrap_or(input).to_owned(),
+    }
+}
+
+/// What `path` would be below each of the folders above it, the longest first.
+pub(super) fn tails(path: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect())
+}
+
+fn has_wildcard(text: &OsStr) -> bool {
+    text.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
+}
+
+/// A path that exists is never a pattern, whatever marks its name has.
+fn pattern(input: &Path) -> Option<&str> {
+    input.to_str().filter(|_| has_wildcard(input.as_os_str()) && !input.exists())
+}
+
+/// Writers keep unfinished files under such names.
+fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_encoded_bytes(), [b'.' | b'_', ..])
+}
+
+/// A hidden name matches only a part of the pattern that starts with the same mark.
+fn matches(input: &Path) -> Fallible<Vec<PathBuf>> {
+    let Some(pattern) = pattern(input) else { return Ok(vec![input.to_owned()]) };
+    let as_in_a_shell = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let paths = glob::glob_with(pattern, as_in_a_shell)
+        .map_err(|error| format!("{pattern:?} is neither a file nor a pattern: {}", error.msg))?;
+    let hidden_parts = input.iter().filter(|part| is_hidden(part)).filter_map(OsStr::to_str);
+    let asked_for: Vec<_> = hidden_parts.filter_map(|part| Pattern::new(part).ok()).collect();
+    let is_shown = |name: &OsStr| {
+        !is_hidden(name) || asked_for.iter().any(|part| part.matches_path(name.as_ref()))
+    };
+    let is_wanted = |found: &glob::GlobResult| match found {
+        Ok(path) => path.iter().all(is_shown),
+        Err(error) => {
+            error.error().kind() != ErrorKind::NotFound && error.path().iter().all(is_shown)
+        }
+    };
+    Ok(paths.filter(is_wanted).collect::<Result<_, _>>()?)
+}
+
+fn walk(directory: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    let entries = WalkDir::new(directory).follow_links(true).sort_by_file_name().min_depth(1);
+    for entry in entries.into_iter().filter_entry(|entry| !is_hidden(entry.file_name())) {
+        match entry.map_err(io::Error::from) {
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}

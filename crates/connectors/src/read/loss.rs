@@ -1,0 +1,70 @@
+//! Saying what of an input cannot be read.
+//!
+//! A loss is given as one rejected record. So it fails the job, unless that skips bad input.
+
+use chainring_chain::source::SourceOutput;
+use chainring_chain::{Data, Rejected, notice};
+
+use super::fault::Fault;
+use super::input::Input;
+use super::scan::excerpt;
+use super::split::FileSplit;
+use crate::message::printable;
+
+/// Reports the rest of `split` as lost. `input` is what has failed, if it could be opened.
+pub(super) fn report_rest<T: Data>(
+    split: &FileSplit,
+    fault: &Fault,
+    input: Option<&Input>,
+    out: &mut SourceOutput<T>,
+) {
+    let (held, lines) = (input.map_or(&[][..], Input::text), split.position.lines);
+    let amount = match (split.file(), fault) {
+        (Some(file), _) if file.seekable => {
+            let end = split.end.unwrap_or(u64::MAX).min(file.length);
+            let unread = end.saturating_sub(split.position.offset.max(split.start));
+            format!("{unread} of its {} bytes are lost", file.length)
+        }
+        (_, Fault::CutOff) => {
+            format!(
+                "{} bytes of text after line {lines} are lost, and all that was cut off",
+                held.len()
+            )
+        }
+        (Some(file), _) => {
+            let unread = file.length.saturating_sub(input.map_or(0, Input::bytes_unpacked));
+            format!(
+                "all after line {lines} is lost, which is up to {unread} of its {} bytes",
+                file.length
+            )
+        }
+        (None, _) => format!("all after line {lines} is lost"),
+    };
+    let ways_on = match fault {
+        Fault::Unavailable(_) => "put it back, or go on without it with `skip_errors`",
+        Fault::CutOff => "complete it, or go on without the rest with `skip_errors`",
+        _ => "`skip_errors` goes on without the rest",
+    };
+    let what = format!("cannot read on, since {}: {amount}", printable(fault));
+    report(split, &what, ways_on, held, out);
+}
+
+/// Reports bytes that a log had when it was truncated, and that its copy lacks.
+pub(super) fn report_missed<T: Data>(split: &FileSplit, bytes: u64, out: &mut SourceOutput<T>) {
+    let what = format!(
+        "{bytes} bytes are lost that were written after the log was copied here, and before it was truncated"
+    );
+    report(split, &what, "`skip_errors` goes on without them", &[], out);
+}
+
+fn report<T: Data>(
+    split: &FileSplit,
+    what: &str,
+    ways_on: &str,
+    text: &[u8],
+    out: &mut SourceOutput<T>,
+) {
+    // A job that skips bad input only counts it, and this is more than one record.
+    notice::warn(format_args!("{}: {what}", split.name));
+    out.reject(Rejected::new(format!("{what}; {ways_on}"), excerpt(text)).at(&split.name));
+}
