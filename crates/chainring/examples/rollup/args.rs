@@ -46,6 +46,10 @@ pub struct Args {
     #[arg(long, value_name = "RECORDS_PER_SECOND")]
     pub rate: Option<f64>,
 
+    /// Keep reading files as they come and grow, and look for that this often, such as 1s
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    pub follow: Option<Duration>,
+
     /// Stop at the end that a topic has at the job's first start
     #[arg(long)]
     pub bounded: bool,
@@ -101,9 +105,10 @@ pub struct Args {
     pub encoding: Option<String>,
 }
 
-/// The `kafka` of `kafka://HOST/TOPIC`. A path has none.
+/// The `kafka` of `kafka://HOST/TOPIC`. A path has none, even as a `file:` URI.
 pub fn scheme(place: &Path) -> Option<&str> {
-    place.to_str()?.split_once("://").map(|(scheme, _)| scheme)
+    let (scheme, _) = place.to_str()?.split_once("://")?;
+    Some(scheme).filter(|it| !it.eq_ignore_ascii_case("file"))
 }
 
 fn positive_duration(text: &str) -> Result<Duration, String> {

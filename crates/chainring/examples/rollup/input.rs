@@ -49,7 +49,9 @@ impl Format {
         if let Some(scheme) = scheme(input) {
             return Err(format!("rollup cannot read {scheme}:// addresses"));
         }
-        given.or_else(|| Self::by_name(input)).ok_or_else(|| {
+        let path =
+            input.to_str().and_then(|it| it.strip_prefix("file://")).map_or(input, Path::new);
+        given.or_else(|| Self::by_name(path)).ok_or_else(|| {
             let input = input.display();
             format!(
                 "{input} names no .csv, .tsv or .jsonl file; if it has such text, give --format"
@@ -89,6 +91,7 @@ pub fn read(env: &Env, args: &Args) -> Result<DataStream<Row>, String> {
             let csv = with(csv, args.epoch_unit, Csv::epoch_unit);
             let csv = with(csv, args.date_order, Csv::date_order);
             let csv = with(csv, args.decimal_mark, Csv::decimal_mark);
+            let csv = with(csv, args.follow, Csv::follow);
             rows(env, args, with(csv, rate.clone(), Csv::rate))
         }
         Format::Jsonl => {
@@ -96,6 +99,7 @@ pub fn read(env: &Env, args: &Args) -> Result<DataStream<Row>, String> {
             let json = with(json, args.encoding.clone(), JsonLines::encoding);
             let json = with(json, args.epoch_unit, JsonLines::epoch_unit);
             let json = with(json, args.date_order, JsonLines::date_order);
+            let json = with(json, args.follow, JsonLines::follow);
             rows(env, args, with(json, rate.clone(), JsonLines::rate))
         }
     });
