@@ -9,6 +9,9 @@ struct Chains;
 #[doc = include_str!("../../../docs/connectors.md")]
 struct Connectors;
 
+#[doc = include_str!("../../../docs/files.md")]
+struct Files;
+
 #[doc = include_str!("../../../docs/formats.md")]
 struct Formats;
 
