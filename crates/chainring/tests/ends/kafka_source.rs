@@ -13,7 +13,7 @@ use crate::support::{env_with, eventually, sorted};
 use crate::topic::{PATIENCE, Topic};
 use crate::{checkpointed, fails, get, silent_server, unique, wall_millis};
 
-fn read_all<T: Data>(source: KafkaSource<T>) -> Vec<T> {
+pub fn read_all<T: Data>(source: KafkaSource<T>) -> Vec<T> {
     let env = env_with(&["parallelism.default=2"]);
     let records = env.source(source.bounded()).collect();
     env.execute("read").unwrap();
@@ -21,14 +21,14 @@ fn read_all<T: Data>(source: KafkaSource<T>) -> Vec<T> {
 }
 
 /// The records come as they are read, where `collect` would wait for a checkpoint.
-fn start(env: Env, source: KafkaSource<u32>) -> (Job, Receiver<u32>) {
+pub fn start(env: Env, source: KafkaSource<u32>) -> (Job, Receiver<u32>) {
     let (sender, numbers) = mpsc::channel();
     env.source(source).for_each(move |number| _ = sender.send(number));
     (env.start("read").unwrap(), numbers)
 }
 
 #[track_caller]
-fn expect(numbers: &Receiver<u32>, expected: std::ops::Range<u32>) {
+pub fn expect(numbers: &Receiver<u32>, expected: std::ops::Range<u32>) {
     let mut read = Vec::new();
     eventually("all is read", || {
         read.extend(numbers.try_iter());
@@ -38,7 +38,7 @@ fn expect(numbers: &Receiver<u32>, expected: std::ops::Range<u32>) {
 }
 
 /// The figures of a job's source, as its REST API has them.
-fn source_figures(job: &Job) -> Value {
+pub fn source_figures(job: &Job) -> Value {
     let url = format!("{}/chainring/v1/picture", job.url().unwrap().trim_end_matches('/'));
     let picture: Value = serde_json::from_str(&get(&url)).unwrap();
     picture["operators"][0]["total"].clone()

@@ -6,6 +6,7 @@ mod examples;
 mod flink;
 mod kafka_sink;
 mod kafka_source;
+mod kafka_source_format_1;
 mod kafka_tls;
 mod postgres;
 mod postgres_connect;

@@ -24,6 +24,8 @@ use crate::{unique, variable};
 
 pub const PATIENCE: Duration = Duration::from_secs(100);
 
+pub type Mock = MockCluster<'static, DefaultProducerContext>;
+
 pub struct Topic {
     pub brokers: String,
     pub name: String,
@@ -52,11 +54,15 @@ impl Topic {
     }
 
     /// One partition, on a broker inside this process whose answers a test can spoil.
-    pub fn mocked() -> (MockCluster<'static, DefaultProducerContext>, Self) {
+    pub fn mocked() -> (Mock, Self) {
         let cluster = MockCluster::new(1).unwrap();
-        cluster.create_topic("mocked", 1, 1).unwrap();
-        let brokers = cluster.bootstrap_servers();
-        (cluster, Self { brokers, name: "mocked".into(), partitions: 1 })
+        let topic = Self::on(&cluster, "mocked", 1);
+        (cluster, topic)
+    }
+
+    pub fn on(cluster: &Mock, name: &str, partitions: i32) -> Self {
+        cluster.create_topic(name, partitions, 1).unwrap();
+        Self { brokers: cluster.bootstrap_servers(), name: name.into(), partitions }
     }
 
     pub fn kafka(&self) -> Kafka {
