@@ -196,6 +196,7 @@ pub trait SourceReader: 'static {
     }
 
     /// A checkpoint that holds these positions is complete, so the input may be told of them.
+    /// A job without checkpoints calls this once, when it ends or is stopped.
     fn committed(&mut self, _splits: &[Self::Split]) -> Fallible {
         Ok(())
     }

@@ -355,6 +355,10 @@ impl<S: Source> Operator for SourceOperator<S> {
     }
 
     fn commit(&mut self, checkpoint: u64) -> Result {
+        // A job without checkpoints has ended, and its sinks have committed.
+        if checkpoint == 0 {
+            return Ok(self.reader.committed(&Vec::from_iter(self.positions.values().cloned()))?);
+        }
         let complete = self.uncommitted.partition_point(|(id, _)| *id <= checkpoint);
         match self.uncommitted.drain(..complete).next_back() {
             Some((_, positions)) => Ok(self.reader.committed(&positions)?),

@@ -13,7 +13,7 @@ use crate::support::{env_with, eventually, sorted};
 use crate::topic::{PATIENCE, Topic};
 use crate::{checkpointed, fails, get, silent_server, unique, wall_millis};
 
-pub fn read_all<T: Data>(source: KafkaSource<T>) -> Vec<T> {
+fn read_all<T: Data>(source: KafkaSource<T>) -> Vec<T> {
     let env = env_with(&["parallelism.default=2"]);
     let records = env.source(source.bounded()).collect();
     env.execute("read").unwrap();
@@ -38,10 +38,14 @@ pub fn expect(numbers: &Receiver<u32>, expected: std::ops::Range<u32>) {
 }
 
 /// The figures of a job's source, as its REST API has them.
-pub fn source_figures(job: &Job) -> Value {
+fn source_figures(job: &Job) -> Value {
+    source_picture(job)["total"].clone()
+}
+
+pub fn source_picture(job: &Job) -> Value {
     let url = format!("{}/chainring/v1/picture", job.url().unwrap().trim_end_matches('/'));
     let picture: Value = serde_json::from_str(&get(&url)).unwrap();
-    picture["operators"][0]["total"].clone()
+    picture["operators"][0].clone()
 }
 
 #[test]
@@ -84,6 +88,60 @@ fn k4_a_new_partition_is_read_in_full_whether_the_job_runs_or_is_stopped() {
 }
 
 #[test]
+fn without_checkpoints_a_group_follows_what_is_read() {
+    let (_cluster, topic) = Topic::mocked();
+    topic.fill(0, 0..5);
+    let _job = start(Env::new(), topic.numbers().group("running"));
+    eventually("it is committed", || topic.committed("running") == Some(5));
+    read_all(topic.numbers().group("ended"));
+    eventually("the end is committed", || topic.committed("ended") == Some(5));
+}
+
+#[test]
+fn without_checkpoints_a_group_that_says_where_to_start_moves_only_at_a_clean_end() {
+    let (_cluster, topic) = Topic::mocked();
+    topic.fill(0, 0..5);
+    let source = || topic.kafka().source(["mocked"]).group("group").start(KafkaStart::Committed);
+    let (job, numbers) = start(Env::new().ui("127.0.0.1:0"), source().json());
+    expect(&numbers, 0..5);
+    eventually("the lag is measured", || source_figures(&job)["pending_records"] == 0);
+    topic.fill(0, ["broken"]);
+    fails(job.wait(), &["mocked-0@5"]);
+    assert_eq!(topic.committed("group"), None);
+
+    assert_eq!(read_all(source()).len(), 6);
+    eventually("the end is committed", || topic.committed("group") == Some(6));
+}
+
+#[test]
+fn a_header_name_that_is_not_text_rejects_its_record_only_if_headers_are_read() {
+    let (_cluster, topic) = Topic::mocked();
+    topic.send_with_header_name(b"1", b"caf\xe9");
+    topic.send_with_header_name(b"2", "café".as_bytes());
+    assert_eq!(read_all(topic.numbers()), [1, 2]);
+
+    let env = Env::new();
+    let records = env.source(topic.kafka().source(["mocked"]).bounded());
+    let (bad, good) = (records.errors().collect(), records.collect());
+    env.execute("keep").unwrap();
+    assert_eq!(Vec::from_iter(good.map(|it| it.value.unwrap())), [b"2"]);
+    assert_eq!(Vec::from_iter(bad.map(|it| it.origin.unwrap())), ["mocked-0@0"]);
+}
+
+#[test]
+fn a_missing_right_is_named_and_ends_the_job() {
+    for request in [RDKafkaApiKey::Fetch, RDKafkaApiKey::ListOffsets] {
+        let (cluster, topic) = Topic::mocked();
+        topic.fill(0, 0..5);
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+        cluster.request_errors(request, &[refusal; 100]);
+        let env = env_with(&["execution.checkpointing.interval=1h"]);
+        env.source(topic.numbers()).for_each(drop);
+        fails(env.execute("read"), &["authorization failed", "needs Read and Describe"]);
+    }
+}
+
+#[test]
 fn k5_the_job_outlives_a_failed_offset_commit() {
     let ((cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
     let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
@@ -116,59 +174,6 @@ fn k6_a_bounded_read_ends_on_empty_partitions_markers_and_open_transactions() {
 
 #[test]
 #[ignore = "needs a broker"]
-fn k7_an_offset_that_retention_has_deleted_is_refused_by_partition() {
-    let (topic, directory) = (Topic::new(1), tempdir().unwrap());
-    topic.fill(0, 0..10);
-    let (job, numbers) = start(checkpointed(directory.path()), topic.numbers());
-    expect(&numbers, 0..10);
-    job.stop().unwrap();
-    job.wait().unwrap();
-    topic.fill(0, 10..20);
-    topic.fill(0, 20..30);
-    topic.delete_before(20);
-
-    let env = checkpointed(directory.path());
-    env.source(topic.numbers()).for_each(drop);
-    let partition = format!("{}-0", topic.name);
-    fails(env.execute("read"), &[&partition, "offset 10", "oldest is 20"]);
-
-    let willing = topic.kafka().set("auto.offset.reset", "earliest").source([&topic.name]);
-    let (_job, numbers) = start(checkpointed(directory.path()), willing.json());
-    expect(&numbers, 20..30);
-}
-
-#[test]
-fn k7_a_topic_that_was_made_anew_takes_the_stored_offset_back() {
-    let directory = tempdir().unwrap();
-    let read = |topic: &Topic, numbers: std::ops::Range<u32>| {
-        topic.fill(0, numbers.clone());
-        let willing = topic.kafka().set("auto.offset.reset", "earliest").source([&topic.name]);
-        let (job, read) = start(checkpointed(directory.path()), willing.json());
-        expect(&read, numbers);
-        job.checkpoint().unwrap();
-        job.stop().unwrap();
-        job.wait().unwrap();
-    };
-    let [(_first, old), (_second, new)] = [(); 2].map(|()| Topic::mocked());
-    read(&old, 0..10);
-    read(&new, 10..13);
-    read(&new, 13..30);
-}
-
-#[test]
-fn k7_an_offset_that_goes_while_the_job_runs_fails_it_for_good() {
-    let (cluster, topic) = Topic::mocked();
-    topic.fill(0, 0..5);
-    let (job, numbers) = start(env_with(&["execution.checkpointing.interval=1h"]), topic.numbers());
-    expect(&numbers, 0..5);
-    let gone = RDKafkaRespErr::RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE;
-    // As a broker would, it says so again if the client has dropped an answer as outdated.
-    cluster.request_errors(RDKafkaApiKey::Fetch, &[gone; 100]);
-    fails(job.wait(), &["mocked-0", "offset 5"]);
-}
-
-#[test]
-#[ignore = "needs a broker"]
 fn it_starts_where_it_is_told() {
     let (topic, group) = (Topic::new(1), unique("group"));
     let (producer, now) = (topic.producer(&[]), wall_millis());
@@ -178,13 +183,14 @@ fn it_starts_where_it_is_told() {
         producer.send(record).unwrap();
     }
     producer.flush(PATIENCE).unwrap();
-    let from = |start| read_all(topic.numbers().group(&group).start(start));
+    let from = |start| read_all(topic.numbers().start(start));
+    let from_group = || read_all(topic.numbers().group(&group).start(KafkaStart::Committed));
     assert_eq!(from(KafkaStart::Time(now + 4)), [4, 5]);
     assert_eq!(from(KafkaStart::Time(now + 9)), [0; 0]);
     assert_eq!(from(KafkaStart::Latest), [0; 0]);
-    assert_eq!(from(KafkaStart::Committed), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(from_group(), [0, 1, 2, 3, 4, 5]);
     topic.commit(&group, 3);
-    assert_eq!(from(KafkaStart::Committed), [3, 4, 5]);
+    assert_eq!(from_group(), [3, 4, 5]);
 }
 
 #[test]
@@ -249,27 +255,6 @@ fn a_bad_record_fails_the_job_or_is_kept_with_its_place() {
     assert_eq!(good.into_vec(), [1, 3]);
     let bad: Vec<_> = bad.map(|it| (it.origin.unwrap(), it.record)).collect();
     assert_eq!(bad, [(place, "{\"cut".to_owned())]);
-}
-
-#[test]
-#[ignore = "needs a broker"]
-fn only_a_partition_that_is_read_to_its_end_turns_idle() {
-    let topic = Topic::new(3);
-    topic.fill(0, [5000]);
-    // A fetch brings one batch, so this partition's queue runs dry again and again.
-    topic.send(&topic.producer(&[("batch.num.messages", "10")]), 1, 0..100);
-    let kafka = topic.kafka().set("max.partition.fetch.bytes", 1).set("queued.min.messages", 1);
-    let source = kafka.set("fetch.queue.backoff.ms", 50).source([&topic.name]).json::<u32>();
-    let env = Env::new();
-    let watermarks = Watermarks::ascending().idle_after(millis(1));
-    let mut counts = env
-        .source(source.event_time(|time| i64::from(*time), watermarks))
-        .key_by(|_| 0)
-        .window(Tumbling::new(seconds(1)))
-        .count()
-        .collect();
-    let _job = env.start("idle").unwrap();
-    assert_eq!(counts.next().unwrap().value, 100);
 }
 
 #[test]

@@ -4,15 +4,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use chainring::prelude::*;
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
 use crate::checkpointed;
+use crate::kafka_changes::is_refused;
 use crate::kafka_source::{expect, start};
 use crate::support::sorted;
 use crate::topic::{Mock, Topic};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ends/kafka-source-format-1").join(name)
+}
+
+fn directory_with(snapshot: &str) -> TempDir {
+    let (directory, file) = (tempdir().unwrap(), "snapshot.chainring");
+    let folder = directory.path().join("chk-1");
+    fs::create_dir(&folder).unwrap();
+    fs::copy(fixture(snapshot).join(file), folder.join(file)).unwrap();
+    directory
 }
 
 /// The topic as it was when the snapshots were taken.
@@ -25,10 +34,8 @@ fn topic(cluster: &Mock) -> Topic {
 
 #[test]
 fn a_checkpoint_goes_on_behind_its_offsets_and_at_the_start_of_an_empty_partition() {
-    let (cluster, directory) = (Mock::new(1).unwrap(), tempdir().unwrap());
-    let (topic, file) = (topic(&cluster), "chk-1/snapshot.chainring");
-    fs::create_dir(directory.path().join("chk-1")).unwrap();
-    fs::copy(fixture(file), directory.path().join(file)).unwrap();
+    let (cluster, directory) = (Mock::new(1).unwrap(), directory_with("chk-1"));
+    let topic = topic(&cluster);
     // The second round resumes from what the first has made of it.
     for first in [15, 30] {
         (0..3).for_each(|it| topic.fill(it, (first + 5 * it..).take(5)));
@@ -51,4 +58,16 @@ fn a_savepoint_of_a_bounded_read_ends_where_it_was_to_end() {
     let (job, numbers) = start(env, topic.numbers().bounded());
     job.wait().unwrap();
     assert_eq!(sorted(numbers.try_iter()), Vec::from_iter(1..15));
+}
+
+/// These snapshots name no cluster, so one with fewer records stands for a truncated log.
+#[test]
+fn a_log_that_ends_before_the_stored_offset_or_the_end_of_a_bounded_read_is_refused() {
+    let cluster = Mock::new(1).unwrap();
+    let topic = Topic::on(&cluster, "numbers", 3);
+    topic.fill(0, 0..6);
+    topic.fill(1, 10..15);
+    let words = ["numbers-0", "ends at offset 6, before 10", "truncated"];
+    is_refused(directory_with("savepoint").path(), topic.numbers().bounded(), &words);
+    is_refused(directory_with("chk-1").path(), topic.numbers(), &words);
 }

@@ -4,6 +4,8 @@ mod crashes;
 mod database;
 mod examples;
 mod flink;
+mod kafka_changes;
+mod kafka_idleness;
 mod kafka_sink;
 mod kafka_source;
 mod kafka_source_format_1;

@@ -1,5 +1,7 @@
 //! A topic of a test's own, seen through the bare client.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -83,6 +85,11 @@ impl Topic {
         self.await_leaders();
     }
 
+    pub fn delete(&self) {
+        let deleted = finish(self.admin().delete_topics(&[&self.name], &Default::default()));
+        deleted.unwrap().remove(0).unwrap();
+    }
+
     /// Does what retention does to the records of partition 0 before `offset`.
     pub fn delete_before(&self, offset: i64) {
         let deleted =
@@ -109,6 +116,24 @@ impl Topic {
             producer.send(record).unwrap();
         }
         producer.flush(PATIENCE).unwrap();
+    }
+
+    /// Writes a record to partition 0 of a mock cluster, with a header that the client would not send.
+    pub fn send_with_header_name(&self, value: &[u8], name: &[u8]) {
+        let short = |bytes: &[u8]| [&[2 * bytes.len() as u8], bytes].concat();
+        let long = |bytes: &[u8]| [&(bytes.len() as i32).to_be_bytes(), bytes].concat();
+        let (one, topic) = (1i32.to_be_bytes(), self.name.as_bytes());
+        // No key, and one header with no value.
+        let record = short(&[&[0, 0, 0, 1][..], &short(value), &[2], &short(name), &[1]].concat());
+        // Version 2 with no producer id. The mock reads no checksum.
+        let batch = [&[0, 0, 0, 0, 2][..], &[0; 26], &[0xff; 14], &one, &record].concat();
+        let batch = long(&[&[0; 8][..], &long(&batch)].concat());
+        // Produce in version 3, with acks=1.
+        let head = [0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0, 1, 0, 0, 0xff, 0xff];
+        let request = [&head[..], &one, &[0, topic.len() as u8], topic, &one, &[0; 4], &batch];
+        let mut broker = TcpStream::connect(&self.brokers).unwrap();
+        broker.write_all(&long(&request.concat())).unwrap();
+        broker.read_exact(&mut [0; 4]).unwrap();
     }
 
     /// Writes in a transaction, and leaves that open.

@@ -1,5 +1,6 @@
 //! What all of librdkafka's clients need: properties, an ear for trouble, and waits that end.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::{Arc, mpsc};
@@ -14,7 +15,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::Kafka;
+use super::{Kafka, remarks};
 use crate::delivery::{GLANCE, unless_cancelled};
 use crate::message::printable;
 
@@ -23,6 +24,9 @@ pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
 
 /// A client warns no more often than this.
 const QUIET_TIME: Duration = Duration::from_secs(30);
+
+/// The client will not assign partitions without a group. Nothing is read from this or committed.
+const NO_GROUP: &str = "chainring-no-group";
 
 /// The properties that a user cannot set, and why.
 const RESERVED: [(&str, &str); 5] = [
@@ -48,19 +52,25 @@ impl Kafka {
         if let Some((name, why)) = RESERVED.iter().find(|it| self.properties.contains_key(it.0)) {
             return Err(format!("the Kafka property `{name}` cannot be set: {why}").into());
         }
+        // Or OpenSSL would free its state at the process's exit, under the client's threads.
+        openssl_sys::init();
         let mut config = ClientConfig::new();
         let own = self.properties.iter().map(|(name, value)| (&**name, &**value));
         let base = [("bootstrap.servers", &*self.brokers), ("client.id", "chainring")];
         for (name, value) in base.iter().chain(defaults).copied().chain(own).chain(fixed.to_vec()) {
             config.set(name, value);
         }
-        let debugs = self.properties.contains_key("debug");
-        config.set_log_level(if debugs {
-            RDKafkaLogLevel::Debug
-        } else {
-            RDKafkaLogLevel::Warning
+        config.set_log_level(match config.get("debug") {
+            Some(_) => RDKafkaLogLevel::Debug,
+            None => RDKafkaLogLevel::Warning,
         });
-        let listener = Listener { brokers: self.brokers.clone(), heard: Mutex::default() };
+        let listener = Listener {
+            brokers: self.brokers.clone(),
+            shows_debug: self.properties.contains_key("debug"),
+            has_group: config.get("group.id").is_some_and(|group| group != NO_GROUP),
+            heard: Mutex::default(),
+            listening: Mutex::default(),
+        };
         config.create_with_context(listener).map_err(|error| match error {
             // Its own text would quote the value, which may be a password under a misspelt name.
             KafkaError::ClientConfig(_, why, name, _) => {
@@ -72,10 +82,31 @@ impl Kafka {
 
     /// A consumer that joins no group. Only `group` names one whose offsets it reads or commits.
     pub(super) fn consumer(&self, group: Option<&str>) -> Fallible<Consumer> {
-        let defaults = [
-            // The client will not assign partitions without one.
-            ("group.id", "chainring"),
-            ("auto.offset.reset", "error"),
+        self.consumer_with(&[], group.map(|group| ("group.id", group)).as_slice())
+    }
+
+    /// A source's consumer, which can fetch partitions and learns the ids of their topics.
+    pub(super) fn source_consumer(&self) -> Fallible<Consumer> {
+        let debug = match self.properties.get("debug") {
+            Some(own) => format!("{own},{}", remarks::TOPIC_ID_CONTEXT),
+            None => remarks::TOPIC_ID_CONTEXT.to_owned(),
+        };
+        // The source resets offsets itself, as it also knows of breaks that the client does not.
+        let fixed = [("auto.offset.reset", "error"), ("debug", &debug)];
+        self.consumer_with(&[("group.id", NO_GROUP)], &fixed)
+    }
+
+    /// A consumer to which a partition's end includes its open transactions. It must fetch nothing.
+    pub(super) fn offset_consumer(&self) -> Fallible<Consumer> {
+        self.consumer_with(&[], &[("isolation.level", "read_uncommitted")])
+    }
+
+    fn consumer_with(
+        &self,
+        defaults: &[(&str, &str)],
+        fixed: &[(&str, &str)],
+    ) -> Fallible<Consumer> {
+        let usual_defaults = [
             // Each partition has a queue of its own, so these count per partition.
             ("queued.max.messages.kbytes", "4096"),
             ("queued.min.messages", "50000"),
@@ -83,12 +114,12 @@ impl Kafka {
             ("fetch.queue.backoff.ms", "5"),
             ("fetch.wait.max.ms", "100"),
         ];
-        let mut fixed = vec![
+        let always = [
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
             ("isolation.level", "read_committed"),
         ];
-        fixed.extend(group.map(|group| ("group.id", group)));
+        let (defaults, fixed) = ([&usual_defaults, defaults].concat(), [&always, fixed].concat());
         Ok(Shared::new(self.client(&defaults, &fixed)?))
     }
 }
@@ -96,11 +127,12 @@ impl Kafka {
 pub(super) type Consumer = Shared<BaseConsumer<Listener>>;
 
 impl Consumer {
-    /// Hands what the client has to say to its listener.
+    /// Hands what the client has to say to its listener. All that it said before is heard by then.
     pub fn listen(&self) {
+        let _alone = self.context().listening.lock();
         // A poll gives nothing also when it has served an event, so one is not enough. And log
         // lines go before errors, with a line for each attempt to connect.
-        for _round in 0..64 {
+        loop {
             for _ in 0..64 {
                 self.poll(Duration::ZERO);
             }
@@ -217,7 +249,11 @@ pub(super) fn is_passing(code: Code) -> bool {
 /// Hears what a client reports in the background.
 pub(super) struct Listener {
     brokers: String,
+    /// Whether the user has asked for the client's debug lines.
+    shows_debug: bool,
+    has_group: bool,
     heard: Mutex<Heard>,
+    listening: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -229,6 +265,7 @@ struct Heard {
     logged: bool,
     /// Why the first record that was not delivered was not, and its partition.
     undelivered: Option<(KafkaError, i32)>,
+    topic_ids: HashMap<String, String>,
 }
 
 impl Listener {
@@ -247,6 +284,11 @@ impl Listener {
         }
     }
 
+    /// The id that a source's consumer last saw a topic have. Brokers before Kafka 2.8 give none.
+    pub fn topic_id(&self, topic: &str) -> Option<String> {
+        self.heard.lock().topic_ids.get(topic).cloned()
+    }
+
     pub fn undelivered(&self) -> Option<(KafkaError, i32)> {
         self.heard.lock().undelivered.clone()
     }
@@ -254,22 +296,33 @@ impl Listener {
 
 impl ClientContext for Listener {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
-        self.heard.lock().logged = true;
+        let mut heard = self.heard.lock();
+        heard.logged = true;
+        heard.topic_ids.extend(remarks::topic_id(line));
+        drop(heard);
         match (level, facility) {
             // The first comes again as an error. The second is about properties for the other end.
             (_, "FAIL" | "CONFWARN") => {}
             (RDKafkaLogLevel::Debug | RDKafkaLogLevel::Info | RDKafkaLogLevel::Notice, _) => {
-                notice::info(format_args!("librdkafka: {facility} {line}"));
+                if self.shows_debug {
+                    notice::info(format_args!("librdkafka: {facility} {line}"));
+                }
             }
             _ => notice::warn(format_args!("Kafka at {}: {line}", self.brokers)),
         }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        // Neither says anything new.
-        if !matches!(error.rdkafka_error_code(), Some(Code::PartitionEOF | Code::AllBrokersDown)) {
-            self.warn(reason);
-            self.heard.lock().trouble = Some((Instant::now(), reason.to_owned()));
+        remarks::note_reason(reason);
+        match error.rdkafka_error_code() {
+            // None of these says anything new.
+            Some(Code::PartitionEOF | Code::AllBrokersDown | Code::AutoOffsetReset) => {}
+            // The client looks for its group's coordinator even if it has no use for one.
+            Some(Code::GroupAuthorizationFailed) if !self.has_group => {}
+            _ => {
+                self.warn(reason);
+                self.heard.lock().trouble = Some((Instant::now(), reason.to_owned()));
+            }
         }
     }
 }
@@ -286,5 +339,30 @@ impl ProducerContext for Listener {
                 .undelivered
                 .get_or_insert_with(|| (error.clone(), record.partition()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
+    use super::*;
+
+    #[test]
+    fn a_refused_group_is_a_warning_only_if_the_user_has_named_it() {
+        let cluster = MockCluster::new(1).unwrap();
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+        cluster.request_errors(RDKafkaApiKey::FindCoordinator, &[refusal; 1000]);
+        let warns = |kafka: Kafka| {
+            let consumer = kafka.source_consumer().unwrap();
+            let code = Some(Code::GroupAuthorizationFailed);
+            let is_refusal = |error: KafkaError| error.rdkafka_error_code() == code;
+            while !consumer.poll(GLANCE).and_then(Result::err).is_some_and(is_refusal) {}
+            consumer.context().heard.lock().warned.is_some()
+        };
+        let kafka = Kafka::new(cluster.bootstrap_servers());
+        assert!(!warns(kafka.clone()));
+        assert!(warns(kafka.set("group.id", "mine")));
     }
 }

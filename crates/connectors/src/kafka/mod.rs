@@ -2,6 +2,7 @@
 
 mod client;
 mod record;
+mod remarks;
 mod sink;
 mod source;
 
@@ -52,8 +53,8 @@ impl Kafka {
         KafkaSource::new(self, Topics::Named(topics.into_iter().map(Into::into).collect()))
     }
 
-    /// Reads the topics whose whole names match a regular expression, also those made later.
-    /// Kafka's own, whose names start with `__`, never match.
+    /// Reads the topics whose whole names match a regular expression, also those made later,
+    /// each until it is deleted. Kafka's own, whose names start with `__`, never match.
     pub fn source_matching(&self, pattern: impl Into<String>) -> KafkaSource {
         KafkaSource::new(self, Topics::Matching(pattern.into()))
     }

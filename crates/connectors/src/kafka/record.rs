@@ -1,7 +1,10 @@
 //! A record as Kafka has it.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
+use chainring_chain::catch_panic;
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
 use serde::{Deserialize, Serialize};
@@ -63,42 +66,60 @@ impl KafkaRecord {
 }
 
 /// A record in the client's buffer, as a [decoder](super::KafkaSource::decode) sees it.
-pub struct KafkaMessage<'a>(pub(super) BorrowedMessage<'a>);
+pub struct KafkaMessage<'a> {
+    message: BorrowedMessage<'a>,
+    lost_header: AtomicBool,
+}
 
-impl KafkaMessage<'_> {
+impl<'a> KafkaMessage<'a> {
+    pub(super) fn new(message: BorrowedMessage<'a>) -> Self {
+        Self { message, lost_header: AtomicBool::new(false) }
+    }
+
+    /// Whether [`headers`](Self::headers) has had to leave one out.
+    pub(super) fn has_lost_header(&self) -> bool {
+        self.lost_header.load(Relaxed)
+    }
+
     /// The topic that it is in.
     pub fn topic(&self) -> &str {
-        self.0.topic()
+        self.message.topic()
     }
 
     /// The partition that it is in.
     pub fn partition(&self) -> i32 {
-        self.0.partition()
+        self.message.partition()
     }
 
     /// Its place in the partition.
     pub fn offset(&self) -> i64 {
-        self.0.offset()
+        self.message.offset()
     }
 
     /// The producer's time or the broker's, as the topic is set up, in epoch milliseconds.
     pub fn timestamp(&self) -> Option<i64> {
-        self.0.timestamp().to_millis()
+        self.message.timestamp().to_millis()
     }
 
     /// Its key.
     pub fn key(&self) -> Option<&[u8]> {
-        self.0.key()
+        self.message.key()
     }
 
     /// Its value. A tombstone has none.
     pub fn value(&self) -> Option<&[u8]> {
-        self.0.payload()
+        self.message.payload()
     }
 
-    /// Its headers, in order.
+    /// Its headers, in order. Meeting one whose name is not UTF-8 rejects the record.
     pub fn headers(&self) -> impl Iterator<Item = (&str, Option<&[u8]>)> {
-        self.0.headers().into_iter().flat_map(Headers::iter).map(|it| (it.key, it.value))
+        let all = self.message.headers();
+        (0..all.map_or(0, Headers::count)).filter_map(move |index| {
+            // The client panics at such a name, and has no other way to read one.
+            let header = catch_panic(|| all?.try_get(index));
+            let header = header.inspect_err(|_| self.lost_header.store(true, Relaxed)).ok()??;
+            Some((header.key, header.value))
+        })
     }
 
     /// A copy of its contents.

@@ -1,47 +1,55 @@
 //! Finds partitions, and the offsets at which to start and end them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use chainring_chain::source::{Discovery, Found};
-use chainring_chain::{Fallible, notice};
-use rdkafka::consumer::{BaseConsumer, Consumer as _};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::metadata::MetadataTopic;
-use rdkafka::{Offset, TopicPartitionList};
-use regex_lite::Regex;
+use chainring_chain::{BoxError, Fallible, notice};
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::KafkaResult;
 use serde::{Deserialize, Serialize};
 
-use super::{KafkaSplit, KafkaStart, Options, Topics};
-use crate::kafka::client::{ANSWER_TIME, Consumer, Listener};
-use crate::message::{Excerpt, no_such};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Partition {
-    pub topic: String,
-    pub number: i32,
-}
-
-/// As Kafka's own tools write it.
-impl fmt::Display for Partition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.topic, self.number)
-    }
-}
+use super::lookup::{Offsets, cannot, committed, offsets_at, partition_count, patiently};
+use super::split::ids_differ;
+use super::topics::matcher;
+use super::{KafkaSplit, KafkaStart, Options, Partition, Topics};
+use crate::kafka::client::{ANSWER_TIME, Consumer};
+use crate::message::{Excerpt, lasting, no_such};
 
 /// The partitions that have been dealt out. None before the first look.
-pub type Seen = Option<BTreeSet<Partition>>;
+pub type Seen = Option<Vec<Dealt>>;
 
-pub(super) type Offsets = BTreeMap<Partition, i64>;
+/// The fields with a default are absent in older checkpoints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dealt {
+    topic: String,
+    number: i32,
+    #[serde(default)]
+    topic_id: Option<String>,
+    /// Whether its split was given an end.
+    #[serde(default)]
+    bounded: bool,
+}
+
+/// The topics that a source reads now, by name.
+type Listing = BTreeMap<String, Topic>;
+
+struct Topic {
+    id: Option<String>,
+    partitions: i32,
+}
 
 pub(super) fn discover(
     options: &Options,
     seen: &mut Seen,
     found: &mut Discovery<KafkaSplit>,
 ) -> Fallible<Found> {
-    match new_splits(options, seen) {
-        Ok(splits) => {
-            seen.get_or_insert_default().extend(splits.iter().map(|it| it.partition.clone()));
+    if !options.bounded && seen.iter().flatten().any(|it| it.bounded) {
+        return Err(no_longer_bounded());
+    }
+    match look(options, seen) {
+        Ok((dealt, splits)) => {
+            *seen = Some(dealt);
             splits.into_iter().for_each(|split| found.add(split));
         }
         Err(error) if seen.is_none() || options.bounded => return Err(error),
@@ -51,140 +59,162 @@ pub(super) fn discover(
     Ok(if options.bounded { Found::All } else { Found::SoFar(options.discover_every) })
 }
 
-fn new_splits(options: &Options, seen: &Seen) -> Fallible<Vec<KafkaSplit>> {
+/// A checkpoint no longer has the partitions that a bounded read has finished.
+pub(super) fn no_longer_bounded() -> BoxError {
+    lasting(
+        "the snapshot is of a bounded read, which cannot go on as an endless one; make the source \
+         `bounded()` again. Or, to go on from the offsets of its `group` and keep the job's other \
+         state, give it another `uid` and `KafkaStart::Committed`, and drop its own state with \
+         execution.state-recovery.ignore-unclaimed-state",
+    )
+}
+
+/// Gives all that has been dealt out by now, and the splits that are new.
+fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>)> {
     if options.start == KafkaStart::Committed && options.group().is_none() {
         return Err("a start at `KafkaStart::Committed` needs the source's `group`".into());
     }
-    let consumer = options.kafka.consumer(None)?;
-    let mut partitions = partitions(&consumer, options)?;
-    partitions.retain(|it| !seen.as_ref().is_some_and(|seen| seen.contains(it)));
-
-    let cannot = |error| consumer.cannot("look up offsets", error);
-    let at = |place| offsets_at(&consumer, &partitions, place).map_err(cannot);
-    let start = if seen.is_none() { options.start } else { KafkaStart::Earliest };
-    // Before the starts, so that what is written between the two is not passed over.
-    let needs_ends = options.bounded || matches!(start, KafkaStart::Latest | KafkaStart::Time(_));
-    let ends = if needs_ends { at(Offset::End)? } else { Offsets::new() };
-    if needs_ends && let Some(partition) = partitions.iter().find(|it| !ends.contains_key(it)) {
-        return Err(consumer.cannot("look up offsets", format_args!("{partition} has no end")));
+    let consumer = options.kafka.source_consumer()?;
+    let listing = list_topics(&consumer, options)?;
+    let mut dealt = Vec::new();
+    for earlier in seen.iter().flatten() {
+        if !options.drops(&earlier.topic)? {
+            dealt.extend(earlier.clone().updated(&listing, options.topics.is_pattern()));
+        }
     }
+    let start = if seen.is_none() { options.start } else { KafkaStart::Earliest };
+    let partitions = not_dealt(&listing, &dealt);
+    let (starts, ends) = patiently(|| bounds(&consumer, &partitions, start))
+        .map_err(|error| cannot(&consumer, "look up offsets", error))?;
+    let ask = |_| consumer.client().fetch_cluster_id(ANSWER_TIME);
+    let cluster_id = partitions.first().and_then(ask);
+    let split = |partition: Partition| KafkaSplit {
+        next: starts.get(&partition).copied(),
+        end: ends.get(&partition).copied().filter(|_| options.bounded),
+        cluster_id: cluster_id.clone(),
+        topic_id: listing[&partition.topic].id.clone(),
+        last_record: None,
+        partition,
+    };
+    let splits: Vec<_> = partitions.into_iter().map(split).collect();
+    dealt.extend(splits.iter().map(|split| Dealt {
+        topic: split.partition.topic.clone(),
+        number: split.partition.number,
+        topic_id: split.topic_id.clone(),
+        bounded: options.bounded,
+    }));
+    Ok((dealt, splits))
+}
+
+impl Dealt {
+    /// None if its split has ended with its topic, so that a partition of this name is a new one.
+    fn updated(self, listing: &Listing, by_pattern: bool) -> Option<Self> {
+        let Some(topic) = listing.get(&self.topic) else {
+            // A topic that access rules hide for a while comes back with its id.
+            return Some(self).filter(|it| it.topic_id.is_some() || !by_pattern);
+        };
+        let is_new = ids_differ(&self.topic_id, &topic.id);
+        if is_new && (by_pattern || self.number >= topic.partitions) {
+            return None;
+        }
+        Some(Self { topic_id: topic.id.clone().or(self.topic_id), ..self })
+    }
+}
+
+fn not_dealt(listing: &Listing, dealt: &[Dealt]) -> Vec<Partition> {
+    let dealt = BTreeSet::from_iter(dealt.iter().map(|it| (&it.topic, it.number)));
+    let all = listing.iter().flat_map(|(name, it)| (0..it.partitions).map(move |at| (name, at)));
+    let new = all.filter(|partition| !dealt.contains(partition));
+    new.map(|(topic, number)| Partition { topic: topic.clone(), number }).collect()
+}
+
+/// Where each partition starts, and where what is committed of it ends.
+fn bounds(
+    consumer: &Consumer,
+    partitions: &[Partition],
+    start: KafkaStart,
+) -> KafkaResult<(Offsets, Offsets)> {
+    let at = |place| offsets_at(consumer, partitions, place);
+    // Before the starts, so that what is written between the two is not passed over.
+    let ends = at(Offset::End)?;
     let starts = match start {
-        KafkaStart::Earliest => Offsets::new(),
+        KafkaStart::Earliest => at(Offset::Beginning)?,
         KafkaStart::Latest => ends.clone(),
         KafkaStart::Time(time) => {
             ends.clone().into_iter().chain(at(Offset::Offset(time.max(0)))?).collect()
         }
-        KafkaStart::Committed => list_of(partitions.iter().map(|it| (it, Offset::Invalid)))
-            .and_then(|list| offsets_in(&consumer.committed_offsets(list, ANSWER_TIME)?))
-            .map_err(cannot)?,
+        KafkaStart::Committed => {
+            at(Offset::Beginning)?.into_iter().chain(committed(consumer, partitions)?).collect()
+        }
     };
-    let split = |partition: Partition| KafkaSplit {
-        next: starts.get(&partition).copied(),
-        end: ends.get(&partition).copied().filter(|_| options.bounded),
-        partition,
-    };
-    Ok(partitions.into_iter().map(split).collect())
+    Ok((starts, ends))
 }
 
-fn partitions(consumer: &Consumer, options: &Options) -> Fallible<BTreeSet<Partition>> {
-    let metadata = |topic: Option<&str>| {
-        let answer = consumer.fetch_metadata(topic, ANSWER_TIME);
-        answer.map_err(|error| consumer.cannot("list partitions", error))
+fn list_topics(consumer: &Consumer, options: &Options) -> Fallible<Listing> {
+    let all_names = || -> Fallible<Vec<String>> {
+        let metadata = consumer.fetch_metadata(None, ANSWER_TIME);
+        let metadata = metadata.map_err(|error| cannot(consumer, "list topics", error))?;
+        Ok(metadata.topics().iter().map(|it| it.name().to_owned()).collect())
     };
-    let mut partitions = BTreeSet::new();
-    let mut add = |topic: &MetadataTopic| {
-        let name = topic.name();
-        match topic.error().map(Code::from) {
-            None => {}
-            Some(Code::UnknownTopicOrPartition) => {
-                let all = metadata(None)?;
-                let names = all.topics().iter().map(|it| it.name().to_owned());
-                let names: Vec<_> = names.filter(|it| it != name).collect();
-                return Err(consumer.cannot("read", no_such("topic", name, &names)));
-            }
-            Some(code) => return Err(consumer.cannot(format_args!("read {}", Excerpt(name)), code)),
-        }
-        let numbers = topic.partitions().iter().map(|partition| partition.id());
-        partitions.extend(numbers.map(|number| Partition { topic: name.to_owned(), number }));
-        Ok(())
-    };
-    match &options.topics {
-        Topics::Named(names) => {
-            for name in names {
-                metadata(Some(name))?.topics().iter().try_for_each(&mut add)?;
-            }
-        }
+    let names = match &options.topics {
+        Topics::Named(names) => names.clone(),
         Topics::Matching(pattern) => {
             let matches = matcher(pattern)?;
-            metadata(None)?.topics().iter().filter(|it| matches(it.name())).try_for_each(add)?;
+            all_names()?.into_iter().filter(|name| matches(name)).collect()
+        }
+    };
+    let mut listing = Listing::new();
+    for name in names {
+        let count = patiently(|| partition_count(consumer, &name)).map_err(|error| {
+            cannot(consumer, format_args!("list the partitions of {}", Excerpt(&name)), error)
+        })?;
+        if let Some(partitions) = count {
+            let id = consumer.context().topic_id(&name);
+            listing.insert(name, Topic { id, partitions });
+        } else if !options.topics.is_pattern() {
+            let others = Vec::from_iter(all_names()?.into_iter().filter(|it| *it != name));
+            return Err(consumer.cannot("read", no_such("topic", &name, &others)));
         }
     }
-    if partitions.is_empty() {
+    if listing.is_empty() {
         let error = consumer.cannot("read", format_args!("no topic is {}", options.topics));
-        if options.bounded || matches!(options.topics, Topics::Named(_)) {
+        if options.bounded || !options.topics.is_pattern() {
             return Err(error);
         }
         notice::warn(format_args!("{error} yet"));
     }
-    Ok(partitions)
+    Ok(listing)
 }
 
-fn matcher(pattern: &str) -> Fallible<impl Fn(&str) -> bool> {
-    let whole = Regex::new(&format!("^(?:{pattern})$"))
-        .map_err(|error| format!("{} is no regular expression: {error}", Excerpt(pattern)))?;
-    Ok(move |name: &str| !name.starts_with("__") && whole.is_match(name))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Topics {
-    pub(super) fn includes(&self, topic: &str) -> Fallible<bool> {
-        match self {
-            Self::Named(names) => Ok(names.iter().any(|name| name == topic)),
-            Self::Matching(pattern) => Ok(matcher(pattern)?(topic)),
+    /// The partitions to deal out of a topic with two, if partition 0 was dealt under the id `old`.
+    fn new_numbers(
+        by_pattern: bool,
+        old: Option<&str>,
+        looks: &[Option<Option<&str>>],
+    ) -> Vec<i32> {
+        let topic_id = old.map(str::to_owned);
+        let mut dealt = Some(Dealt { topic: "orders".into(), number: 0, topic_id, bounded: false });
+        let mut listing = Listing::new();
+        for look in looks {
+            let topic = look.map(|id| Topic { id: id.map(str::to_owned), partitions: 2 });
+            listing = Listing::from_iter(topic.map(|topic| ("orders".to_owned(), topic)));
+            dealt = dealt.and_then(|it| it.updated(&listing, by_pattern));
         }
+        not_dealt(&listing, dealt.as_slice()).iter().map(|it| it.number).collect()
     }
-}
 
-impl fmt::Display for Topics {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Named(names) => write!(f, "among {names:?}"),
-            Self::Matching(pattern) => write!(f, "matched by {}", Excerpt(pattern)),
-        }
+    #[test]
+    fn only_a_pattern_takes_a_topic_that_was_made_anew_for_a_new_one() {
+        let (absent, without_id, a, b) = (None, Some(None), Some(Some("a")), Some(Some("b")));
+        assert_eq!(new_numbers(true, Some("a"), &[b]), [0, 1]);
+        assert_eq!(new_numbers(true, None, &[a, b]), [0, 1]);
+        assert_eq!(new_numbers(true, None, &[absent, without_id]), [0, 1]);
+        assert_eq!(new_numbers(true, Some("a"), &[absent, a]), [1]);
+        assert_eq!(new_numbers(true, None, &[a]), [1]);
+        assert_eq!(new_numbers(false, Some("a"), &[b]), [1]);
     }
-}
-
-/// The offsets at the start, at the end of what is committed, or at a time.
-pub(super) fn offsets_at<'a>(
-    consumer: &BaseConsumer<Listener>,
-    partitions: impl IntoIterator<Item = &'a Partition>,
-    place: Offset,
-) -> KafkaResult<Offsets> {
-    let list = list_of(partitions.into_iter().map(|partition| (partition, place)))?;
-    if list.count() == 0 {
-        return Ok(Offsets::new());
-    }
-    offsets_in(&consumer.offsets_for_times(list, ANSWER_TIME)?)
-}
-
-pub(super) fn list_of<'a>(
-    offsets: impl IntoIterator<Item = (&'a Partition, Offset)>,
-) -> KafkaResult<TopicPartitionList> {
-    let mut list = TopicPartitionList::new();
-    for (partition, offset) in offsets {
-        list.add_partition(&partition.topic, partition.number).set_offset(offset)?;
-    }
-    Ok(list)
-}
-
-/// It leaves out the partitions that have none.
-pub(super) fn offsets_in(list: &TopicPartitionList) -> KafkaResult<Offsets> {
-    let mut offsets = Offsets::new();
-    for entry in list.elements() {
-        entry.error()?;
-        if let Offset::Offset(offset) = entry.offset() {
-            let partition = Partition { topic: entry.topic().into(), number: entry.partition() };
-            offsets.insert(partition, offset);
-        }
-    }
-    Ok(offsets)
 }

@@ -1,8 +1,19 @@
 //! Reads topics. Each partition is a split.
+//!
+//! - A split goes on only in the log that it has read so far. Where that cannot be, `continuity`
+//!   decides, and nothing is passed over unless the user has said so.
+//! - A partition is idle only while its leader keeps confirming that it ends where the split stands.
+//! - The subtask's thread waits for a broker only during a restore. Later, `background` does.
 
+mod background;
+mod continuity;
 mod discover;
+mod feed;
+mod lookup;
 mod reader;
-mod steward;
+mod split;
+mod survey;
+mod topics;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,8 +21,10 @@ use std::time::Duration;
 
 use chainring_chain::source::{Discovery, Found, Source};
 use chainring_chain::{Data, Fallible, Subtask};
-use discover::{Partition, Seen};
-use reader::{KafkaReader, KafkaSplit};
+use discover::Seen;
+use reader::KafkaReader;
+use split::{KafkaSplit, Partition};
+pub(super) use topics::Topics;
 
 use super::{Kafka, KafkaMessage, KafkaRecord};
 use crate::Rate;
@@ -27,8 +40,9 @@ type Decode<T> = Box<dyn FnMut(&KafkaMessage<'_>) -> Fallible<Option<T>>>;
 /// [`decode`](Self::decode). A record's event time is its timestamp in Kafka, unless the job sets
 /// another. Each partition has its own watermark, and turns idle only when it is read to its end.
 ///
-/// Offsets are kept in checkpoints. If the records at a restored offset have been deleted, the job
-/// fails; set the property `auto.offset.reset` to `earliest` to go on without them.
+/// Offsets are kept in checkpoints. If records were deleted unread, a log was truncated, or a topic
+/// or the cluster is no longer the same, the job fails. Set the property `auto.offset.reset` to
+/// `earliest` to go on from the oldest record of each such partition.
 #[must_use = "a source does nothing until a job reads it"]
 pub struct KafkaSource<T = KafkaRecord> {
     options: Options,
@@ -39,6 +53,7 @@ pub struct KafkaSource<T = KafkaRecord> {
 struct Options {
     kafka: Kafka,
     topics: Topics,
+    dropped: Vec<String>,
     start: KafkaStart,
     bounded: bool,
     discover_every: Duration,
@@ -51,12 +66,11 @@ impl Options {
     fn group(&self) -> Option<&str> {
         self.kafka.properties.get("group.id").map(String::as_str)
     }
-}
 
-#[derive(Clone, Debug)]
-pub(super) enum Topics {
-    Named(Vec<String>),
-    Matching(String),
+    /// Whether a restore is to forget what it has of this topic.
+    fn drops(&self, topic: &str) -> Fallible<bool> {
+        Ok(self.dropped.iter().any(|it| it == topic) && !self.topics.includes(topic)?)
+    }
 }
 
 /// Where a job that has no checkpoint yet starts to read. Partitions that appear later are read
@@ -81,6 +95,7 @@ impl KafkaSource {
         let options = Options {
             kafka: kafka.clone(),
             topics,
+            dropped: Vec::new(),
             start: KafkaStart::Earliest,
             bounded: false,
             discover_every: Duration::from_secs(10),
@@ -142,8 +157,18 @@ impl<T> KafkaSource<T> {
 
     /// Commits the offsets of each complete checkpoint to this consumer group, for monitoring. The
     /// source does not join the group, and shares no partitions with its members.
+    ///
+    /// A job without checkpoints commits what it has read every second. If it also starts at
+    /// [`KafkaStart::Committed`], it commits only when it ends or is stopped.
     pub fn group(mut self, id: impl Into<String>) -> Self {
         self.options.kafka.properties.insert("group.id".to_owned(), id.into());
+        self
+    }
+
+    /// Lets a restore forget the offsets of a topic that the source no longer reads, and keep the
+    /// rest. Without this, such a restore is refused.
+    pub fn drop_topic(mut self, topic: impl Into<String>) -> Self {
+        self.options.dropped.push(topic.into());
         self
     }
 

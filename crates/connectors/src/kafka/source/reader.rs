@@ -1,87 +1,59 @@
-//! Reads one subtask's partitions, each from a queue of its own.
+//! Reads one subtask's partitions.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::task::Waker;
-use std::time::Duration;
 
 use chainring_chain::source::{Poll, SourceOutput, SourceReader, SplitId};
-use chainring_chain::{BoxError, Data, Fallible, Rejected, Subtask};
-use rdkafka::Offset;
-use rdkafka::consumer::Consumer as _;
-use rdkafka::consumer::base_consumer::PartitionQueue;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use serde::{Deserialize, Serialize};
+use chainring_chain::{Data, Fallible, Rejected, Subtask};
 
-use super::discover::{Offsets, list_of, offsets_at};
-use super::steward::{Progress, Steward};
-use super::{Decode, Options, Partition};
+use super::background::Background;
+use super::continuity::Policy;
+use super::discover::no_longer_bounded;
+use super::feed::{Feed, Step};
+use super::lookup::{Offsets, cannot, patiently};
+use super::survey::Surveyor;
+use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
-use crate::kafka::client::{Consumer, Listener, is_passing};
+use crate::kafka::client::Shared;
 use crate::message::{lasting, printable};
 use crate::notation::{self, Context, DecimalMark, Mode, Notation};
 use crate::rate::paced;
 
-/// A partition, and how far it has been read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KafkaSplit {
-    pub(super) partition: Partition,
-    /// None stands for the oldest record, whichever that is by the time it is fetched.
-    pub(super) next: Option<i64>,
-    /// The offset after the last of a bounded read.
-    pub(super) end: Option<i64>,
-}
-
-impl KafkaSplit {
-    fn has_ended(&self) -> bool {
-        self.end.is_some_and(|end| self.next.unwrap_or(0) >= end)
-    }
-
-    fn gone(&self, instead: std::fmt::Arguments<'_>) -> BoxError {
-        lasting(format!(
-            "partition {} no longer has offset {}, where reading was to go on{instead}. Records \
-             were deleted unread, or the topic was made anew. To go on without them, set the \
-             Kafka property `auto.offset.reset` to `earliest`",
-            self.partition,
-            self.next.unwrap_or(0),
-        ))
-    }
-}
-
-/// A partition that is being fetched.
-struct Feed {
-    queue: PartitionQueue<Listener>,
-    progress: Arc<Progress>,
-    /// Whether the broker has said, since the last record, that it has no more.
-    caught_up: bool,
-}
-
 pub struct KafkaReader<T> {
     feeds: HashMap<SplitId, Feed>,
+    /// The split that each partition is fetched for.
+    owners: HashMap<Partition, SplitId>,
+    /// What each restored split goes on as, if at all, until its first poll.
+    resumed: HashMap<KafkaSplit, Option<KafkaSplit>>,
     /// The ends of the partitions that are read, since checkpoints no longer hold those.
     ended: Offsets,
     decode: Decode<T>,
     options: Options,
+    policy: Policy,
     subtask: Subtask,
-    steward: Steward,
-    // After the feeds, so that it is the last to let go of the client.
-    consumer: Consumer,
+    background: Background,
+    surveyor: Shared<Surveyor>,
 }
 
 impl<T: Data> KafkaReader<T> {
     pub(super) fn new(options: &Options, decode: Decode<T>, subtask: &Subtask) -> Fallible<Self> {
         options.rate.iter().try_for_each(|rate| rate.check())?;
-        let consumer = options.kafka.consumer(None)?;
+        let surveyor = Shared::new(Surveyor::new(&options.kafka)?);
+        // A job that starts from its group would lose what it has read but not written in a crash.
+        let commits_as_read = options.group().is_some()
+            && !subtask.checkpointing
+            && options.start != KafkaStart::Committed;
         Ok(Self {
             feeds: HashMap::new(),
+            owners: HashMap::new(),
+            resumed: HashMap::new(),
             ended: Offsets::new(),
             decode,
             options: options.clone(),
+            policy: Policy::of(options)?,
             subtask: subtask.clone(),
-            steward: Steward::start(&consumer, subtask)?,
-            consumer,
+            background: Background::start(&surveyor, commits_as_read, subtask)?,
+            surveyor,
         })
     }
 
@@ -93,16 +65,21 @@ impl<T: Data> KafkaReader<T> {
         out: &mut SourceOutput<T>,
         most: usize,
     ) -> Fallible<(Poll, usize)> {
-        if split.has_ended() {
+        if !self.feeds.contains_key(&id) && !self.prepare(id, split)? {
             return Ok((Poll::Done, 0));
         }
         let feed = match self.feeds.entry(id) {
             Entry::Occupied(feed) => feed.into_mut(),
             Entry::Vacant(place) => {
-                place.insert(Feed::open(&self.consumer, &self.steward, split, out.waker())?)
+                let (consumer, waker) = (&self.surveyor.consumer, out.waker());
+                place.insert(Feed::open(
+                    consumer,
+                    split,
+                    self.background.watch(split, waker),
+                    waker,
+                )?)
             }
         };
-        split.next = split.next.max(feed.progress.position());
         let _scope = notation::enter(Context {
             mode: Mode::Alone,
             notation: Notation {
@@ -112,80 +89,71 @@ impl<T: Data> KafkaReader<T> {
             },
             epoch_unit: self.options.epoch_unit,
         });
-        let mut taken = 0;
-        let poll = loop {
-            if split.has_ended() {
-                break Poll::Done;
-            } else if taken == most {
-                break Poll::More;
-            }
-            match feed.queue.poll(Duration::ZERO) {
-                None if feed.caught_up => break Poll::Pending,
-                None => break Poll::Fetching,
-                Some(Ok(message)) => {
-                    let message = KafkaMessage(message);
-                    if split.end.is_none_or(|end| message.offset() < end) {
-                        give(&message, (self.decode)(&message), out);
-                    }
-                    (split.next, feed.caught_up) = (Some(message.offset() + 1), false);
-                    taken += 1;
-                }
-                // Transaction markers take offsets, so the record before the end may never come.
-                Some(Err(KafkaError::PartitionEOF(_))) if split.end.is_some() => break Poll::Done,
-                Some(Err(KafkaError::PartitionEOF(_))) => feed.caught_up = true,
-                Some(Err(error)) => match error.rdkafka_error_code() {
-                    Some(Code::AutoOffsetReset) => return Err(split.gone(format_args!(""))),
-                    // The listener has warned of it, and the client tries again.
-                    Some(code) if is_passing(code) => {}
-                    // The client would go on behind a batch that it cannot unpack.
-                    _ => {
-                        let action = format_args!("read partition {}", split.partition);
-                        return Err(self.consumer.context().cannot(action, error));
-                    }
-                },
-            }
+        let (step, taken) = feed.read(split, most, |it| give(it, (self.decode)(it), out))?;
+        let resumed = match step {
+            Step::Poll(Poll::Done) => None,
+            Step::Poll(poll) => return Ok((poll, taken)),
+            Step::Reopen => Some(KafkaSplit { last_record: None, ..split.clone() }),
+            Step::Broken(cause, survey) => self.policy.after(&cause, split, &survey)?,
         };
-        // It may be lower than before, if the client was allowed to start over.
-        if let Some(next) = split.next.filter(|_| taken > 0) {
-            feed.progress.position.store(next, Relaxed);
-        }
-        Ok((poll, taken))
+        self.close(id, &split.partition)?;
+        Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| Poll::More), taken))
     }
 
-    fn close(&mut self, id: SplitId, split: &KafkaSplit) -> Fallible {
-        self.ended.extend(split.end.map(|end| (split.partition.clone(), end)));
-        if self.feeds.remove(&id).is_some() {
-            self.steward.forget(&split.partition);
-            self.consumer.incremental_unassign(&list_of([(&split.partition, Offset::Invalid)])?)?;
+    /// Makes a split ready for its feed, and says whether it has anything to read.
+    fn prepare(&mut self, id: SplitId, split: &mut KafkaSplit) -> Fallible<bool> {
+        match self.resumed.remove(split) {
+            Some(Some(resumed)) => *split = resumed,
+            Some(None) => return Ok(false),
+            None => {}
         }
-        Ok(())
+        // A later split of the same partition is of a topic that has replaced the earlier one's.
+        let owner = self.owners.get(&split.partition).copied();
+        if split.has_ended() || owner > Some(id) {
+            return Ok(false);
+        }
+        owner.map_or(Ok(()), |earlier| self.close(earlier, &split.partition))?;
+        self.owners.insert(split.partition.clone(), id);
+        Ok(true)
     }
-}
 
-impl Feed {
-    fn open(
-        consumer: &Consumer,
-        steward: &Steward,
-        split: &KafkaSplit,
-        waker: &Waker,
-    ) -> Fallible<Self> {
-        let Partition { topic, number } = &split.partition;
-        // Before it is assigned, or its first records would go to the client's common queue.
-        let queue = consumer.split_partition_queue(topic, *number);
-        let mut queue = queue.ok_or_else(|| format!("{} is no partition", split.partition))?;
-        let on_arrival = waker.clone();
-        queue.set_nonempty_callback(move || on_arrival.wake_by_ref());
-        let start = split.next.map_or(Offset::Beginning, Offset::Offset);
-        consumer.incremental_assign(&list_of([(&split.partition, start)])?)?;
-        Ok(Self { queue, progress: steward.watch(split, waker), caught_up: false })
+    fn close(&mut self, id: SplitId, partition: &Partition) -> Fallible {
+        let Some(feed) = self.feeds.remove(&id) else { return Ok(()) };
+        self.owners.remove(partition);
+        self.background.forget(partition);
+        feed.close(partition)
+    }
+
+    fn resume(&self, split: &KafkaSplit) -> Fallible<Option<KafkaSplit>> {
+        let (partition, topics) = (&split.partition, &self.options.topics);
+        if self.options.drops(&partition.topic)? {
+            return Ok(None);
+        } else if !topics.includes(&partition.topic)? {
+            return Err(lasting(format!(
+                "the snapshot reads partition {partition}, but its topic is not {topics}; to go on \
+                 without it, add `.drop_topic({:?})` to the source",
+                partition.topic
+            )));
+        } else if split.end.is_some() && !self.options.bounded {
+            return Err(no_longer_bounded());
+        }
+        let wanted = partition.clone();
+        let ask = move |surveyor: &Surveyor| patiently(|| surveyor.survey(&[&wanted]));
+        let surveys = self.surveyor.call(&self.subtask, ask)?.map_err(|error| {
+            cannot(&self.surveyor.consumer, format_args!("look up partition {partition}"), error)
+        })?;
+        self.policy.resume(split, &surveys[0])
     }
 }
 
 fn give<T: Data>(
     message: &KafkaMessage<'_>,
-    decoded: Fallible<Option<T>>,
+    mut decoded: Fallible<Option<T>>,
     out: &mut SourceOutput<T>,
 ) {
+    if message.has_lost_header() {
+        decoded = Err("the name of a header is not UTF-8".into());
+    }
     match (decoded, message.timestamp()) {
         (Ok(Some(record)), Some(time)) => out.emit_at(record, time),
         (Ok(Some(record)), None) => out.emit(record),
@@ -211,33 +179,16 @@ impl<T: Data> SourceReader for KafkaReader<T> {
     ) -> Fallible<Poll> {
         let (rate, room) = (self.options.rate.clone(), out.room());
         let poll = paced(rate, room, |due| self.read(id, split, out, due))?;
-        if poll == Poll::Done {
-            self.close(id, split)?;
+        if poll == Poll::Done && split.has_ended() {
+            self.ended.extend(split.end.map(|end| (split.partition.clone(), end)));
         }
         Ok(poll)
     }
 
     fn restored(&mut self, split: &KafkaSplit) -> Fallible {
-        let KafkaSplit { partition, next, .. } = split.clone();
-        if !self.options.topics.includes(&partition.topic)? {
-            return Err(lasting(format!(
-                "the snapshot reads partition {partition}, but its topic is not {}; to start on \
-                 the new topics alone, give the source another `uid`",
-                self.options.topics
-            )));
-        }
-        let reset = self.options.kafka.properties.get("auto.offset.reset");
-        let Some(next) = next.filter(|_| reset.is_none_or(|it| it == "error")) else {
-            return Ok(());
-        };
-        let ask = move |consumer: &_| offsets_at(consumer, [&partition], Offset::Beginning);
-        let oldest = self.consumer.call(&self.subtask, ask)?.map_err(|error| {
-            self.consumer.cannot(format_args!("look up partition {}", split.partition), error)
-        })?;
-        match oldest.into_values().find(|oldest| next < *oldest) {
-            Some(oldest) => Err(split.gone(format_args!("; its oldest is {oldest}"))),
-            None => Ok(()),
-        }
+        let resumed = self.resume(split)?;
+        self.resumed.insert(split.clone(), resumed);
+        Ok(())
     }
 
     fn describe(&self, split: &KafkaSplit) -> Option<String> {
@@ -253,7 +204,7 @@ impl<T: Data> SourceReader for KafkaReader<T> {
                     None => offsets.remove(&split.partition),
                 };
             }
-            self.steward.commit(offsets);
+            self.background.commit(offsets);
         }
         Ok(())
     }

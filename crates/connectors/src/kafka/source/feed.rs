@@ -1,0 +1,190 @@
+//! One partition that is being fetched, into a queue of its own.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use chainring_chain::Fallible;
+use chainring_chain::source::Poll;
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::consumer::base_consumer::PartitionQueue;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+use super::background::{Sighting, Watch};
+use super::continuity::Break;
+use super::lookup::{cannot, list_of};
+use super::split::{Fingerprint, KafkaSplit, Partition};
+use super::survey::{Log, Survey};
+use crate::kafka::client::{Consumer, Listener, is_passing};
+use crate::kafka::{KafkaMessage, remarks};
+
+/// How long a survey proves that nothing waits. The next is due well before.
+const PROOF_LASTS: Duration = Duration::from_millis(2500);
+
+/// How long a topic or a partition must be missing, as brokers hear of new ones at different times.
+const MISSING_FOR: Duration = Duration::from_secs(3);
+
+pub(super) struct Feed {
+    queue: PartitionQueue<Listener>,
+    watch: Arc<Watch>,
+    state: State,
+    missing_since: Option<Instant>,
+    /// After the queue, which must not be the last to let go of the client.
+    consumer: Consumer,
+}
+
+enum State {
+    /// The last record that was read is fetched again, to see that it is still the same.
+    Checking(Fingerprint),
+    Reading,
+    /// The next survey will tell more.
+    Stopped {
+        since: Instant,
+        cause: Break,
+    },
+}
+
+/// What a feed has after the records just given.
+pub(super) enum Step {
+    Poll(Poll),
+    /// The last record that was read is gone, so fetching must start again without it.
+    Reopen,
+    Broken(Break, Survey),
+}
+
+impl Feed {
+    pub fn open(
+        consumer: &Consumer,
+        split: &KafkaSplit,
+        watch: Arc<Watch>,
+        waker: &Waker,
+    ) -> Fallible<Self> {
+        let Partition { topic, number } = &split.partition;
+        // Before it is assigned, or its first records would go to the client's common queue.
+        let queue = consumer.split_partition_queue(topic, *number);
+        let mut queue = queue.ok_or_else(|| format!("{} is no partition", split.partition))?;
+        let on_arrival = waker.clone();
+        queue.set_nonempty_callback(move || on_arrival.wake_by_ref());
+        let start = split.last_record.map_or(split.next(), |last| last.offset);
+        consumer.incremental_assign(&list_of([(&split.partition, Offset::Offset(start))])?)?;
+        let state = split.last_record.map_or(State::Reading, State::Checking);
+        Ok(Self { queue, watch, state, missing_since: None, consumer: consumer.clone() })
+    }
+
+    pub fn close(self, partition: &Partition) -> Fallible {
+        Ok(self.consumer.incremental_unassign(&list_of([(partition, Offset::Invalid)])?)?)
+    }
+
+    /// Hands up to `most` messages to `give`, and says how many.
+    pub fn read(
+        &mut self,
+        split: &mut KafkaSplit,
+        most: usize,
+        give: impl FnMut(&KafkaMessage<'_>),
+    ) -> Fallible<(Step, usize)> {
+        let sighting = self.watch.sighting();
+        if let Some(step) = sighting.as_ref().and_then(|it| self.find_break(split, it)) {
+            return Ok((step, 0));
+        }
+        if matches!(self.state, State::Stopped { .. }) {
+            return Ok((Step::Poll(Poll::Fetching), 0));
+        }
+        let (step, taken) = self.take(split, most, give)?;
+        self.watch.advance(split.next());
+        let step = step.unwrap_or_else(|| self.when_empty(split, sighting.as_deref()));
+        Ok((step, taken))
+    }
+
+    fn find_break(&self, split: &KafkaSplit, sighting: &Sighting) -> Option<Step> {
+        let Sighting { asked, survey } = sighting;
+        let cause = match &self.state {
+            State::Stopped { since, cause } if asked > since => {
+                Break::at_rest(split, survey).unwrap_or_else(|| cause.clone())
+            }
+            // What has been fetched of a deleted topic is read first.
+            _ => Break::of_log(split, survey)
+                .filter(|cause| !matches!(cause, Break::NoTopic | Break::NoPartition))?,
+        };
+        Some(Step::Broken(cause, survey.clone()))
+    }
+
+    /// Gives no step if the queue is empty.
+    fn take(
+        &mut self,
+        split: &mut KafkaSplit,
+        most: usize,
+        mut give: impl FnMut(&KafkaMessage<'_>),
+    ) -> Fallible<(Option<Step>, usize)> {
+        let stopped = |cause| State::Stopped { since: Instant::now(), cause };
+        let (mut taken, mut last) = (0, None);
+        let step = loop {
+            if split.has_ended() {
+                break Some(Step::Poll(Poll::Done));
+            } else if taken == most {
+                break Some(Step::Poll(Poll::More));
+            }
+            let message = match self.queue.poll(Duration::ZERO) {
+                None => break None,
+                Some(Ok(message)) => KafkaMessage::new(message),
+                // Transaction markers take offsets, so the record before the end may never come.
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    split.next = split.next.max(remarks::last_end_of_partition());
+                    continue;
+                }
+                Some(Err(error)) => match (error.rdkafka_error_code(), &self.state) {
+                    (Some(Code::AutoOffsetReset), State::Checking(_)) => break Some(Step::Reopen),
+                    (Some(Code::AutoOffsetReset), _) => {
+                        self.state = stopped(Break::Refused(remarks::last_reason()));
+                        break Some(Step::Poll(Poll::Fetching));
+                    }
+                    // The listener has warned of it, and the client tries again.
+                    (Some(code), _) if is_passing(code) => continue,
+                    // The client would go on behind a batch that it cannot unpack.
+                    _ => {
+                        let action = format_args!("read partition {}", split.partition);
+                        return Err(cannot(&self.consumer, action, error));
+                    }
+                },
+            };
+            let offset = message.offset();
+            if let State::Checking(expected) = self.state {
+                // A later record comes first if compaction has taken the one that was read.
+                let is_its_place = offset < split.next();
+                if is_its_place && Fingerprint::of(&message) != expected {
+                    self.state = stopped(Break::OtherRecord { offset });
+                    break Some(Step::Poll(Poll::Fetching));
+                }
+                self.state = State::Reading;
+                if is_its_place {
+                    continue;
+                }
+            }
+            if split.end.is_none_or(|end| offset < end) {
+                give(&message);
+            }
+            (split.next, last) = (Some(offset + 1), Some(message));
+            taken += 1;
+        };
+        split.last_record = last.as_ref().map(Fingerprint::of).or(split.last_record);
+        Ok((step, taken))
+    }
+
+    fn when_empty(&mut self, split: &KafkaSplit, sighting: Option<&Sighting>) -> Step {
+        let Some(Sighting { asked, survey }) = sighting else { return Step::Poll(Poll::Fetching) };
+        let cause = match survey.log {
+            Log::NoTopic => Break::NoTopic,
+            Log::NoPartition => Break::NoPartition,
+            Log::Offsets { end, .. } => {
+                self.missing_since = None;
+                let proof = PROOF_LASTS.checked_sub(asked.elapsed());
+                let proof = proof.filter(|_| end == split.next());
+                return Step::Poll(proof.map_or(Poll::Fetching, Poll::Sleep));
+            }
+        };
+        match *asked - *self.missing_since.get_or_insert(*asked) {
+            time if time < MISSING_FOR => Step::Poll(Poll::Fetching),
+            _ => Step::Broken(cause, survey.clone()),
+        }
+    }
+}

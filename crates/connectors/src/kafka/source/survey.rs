@@ -1,0 +1,121 @@
+//! What the brokers have of a reader's partitions.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
+use chainring_chain::Fallible;
+use parking_lot::Mutex;
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::KafkaResult;
+
+use super::Partition;
+use super::lookup::{offsets_at, partition_count};
+use crate::kafka::Kafka;
+use crate::kafka::client::{ANSWER_TIME, Consumer};
+
+/// One partition, as the brokers have it.
+#[derive(Clone, Debug)]
+pub(super) struct Survey {
+    pub cluster_id: Option<String>,
+    pub topic_id: Option<String>,
+    pub log: Log,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Log {
+    NoTopic,
+    NoPartition,
+    /// `end` is behind the records of open transactions too.
+    Offsets {
+        oldest: i64,
+        end: i64,
+    },
+}
+
+pub(super) struct Surveyor {
+    /// The one that fetches. It would not hear of a new partition for minutes unless it asks.
+    pub consumer: Consumer,
+    offsets: Consumer,
+    cluster_id: OnceLock<Option<String>>,
+    /// Of the topics that have given no trouble since they were last asked for.
+    partition_counts: Mutex<BTreeMap<String, i32>>,
+}
+
+impl Surveyor {
+    pub fn new(kafka: &Kafka) -> Fallible<Self> {
+        Ok(Self {
+            consumer: kafka.source_consumer()?,
+            offsets: kafka.offset_consumer()?,
+            cluster_id: OnceLock::new(),
+            partition_counts: Mutex::default(),
+        })
+    }
+
+    /// Gives a survey for each partition, in their order.
+    pub fn survey(&self, partitions: &[&Partition]) -> KafkaResult<Vec<Survey>> {
+        let logs = self.logs(partitions).inspect_err(|_| self.partition_counts.lock().clear());
+        self.offsets.listen();
+        self.consumer.listen();
+        let survey = |(partition, log): (&&Partition, Log)| {
+            let ask = || self.consumer.client().fetch_cluster_id(ANSWER_TIME);
+            let topic_id = self.consumer.context().topic_id(&partition.topic);
+            Survey { cluster_id: self.cluster_id.get_or_init(ask).clone(), topic_id, log }
+        };
+        Ok(partitions.iter().zip(logs?).map(survey).collect())
+    }
+
+    fn logs(&self, partitions: &[&Partition]) -> KafkaResult<Vec<Log>> {
+        let counts = self.count_partitions(partitions)?;
+        let present = || partitions.iter().copied().filter(|it| is_among(it, &counts));
+        let oldest = offsets_at(&self.offsets, present(), Offset::Beginning)?;
+        let ends = offsets_at(&self.offsets, present(), Offset::End)?;
+        let log = |partition: &&Partition| match oldest.get(partition).zip(ends.get(partition)) {
+            Some((&oldest, &end)) => Log::Offsets { oldest, end },
+            None if counts.contains_key(&partition.topic) => Log::NoPartition,
+            None => Log::NoTopic,
+        };
+        Ok(partitions.iter().map(log).collect())
+    }
+
+    /// Asks only for the topics of partitions that are not known to be there.
+    fn count_partitions(&self, partitions: &[&Partition]) -> KafkaResult<BTreeMap<String, i32>> {
+        let mut counts = self.partition_counts.lock().clone();
+        let unknown = partitions.iter().filter(|it| !is_among(it, &counts));
+        for topic in BTreeSet::from_iter(unknown.map(|it| &it.topic)) {
+            let count = partition_count(&self.consumer, topic)?;
+            match count.min(partition_count(&self.offsets, topic)?) {
+                Some(count) => counts.insert(topic.clone(), count),
+                None => counts.remove(topic),
+            };
+        }
+        self.partition_counts.lock().clone_from(&counts);
+        Ok(counts)
+    }
+}
+
+fn is_among(partition: &Partition, counts: &BTreeMap<String, i32>) -> bool {
+    counts.get(&partition.topic).is_some_and(|count| partition.number < *count)
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+
+    #[test]
+    fn it_tells_the_ids_and_what_is_missing() {
+        let cluster = MockCluster::new(1).unwrap();
+        ["a", "b"].iter().for_each(|topic| cluster.create_topic(topic, 1, 1).unwrap());
+        let surveyor = Surveyor::new(&Kafka::new(cluster.bootstrap_servers())).unwrap();
+        let partitions = [("a", 0), ("b", 0), ("b", 1), ("c", 0)]
+            .map(|(topic, number)| Partition { topic: topic.into(), number });
+        let surveys = surveyor.survey(&partitions.each_ref()).unwrap();
+        let empty = Log::Offsets { oldest: 0, end: 0 };
+        let logs = Vec::from_iter(surveys.iter().map(|it| it.log));
+        assert_eq!(logs, [empty, empty, Log::NoPartition, Log::NoTopic]);
+        assert!(surveys[0].cluster_id.is_some());
+        assert_ne!(surveys[0].topic_id.as_ref().unwrap(), surveys[1].topic_id.as_ref().unwrap());
+    }
+}
