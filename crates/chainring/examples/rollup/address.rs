@@ -19,17 +19,23 @@ pub fn kafka(address: &Path) -> Result<(chainring::io::Kafka, String), String> {
     Ok((kafka.ok_or(FORM)?, topic.to_owned()))
 }
 
-/// PostgreSQL's own URL, with one more parameter for the table.
+/// PostgreSQL's own URL, with parameters for the table and for one that takes refused rows.
 #[cfg(feature = "postgres")]
 pub fn postgres(address: &Path) -> Result<chainring::io::Postgres, String> {
+    const FORM: &str = "a table's address is postgres://USER@HOST/DB?table=NAME[&set_aside=NAME]";
     let address = address.to_string_lossy();
     let (database, parameters) = split(&address);
-    let (tables, others): (Vec<_>, Vec<_>) = parameters.partition(|it| it.starts_with("table="));
-    let [table] = tables[..] else {
-        return Err("a table's address is postgres://USER@HOST/DB?table=NAME".into());
-    };
-    let url = format!("{database}?{}", others.join("&"));
-    Ok(chainring::io::Postgres::new(url, decoded(&table["table=".len()..])))
+    let (mut tables, mut aside, mut others) = (Vec::new(), None, Vec::new());
+    for parameter in parameters {
+        match parameter.split_once('=') {
+            Some(("table", name)) => tables.push(decoded(name)),
+            Some(("set_aside", name)) => aside = Some(decoded(name)),
+            _ => others.push(parameter),
+        }
+    }
+    let [table] = &tables[..] else { return Err(FORM.into()) };
+    let sink = chainring::io::Postgres::new(format!("{database}?{}", others.join("&")), table);
+    Ok(aside.into_iter().fold(sink, chainring::io::Postgres::set_aside))
 }
 
 fn split(address: &str) -> (&str, impl Iterator<Item = &str>) {

@@ -1,4 +1,4 @@
-use chainring::io::{KafkaRecord, KafkaSink};
+use chainring::io::{Generator, KafkaRecord, KafkaSink};
 use chainring::prelude::*;
 use chainring_connectors::rdkafka::Message;
 use chainring_connectors::rdkafka::message::Headers;
@@ -134,6 +134,24 @@ fn batches_and_records_are_held_to_the_size_limit_of_their_topic() {
 
 #[test]
 #[ignore = "needs a broker"]
+fn a_size_limit_that_is_lowered_under_a_running_job_is_read_at_its_restart() {
+    let (topic, directory) = (Topic::new(1), tempdir().unwrap());
+    let env = checkpointed(directory.path());
+    env.set("restart-strategy.type", "fixed-delay");
+    let numbers = env.source(Generator::endless(|number| number).rate(1000.0));
+    numbers.sink(topic.kafka().sink(&topic.name));
+    let job = env.start("lowered").unwrap();
+    eventually("a batch has filled", || job.report().records_written() > 300);
+    topic.set("max.message.bytes", "500");
+    job.checkpoint().unwrap();
+    eventually("it has arrived", || job.has_ended() || topic.values::<u64>().len() > 300);
+    job.stop().unwrap();
+    let values = topic.values::<u64>();
+    assert_eq!(values, Vec::from_iter(0..values.len() as u64));
+}
+
+#[test]
+#[ignore = "needs a broker"]
 fn a_record_without_a_key_for_a_compacted_topic_never_gets_into_a_checkpoint() {
     let topic = Topic::with_settings(unique("compacted"), 1, &[("cleanup.policy", "compact")]);
     let (sink, directory) = (|| topic.kafka().sink(&topic.name), tempdir().unwrap());
@@ -176,6 +194,17 @@ fn a_misspelt_topic_is_not_made() {
     let ((_cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
     let env = writing(vec!["a".into()], topic.kafka().sink("mokced"), &directory);
     fails(env.execute("typo"), &["no topic \"mokced\"", "Did you mean \"mocked\""]);
+}
+
+#[test]
+fn a_broker_that_cannot_be_reached_is_named_with_the_cause_behind_all_log_lines() {
+    let ((cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
+    cluster.broker_down(1).unwrap();
+    let sink = topic.kafka().sink("mocked");
+    fails(
+        writing(Vec::new(), sink, &directory).execute("closed"),
+        &[&topic.brokers, "Connection refused"],
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use chainring::io::{Kafka, KafkaSource};
 use chainring_connectors::rdkafka::admin::{
-    AdminClient, NewPartitions, NewTopic, TopicReplication,
+    AdminClient, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
 };
 use chainring_connectors::rdkafka::client::DefaultClientContext;
 use chainring_connectors::rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
@@ -88,6 +88,14 @@ impl Topic {
     pub fn delete(&self) {
         let deleted = finish(self.admin().delete_topics(&[&self.name], &Default::default()));
         deleted.unwrap().remove(0).unwrap();
+    }
+
+    pub fn set(&self, setting: &str, value: &str) {
+        let change = AlterConfig::new(ResourceSpecifier::Topic(&self.name)).set(setting, value);
+        finish(self.admin().alter_configs([&change], &Default::default()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
     }
 
     /// Does what retention does to the records of partition 0 before `offset`.

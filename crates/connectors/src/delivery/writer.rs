@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use chainring_chain::sink::{Prepared, SinkWriter};
-use chainring_chain::{Fallible, Subtask};
+use chainring_chain::{Fallible, Subtask, notice};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -116,6 +116,13 @@ impl<D: Destination> WriteAheadWriter<D> {
         let last = self.destination.last_mark()?;
         backlog.delivered.iter().try_for_each(|mark| self.destination.check_kept(mark))?;
         backlog.forget_up_to(last.as_ref());
+        if last.is_none() && backlog.delivered.is_some() && !backlog.batches.is_empty() {
+            notice::warn(format_args!(
+                "the server no longer has the mark of `{}`, so the output that the snapshot holds \
+                 is written even if it had arrived",
+                backlog.lane
+            ));
+        }
         self.last_number = last.as_ref().map_or(0, |mark| mark.number);
         (self.lane, self.delivered) = (Some(backlog.lane), last);
         backlog.batches.into_iter().try_for_each(|(mark, batch)| self.deliver(&batch, mark))

@@ -108,9 +108,9 @@ impl Lane {
         let [attempt, lane] = [attempt, &self.name].map(|text| text.replace('\'', "''"));
         lasting(format!(
             "PostgreSQL has lost commits, as in a failover or a recovery from a backup: it had \
-             confirmed this subtask's batch {number}, and is back at {}. To write the lost rows \
-             again, start the job from an older savepoint. To go on without them, start it again \
-             after: UPDATE chainring_commits SET attempt = '{attempt}', batch = {number} \
+             confirmed this subtask's batch {number}, and is back at {}. To write all rows since \
+             an older savepoint again, start the job from that. To go on without the lost rows, \
+             start it again after: UPDATE chainring_commits SET attempt = '{attempt}', batch = {number} \
              WHERE lane = '{lane}'",
             found.number
         ))

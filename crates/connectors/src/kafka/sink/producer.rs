@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use chainring_chain::{BoxError, Fallible, Subtask};
+use chainring_chain::{BoxError, Fallible, Permanent, Subtask};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::metadata::Metadata;
@@ -16,7 +16,7 @@ use super::rules::Rules;
 use crate::delivery::{pause, unless_cancelled};
 use crate::kafka::KafkaRecord;
 use crate::kafka::client::{ANSWER_TIME, Listener, Shared, is_passing};
-use crate::message::{Excerpt, lasting, no_such};
+use crate::message::{Excerpt, no_such};
 
 /// A producer for one topic.
 pub(super) struct Producer {
@@ -62,14 +62,18 @@ impl Producer {
             if is_passing(code) && began.elapsed() < ANSWER_TIME / 2 {
                 pause(&self.subtask, Duration::from_millis(200))?;
             } else if code == Code::UnknownTopicOrPartition {
-                let all = self.metadata(None)?;
-                let names = all.topics().iter().map(|it| it.name().to_owned());
-                let missing = no_such("topic", &self.topic, &Vec::from_iter(names));
-                return Err(lasting(self.client.context().cannot("write", missing).to_string()));
+                return Err(self.missing(&self.metadata(None)?));
             } else {
                 return Err(self.cannot_write(KafkaError::MetadataFetch(code)));
             }
         }
+    }
+
+    fn missing(&self, all: &Metadata) -> BoxError {
+        let names = Vec::from_iter(all.topics().iter().map(|it| it.name().to_owned()));
+        let error = self.client.context().cannot("write", no_such("topic", &self.topic, &names));
+        // A broker that has only just started may know no topics yet.
+        if names.is_empty() { error } else { Permanent::new(error).into() }
     }
 
     fn metadata(&self, topic: Option<String>) -> Fallible<Metadata> {
