@@ -25,6 +25,8 @@ pub struct Subtask {
     pub attempt: String,
     /// Whether the job takes checkpoints.
     pub checkpointing: bool,
+    /// Whether snapshots still hold its state after its input has ended. On Flink they do not.
+    pub outlives_its_input: bool,
     pub(crate) meter: Arc<OperatorMeter>,
     pub(crate) cancelled: Arc<AtomicBool>,
     /// How a host hears [`request_checkpoint`](Self::request_checkpoint).
@@ -42,6 +44,7 @@ impl Subtask {
             job: "test".to_owned(),
             attempt: format!("{:08x}", fastrand::u32(..)),
             checkpointing: false,
+            outlives_its_input: false,
             meter: Arc::default(),
             cancelled: Arc::default(),
             checkpoint_waker: Waker::noop().clone(),

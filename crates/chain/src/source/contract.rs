@@ -1,6 +1,6 @@
 //! The traits that a source implements.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::SourceOutput;
 use crate::{Data, Fallible, Subtask};
@@ -165,6 +165,15 @@ pub trait SourceReader: 'static {
         out: &mut SourceOutput<Self::Record>,
     ) -> Fallible<Poll>;
 
+    /// Whether a poll that finds nothing now shows that the split had nothing at `since`. A
+    /// watermark passes an idle split only on such a poll.
+    ///
+    /// A reader that fetches in the background asks its input anew, answers false, and wakes the
+    /// subtask when it knows.
+    fn is_current(&mut self, _since: Instant) -> bool {
+        true
+    }
+
     /// Works [news](Discovery::revise) into a split, which is then polled again.
     fn revise(&mut self, _id: SplitId, split: &mut Self::Split, news: Self::Split) -> Fallible {
         *split = news;
@@ -222,4 +231,7 @@ pub enum Poll {
     Dormant,
     /// The split has ended.
     Done,
+    /// As `Done`, but snapshots keep the split and a restore polls it again, so that it can go on if
+    /// the source [reopens](Source::reopens). See [`Subtask::outlives_its_input`].
+    DoneForNow,
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Discovery, Found, Source, SplitId};
 use crate::halt::catch_panic;
 use crate::state::{CHECKED_BYTES, Encoded, encode_checked, load_all};
-use crate::{Fallible, Permanent};
+use crate::{Fallible, NO_TIME, Permanent};
 
 /// Makes a source's enumerator, from its stored state if there is one, and the fields that may be
 /// dropped from that.
@@ -59,6 +59,13 @@ pub(super) struct Stored<S> {
     /// Whether it is news of the split with this number.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub revises: bool,
+}
+
+impl<S> Stored<S> {
+    pub fn at(number: usize, watermark: i64, split: S) -> Self {
+        let watermark = Some(watermark).filter(|time| *time != NO_TIME);
+        Self { number, watermark, split, revises: false }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -53,6 +53,8 @@ pub struct SourceOperator<S: Source> {
     reader: S::Reader,
     generator: Option<WatermarkGenerator<S::Record>>,
     positions: BTreeMap<usize, S::Split>,
+    /// The splits that are done for now.
+    kept: Vec<Stored<S::Split>>,
     splits: Splits,
     supply: Supply,
     replays: bool,
@@ -68,6 +70,8 @@ pub struct SourceOperator<S: Source> {
     /// Whether an assigner makes watermarks from the records.
     is_timed_later: bool,
     out_of_splits_since: Option<Duration>,
+    /// The probes that wait for the reader to be current, each with the time that it came.
+    requested_probes: VecDeque<(u64, Instant)>,
     /// To send once the splits that were waiting have been polled.
     probe: Option<u64>,
     throttled_until: Duration,
@@ -94,6 +98,7 @@ impl<S: Source> SourceOperator<S> {
             reader: source.reader(&setup.subtask)?,
             generator: event_time.map(|time| WatermarkGenerator::new(&setup, time)),
             positions: BTreeMap::new(),
+            kept: Vec::new(),
             splits: Splits::new(source.sequential(), watermarks.and_then(|it| it.idle_after)),
             supply: Supply::Open,
             replays: source.replays(),
@@ -107,6 +112,7 @@ impl<S: Source> SourceOperator<S> {
             siblings: Siblings::new(setup.subtask.index, setup.subtask.parallelism),
             is_timed_later: setup.lineage.is_timed_later,
             out_of_splits_since: None,
+            requested_probes: VecDeque::new(),
             probe: None,
             throttled_until: Duration::ZERO,
             next_report: Duration::ZERO,
@@ -156,8 +162,11 @@ impl<S: Source> SourceOperator<S> {
         // One record tells where a split stands, and a batch from each of thousands would pile up.
         let is_first = self.generator.is_some() && watermark == NO_TIME && self.splits.len() > 1;
         self.output.limit = if is_first { 1 } else { self.pace.size() };
+        let since = self.splits.checked_since(Instant::now);
+        let is_current = since.is_none_or(|since| self.reader.is_current(since));
         let position = self.positions.get_mut(&number).expect("each split has a position");
-        let next = match self.reader.poll(SplitId(number), position, &mut self.output)? {
+        let poll = self.reader.poll(SplitId(number), position, &mut self.output)?;
+        let next = match poll {
             Poll::More => Next::Ready,
             Poll::Pending => Next::Wait(None),
             Poll::Fetching => Next::Fetching,
@@ -167,13 +176,14 @@ impl<S: Source> SourceOperator<S> {
                 Next::Ready
             }
             Poll::Dormant => Next::Dormant,
-            Poll::Done => Next::Done,
+            Poll::Done | Poll::DoneForNow => Next::Done,
         };
-        if matches!(next, Next::Done) {
-            self.positions.remove(&number);
-        }
         let had_input = self.place_signals(&mut watermark, self.splits.cap());
-        self.splits.put_back(number, Polled { watermark, had_input, next }, now);
+        if matches!(next, Next::Done) {
+            let split = self.positions.remove(&number).filter(|_| poll == Poll::DoneForNow);
+            self.kept.extend(split.map(|split| Stored::at(number, watermark, split)));
+        }
+        self.splits.put_back(number, Polled { watermark, had_input, is_current, next }, now);
         Ok(had_input)
     }
 
@@ -265,6 +275,25 @@ impl<S: Source> SourceOperator<S> {
         if self.output.batch.is_empty() { Ok(()) } else { self.emit(out) }
     }
 
+    /// Has the waiting splits polled for a probe, once those polls can vouch for it.
+    fn begin_probe(&mut self) {
+        while let Some(&(number, since)) = self.requested_probes.front()
+            && (!self.splits.may_idle() || self.reader.is_current(since))
+        {
+            self.requested_probes.pop_front();
+            self.probe = Some(number);
+            self.splits.wake(true, Duration::ZERO);
+        }
+    }
+
+    /// All splits that a snapshot holds.
+    fn stored(&self) -> impl Iterator<Item = Stored<S::Split>> {
+        let open = self.positions.iter().map(|(number, split)| {
+            Stored::at(*number, self.splits.watermark_of(*number), split.clone())
+        });
+        self.kept.iter().cloned().chain(open)
+    }
+
     fn report_splits(&self) {
         let named = self.splits.report(REPORT.1).into_iter().map(|(number, watermark, idle)| {
             let name = self.reader.describe(&self.positions[&number]);
@@ -315,6 +344,7 @@ impl<S: Source> Operator for SourceOperator<S> {
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
         let now = self.host.uptime();
         self.splits.wake(self.alarm.rung.swap(false, Ordering::Acquire), now);
+        self.begin_probe();
         let pause = self.lead.pause(&self.splits);
         let is_last = std::mem::take(&mut self.must_empty_reader) || self.supply == Supply::Drained;
         let may_probe = if is_last {
@@ -347,17 +377,14 @@ impl<S: Source> Operator for SourceOperator<S> {
         if self.uncommitted.len() == KEPT {
             self.uncommitted.pop_front();
         }
-        self.uncommitted.push_back((barrier.id, self.positions.values().cloned().collect()));
-        Snapshot::of_items(self.positions.iter().map(|(number, split)| {
-            let watermark = Some(self.splits.watermark_of(*number)).filter(|time| *time != NO_TIME);
-            Stored { number: *number, watermark, split: split.clone(), revises: false }
-        }))
+        self.uncommitted.push_back((barrier.id, self.stored().map(|it| it.split).collect()));
+        Snapshot::of_items(self.stored())
     }
 
     fn commit(&mut self, checkpoint: u64) -> Result {
         // A job without checkpoints has ended, and its sinks have committed.
         if checkpoint == 0 {
-            return Ok(self.reader.committed(&Vec::from_iter(self.positions.values().cloned()))?);
+            return Ok(self.reader.committed(&Vec::from_iter(self.stored().map(|it| it.split)))?);
         }
         let complete = self.uncommitted.partition_point(|(id, _)| *id <= checkpoint);
         match self.uncommitted.drain(..complete).next_back() {
@@ -375,10 +402,7 @@ impl<S: Source> Operator for SourceOperator<S> {
                 }
             }
             SourceMail::Sibling(subtask, standing) => self.siblings.hear(subtask, standing),
-            SourceMail::Probe(number) => {
-                self.probe = Some(number);
-                self.splits.wake(true, Duration::ZERO);
-            }
+            SourceMail::Probe(number) => self.requested_probes.push_back((number, Instant::now())),
             SourceMail::Stopping => {
                 self.must_empty_reader = !self.replays;
                 // For the case that the stop fails.

@@ -4,7 +4,7 @@
 //! has nothing. Here that is a *check*: every waiting split is polled once more.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::{END_OF_TIME, NO_TIME};
 
@@ -25,8 +25,7 @@ pub(super) struct Splits {
     highest: i64,
     /// How far the watermark may pass idle splits.
     cleared: i64,
-    /// The watermark that the check under way will clear, and the splits that it has yet to poll.
-    check: Option<(i64, BTreeSet<usize>)>,
+    check: Option<Check>,
     next_check: Duration,
     /// Counts polls, so that equals take turns. None if the first is read to its end.
     turn: Option<usize>,
@@ -40,10 +39,20 @@ struct Split {
     is_dormant: bool,
 }
 
+struct Check {
+    /// What it will clear.
+    watermark: i64,
+    unpolled: BTreeSet<usize>,
+    /// When the first poll for it was due.
+    since: Option<Instant>,
+}
+
 /// What a poll found.
 pub(super) struct Polled {
     pub watermark: i64,
     pub had_input: bool,
+    /// Whether finding nothing counts for the check under way.
+    pub is_current: bool,
     pub next: Next,
 }
 
@@ -131,7 +140,8 @@ impl Splits {
     }
 
     pub fn put_back(&mut self, number: usize, polled: Polled, now: Duration) {
-        let Polled { watermark, had_input, next } = polled;
+        let Polled { watermark, had_input, is_current, next } = polled;
+        let is_checked = is_current || !matches!(next, Next::Wait(_));
         self.highest = self.highest.max(watermark);
         let split = self.all.get_mut(&number).expect("it was taken out");
         split.watermark = watermark;
@@ -160,12 +170,23 @@ impl Splits {
                 self.waiting.push((number, until));
             }
         }
-        self.check_idle_splits(number, now);
+        if is_checked {
+            self.check_idle_splits(number, now);
+        }
+    }
+
+    /// The time that polls must vouch for, if a check is under way.
+    pub fn checked_since(&mut self, clock: impl FnOnce() -> Instant) -> Option<Instant> {
+        self.check.as_mut().map(|check| *check.since.get_or_insert_with(clock))
+    }
+
+    pub fn may_idle(&self) -> bool {
+        self.idle_after.is_some()
     }
 
     /// Notes that a split has been polled, and begins a check if idle splits are in the way.
     fn check_idle_splits(&mut self, polled: usize, now: Duration) {
-        if let Some((watermark, unpolled)) = &mut self.check {
+        if let Some(Check { watermark, unpolled, .. }) = &mut self.check {
             unpolled.remove(&polled);
             if !unpolled.is_empty() {
                 return;
@@ -177,7 +198,8 @@ impl Splits {
             let in_the_way = self.idle.range(..(goal, 0)).map(|(_, number)| *number);
             let unpolled: BTreeSet<usize> = in_the_way.collect();
             self.wake_where(|number, _| unpolled.contains(&number));
-            (self.check, self.next_check) = (Some((goal, unpolled)), now + CHECK_INTERVAL);
+            self.check = Some(Check { watermark: goal, unpolled, since: None });
+            self.next_check = now + CHECK_INTERVAL;
         }
     }
 

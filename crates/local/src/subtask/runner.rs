@@ -85,6 +85,7 @@ impl Runner {
         let id = assignment.id;
         let (mut placement, lanes) = deployment.place(blueprint, assignment, pace);
         for member in &mut placement.members {
+            member.subtask.outlives_its_input = true;
             member.subtask.checkpoint_waker = Arc::new(CheckpointBell(events.clone())).into();
         }
         let inbox = deployment.inbox(id).clone();

@@ -64,6 +64,7 @@ fn source<S: Source, R: SourceReader, M: EpochMillis>(env: &Env, watermarks: Wat
     is::<fn(&mut R, SplitId, &mut R::Split, R::Split) -> Fallible>(R::revise);
     is::<Fallible>(any::<R>().drained(SplitId(0), any(), any::<&mut SourceOutput<R::Record>>()));
     is::<fn(&mut R, &R::Split) -> Fallible>(R::restored);
+    is::<fn(&mut R, std::time::Instant) -> bool>(R::is_current);
     is::<fn(&R, &R::Split) -> Option<String>>(R::describe);
     is::<fn(&mut R, &[R::Split]) -> Fallible>(R::committed);
 
@@ -81,6 +82,7 @@ fn reading<T: Data>(long: Duration) {
     is::<[Poll; 4]>([Poll::More, Poll::Pending, Poll::Fetching, Poll::Done]);
     is::<[Poll; 2]>([Poll::Sleep(long), Poll::Throttled(long)]);
     is::<Poll>(Poll::Dormant);
+    is::<(Poll, bool)>((Poll::DoneForNow, any::<chainring::Subtask>().outlives_its_input));
     is::<usize>(SplitId(0).0);
 
     let mut found = Discovery::<T>::new(1usize);
