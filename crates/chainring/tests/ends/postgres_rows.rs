@@ -7,7 +7,7 @@ use tempfile::tempdir;
 
 use crate::database::{Pair, Table, pair, sql, url, write};
 use crate::support::eventually;
-use crate::{checkpointed, fails_for_good};
+use crate::{checkpointed, fails, fails_for_good};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -54,6 +54,20 @@ fn an_array_keeps_numbers_that_are_not_finite() {
     let flat = vec![Some(f64::NAN), None, Some(f64::NEG_INFINITY)];
     write([Arrays { flat, nested: vec![[0.1, f32::NAN]] }], table.sink()).unwrap();
     assert_eq!(sql(&format!("TABLE {}", table.name)), ["{NaN,NULL,-Infinity}|{{0.1,NaN}}"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_number_that_json_cannot_hold_does_not_become_null() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Readings {
+        values: Vec<f64>,
+    }
+    for kind in ["jsonb", "jsonb[]"] {
+        let table = Table::new(&format!("\"values\" {kind}"));
+        let readings = Readings { values: vec![1.0, f64::NAN] };
+        fails(write([readings], table.sink()), &["\"values\"", "JSON has no NaN"]);
+    }
 }
 
 #[test]

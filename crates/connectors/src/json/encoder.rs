@@ -39,6 +39,12 @@ pub(crate) fn to_json(record: &impl Serialize) -> Fallible<Vec<u8>> {
     append_json(record, &mut json).map(|()| json)
 }
 
+/// A value as a tree of JSON, unless it would come back as another.
+#[cfg(feature = "postgres")]
+pub(crate) fn to_value(value: &(impl Serialize + ?Sized)) -> Result<serde_json::Value, Error> {
+    value.serialize(Check::ANYWHERE).and_then(|()| serde_json::to_value(value))
+}
+
 /// Appends a record, unless it would come back as another.
 fn append_json(record: &impl Serialize, out: &mut Vec<u8>) -> Fallible {
     let written =

@@ -17,6 +17,8 @@ pub(crate) use decoder::JsonDecoder;
 use encoder::JsonEncoder;
 #[cfg(feature = "kafka")]
 pub(crate) use encoder::to_json;
+#[cfg(feature = "postgres")]
+pub(crate) use encoder::to_value;
 
 /// JSON Lines files: a source when a job reads them, a sink when it writes them.
 ///

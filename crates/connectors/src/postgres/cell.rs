@@ -59,7 +59,7 @@ impl Cell<'_> {
     #[inline]
     pub fn single(self, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
         match self.kind {
-            Kind::Json | Kind::Bytes => self.compound(&serde_json::to_value(value)?),
+            Kind::Json | Kind::Bytes => self.compound(&crate::json::to_value(value)?),
             _ => value.serialize(self),
         }
     }
