@@ -158,22 +158,15 @@ fn a_deleted_topic_of_a_pattern_is_read_from_its_start_when_it_is_made_again() {
 }
 
 #[test]
-fn a_bounded_read_is_not_resumed_as_an_endless_one() {
-    let ((_cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
-    topic.fill(0, 0..5);
-    let grouped = || topic.numbers().group("group");
-    reads(directory.path(), grouped().bounded().rate(0.0001), 0..1);
-    is_refused(directory.path(), grouped(), &["bounded", "KafkaStart::Committed"]);
-
-    eventually("its place is committed", || topic.committed("group") == Some(1));
-    let env = checkpointed(directory.path());
-    env.set("execution.state-recovery.ignore-unclaimed-state", true);
-    let endless = env.source(grouped().start(chainring::io::KafkaStart::Committed)).uid("endless");
-    let (sender, numbers) = std::sync::mpsc::channel();
-    endless.for_each(move |number| _ = sender.send(number));
-    let _job = env.start("read").unwrap();
-    topic.fill(0, 5..9);
-    expect(&numbers, 1..9);
+fn a_topic_that_is_added_at_a_restore_must_exist_and_is_read_from_its_start() {
+    let (cluster, directory) = (Mock::new(1).unwrap(), tempdir().unwrap());
+    let [first, second] = ["first", "second"].map(|name| Topic::on(&cluster, name, 1));
+    let with = |name| first.kafka().source(["first", name]).json();
+    first.fill(0, 0..5);
+    second.fill(0, 5..9);
+    reads(directory.path(), first.numbers(), 0..5);
+    is_refused(directory.path(), with("secnod"), &["no topic \"secnod\""]);
+    reads(directory.path(), with("second"), 5..9);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use chainring_connectors::rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
 use crate::kafka_source::source_picture;
 use crate::support::eventually;
-use crate::topic::{PATIENCE, Topic};
+use crate::topic::{Mock, PATIENCE, Topic};
 
 /// Gives a job whose one partition is idle.
 fn idle_job(topic: &Topic) -> Job {
@@ -43,6 +43,38 @@ fn a_partition_whose_records_cannot_be_fetched_is_not_idle() {
     await_idle(&job, false);
     cluster.clear_request_errors(RDKafkaApiKey::Fetch);
     await_idle(&job, true);
+}
+
+/// The mock answers a fetch that finds nothing only when its wait is over. So of two records that
+/// are written in order, either may be fetched first.
+#[test]
+fn records_in_order_are_not_late_when_partitions_wake_from_idleness() {
+    const ROUNDS: i32 = 4;
+    for parallelism in [1, 2] {
+        let cluster = Mock::new(2).unwrap();
+        let topic = Topic::on(&cluster, "times", 2);
+        (0..2).for_each(|it| cluster.partition_leader("times", it, Some(it + 1)).unwrap());
+        let env = Env::new().ui("127.0.0.1:0");
+        env.set("parallelism.default", parallelism);
+        let source = topic.kafka().set("fetch.wait.max.ms", 700).source(["times"]).json::<i64>();
+        let counts = env
+            .source(source.event_time(|time| *time, Watermarks::ascending().idle_after(millis(1))))
+            .key_by(|_| 0)
+            .window(Tumbling::new(seconds(1)))
+            .count()
+            .collect();
+        let (job, producer) = (env.start("waking").unwrap(), topic.producer(&[]));
+        let has_read = |count| job.report().operator("read-kafka").unwrap().records_in == count;
+        let is_idle = |split: usize| source_picture(&job)["splits"][split]["idle"] == true;
+        for round in 0..ROUNDS {
+            eventually("both are idle", || is_idle(0) && is_idle(1));
+            topic.send(&producer, round % 2, [round * 10_000]);
+            topic.send(&producer, 1 - round % 2, [round * 10_000 + 5000]);
+            eventually("both are read", || has_read(2 * (round as u64 + 1)));
+        }
+        job.drain().unwrap();
+        assert_eq!(counts.into_vec().len(), 2 * ROUNDS as usize, "at {parallelism}");
+    }
 }
 
 #[test]

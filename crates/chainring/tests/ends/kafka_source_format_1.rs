@@ -60,6 +60,13 @@ fn a_savepoint_of_a_bounded_read_ends_where_it_was_to_end() {
     assert_eq!(sorted(numbers.try_iter()), Vec::from_iter(1..15));
 }
 
+#[test]
+fn a_bounded_read_that_has_not_kept_its_finished_partitions_is_not_resumed_as_an_endless_one() {
+    let cluster = Mock::new(1).unwrap();
+    let (topic, directory) = (topic(&cluster), directory_with("savepoint"));
+    is_refused(directory.path(), topic.numbers(), &["bounded", "KafkaStart::Committed"]);
+}
+
 /// These snapshots name no cluster, so one with fewer records stands for a truncated log.
 #[test]
 fn a_log_that_ends_before_the_stored_offset_or_the_end_of_a_bounded_read_is_refused() {

@@ -1,29 +1,23 @@
-//! What all of librdkafka's clients need: properties, an ear for trouble, and waits that end.
+//! What all of librdkafka's clients need: properties, and waits that end.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use chainring_chain::{BoxError, Fallible, Subtask, notice};
-use parking_lot::Mutex;
+use chainring_chain::{BoxError, Fallible, Subtask};
+use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::producer::{DeliveryResult, ProducerContext};
-use rdkafka::{ClientConfig, ClientContext, Message};
 
+use super::listener::Listener;
 use super::{Kafka, remarks};
 use crate::delivery::{GLANCE, unless_cancelled};
-use crate::message::printable;
 
 /// How long the cluster has to answer a question.
 pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
-
-/// A client warns no more often than this.
-const QUIET_TIME: Duration = Duration::from_secs(30);
 
 /// The client will not assign partitions without a group. Nothing is read from this or committed.
 const NO_GROUP: &str = "chainring-no-group";
@@ -64,13 +58,9 @@ impl Kafka {
             Some(_) => RDKafkaLogLevel::Debug,
             None => RDKafkaLogLevel::Warning,
         });
-        let listener = Listener {
-            brokers: self.brokers.clone(),
-            shows_debug: self.properties.contains_key("debug"),
-            has_group: config.get("group.id").is_some_and(|group| group != NO_GROUP),
-            heard: Mutex::default(),
-            listening: Mutex::default(),
-        };
+        let has_group = config.get("group.id").is_some_and(|group| group != NO_GROUP);
+        let shows_debug = self.properties.contains_key("debug");
+        let listener = Listener::new(self.brokers.clone(), shows_debug, has_group);
         config.create_with_context(listener).map_err(|error| match error {
             // Its own text would quote the value, which may be a password under a misspelt name.
             KafkaError::ClientConfig(_, why, name, _) => {
@@ -129,17 +119,7 @@ pub(super) type Consumer = Shared<BaseConsumer<Listener>>;
 impl Consumer {
     /// Hands what the client has to say to its listener. All that it said before is heard by then.
     pub fn listen(&self) {
-        let _alone = self.context().listening.lock();
-        // A poll gives nothing also when it has served an event, so one is not enough. And log
-        // lines go before errors, with a line for each attempt to connect.
-        loop {
-            for _ in 0..64 {
-                self.poll(Duration::ZERO);
-            }
-            if !std::mem::take(&mut self.context().heard.lock().logged) {
-                return;
-            }
-        }
+        self.context().listen(|| drop(self.poll(Duration::ZERO)));
     }
 
     /// The error for a request that has failed, with what the client knows of the cause.
@@ -244,125 +224,4 @@ pub(super) fn is_passing(code: Code) -> bool {
             | Code::UnstableOffsetCommit
             | Code::WaitingForCoordinator
     )
-}
-
-/// Hears what a client reports in the background.
-pub(super) struct Listener {
-    brokers: String,
-    /// Whether the user has asked for the client's debug lines.
-    shows_debug: bool,
-    has_group: bool,
-    heard: Mutex<Heard>,
-    listening: Mutex<()>,
-}
-
-#[derive(Default)]
-struct Heard {
-    /// A request that times out does not say why. This often does.
-    trouble: Option<(Instant, String)>,
-    warned: Option<Instant>,
-    /// Whether a log line has come since this was last cleared.
-    logged: bool,
-    /// Why the first record that was not delivered was not, and its partition.
-    undelivered: Option<(KafkaError, i32)>,
-    topic_ids: HashMap<String, String>,
-}
-
-impl Listener {
-    pub fn cannot(&self, action: impl Display, error: impl Display) -> BoxError {
-        let trouble = self.heard.lock().trouble.take_if(|(when, _)| when.elapsed() < QUIET_TIME);
-        let trouble = trouble.map(|(_, text)| format!("; {text}")).unwrap_or_default();
-        printable(format_args!("Kafka at {}: cannot {action}: {error}{trouble}", self.brokers))
-            .into()
-    }
-
-    pub fn warn(&self, trouble: impl Display) {
-        let mut heard = self.heard.lock();
-        if heard.warned.is_none_or(|when| when.elapsed() >= QUIET_TIME) {
-            heard.warned = Some(Instant::now());
-            notice::warn(format_args!("Kafka at {}: {trouble}", self.brokers));
-        }
-    }
-
-    /// The id that a source's consumer last saw a topic have. Brokers before Kafka 2.8 give none.
-    pub fn topic_id(&self, topic: &str) -> Option<String> {
-        self.heard.lock().topic_ids.get(topic).cloned()
-    }
-
-    pub fn undelivered(&self) -> Option<(KafkaError, i32)> {
-        self.heard.lock().undelivered.clone()
-    }
-}
-
-impl ClientContext for Listener {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
-        let mut heard = self.heard.lock();
-        heard.logged = true;
-        heard.topic_ids.extend(remarks::topic_id(line));
-        drop(heard);
-        match (level, facility) {
-            // The first comes again as an error. The second is about properties for the other end.
-            (_, "FAIL" | "CONFWARN") => {}
-            (RDKafkaLogLevel::Debug | RDKafkaLogLevel::Info | RDKafkaLogLevel::Notice, _) => {
-                if self.shows_debug {
-                    notice::info(format_args!("librdkafka: {facility} {line}"));
-                }
-            }
-            _ => notice::warn(format_args!("Kafka at {}: {line}", self.brokers)),
-        }
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        remarks::note_reason(reason);
-        match error.rdkafka_error_code() {
-            // None of these says anything new.
-            Some(Code::PartitionEOF | Code::AllBrokersDown | Code::AutoOffsetReset) => {}
-            // The client looks for its group's coordinator even if it has no use for one.
-            Some(Code::GroupAuthorizationFailed) if !self.has_group => {}
-            _ => {
-                self.warn(reason);
-                self.heard.lock().trouble = Some((Instant::now(), reason.to_owned()));
-            }
-        }
-    }
-}
-
-impl ConsumerContext for Listener {}
-
-impl ProducerContext for Listener {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, record)) = result {
-            self.heard
-                .lock()
-                .undelivered
-                .get_or_insert_with(|| (error.clone(), record.partition()));
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rdkafka::mocking::MockCluster;
-    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-
-    use super::*;
-
-    #[test]
-    fn a_refused_group_is_a_warning_only_if_the_user_has_named_it() {
-        let cluster = MockCluster::new(1).unwrap();
-        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
-        cluster.request_errors(RDKafkaApiKey::FindCoordinator, &[refusal; 1000]);
-        let warns = |kafka: Kafka| {
-            let consumer = kafka.source_consumer().unwrap();
-            let code = Some(Code::GroupAuthorizationFailed);
-            let is_refusal = |error: KafkaError| error.rdkafka_error_code() == code;
-            while !consumer.poll(GLANCE).and_then(Result::err).is_some_and(is_refusal) {}
-            consumer.context().heard.lock().warned.is_some()
-        };
-        let kafka = Kafka::new(cluster.bootstrap_servers());
-        assert!(!warns(kafka.clone()));
-        assert!(warns(kafka.set("group.id", "mine")));
-    }
 }

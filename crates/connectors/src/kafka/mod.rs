@@ -1,6 +1,7 @@
 //! Apache Kafka, through librdkafka.
 
 mod client;
+mod listener;
 mod record;
 mod remarks;
 mod sink;

@@ -31,6 +31,11 @@ pub(super) fn last_end_of_partition() -> Option<i64> {
     })
 }
 
+/// Whether an error of authentication is a broker's answer, and not a lost connection.
+pub(super) fn is_refused_login(reason: &str) -> bool {
+    reason.contains("SASL authentication error: ")
+}
+
 /// A topic and its id, from the line that the client logs when it first sees the id.
 pub(super) fn topic_id(line: &str) -> Option<(String, String)> {
     let (start, ids) = line.split_once(" changed id from ")?;

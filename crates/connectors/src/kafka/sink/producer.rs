@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use chainring_chain::{BoxError, Fallible, Permanent, Subtask};
+use chainring_chain::{BoxError, Fallible, Subtask};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::metadata::Metadata;
@@ -15,8 +15,9 @@ use super::refusal::Refusal;
 use super::rules::Rules;
 use crate::delivery::{pause, unless_cancelled};
 use crate::kafka::KafkaRecord;
-use crate::kafka::client::{ANSWER_TIME, Listener, Shared, is_passing};
-use crate::message::{Excerpt, no_such};
+use crate::kafka::client::{ANSWER_TIME, Shared, is_passing};
+use crate::kafka::listener::Listener;
+use crate::message::Excerpt;
 
 /// A producer for one topic.
 pub(super) struct Producer {
@@ -71,9 +72,7 @@ impl Producer {
 
     fn missing(&self, all: &Metadata) -> BoxError {
         let names = Vec::from_iter(all.topics().iter().map(|it| it.name().to_owned()));
-        let error = self.client.context().cannot("write", no_such("topic", &self.topic, &names));
-        // A broker that has only just started may know no topics yet.
-        if names.is_empty() { error } else { Permanent::new(error).into() }
+        self.client.context().no_topic("write", &self.topic, &names)
     }
 
     fn metadata(&self, topic: Option<String>) -> Fallible<Metadata> {

@@ -9,7 +9,8 @@ use chainring_chain::{Fallible, Subtask};
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 
 use crate::delivery::pause;
-use crate::kafka::client::{ANSWER_TIME, Listener, Shared};
+use crate::kafka::client::{ANSWER_TIME, Shared};
+use crate::kafka::listener::Listener;
 use crate::kafka::{Kafka, KafkaRecord};
 use crate::message::lasting;
 

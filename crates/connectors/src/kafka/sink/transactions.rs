@@ -14,7 +14,8 @@ use super::portion::Portion;
 use super::producer::Producer;
 use super::rules::Rules;
 use crate::delivery::{GLANCE, Mark, fail_point, fenced, pause, unless_cancelled};
-use crate::kafka::client::{ANSWER_TIME, Consumer, Listener, is_passing};
+use crate::kafka::client::{ANSWER_TIME, Consumer, is_passing};
+use crate::kafka::listener::Listener;
 use crate::kafka::{Kafka, KafkaRecord};
 use crate::message::Excerpt;
 

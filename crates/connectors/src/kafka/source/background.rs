@@ -26,6 +26,9 @@ use crate::kafka::client::{Shared, spawn};
 /// How often the partitions are surveyed.
 const ROUND: Duration = Duration::from_secs(1);
 
+/// The least time between two surveys, however often one is asked for.
+const LEAST_ROUND: Duration = Duration::from_millis(50);
+
 /// How long a job that ends waits for its last offsets to be committed.
 const LAST_COMMIT: Duration = Duration::from_secs(5);
 
@@ -45,7 +48,6 @@ pub(super) struct Watch {
     end: Option<i64>,
     sighting: Mutex<Option<Arc<Sighting>>>,
     lag: Gauge,
-    reader: Waker,
 }
 
 impl Watch {
@@ -65,17 +67,31 @@ impl Watch {
         };
         self.lag.set(lag.max(0) as f64);
         *self.sighting.lock() = Some(Arc::new(sighting));
-        self.reader.wake_by_ref();
         lag.max(0)
     }
 }
 
 type Watched = BTreeMap<Partition, Arc<Watch>>;
 
+#[derive(Default)]
+struct Surveyed {
+    /// When the last survey that the feeds have was asked for.
+    asked: Option<Instant>,
+    /// It is woken after each.
+    reader: Option<Waker>,
+}
+
+enum Order {
+    Commit(Offsets),
+    Survey,
+}
+
 pub(super) struct Background {
     watched: Arc<Mutex<Watched>>,
+    surveyed: Arc<Mutex<Surveyed>>,
+    survey_ordered: Option<Instant>,
     /// Dropping it ends the thread.
-    commits: Option<Sender<Offsets>>,
+    orders: Option<Sender<Order>>,
     has_committed: bool,
     /// It is disconnected when the thread has ended.
     running: Receiver<Infallible>,
@@ -89,16 +105,27 @@ impl Background {
         commits_as_read: bool,
         subtask: &Subtask,
     ) -> Fallible<Self> {
-        let ((commits, orders), (alive, running)) = (mpsc::channel(), mpsc::channel());
-        let watched = Arc::<Mutex<Watched>>::default();
-        let work =
-            Work { surveyor: surveyor.clone(), watched: watched.clone(), subtask: subtask.clone() };
+        let ((orders, inbox), (alive, running)) = (mpsc::channel(), mpsc::channel());
+        let work = Work {
+            surveyor: surveyor.clone(),
+            watched: Arc::default(),
+            surveyed: Arc::default(),
+            subtask: subtask.clone(),
+        };
+        let background = Self {
+            watched: work.watched.clone(),
+            surveyed: work.surveyed.clone(),
+            survey_ordered: None,
+            orders: Some(orders),
+            has_committed: false,
+            running,
+            subtask: subtask.clone(),
+        };
         spawn(move || {
-            work.run(&orders, commits_as_read);
+            work.run(&inbox, commits_as_read);
             drop(alive);
         })?;
-        let (commits, subtask) = (Some(commits), subtask.clone());
-        Ok(Self { watched, commits, has_committed: false, running, subtask })
+        Ok(background)
     }
 
     pub fn watch(&self, split: &KafkaSplit, reader: &Waker) -> Arc<Watch> {
@@ -109,9 +136,10 @@ impl Background {
             end: split.end,
             sighting: Mutex::default(),
             lag: self.subtask.gauge(&format!("lag.{}", split.partition)),
-            reader: reader.clone(),
         });
         self.watched.lock().insert(split.partition.clone(), watch.clone());
+        self.surveyed.lock().reader.get_or_insert_with(|| reader.clone());
+        self.order(Order::Survey);
         watch
     }
 
@@ -120,15 +148,27 @@ impl Background {
     }
 
     pub fn commit(&mut self, offsets: Offsets) {
-        if let Some(commits) = self.commits.as_ref().filter(|_| !offsets.is_empty()) {
-            self.has_committed |= commits.send(offsets).is_ok();
+        self.has_committed |= !offsets.is_empty() && self.order(Order::Commit(offsets));
+    }
+
+    /// Whether the feeds have a survey from after `time`. If not, one is made, and wakes the reader.
+    pub fn has_surveyed_since(&mut self, time: Instant) -> bool {
+        let has_surveyed = self.surveyed.lock().asked >= Some(time);
+        if !has_surveyed && self.survey_ordered < Some(time) {
+            self.survey_ordered = Some(Instant::now());
+            self.order(Order::Survey);
         }
+        has_surveyed
+    }
+
+    fn order(&self, order: Order) -> bool {
+        self.orders.as_ref().is_some_and(|orders| orders.send(order).is_ok())
     }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        self.commits = None;
+        self.orders = None;
         let began = Instant::now();
         while self.has_committed
             && !self.subtask.is_cancelled()
@@ -141,34 +181,44 @@ impl Drop for Background {
 struct Work {
     surveyor: Shared<Surveyor>,
     watched: Arc<Mutex<Watched>>,
+    surveyed: Arc<Mutex<Surveyed>>,
     subtask: Subtask,
 }
 
 impl Work {
-    fn run(&self, orders: &Receiver<Offsets>, commits_as_read: bool) {
-        let (mut next_round, mut committed) = (Instant::now() + ROUND, Offsets::new());
+    fn run(&self, orders: &Receiver<Order>, commits_as_read: bool) {
+        let (mut last_survey, mut pause) = (Instant::now(), ROUND);
+        let (mut last_commit, mut committed) = (Instant::now(), Offsets::new());
         loop {
-            match orders.recv_timeout(next_round.saturating_duration_since(Instant::now())) {
-                Ok(offsets) => _ = self.commit(&orders.try_iter().last().unwrap_or(offsets)),
-                Err(RecvTimeoutError::Timeout) => {}
+            let first = match orders.recv_timeout(pause.saturating_sub(last_survey.elapsed())) {
                 Err(RecvTimeoutError::Disconnected) => return,
+                first => first.ok(),
+            };
+            let mut newest = None;
+            for order in first.into_iter().chain(orders.try_iter()) {
+                match order {
+                    Order::Commit(offsets) => newest = Some(offsets),
+                    Order::Survey => pause = LEAST_ROUND,
+                }
             }
-            if Instant::now() < next_round {
+            newest.inspect(|offsets| _ = self.commit(offsets));
+            if last_survey.elapsed() < pause {
                 continue;
             }
             let watched = self.watched.lock().clone();
             if let Err(error) = self.survey(&watched) {
                 self.warn(format_args!("cannot look up the partitions' ends: {error}"));
             }
-            if commits_as_read {
+            if commits_as_read && last_commit.elapsed() >= ROUND {
                 let read =
                     watched.into_iter().map(|(it, watch)| (it, watch.position.load(Relaxed)));
                 let read = Offsets::from_iter(read);
                 if !read.is_empty() && read != committed && self.commit(&read) {
                     committed = read;
                 }
+                last_commit = Instant::now();
             }
-            next_round = Instant::now() + ROUND;
+            (last_survey, pause) = (Instant::now(), ROUND);
         }
     }
 
@@ -187,6 +237,9 @@ impl Work {
         let report = |(watch, survey): (&Arc<Watch>, _)| watch.report(Sighting { asked, survey });
         let total: i64 = watched.values().zip(surveys).map(report).sum();
         self.subtask.gauge(PENDING_RECORDS).set(total as f64);
+        let mut surveyed = self.surveyed.lock();
+        surveyed.asked = Some(asked);
+        surveyed.reader.iter().for_each(Waker::wake_by_ref);
         Ok(())
     }
 

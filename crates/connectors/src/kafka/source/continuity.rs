@@ -101,6 +101,7 @@ enum Reset {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Policy {
     by_pattern: bool,
+    bounded: bool,
     reset: Option<Reset>,
 }
 
@@ -116,19 +117,27 @@ impl Policy {
                 return Err(format!("the Kafka property `auto.offset.reset` is {values}").into());
             }
         };
-        Ok(Self { by_pattern: options.topics.is_pattern(), reset })
+        Ok(Self { by_pattern: options.topics.is_pattern(), bounded: options.bounded, reset })
     }
 
     /// What a split from a checkpoint goes on as. None if it ends.
     pub fn resume(self, split: &KafkaSplit, survey: &Survey) -> Fallible<Option<KafkaSplit>> {
-        match (Break::at_rest(split, survey), survey.log) {
+        let end = match survey.log {
+            _ if !self.bounded => None,
+            Log::Offsets { end, .. } => split.end.or(Some(end)),
+            Log::NoTopic | Log::NoPartition => split.end,
+        };
+        let split = KafkaSplit { end, ..split.clone() };
+        match (Break::at_rest(&split, survey), survey.log) {
             (None, Log::Offsets { oldest, .. }) => Ok(Some(KafkaSplit {
                 next: split.next.or(Some(oldest)),
-                cluster_id: survey.cluster_id.clone().or(split.cluster_id.clone()),
-                topic_id: survey.topic_id.clone().or(split.topic_id.clone()),
-                ..split.clone()
+                cluster_id: survey.cluster_id.clone().or(split.cluster_id),
+                topic_id: survey.topic_id.clone().or(split.topic_id),
+                ..split
             })),
-            (cause, _) => self.after(&cause.unwrap_or(Break::NoTopic), split, survey),
+            // One answer may come from a broker that is behind, so the feed asks for a while.
+            (None | Some(Break::NoTopic | Break::NoPartition), _) => Ok(Some(split)),
+            (Some(cause), _) => self.after(&cause, &split, survey),
         }
     }
 
@@ -166,12 +175,12 @@ impl Policy {
         };
         let is_same_log = matches!(cause, Break::Deleted { .. } | Break::Refused(_));
         let resumed = KafkaSplit {
-            partition: split.partition.clone(),
             next: Some(next),
             end: split.end.map(|planned| if is_same_log { planned } else { end }),
             cluster_id: survey.cluster_id.clone(),
             topic_id: survey.topic_id.clone(),
             last_record: split.last_record.filter(|_| split.next == Some(next)),
+            ..split.clone()
         };
         notice::warn(format_args!("{what}; by `auto.offset.reset` it goes on at offset {next}"));
         Ok(Some(resumed))
@@ -196,8 +205,8 @@ fn refusal(what: &str, cause: &Break, partition: &Partition) -> BoxError {
 mod tests {
     use super::*;
 
-    const NAMED: Policy = Policy { by_pattern: false, reset: None };
-    const PATTERN: Policy = Policy { by_pattern: true, reset: None };
+    const NAMED: Policy = Policy { by_pattern: false, bounded: false, reset: None };
+    const PATTERN: Policy = Policy { by_pattern: true, ..NAMED };
     const EARLIEST: Policy = Policy { reset: Some(Reset::Earliest), ..NAMED };
     const LATEST: Policy = Policy { reset: Some(Reset::Latest), ..NAMED };
 
@@ -210,10 +219,19 @@ mod tests {
             cluster_id: Some("c".into()),
             topic_id: Some("t".into()),
             last_record: None,
+            keeps_finished: true,
         };
         let [cluster_id, topic_id] = ids.map(|id| (!id.is_empty()).then(|| id.to_owned()));
         let survey = Survey { cluster_id, topic_id, log };
-        match policy.resume(&split, &survey) {
+        let policy = Policy { bounded: end.is_some(), ..policy };
+        let outcome = match Break::of_log(&split, &survey) {
+            Some(cause @ (Break::NoTopic | Break::NoPartition)) => {
+                assert_eq!(policy.resume(&split, &survey).unwrap().as_ref(), Some(&split));
+                policy.after(&cause, &split, &survey)
+            }
+            _ => policy.resume(&split, &survey),
+        };
+        match outcome {
             Ok(Some(resumed)) => {
                 let is_waiting = log == Log::NoTopic;
                 assert!(is_waiting || Break::at_rest(&resumed, &survey).is_none());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chainring_chain::source::{Discovery, Found};
-use chainring_chain::{BoxError, Fallible, notice};
+use chainring_chain::{Fallible, notice};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
@@ -14,7 +14,7 @@ use super::split::ids_differ;
 use super::topics::matcher;
 use super::{KafkaSplit, KafkaStart, Options, Partition, Topics};
 use crate::kafka::client::{ANSWER_TIME, Consumer};
-use crate::message::{Excerpt, lasting, no_such};
+use crate::message::Excerpt;
 
 /// The partitions that have been dealt out. None before the first look.
 pub type Seen = Option<Vec<Dealt>>;
@@ -26,9 +26,6 @@ pub struct Dealt {
     number: i32,
     #[serde(default)]
     topic_id: Option<String>,
-    /// Whether its split was given an end.
-    #[serde(default)]
-    bounded: bool,
 }
 
 /// The topics that a source reads now, by name.
@@ -44,29 +41,28 @@ pub(super) fn discover(
     seen: &mut Seen,
     found: &mut Discovery<KafkaSplit>,
 ) -> Fallible<Found> {
-    if !options.bounded && seen.iter().flatten().any(|it| it.bounded) {
-        return Err(no_longer_bounded());
-    }
     match look(options, seen) {
         Ok((dealt, splits)) => {
             *seen = Some(dealt);
             splits.into_iter().for_each(|split| found.add(split));
         }
-        Err(error) if seen.is_none() || options.bounded => return Err(error),
+        Err(error) if options.bounded || lacks_a_start(options, seen) => return Err(error),
         // The partitions that are known can still be read.
         Err(error) => notice::warn(format_args!("{error}; it will be tried again")),
     }
     Ok(if options.bounded { Found::All } else { Found::SoFar(options.discover_every) })
 }
 
-/// A checkpoint no longer has the partitions that a bounded read has finished.
-pub(super) fn no_longer_bounded() -> BoxError {
-    lasting(
-        "the snapshot is of a bounded read, which cannot go on as an endless one; make the source \
-         `bounded()` again. Or, to go on from the offsets of its `group` and keep the job's other \
-         state, give it another `uid` and `KafkaStart::Committed`, and drop its own state with \
-         execution.state-recovery.ignore-unclaimed-state",
-    )
+/// Whether the job is new, or names a topic that its snapshot does not have.
+fn lacks_a_start(options: &Options, seen: &Seen) -> bool {
+    match &options.topics {
+        Topics::Named(names) if !names.iter().all(|name| is_dealt(name, seen)) => true,
+        _ => seen.is_none(),
+    }
+}
+
+fn is_dealt(topic: &str, seen: &Seen) -> bool {
+    seen.iter().flatten().any(|it| it.topic == topic)
 }
 
 /// Gives all that has been dealt out by now, and the splits that are new.
@@ -75,7 +71,7 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
         return Err("a start at `KafkaStart::Committed` needs the source's `group`".into());
     }
     let consumer = options.kafka.source_consumer()?;
-    let listing = list_topics(&consumer, options)?;
+    let listing = list_topics(&consumer, options, seen)?;
     let mut dealt = Vec::new();
     for earlier in seen.iter().flatten() {
         if !options.drops(&earlier.topic)? {
@@ -94,6 +90,7 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
         cluster_id: cluster_id.clone(),
         topic_id: listing[&partition.topic].id.clone(),
         last_record: None,
+        keeps_finished: true,
         partition,
     };
     let splits: Vec<_> = partitions.into_iter().map(split).collect();
@@ -101,7 +98,6 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
         topic: split.partition.topic.clone(),
         number: split.partition.number,
         topic_id: split.topic_id.clone(),
-        bounded: options.bounded,
     }));
     Ok((dealt, splits))
 }
@@ -150,7 +146,8 @@ fn bounds(
     Ok((starts, ends))
 }
 
-fn list_topics(consumer: &Consumer, options: &Options) -> Fallible<Listing> {
+/// A named topic may be missing only if it was dealt out: its readers then decide what to do.
+fn list_topics(consumer: &Consumer, options: &Options, seen: &Seen) -> Fallible<Listing> {
     let all_names = || -> Fallible<Vec<String>> {
         let metadata = consumer.fetch_metadata(None, ANSWER_TIME);
         let metadata = metadata.map_err(|error| cannot(consumer, "list topics", error))?;
@@ -171,9 +168,9 @@ fn list_topics(consumer: &Consumer, options: &Options) -> Fallible<Listing> {
         if let Some(partitions) = count {
             let id = consumer.context().topic_id(&name);
             listing.insert(name, Topic { id, partitions });
-        } else if !options.topics.is_pattern() {
+        } else if !options.topics.is_pattern() && !is_dealt(&name, seen) {
             let others = Vec::from_iter(all_names()?.into_iter().filter(|it| *it != name));
-            return Err(consumer.cannot("read", no_such("topic", &name, &others)));
+            return Err(consumer.context().no_topic("read", &name, &others));
         }
     }
     if listing.is_empty() {
@@ -197,7 +194,7 @@ mod tests {
         looks: &[Option<Option<&str>>],
     ) -> Vec<i32> {
         let topic_id = old.map(str::to_owned);
-        let mut dealt = Some(Dealt { topic: "orders".into(), number: 0, topic_id, bounded: false });
+        let mut dealt = Some(Dealt { topic: "orders".into(), number: 0, topic_id });
         let mut listing = Listing::new();
         for look in looks {
             let topic = look.map(|id| Topic { id: id.map(str::to_owned), partitions: 2 });

@@ -16,20 +16,27 @@ use super::continuity::Break;
 use super::lookup::{cannot, list_of};
 use super::split::{Fingerprint, KafkaSplit, Partition};
 use super::survey::{Log, Survey};
-use crate::kafka::client::{Consumer, Listener, is_passing};
+use crate::kafka::client::{Consumer, is_passing};
+use crate::kafka::listener::Listener;
 use crate::kafka::{KafkaMessage, remarks};
 
 /// How long a survey proves that nothing waits. The next is due well before.
 const PROOF_LASTS: Duration = Duration::from_millis(2500);
 
-/// How long a topic or a partition must be missing, as brokers hear of new ones at different times.
+/// How long a topic or a partition must be missing to count as deleted.
 const MISSING_FOR: Duration = Duration::from_secs(3);
+
+/// The same for one that has only just been found, as brokers hear of it at different times. It is
+/// librdkafka's default for `topic.metadata.propagation.max.ms`.
+const NEW_AND_MISSING_FOR: Duration = Duration::from_secs(30);
 
 pub(super) struct Feed {
     queue: PartitionQueue<Listener>,
     watch: Arc<Watch>,
     state: State,
     missing_since: Option<Instant>,
+    /// Whether nothing but discovery has shown that the partition exists.
+    is_new: bool,
     /// After the queue, which must not be the last to let go of the client.
     consumer: Consumer,
 }
@@ -57,6 +64,7 @@ impl Feed {
     pub fn open(
         consumer: &Consumer,
         split: &KafkaSplit,
+        is_new: bool,
         watch: Arc<Watch>,
         waker: &Waker,
     ) -> Fallible<Self> {
@@ -69,7 +77,7 @@ impl Feed {
         let start = split.last_record.map_or(split.next(), |last| last.offset);
         consumer.incremental_assign(&list_of([(&split.partition, Offset::Offset(start))])?)?;
         let state = split.last_record.map_or(State::Reading, State::Checking);
-        Ok(Self { queue, watch, state, missing_since: None, consumer: consumer.clone() })
+        Ok(Self { queue, watch, state, missing_since: None, is_new, consumer: consumer.clone() })
     }
 
     pub fn close(self, partition: &Partition) -> Fallible {
@@ -84,6 +92,9 @@ impl Feed {
         give: impl FnMut(&KafkaMessage<'_>),
     ) -> Fallible<(Step, usize)> {
         let sighting = self.watch.sighting();
+        if let Some(Log::Offsets { .. }) = sighting.as_ref().map(|it| it.survey.log) {
+            (self.missing_since, self.is_new) = (None, false);
+        }
         if let Some(step) = sighting.as_ref().and_then(|it| self.find_break(split, it)) {
             return Ok((step, 0));
         }
@@ -120,7 +131,7 @@ impl Feed {
         let (mut taken, mut last) = (0, None);
         let step = loop {
             if split.has_ended() {
-                break Some(Step::Poll(Poll::Done));
+                break Some(Step::Poll(Poll::DoneForNow));
             } else if taken == most {
                 break Some(Step::Poll(Poll::More));
             }
@@ -130,6 +141,7 @@ impl Feed {
                 // Transaction markers take offsets, so the record before the end may never come.
                 Some(Err(KafkaError::PartitionEOF(_))) => {
                     split.next = split.next.max(remarks::last_end_of_partition());
+                    self.is_new = false;
                     continue;
                 }
                 Some(Err(error)) => match (error.rdkafka_error_code(), &self.state) {
@@ -160,9 +172,12 @@ impl Feed {
                     continue;
                 }
             }
-            if split.end.is_none_or(|end| offset < end) {
-                give(&message);
+            // It is left for an endless read to go on with.
+            if split.end.is_some_and(|end| offset >= end) {
+                split.next = split.end;
+                continue;
             }
+            give(&message);
             (split.next, last) = (Some(offset + 1), Some(message));
             taken += 1;
         };
@@ -176,14 +191,14 @@ impl Feed {
             Log::NoTopic => Break::NoTopic,
             Log::NoPartition => Break::NoPartition,
             Log::Offsets { end, .. } => {
-                self.missing_since = None;
                 let proof = PROOF_LASTS.checked_sub(asked.elapsed());
                 let proof = proof.filter(|_| end == split.next());
                 return Step::Poll(proof.map_or(Poll::Fetching, Poll::Sleep));
             }
         };
+        let patience = if self.is_new { NEW_AND_MISSING_FOR } else { MISSING_FOR };
         match *asked - *self.missing_since.get_or_insert(*asked) {
-            time if time < MISSING_FOR => Step::Poll(Poll::Fetching),
+            time if time < patience => Step::Poll(Poll::Fetching),
             _ => Step::Broken(cause, survey.clone()),
         }
     }

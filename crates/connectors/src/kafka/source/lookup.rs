@@ -40,11 +40,17 @@ pub(super) fn patiently<R>(mut ask: impl FnMut() -> KafkaResult<R>) -> KafkaResu
 
 /// The job's error for a request that has failed.
 pub(super) fn cannot(consumer: &Consumer, action: impl Display, error: KafkaError) -> BoxError {
-    if error.rdkafka_error_code() != Some(Code::TopicAuthorizationFailed) {
-        return consumer.cannot(action, error);
-    }
-    let why = format_args!("{error}; the principal needs Read and Describe on the topic");
-    Permanent::new(consumer.context().cannot(action, why)).into()
+    let why = match error.rdkafka_error_code() {
+        Some(Code::TopicAuthorizationFailed) => {
+            "the principal needs Read and Describe on the topic"
+        }
+        Some(Code::GroupAuthorizationFailed) => "the principal needs Read on the source's group",
+        Some(Code::BadCompression | Code::NotImplemented) => {
+            "the client cannot unpack the next batch of records"
+        }
+        _ => return consumer.cannot(action, error),
+    };
+    Permanent::new(consumer.context().cannot(action, format_args!("{error}; {why}"))).into()
 }
 
 /// How many partitions a topic has, or none if there is no such topic. The consumer's listener

@@ -3,6 +3,7 @@
 //! - A split goes on only in the log that it has read so far. Where that cannot be, `continuity`
 //!   decides, and nothing is passed over unless the user has said so.
 //! - A partition is idle only while its leader keeps confirming that it ends where the split stands.
+//!   Before a watermark passes it, the leader is asked once more.
 //! - The subtask's thread waits for a broker only during a restore. Later, `background` does.
 
 mod background;
@@ -149,7 +150,9 @@ impl<T> KafkaSource<T> {
         self
     }
 
-    /// Ends at the offsets that the partitions had when the job first started.
+    /// Ends at the offsets that the partitions had when the job first started with this.
+    ///
+    /// A job that is stopped before its end can be resumed without it, and then reads on.
     pub fn bounded(mut self) -> Self {
         self.options.bounded = true;
         self
@@ -214,6 +217,10 @@ impl<T: Data> Source for KafkaSource<T> {
 
     fn name(&self) -> &'static str {
         "read-kafka"
+    }
+
+    fn reopens(&self) -> bool {
+        !self.options.bounded
     }
 }
 

@@ -1,16 +1,16 @@
 //! Reads one subtask's partitions.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::task::Waker;
+use std::time::Instant;
 
 use chainring_chain::source::{Poll, SourceOutput, SourceReader, SplitId};
 use chainring_chain::{Data, Fallible, Rejected, Subtask};
 
 use super::background::Background;
 use super::continuity::Policy;
-use super::discover::no_longer_bounded;
 use super::feed::{Feed, Step};
-use super::lookup::{Offsets, cannot, patiently};
+use super::lookup::{cannot, patiently};
 use super::survey::Surveyor;
 use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
@@ -19,14 +19,18 @@ use crate::message::{lasting, printable};
 use crate::notation::{self, Context, DecimalMark, Mode, Notation};
 use crate::rate::paced;
 
+const NO_LONGER_BOUNDED: &str = "the snapshot is of a bounded read, and may lack the partitions \
+    that had been finished, so it cannot go on as an endless one; make the source `bounded()` \
+    again. Or, to go on from the offsets of its `group` and keep the job's other state, give it \
+    another `uid` and `KafkaStart::Committed`, and drop its own state with \
+    execution.state-recovery.ignore-unclaimed-state";
+
 pub struct KafkaReader<T> {
     feeds: HashMap<SplitId, Feed>,
     /// The split that each partition is fetched for.
     owners: HashMap<Partition, SplitId>,
     /// What each restored split goes on as, if at all, until its first poll.
     resumed: HashMap<KafkaSplit, Option<KafkaSplit>>,
-    /// The ends of the partitions that are read, since checkpoints no longer hold those.
-    ended: Offsets,
     decode: Decode<T>,
     options: Options,
     policy: Policy,
@@ -47,7 +51,6 @@ impl<T: Data> KafkaReader<T> {
             feeds: HashMap::new(),
             owners: HashMap::new(),
             resumed: HashMap::new(),
-            ended: Offsets::new(),
             decode,
             options: options.clone(),
             policy: Policy::of(options)?,
@@ -65,20 +68,8 @@ impl<T: Data> KafkaReader<T> {
         out: &mut SourceOutput<T>,
         most: usize,
     ) -> Fallible<(Poll, usize)> {
-        if !self.feeds.contains_key(&id) && !self.prepare(id, split)? {
-            return Ok((Poll::Done, 0));
-        }
-        let feed = match self.feeds.entry(id) {
-            Entry::Occupied(feed) => feed.into_mut(),
-            Entry::Vacant(place) => {
-                let (consumer, waker) = (&self.surveyor.consumer, out.waker());
-                place.insert(Feed::open(
-                    consumer,
-                    split,
-                    self.background.watch(split, waker),
-                    waker,
-                )?)
-            }
+        let Some(feed) = self.feeds.get_mut(&id) else {
+            return Ok((self.open(id, split, out.waker())?, 0));
         };
         let _scope = notation::enter(Context {
             mode: Mode::Alone,
@@ -91,7 +82,9 @@ impl<T: Data> KafkaReader<T> {
         });
         let (step, taken) = feed.read(split, most, |it| give(it, (self.decode)(it), out))?;
         let resumed = match step {
-            Step::Poll(Poll::Done) => None,
+            Step::Poll(Poll::DoneForNow) => {
+                return self.close(id, &split.partition).map(|()| (Poll::DoneForNow, taken));
+            }
             Step::Poll(poll) => return Ok((poll, taken)),
             Step::Reopen => Some(KafkaSplit { last_record: None, ..split.clone() }),
             Step::Broken(cause, survey) => self.policy.after(&cause, split, &survey)?,
@@ -100,21 +93,27 @@ impl<T: Data> KafkaReader<T> {
         Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| Poll::More), taken))
     }
 
-    /// Makes a split ready for its feed, and says whether it has anything to read.
-    fn prepare(&mut self, id: SplitId, split: &mut KafkaSplit) -> Fallible<bool> {
-        match self.resumed.remove(split) {
+    /// Starts to fetch a split, unless it has ended.
+    fn open(&mut self, id: SplitId, split: &mut KafkaSplit, waker: &Waker) -> Fallible<Poll> {
+        let resumed = self.resumed.remove(split);
+        let is_new = resumed.is_none();
+        match resumed {
             Some(Some(resumed)) => *split = resumed,
-            Some(None) => return Ok(false),
+            Some(None) => return Ok(Poll::Done),
             None => {}
         }
         // A later split of the same partition is of a topic that has replaced the earlier one's.
         let owner = self.owners.get(&split.partition).copied();
-        if split.has_ended() || owner > Some(id) {
-            return Ok(false);
+        if owner > Some(id) {
+            return Ok(Poll::Done);
+        } else if split.has_ended() {
+            return Ok(Poll::DoneForNow);
         }
         owner.map_or(Ok(()), |earlier| self.close(earlier, &split.partition))?;
         self.owners.insert(split.partition.clone(), id);
-        Ok(true)
+        let watch = self.background.watch(split, waker);
+        self.feeds.insert(id, Feed::open(&self.surveyor.consumer, split, is_new, watch, waker)?);
+        Ok(Poll::Fetching)
     }
 
     fn close(&mut self, id: SplitId, partition: &Partition) -> Fallible {
@@ -128,14 +127,18 @@ impl<T: Data> KafkaReader<T> {
         let (partition, topics) = (&split.partition, &self.options.topics);
         if self.options.drops(&partition.topic)? {
             return Ok(None);
+        } else if split.has_ended() && self.options.bounded {
+            return Ok(Some(split.clone()));
         } else if !topics.includes(&partition.topic)? {
             return Err(lasting(format!(
                 "the snapshot reads partition {partition}, but its topic is not {topics}; to go on \
                  without it, add `.drop_topic({:?})` to the source",
                 partition.topic
             )));
-        } else if split.end.is_some() && !self.options.bounded {
-            return Err(no_longer_bounded());
+        }
+        let has_every_partition = split.keeps_finished && self.subtask.outlives_its_input;
+        if split.end.is_some() && !self.options.bounded && !has_every_partition {
+            return Err(lasting(NO_LONGER_BOUNDED));
         }
         let wanted = partition.clone();
         let ask = move |surveyor: &Surveyor| patiently(|| surveyor.survey(&[&wanted]));
@@ -178,11 +181,11 @@ impl<T: Data> SourceReader for KafkaReader<T> {
         out: &mut SourceOutput<T>,
     ) -> Fallible<Poll> {
         let (rate, room) = (self.options.rate.clone(), out.room());
-        let poll = paced(rate, room, |due| self.read(id, split, out, due))?;
-        if poll == Poll::Done && split.has_ended() {
-            self.ended.extend(split.end.map(|end| (split.partition.clone(), end)));
-        }
-        Ok(poll)
+        paced(rate, room, |due| self.read(id, split, out, due))
+    }
+
+    fn is_current(&mut self, since: Instant) -> bool {
+        self.feeds.is_empty() || self.background.has_surveyed_since(since)
     }
 
     fn restored(&mut self, split: &KafkaSplit) -> Fallible {
@@ -197,14 +200,8 @@ impl<T: Data> SourceReader for KafkaReader<T> {
 
     fn committed(&mut self, splits: &[KafkaSplit]) -> Fallible {
         if self.options.group().is_some() {
-            let mut offsets = self.ended.clone();
-            for split in splits {
-                match split.next {
-                    Some(next) => offsets.insert(split.partition.clone(), next),
-                    None => offsets.remove(&split.partition),
-                };
-            }
-            self.background.commit(offsets);
+            let offsets = splits.iter().filter_map(|it| Some((it.partition.clone(), it.next?)));
+            self.background.commit(offsets.collect());
         }
         Ok(())
     }

@@ -35,6 +35,9 @@ pub struct KafkaSplit {
     /// It tells logs apart where ids do not: after a truncation, or on a broker that has none.
     #[serde(default)]
     pub(super) last_record: Option<Fingerprint>,
+    /// Whether snapshots also have the partitions that a bounded read has finished.
+    #[serde(default)]
+    pub(super) keeps_finished: bool,
 }
 
 impl KafkaSplit {

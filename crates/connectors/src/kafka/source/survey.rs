@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use chainring_chain::Fallible;
 use parking_lot::Mutex;
@@ -13,6 +14,9 @@ use super::Partition;
 use super::lookup::{offsets_at, partition_count};
 use crate::kafka::Kafka;
 use crate::kafka::client::{ANSWER_TIME, Consumer};
+
+/// How long a topic is taken to be there, and the same, unless a request for it fails.
+const METADATA_LASTS: Duration = Duration::from_secs(5);
 
 /// One partition, as the brokers have it.
 #[derive(Clone, Debug)]
@@ -40,6 +44,7 @@ pub(super) struct Surveyor {
     cluster_id: OnceLock<Option<String>>,
     /// Of the topics that have given no trouble since they were last asked for.
     partition_counts: Mutex<BTreeMap<String, i32>>,
+    counted: Mutex<Instant>,
 }
 
 impl Surveyor {
@@ -49,6 +54,7 @@ impl Surveyor {
             offsets: kafka.offset_consumer()?,
             cluster_id: OnceLock::new(),
             partition_counts: Mutex::default(),
+            counted: Mutex::new(Instant::now()),
         })
     }
 
@@ -81,6 +87,10 @@ impl Surveyor {
     /// Asks only for the topics of partitions that are not known to be there.
     fn count_partitions(&self, partitions: &[&Partition]) -> KafkaResult<BTreeMap<String, i32>> {
         let mut counts = self.partition_counts.lock().clone();
+        if self.counted.lock().elapsed() >= METADATA_LASTS {
+            counts.clear();
+            *self.counted.lock() = Instant::now();
+        }
         let unknown = partitions.iter().filter(|it| !is_among(it, &counts));
         for topic in BTreeSet::from_iter(unknown.map(|it| &it.topic)) {
             let count = partition_count(&self.consumer, topic)?;

@@ -1,0 +1,83 @@
+//! A login that fails, against a broker that knows nothing but the start of SCRAM.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
+use chainring::Permanent;
+use chainring::io::Kafka;
+use chainring::source::{Discovery, Source};
+
+use crate::example;
+
+const LOGIN: [(&str, &str); 4] = [
+    ("security.protocol", "SASL_PLAINTEXT"),
+    ("sasl.mechanism", "SCRAM-SHA-512"),
+    ("sasl.username", "me"),
+    ("sasl.password", "wrong"),
+];
+
+/// Gives its address. It has the client hash its password so many times, and then refuses it.
+fn refusing_broker(iterations: u32) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            thread::spawn(move || serve(client, iterations));
+        }
+    });
+    address
+}
+
+fn serve(mut client: TcpStream, iterations: u32) -> io::Result<()> {
+    const METADATA: u8 = 3;
+    const SASL_HANDSHAKE: u8 = 17;
+    const API_VERSIONS: u8 = 18;
+    const SASL_AUTHENTICATE: u8 = 36;
+    const AUTHENTICATION_FAILED: u8 = 58;
+    let sized = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+    loop {
+        let mut length = [0; 4];
+        client.read_exact(&mut length)?;
+        let mut request = vec![0; u32::from_be_bytes(length) as usize];
+        client.read_exact(&mut request)?;
+        let text = String::from_utf8_lossy(&request);
+        let answer = match (request[1], text.split_once("n=me,r=")) {
+            (API_VERSIONS, _) => {
+                let newest = [(METADATA, 4), (SASL_HANDSHAKE, 1), (SASL_AUTHENTICATE, 0)];
+                let ranges = newest.map(|(key, version)| [0, key, 0, 0, 0, version, 0]);
+                [&[0, 0, newest.len() as u8 + 1], ranges.as_flattened(), &[0; 5]].concat()
+            }
+            (SASL_HANDSHAKE, _) => vec![0; 6],
+            (_, Some((_, nonce))) => {
+                let challenge = format!("r={nonce}more,s=c2FsdA==,i={iterations}");
+                [vec![0; 4], sized(challenge.as_bytes())].concat()
+            }
+            _ => [&[0, AUTHENTICATION_FAILED, 0, 14][..], b"wrong password", &[0; 4]].concat(),
+        };
+        let correlation_id = &request[4..8];
+        client.write_all(&sized(&[correlation_id, &answer].concat()))?;
+    }
+}
+
+#[test]
+fn a_refused_login_is_not_met_with_restarts() {
+    let kafka = Kafka::new(refusing_broker(4096));
+    let source = LOGIN.iter().fold(kafka, |it, (name, value)| it.set(*name, value)).source(["a"]);
+    let error = source.discover(&mut None, &mut Discovery::new(1)).unwrap_err();
+    assert!(error.is::<Permanent>() && error.to_string().contains("wrong password"), "{error}");
+}
+
+/// So many iterations keep the client's threads inside OpenSSL when the process exits.
+#[test]
+#[ignore = "needs the example `rollup`"]
+fn a_job_that_fails_during_a_login_exits_with_its_message() {
+    let address = refusing_broker(1_000_000);
+    let properties = LOGIN.map(|(name, value)| format!("{name}={value}")).join("&");
+    let mut rollup = example("rollup");
+    rollup.args("--time at --key by --sum amount --window 1s".split(' '));
+    let output = rollup.arg(format!("kafka://{address}/orders?{properties}")).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{}: {said}", output.status);
+    assert!(said.contains(&address), "{said}");
+}

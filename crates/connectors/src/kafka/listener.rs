@@ -1,0 +1,178 @@
+//! Hears what a client reports in the background: errors, log lines and failed deliveries.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use chainring_chain::{BoxError, Permanent, notice};
+use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use super::remarks;
+use crate::message::{lasting, no_such, printable};
+
+/// A client warns no more often than this.
+const QUIET_TIME: Duration = Duration::from_secs(30);
+
+pub(super) struct Listener {
+    brokers: String,
+    /// Whether the user has asked for the client's debug lines.
+    shows_debug: bool,
+    has_group: bool,
+    heard: Mutex<Heard>,
+    listening: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Heard {
+    /// A request that times out does not say why. This often does.
+    trouble: Option<Trouble>,
+    warned: Option<Instant>,
+    /// Whether a log line has come since this was last cleared.
+    logged: bool,
+    /// Why the first record that was not delivered was not, and its partition.
+    undelivered: Option<(KafkaError, i32)>,
+    topic_ids: HashMap<String, String>,
+}
+
+struct Trouble {
+    when: Instant,
+    reason: String,
+    is_refused_login: bool,
+}
+
+impl Listener {
+    pub fn new(brokers: String, shows_debug: bool, has_group: bool) -> Self {
+        let (heard, listening) = Default::default();
+        Self { brokers, shows_debug, has_group, heard, listening }
+    }
+
+    /// Calls `poll` until all that the client has said so far is heard.
+    pub fn listen(&self, poll: impl Fn()) {
+        let _alone = self.listening.lock();
+        // A poll gives nothing also when it has served an event, so one is not enough. And log
+        // lines go before errors, with a line for each attempt to connect.
+        loop {
+            (0..64).for_each(|_| poll());
+            if !std::mem::take(&mut self.heard.lock().logged) {
+                return;
+            }
+        }
+    }
+
+    /// The error for a request that has failed. It ends the job if a login has just been refused.
+    pub fn cannot(&self, action: impl Display, error: impl Display) -> BoxError {
+        let trouble = self.heard.lock().trouble.take_if(|it| it.when.elapsed() < QUIET_TIME);
+        let reason = trouble.as_ref().map(|it| format!("; {}", it.reason)).unwrap_or_default();
+        let text =
+            printable(format!("Kafka at {}: cannot {action}: {error}{reason}", self.brokers));
+        if trouble.is_some_and(|it| it.is_refused_login) { lasting(text) } else { text.into() }
+    }
+
+    /// The error for a topic that is not among the cluster's `topics`.
+    pub fn no_topic(&self, action: &str, topic: &str, topics: &[String]) -> BoxError {
+        let error = self.cannot(action, no_such("topic", topic, topics));
+        // A broker that has only just started may know no topics yet.
+        if topics.is_empty() { error } else { Permanent::new(error).into() }
+    }
+
+    pub fn warn(&self, trouble: impl Display) {
+        let mut heard = self.heard.lock();
+        if heard.warned.is_none_or(|when| when.elapsed() >= QUIET_TIME) {
+            heard.warned = Some(Instant::now());
+            notice::warn(format_args!("Kafka at {}: {trouble}", self.brokers));
+        }
+    }
+
+    /// The id that a source's consumer last saw a topic have. Brokers before Kafka 2.8 give none.
+    pub fn topic_id(&self, topic: &str) -> Option<String> {
+        self.heard.lock().topic_ids.get(topic).cloned()
+    }
+
+    pub fn undelivered(&self) -> Option<(KafkaError, i32)> {
+        self.heard.lock().undelivered.clone()
+    }
+}
+
+impl ClientContext for Listener {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        let mut heard = self.heard.lock();
+        heard.logged = true;
+        heard.topic_ids.extend(remarks::topic_id(line));
+        drop(heard);
+        match (level, facility) {
+            // The first comes again as an error. The second is about properties for the other end.
+            (_, "FAIL" | "CONFWARN") => {}
+            (RDKafkaLogLevel::Debug | RDKafkaLogLevel::Info | RDKafkaLogLevel::Notice, _) => {
+                if self.shows_debug {
+                    notice::info(format_args!("librdkafka: {facility} {line}"));
+                }
+            }
+            _ => notice::warn(format_args!("Kafka at {}: {line}", self.brokers)),
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        remarks::note_reason(reason);
+        match error.rdkafka_error_code() {
+            // None of these says anything new.
+            Some(Code::PartitionEOF | Code::AllBrokersDown | Code::AutoOffsetReset) => {}
+            // The client looks for its group's coordinator even if it has no use for one.
+            Some(Code::GroupAuthorizationFailed) if !self.has_group => {}
+            code => {
+                self.warn(reason);
+                let is_refused_login =
+                    code == Some(Code::Authentication) && remarks::is_refused_login(reason);
+                let (when, reason) = (Instant::now(), reason.to_owned());
+                self.heard.lock().trouble = Some(Trouble { when, reason, is_refused_login });
+            }
+        }
+    }
+}
+
+impl ConsumerContext for Listener {}
+
+impl ProducerContext for Listener {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, record)) = result {
+            self.heard
+                .lock()
+                .undelivered
+                .get_or_insert_with(|| (error.clone(), record.partition()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::consumer::Consumer as _;
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
+    use super::*;
+    use crate::Kafka;
+    use crate::delivery::GLANCE;
+
+    #[test]
+    fn a_refused_group_is_a_warning_only_if_the_user_has_named_it() {
+        let cluster = MockCluster::new(1).unwrap();
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+        cluster.request_errors(RDKafkaApiKey::FindCoordinator, &[refusal; 1000]);
+        let warns = |kafka: Kafka| {
+            let consumer = kafka.source_consumer().unwrap();
+            let code = Some(Code::GroupAuthorizationFailed);
+            let is_refusal = |error: KafkaError| error.rdkafka_error_code() == code;
+            while !consumer.poll(GLANCE).and_then(Result::err).is_some_and(is_refusal) {}
+            consumer.context().heard.lock().warned.is_some()
+        };
+        let kafka = Kafka::new(cluster.bootstrap_servers());
+        assert!(!warns(kafka.clone()));
+        assert!(warns(kafka.set("group.id", "mine")));
+    }
+}
