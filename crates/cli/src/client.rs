@@ -1,18 +1,18 @@
 //! Requests to a REST address, with errors that say what to do.
 
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::cell::Cell;
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use chainring_http::Address;
 use chainring_monitor::requests::{Errors, PREFIX};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{Response, StatusCode, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body, Proxy, RequestBuilder};
+use ureq::http::header::WWW_AUTHENTICATE;
+use ureq::http::{Response, StatusCode};
+use ureq::{Agent, Body, RequestBuilder};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Only for reading. A savepoint takes as long as it takes, and the job bounds that itself.
 const GET_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_ANSWER_BYTES: u64 = 256 << 20;
@@ -29,57 +29,30 @@ pub struct Target {
 
 impl Target {
     pub fn client(&self) -> Result<Client> {
-        let (url, uri) = base_url(&self.url)?;
+        let url: Address = self.url.parse()?;
         let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
         ensure!(
             token.is_none_or(|it| it.bytes().all(|byte| byte.is_ascii_graphic())),
             "a token is printable ASCII without spaces"
         );
-
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let local = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
-        #[allow(
-            deprecated,
-            reason = "the other provider adds minutes of compiling C to an install"
-        )]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .max_idle_connections(0)
-            .proxy(Proxy::try_from_env().filter(|_| !local))
-            .tls_config(tls.build());
-        Ok(Client { agent: config.build().into(), url, token: token.map(Into::into) })
+        let agent = url.agent().build().into();
+        Ok(Client { agent, url, token: token.map(Into::into), is_challenged: Cell::new(false) })
     }
 }
 
-/// An address as people type or paste it: without a scheme, with a slash or a page's `#route` at the end.
-fn base_url(typed: &str) -> Result<(String, Uri)> {
-    let address = typed.trim().split(['#', '?']).next().unwrap_or_default().trim_end_matches('/');
-    let url =
-        if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
-    let uri = url.parse::<Uri>().ok().filter(|uri| {
-        let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-        matches!(uri.scheme_str(), Some("http" | "https"))
-            && uri.host().is_some_and(|host| !is_port(host))
-    });
-    let uri =
-        uri.with_context(|| format!("`{typed}` is not an address such as http://127.0.0.1:8081"))?;
-    Ok((url, uri))
-}
+type Answer = Result<Response<Body>, ureq::Error>;
 
 /// A connection to a REST address, ours or Flink's.
 pub struct Client {
     agent: Agent,
-    url: String,
+    url: Address,
     token: Option<String>,
+    /// Whether a chainring job has asked for the token. Nothing else gets it.
+    is_challenged: Cell<bool>,
 }
 
 impl Client {
-    /// The address, as requests use it.
-    pub fn url(&self) -> &str {
+    pub fn url(&self) -> &Address {
         &self.url
     }
 
@@ -90,41 +63,51 @@ impl Client {
 
     /// Reads a path with its query. `None` is the answer 404.
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        let request = self
-            .agent
-            .get(format!("{}{path}", self.url))
-            .config()
-            .timeout_global(Some(GET_TIMEOUT))
-            .build();
-        self.read(self.authorised(request).call())
+        let send = || {
+            let request = self.agent.get(self.url.url_of(path));
+            self.authorised(request.config().timeout_global(Some(GET_TIMEOUT)).build()).call()
+        };
+        // A server may close a kept connection just as it is used again.
+        let twice = || send().or_else(|error| if is_closed(&error) { send() } else { Err(error) });
+        self.read(self.meeting_challenge(twice))
     }
 
     /// Calls one of chainring's own routes, and waits for its outcome.
     pub fn post_own<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
-        let request = self
-            .agent
-            .post(format!("{}{PREFIX}{route}", self.url))
-            .content_type("application/json");
-        self.read(self.authorised(request).send(serde_json::to_vec(body)?))?
-            .ok_or_else(|| self.not_ours())
+        let (url, body) = (self.url.url_of(&format!("{PREFIX}{route}")), serde_json::to_vec(body)?);
+        let send =
+            || self.authorised(self.agent.post(&url)).content_type("application/json").send(&body);
+        self.read(self.meeting_challenge(send))?.ok_or_else(|| self.not_ours())
+    }
+
+    /// Sends a request again, with the token, if a job has refused it for the lack of one.
+    fn meeting_challenge(&self, send: impl Fn() -> Answer) -> Answer {
+        let response = send()?;
+        let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
+        let is_ours = challenge.is_some_and(|it| it.contains("realm=\"chainring\""));
+        let is_refused = is_ours && response.status() == StatusCode::UNAUTHORIZED;
+        if is_refused && !self.is_challenged.replace(true) && self.token.is_some() {
+            return send();
+        }
+        Ok(response)
     }
 
     fn authorised<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
-        match &self.token {
+        match self.token.as_ref().filter(|_| self.is_challenged.get()) {
             Some(token) => request.header("authorization", format!("Bearer {token}")),
             None => request,
         }
     }
 
-    fn read<T: DeserializeOwned>(
-        &self,
-        response: Result<Response<Body>, ureq::Error>,
-    ) -> Result<Option<T>> {
+    fn read<T: DeserializeOwned>(&self, response: Answer) -> Result<Option<T>> {
         let mut response = response.map_err(|error| self.unreachable(error))?;
         let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
         let body = body.map_err(|error| self.unreachable(error))?;
         match response.status() {
             StatusCode::NOT_FOUND => Ok(None),
+            StatusCode::UNAUTHORIZED if !self.is_challenged.get() => {
+                bail!(self.url.explain_unauthorized())
+            }
             StatusCode::UNAUTHORIZED if self.token.is_some() => {
                 bail!("{} refused the token", self.url)
             }
@@ -142,10 +125,7 @@ impl Client {
     }
 
     fn unreachable(&self, error: ureq::Error) -> anyhow::Error {
-        let cause = match error {
-            ureq::Error::Io(error) => error.to_string(),
-            error => error.to_string(),
-        };
+        let cause = chainring_http::explain(error);
         anyhow!(
             "no answer from {}: {cause}\nIs the job running, and was it started with --ui?",
             self.url
@@ -160,30 +140,7 @@ impl Client {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::base_url;
-
-    #[test]
-    fn addresses_are_taken_as_people_paste_them() {
-        for typed in [
-            "http://localhost:8081",
-            "localhost:8081",
-            " http://localhost:8081/ ",
-            "localhost:8081/#/job/1",
-        ] {
-            assert_eq!(base_url(typed).unwrap().0, "http://localhost:8081");
-        }
-        assert_eq!(base_url("https://localhost/jobs/a/").unwrap().0, "https://localhost/jobs/a");
-    }
-
-    #[test]
-    fn what_is_no_address_is_named() {
-        for typed in ["", "8081", ":8081", "ftp://localhost", "two words", "./checkpoints/a b"] {
-            assert!(
-                base_url(typed).unwrap_err().to_string().contains("is not an address"),
-                "{typed}"
-            );
-        }
-    }
+fn is_closed(error: &ureq::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    matches!(error, ureq::Error::Io(it) if matches!(it.kind(), BrokenPipe | ConnectionReset | UnexpectedEof))
 }

@@ -115,6 +115,20 @@ fn a_token_comes_from_the_flag_or_the_environment() {
 }
 
 #[test]
+fn a_login_in_the_address_is_sent_but_never_shown() {
+    let site = Site::serve(|_| {
+        let challenge = "WWW-Authenticate: Basic realm=\"proxy\"";
+        format!("HTTP/1.1 401 -\r\n{challenge}\r\nContent-Length: 0\r\n\r\n")
+    });
+    let url = format!("http://me:hunter2%40@{}", site.address);
+    let output = command(&["top", &url]).env("CHAINRING_TOKEN", "secret").output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.contains(&format!("http://{} refused the login", site.address)), "{message}");
+    // `me:hunter2@`, and not the token.
+    assert_eq!(site.lines("authorization"), ["authorization: Basic bWU6aHVudGVyMkA="]);
+}
+
+#[test]
 fn an_address_that_is_no_job_is_called_so() {
     let answers = [
         ("", "was it started with --ui?"),

@@ -26,13 +26,17 @@ fn served(sample: Sample) -> Server {
 }
 
 fn flink(jobs: &[&[Vertex]]) -> String {
+    flink_site(jobs).address
+}
+
+fn flink_site(jobs: &[&[Vertex]]) -> Site {
     let cluster = Cluster::of(jobs);
     let respond = move |target: &str| {
         let (status, body) =
             cluster.answer(target).map_or((404, String::new()), |it| (200, it.to_string()));
         format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n\r\n{body}", body.len())
     };
-    Site::serve(respond).address
+    Site::serve(respond)
 }
 
 #[test]
@@ -107,4 +111,14 @@ fn top_and_explain_read_flink_and_the_rest_say_that_they_cannot() {
         [succeeds(&["top", &address]), succeeds(&["explain", &address])].join("\n")
     );
     fails(&["cancel", &address], "Only doctor, top and explain work on a Flink cluster");
+}
+
+#[test]
+fn a_wide_flink_job_is_read_over_one_connection_and_without_the_token() {
+    let site = flink_site(&[&[vertex("", &["Source: orders", "parse"], 200)]]);
+    let output = command(&["doctor", &site.address]).env("CHAINRING_TOKEN", "secret").output();
+    assert!(output.unwrap().status.success());
+    assert!(site.lines("GET").len() > 20);
+    assert_eq!(site.lines("authorization"), [""; 0]);
+    assert_eq!(site.connections(), 1);
 }

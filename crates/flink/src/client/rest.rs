@@ -3,18 +3,17 @@
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
-use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
+use chainring_http::Address;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use ureq::http::{Response, Uri};
-use ureq::{Agent, Body, Proxy, SendBody};
+use ureq::http::{Response, StatusCode};
+use ureq::{Agent, Body, SendBody};
 
 use crate::{Error, Result};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const GET_TIMEOUT: Duration = Duration::from_secs(20);
 /// For uploading a jar, and for running its `main`.
 const POST_TIMEOUT: Duration = Duration::from_secs(600);
@@ -22,50 +21,28 @@ const POST_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Clone)]
 pub(super) struct Rest {
     agent: Agent,
-    pub url: String,
+    pub url: Address,
 }
 
 impl Rest {
-    /// Takes the address as people paste it: without a scheme, or with the web page's `#route`.
     pub fn new(typed: &str) -> Result<Self> {
-        let address = typed.trim().split('#').next().unwrap_or_default().trim_end_matches('/');
-        let url =
-            if address.contains("://") { address.into() } else { format!("http://{address}") };
-        let uri = url.parse::<Uri>().unwrap_or_default();
-        let host = match (uri.scheme_str(), uri.host()) {
-            (Some("http"), Some(host)) => host.trim_matches(['[', ']']),
-            (Some("https"), _) => {
-                let advice = "write a jar with --flink-jar, and submit that with `flink run`";
-                return Err(Error(format!("--flink does not speak https; {advice}")));
-            }
-            _ => {
-                return Err(Error(format!(
-                    "--flink {typed} is not an address such as http://HOST:8081"
-                )));
-            }
-        };
-        let is_local = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(POST_TIMEOUT))
-            .max_idle_connections(0)
-            .proxy(Proxy::try_from_env().filter(|_| !is_local));
+        let url: Address = typed.parse().map_err(|error| Error(format!("--flink {error}")))?;
+        let config = url.agent().timeout_global(Some(POST_TIMEOUT));
         Ok(Self { agent: config.build().into(), url })
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        let request = self.agent.get(format!("{}{path}", self.url));
+        let request = self.agent.get(self.url.url_of(path));
         self.read(request.config().timeout_global(Some(GET_TIMEOUT)).build().call())
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        let request = self.agent.post(format!("{}{path}", self.url));
+        let request = self.agent.post(self.url.url_of(path));
         self.read(request.content_type("application/json").send("{}"))
     }
 
     pub fn delete(&self, path: &str) -> Result<IgnoredAny> {
-        self.read(self.agent.delete(format!("{}{path}", self.url)).call())
+        self.read(self.agent.delete(self.url.url_of(path)).call())
     }
 
     pub fn upload_jar<T: DeserializeOwned>(&self, jar: &Path) -> Result<T> {
@@ -78,7 +55,7 @@ impl Rest {
         let tail = format!("\r\n--{boundary}--\r\n");
         let opened = File::open(jar).and_then(|file| Ok((file.metadata()?.len(), file)));
         let (size, file) = opened.map_err(Error::cannot("read the jar"))?;
-        let request = self.agent.post(format!("{}/jars/upload", self.url));
+        let request = self.agent.post(self.url.url_of("/jars/upload"));
         let request = request
             .content_type(format!("multipart/form-data; boundary={boundary}"))
             .header("Content-Length", size + (head.len() + tail.len()) as u64);
@@ -97,7 +74,11 @@ impl Rest {
 
         let url = &self.url;
         let answer = sent.and_then(|mut it| Ok((it.status(), it.body_mut().read_to_vec()?)));
+        let answer = answer.map_err(chainring_http::explain);
         let (status, body) = answer.map_err(Error::cannot(format_args!("reach Flink at {url}")))?;
+        if status == StatusCode::UNAUTHORIZED {
+            return Err(Error(url.explain_unauthorized()));
+        }
         let foreign =
             |_| Error(format!("{url} does not answer as Flink's REST API does ({status})"));
         if status.is_success() {
@@ -120,15 +101,6 @@ pub(super) fn root_cause(trace: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn takes_an_address_as_it_is_pasted() {
-        for typed in ["flink:8081", " http://flink:8081/ ", "http://flink:8081/#/overview"] {
-            assert_eq!(Rest::new(typed).unwrap().url, "http://flink:8081");
-        }
-        assert!(Rest::new("https://flink").err().unwrap().0.contains("--flink-jar"));
-        assert!(Rest::new("no address").err().unwrap().0.contains("not an address"));
-    }
 
     #[test]
     fn a_trace_is_cut_to_its_cause() {

@@ -19,7 +19,10 @@ fn an_unreachable_cluster_is_named() {
     // The listener is dropped, so nothing is there.
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let (desk, cause) = (Desk::new(), format!("cannot reach Flink at http://{address}"));
-    assert_fails(&mut desk.command(&format!("flink-trials endless --flink {address}")), &[&cause]);
+    for login in ["", "me:hunter2@"] {
+        let line = format!("flink-trials endless --flink {login}{address}");
+        assert_fails(&mut desk.command(&line), &[&cause]);
+    }
 }
 
 #[test]

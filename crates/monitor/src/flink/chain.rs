@@ -21,7 +21,7 @@ pub(super) fn parse(
     description: &str,
     is_operator: impl Fn(&str) -> bool,
 ) -> Vec<Link> {
-    let mut links = tree(description);
+    let (name, mut links) = (without_index(name), tree(description));
     // Flink can be set to describe a chain on one line, and did so before 1.15.
     if links.len() == 1 && name.contains(ARROW) && !is_operator(name) {
         let link = |(place, name): (usize, &str)| Link {
@@ -33,6 +33,12 @@ pub(super) fn parse(
     }
     name_links(name, &mut links);
     links
+}
+
+/// `pipeline.vertex-name-include-index-prefix` puts `[vertex-3]` before the name, and in no metric.
+fn without_index(name: &str) -> &str {
+    let split = name.strip_prefix("[vertex-").and_then(|rest| rest.split_once(']'));
+    split.filter(|(index, _)| index.parse::<usize>().is_ok()).map_or(name, |(_, rest)| rest)
 }
 
 /// Reads lines such as `:  +- parse`, in which each level takes three characters.
@@ -127,6 +133,14 @@ mod tests {
             "Window(Tumbling(5), EventTimeTrigger)<br/>second line<br/>+- out<br/>",
             &[("sum", None), ("out", Some(0))],
         );
+    }
+
+    #[test]
+    fn the_index_of_a_vertex_is_no_part_of_its_head() {
+        let expected = [("Source: a", None), ("b", Some(0))];
+        check("[vertex-12]Source: a -> b", "Source: a<br/>+- b<br/>", &expected);
+        check("[vertex-0]Source: a -> b", "Source: a -&gt; b", &expected);
+        check("[vertex-a]b", "[vertex-a]b<br/>", &[("[vertex-a]b", None)]);
     }
 
     #[test]
