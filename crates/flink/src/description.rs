@@ -23,8 +23,12 @@ pub(crate) struct Description {
     pub settings: Config,
     /// Beats the cluster's configuration.
     pub flink_config: Config,
-    /// Yields to the cluster's configuration.
-    pub flink_defaults: Config,
+    /// A savepoint of Flink's to start from, unless `flink run` names another.
+    pub savepoint: Option<String>,
+    /// Names that savepoint, or the one whose state is in the jar.
+    pub origin: Option<String>,
+    /// Whether state is in the jar.
+    pub has_state: bool,
     pub operators: Vec<Operator>,
 }
 

@@ -15,7 +15,9 @@ mod state;
 mod totals;
 mod worker;
 
-pub use client::{Cluster, Ending, Jar, Kit, Run, Status, check_portable};
+pub use client::{
+    Cluster, Ending, Jar, Kit, Run, Start, Status, Submitted, check_not_on_flink, check_portable,
+};
 pub use worker::Worker;
 
 /// Why a job could not be packaged or submitted, or why it failed. The message holds the cause.

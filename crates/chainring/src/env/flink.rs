@@ -1,10 +1,11 @@
 //! The way to a Flink cluster, and the way back in when Flink starts this program as a worker.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chainring_chain::notice;
-use chainring_flink::{Cluster, Ending, Jar, Kit, Status, Worker};
+use chainring_flink::{Cluster, Ending, Jar, Kit, Start, Status, Submitted, Worker};
 use chainring_local::Totals;
 use chainring_plan::{Origin, Plan, keys};
 
@@ -24,6 +25,12 @@ impl FlinkFlags {
     pub fn is_wanted(&self) -> bool {
         self.url.is_some() || self.jar.is_some()
     }
+}
+
+/// The program's name and arguments, wherever it runs.
+pub(super) fn command_line() -> Result<impl Iterator<Item = OsString>> {
+    let from_flink = Worker::arguments().map_err(Error::flink)?;
+    Ok(std::env::args_os().chain(from_flink.into_iter().map(OsString::from)))
 }
 
 impl Env {
@@ -58,17 +65,20 @@ impl Env {
         let cluster = cluster.transpose().map_err(Error::flink)?;
         let kit = Kit::find(&plan).map_err(Error::flink)?;
         cluster.iter().try_for_each(|it| it.check(&plan, &kit)).map_err(Error::flink)?;
-        let restored = match plan.settings.get(&keys::RECOVERY_PATH) {
-            Some(path) => chainring_local::read_savepoint(&path, &plan).map_err(Error::host)?,
-            None => None,
-        };
-        let jar = Jar::package(&kit, &plan, &flags.own_arguments, restored.as_deref());
+        let start = Start::find(&plan.settings, |it| chainring_local::read_savepoint(it, &plan));
+        let jar = Jar::package(&kit, &plan, &flags.own_arguments, start.map_err(Error::flink)?);
         let jar = jar.map_err(Error::flink)?;
         flags.flink.jar.iter().try_for_each(|path| jar.save(path)).map_err(Error::flink)?;
         let run = cluster.map(|it| it.submit(&jar)).transpose().map_err(Error::flink)?;
-        drop((jar, restored));
+        drop(jar);
 
-        let Some(run) = run else { std::process::exit(0) };
+        let run = match run {
+            None => std::process::exit(0),
+            Some(Submitted::Running(run)) => run,
+            Some(Submitted::AlreadyFinished) => {
+                return Ok(Report::new(&plan, &Totals::default(), Some(Outcome::Finished)));
+            }
+        };
         SUBMITTED.store(true, Ordering::Relaxed);
         notice::info(format_args!("submitted to Flink: {}", run.page()));
         if flags.flink.detach {

@@ -50,6 +50,7 @@ impl Env {
         if let Some(consent) = flags.tune {
             terminal::print_and_exit(&tune::report(program, plan, consent)?);
         }
+        chainring_flink::check_not_on_flink(&plan.settings).map_err(Error::flink)?;
         show_plan(&plan);
         #[cfg(feature = "failpoints")]
         if flags.owns_process {

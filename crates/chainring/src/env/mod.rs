@@ -76,7 +76,7 @@ impl Env {
     pub fn from_args_with<A, E: fmt::Display>(
         parse: impl FnOnce(Vec<OsString>) -> Result<A, E>,
     ) -> Result<(Self, A)> {
-        let (flags, settings, rest) = Flags::take(std::env::args_os())?;
+        let (flags, settings, rest) = Flags::take(flink::command_line()?)?;
         let parsed = parse(rest).map_err(|error| error.to_string());
         if flags.help {
             terminal::print_and_exit(&flags::help(parsed.err().as_deref()));

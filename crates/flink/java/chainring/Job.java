@@ -5,6 +5,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 
 /** The job in this jar, as {@code description.rs} writes it. */
@@ -16,7 +17,9 @@ record Job(
         List<String> arguments,
         Map<String, String> settings,
         Map<String, String> flinkConfig,
-        Map<String, String> flinkDefaults,
+        String savepoint,
+        String origin,
+        boolean hasState,
         List<Operator> operators) {
 
     record Operator(
@@ -49,6 +52,11 @@ record Job(
         } catch (IOException error) {
             throw new UncheckedIOException(error);
         }
+    }
+
+    /** The ids of the operators with state, one a line. They tell this job from others. */
+    String stateIds() {
+        return operators.stream().filter(it -> it.state != null).map(Operator::uid).sorted().collect(Collectors.joining("\n"));
     }
 
     Operator operator(int index) {

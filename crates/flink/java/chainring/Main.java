@@ -41,10 +41,12 @@ public final class Main {
         }
 
         var env = StreamExecutionEnvironment.getExecutionEnvironment();
-        Map<String, String> config = new HashMap<>(job.flinkDefaults());
-        config.keySet().removeAll(env.getConfiguration().toMap().keySet());
-        config.putAll(job.flinkConfig());
-        env.configure(Configuration.fromMap(config));
+        var stated = Configuration.fromMap(env.getConfiguration().toMap());
+        var config = Configuration.fromMap(job.flinkConfig());
+        stated.addAll(config);
+        config.addAll(Defaults.given(stated));
+        config.addAll(Resumption.settings(job, stated));
+        env.configure(config);
 
         Main main = new Main();
         job.operators().forEach(operator -> env.addOperator(main.declare(operator)));

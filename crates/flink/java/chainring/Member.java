@@ -7,6 +7,8 @@ import org.apache.flink.runtime.checkpoint.SavepointType;
 import org.apache.flink.runtime.state.CheckpointStreamFactory;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
+import org.apache.flink.runtime.state.memory.MemCheckpointStreamFactory;
+import org.apache.flink.runtime.state.storage.JobManagerCheckpointStorage;
 import org.apache.flink.streaming.api.operators.*;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -49,6 +51,8 @@ final class Member extends AbstractStreamOperator<byte[]>
     private transient MemberState state;
     private transient boolean saving;
     private transient boolean stopping;
+    /** The bytes of state that the snapshot under way has room for. */
+    private transient long room;
 
     private Member(int index, StreamOperatorParameters<byte[]> parameters) {
         super(parameters);
@@ -116,6 +120,8 @@ final class Member extends AbstractStreamOperator<byte[]>
             long checkpoint, long time, CheckpointOptions options, CheckpointStreamFactory streams) throws Exception {
         saving = options.getCheckpointType().isSavepoint();
         stopping = options.getCheckpointType() instanceof SavepointType savepoint && savepoint.isSynchronous();
+        room = streams instanceof MemCheckpointStreamFactory ? JobManagerCheckpointStorage.DEFAULT_MAX_STATE_SIZE : Long.MAX_VALUE;
+        worker.progress.snapshotting(checkpoint, options);
         return super.snapshotState(checkpoint, time, options, streams);
     }
 
@@ -123,10 +129,12 @@ final class Member extends AbstractStreamOperator<byte[]>
     public void snapshotState(StateSnapshotContext context) throws Exception {
         byte[] purpose = saving ? new byte[] {(byte) (stopping ? 1 : 0)} : new byte[0];
         var request = new Frame(Kind.SNAPSHOT, operator.index(), context.getCheckpointId(), purpose);
-        if (state != null) {
-            state.store(request, context);
-        } else {
+        if (state == null) {
             worker.call(request);
+        } else if (state.store(request, context) > room) {
+            // Flink would restart the job, which would then come to the same state.
+            throw worker.giveUp("the state of `" + operator.name() + "` has outgrown the " + (room >> 20)
+                    + " MB that a JobManager keeps in memory for a subtask; give the job a --checkpoint-dir");
         }
     }
 
@@ -134,7 +142,7 @@ final class Member extends AbstractStreamOperator<byte[]>
     public void notifyCheckpointComplete(long checkpoint) throws Exception {
         super.notifyCheckpointComplete(checkpoint);
         if (feeder != null) {
-            worker.call(new Frame(Kind.COMMIT, checkpoint));
+            worker.commit(checkpoint);
         }
     }
 

@@ -4,6 +4,7 @@ import chainring.Frame.Kind;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
+import java.util.concurrent.atomic.LongAdder;
 import org.apache.flink.api.common.state.BroadcastState;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
@@ -53,16 +54,23 @@ final class MemberState {
         }
     }
 
-    /** Blocks come in the order of their groups and are written at once, so the heap never holds them all. */
-    void store(Frame request, StateSnapshotContext context) throws Exception {
+    /**
+     * Blocks come in the order of their groups and are written at once, so the heap never holds them all.
+     *
+     * @return the bytes of the keyed or of the other state, whichever is larger, as Flink limits each
+     */
+    long store(Frame request, StateSnapshotContext context) throws Exception {
         items.clear();
+        LongAdder keyed = new LongAdder(), other = new LongAdder();
         worker.call(request, part -> {
+            (part.kind() == Kind.BLOCK ? keyed : other).add(part.body().length);
             switch (part.kind()) {
                 case ITEM -> items.add(part.body());
                 case SHARED -> shared.put(ONLY_KEY, part.body());
                 default -> write(context.getRawKeyedOperatorStateOutput(), part);
             }
         });
+        return Math.max(keyed.sum(), other.sum());
     }
 
     /** A group's stream does not end with the group, so each block says how many follow it. */

@@ -92,7 +92,7 @@ final class Reader implements SourceReader<byte[], Split> {
 
     @Override
     public void notifyCheckpointComplete(long checkpoint) throws IOException {
-        worker.call(new Frame(Kind.COMMIT, checkpoint));
+        worker.commit(checkpoint);
     }
 
     @Override

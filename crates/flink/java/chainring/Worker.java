@@ -37,8 +37,10 @@ final class Worker {
     private static final Map<StreamTask<?, ?>, Worker> BY_TASK = new ConcurrentHashMap<>();
 
     final Network network;
+    final Progress progress;
     private final StreamTask<?, ?> task;
     private final Environment env;
+    private final Startup startup;
     private final WorkerProcess process = new WorkerProcess();
     private final Figures figures;
     private final AtomicBoolean showingWatermarks = new AtomicBoolean();
@@ -50,15 +52,17 @@ final class Worker {
         this.task = task;
         env = task.getEnvironment();
         network = new Network(task);
+        progress = new Progress(env);
         figures = new Figures(env);
         try {
+            startup = new Startup(env);
             // A cancel closes this, and so does the end of a task whose operators were never opened.
             task.getCancelables().registerCloseable(() -> {
                 BY_TASK.remove(task);
                 process.close();
             });
-        } catch (IOException cancelled) {
-            throw new UncheckedIOException(cancelled);
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
         }
     }
 
@@ -79,6 +83,7 @@ final class Worker {
 
     /** Restores and opens the chain. From now on, another thread gives the head its notices. */
     void open(Consumer<Frame> notices) throws IOException {
+        progress.opening();
         if (env.getTaskStateManager().getRestoreCheckpointId().isEmpty()) {
             for (int member : figures.members()) {
                 sendPackagedState(member);
@@ -132,11 +137,24 @@ final class Worker {
         }
     }
 
-    /** As in the embedded host, a job is not restarted if it cannot even start, or for a bad record. */
+    void commit(long checkpoint) throws IOException {
+        startup.checkpointComplete();
+        progress.committing();
+        call(new Frame(Kind.COMMIT, checkpoint));
+    }
+
+    /** Fails the job for good. Thrown in a snapshot, the exception alone would be wrapped beyond recognition. */
+    RuntimeException giveUp(String message) {
+        RuntimeException failure = hopeless(message);
+        env.failExternally(failure);
+        return failure;
+    }
+
+    /** As in the embedded host, a job is not restarted if it cannot even start, or if that would not help. */
     void fail(Frame failure, boolean starting) throws IOException {
         String message = new String(failure.body(), StandardCharsets.UTF_8);
-        if (failure.number() == LASTING || starting && env.getTaskInfo().getAttemptNumber() == 0) {
-            throw hopeless(message);
+        if (failure.number() == LASTING || starting && startup.isErrorFinal()) {
+            throw giveUp(message);
         }
         throw new IOException(message);
     }
@@ -189,7 +207,7 @@ final class Worker {
             process.start(Path.of(env.getTaskManagerInfo().getTmpDirectories()[0]));
         } catch (IOException broken) {
             IOException explained = process.explain(broken);
-            if (process.gaveUp() && env.getTaskInfo().getAttemptNumber() == 0) {
+            if (process.gaveUp() && startup.isErrorFinal()) {
                 throw hopeless(explained.getMessage());
             }
             throw explained;

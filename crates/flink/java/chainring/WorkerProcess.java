@@ -10,9 +10,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Deque;
-import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.core.fs.CloseableRegistry;
 import org.apache.flink.util.IOUtils;
@@ -37,8 +35,11 @@ final class WorkerProcess implements Closeable {
     void start(Path temporary) throws IOException {
         // Not under `temporary`, as the path of a socket must be short. Only its owner can enter it.
         Path folder = Files.createTempDirectory("chainring-"), socket = folder.resolve("socket");
+        // They may hold passwords, and any user can read a command line.
+        Path arguments = folder.resolve("arguments");
         try (var binary = new Binary(); var server = ServerSocketChannel.open(StandardProtocolFamily.UNIX)) {
             resources.registerCloseable(server);
+            Files.write(arguments, Job.JSON.writeValueAsBytes(Job.CURRENT.arguments()));
             server.bind(UnixDomainSocketAddress.of(socket));
             Process started = spawn(binary.unpack(temporary), socket);
             process = started;
@@ -56,14 +57,13 @@ final class WorkerProcess implements Closeable {
             notices = reader(accept(server));
         } finally {
             Files.deleteIfExists(socket);
+            Files.deleteIfExists(arguments);
             Files.delete(folder);
         }
     }
 
     private static Process spawn(Path binary, Path socket) throws IOException {
-        List<String> command = new ArrayList<>(List.of(binary.toString()));
-        command.addAll(Job.CURRENT.arguments());
-        var builder = new ProcessBuilder(command).redirectOutput(ProcessBuilder.Redirect.INHERIT);
+        var builder = new ProcessBuilder(binary.toString()).redirectOutput(ProcessBuilder.Redirect.INHERIT);
         builder.environment().put("CHAINRING_FLINK_SOCKET", socket.toString());
         File directory = new File(Job.CURRENT.directory());
         builder.directory(directory.isDirectory() ? directory : null);

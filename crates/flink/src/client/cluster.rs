@@ -3,15 +3,32 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use chainring_plan::{Plan, counted};
+use chainring_chain::notice;
+use chainring_plan::{Plan, counted, keys};
 use serde::Deserialize;
+use serde_json::Value;
 
+use super::config::uri;
 use super::rest::Rest;
 use super::{Jar, Kit, Run, minor_version};
 use crate::{Error, Result};
 
 /// A job that has just ended takes a moment to give its slots back.
 const SLOT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// The parameter by which a job tells its checkpoint directory. See `Progress.java`.
+const DIRECTORY_PARAMETER: &str = "chainring.checkpoint-dir";
+
+/// What `Resumption.java` throws for a job that has nothing left to do.
+const FINISHED: &str = "chainring.Resumption$Finished: ";
+
+/// What became of a submission.
+pub enum Submitted {
+    /// Flink has taken it.
+    Running(Run),
+    /// Its checkpoint directory records that it has run to its end.
+    AlreadyFinished,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -58,11 +75,42 @@ impl Cluster {
                  --flink-jar, and submit that with `flink run`"
             )));
         }
+        plan.settings
+            .get(&keys::CHECKPOINT_DIR)
+            .map_or(Ok(()), |it| self.check_unused(&uri(&it)))?;
         // The first two start TaskManagers on demand, and the last makes do with what there is.
         let is_elastic = has("execution.target", "kubernetes")
             || has("execution.target", "yarn")
             || has("jobmanager.scheduler", "adaptive");
         if is_elastic { Ok(()) } else { self.check_slots(plan.required_slots()) }
+    }
+
+    /// A second job would resume from the first one's checkpoint, and both would write.
+    fn check_unused(&self, directory: &str) -> Result {
+        #[derive(Deserialize)]
+        struct Jobs {
+            jobs: Vec<Job>,
+        }
+        #[derive(Deserialize)]
+        struct Job {
+            jid: String,
+            state: String,
+        }
+
+        let Jobs { jobs } = self.rest.get("/jobs/overview")?;
+        let has_ended = |job: &Job| ["FINISHED", "FAILED", "CANCELED"].contains(&&*job.state);
+        for Job { jid, .. } in jobs.iter().filter(|job| !has_ended(job)) {
+            let config: Value = self.rest.get(&format!("/jobs/{jid}/config"))?;
+            let theirs = config["execution-config"]["user-config"][DIRECTORY_PARAMETER].as_str();
+            if theirs.is_some_and(|it| it.trim_end_matches('/') == directory.trim_end_matches('/'))
+            {
+                return Err(Error(format!(
+                    "the checkpoint directory {directory} is in use by job {jid}; stop or cancel \
+                     that, or give this one a directory of its own"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn check_slots(&self, needed: usize) -> Result {
@@ -86,7 +134,7 @@ impl Cluster {
     }
 
     /// Starts the job.
-    pub fn submit(self, jar: &Jar) -> Result<Run> {
+    pub fn submit(self, jar: &Jar) -> Result<Submitted> {
         #[derive(Deserialize)]
         struct Uploaded {
             filename: String,
@@ -101,6 +149,15 @@ impl Cluster {
         let started = self.rest.post(&format!("{route}/run"));
         // Flink has its own copy by now. One left behind is no reason to disown a running job.
         let _ = self.rest.delete(&route);
-        started.map(|Started { jobid }| Run::new(self.rest, jobid))
+        match started {
+            Ok(Started { jobid }) => Ok(Submitted::Running(Run::new(self.rest, jobid))),
+            Err(Error(refusal)) => {
+                let Some((_, why)) = refusal.split_once(FINISHED) else {
+                    return Err(Error(refusal));
+                };
+                notice::info(format_args!("{why}"));
+                Ok(Submitted::AlreadyFinished)
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use chainring_plan::{Settings, keys};
 use crate::description::Config;
 
 /// With other values, a job would lose output or the plan would not hold.
-const PINNED: [(&str, &str); 8] = [
+const PINNED: [(&str, &str); 10] = [
     // BATCH takes no checkpoints, so nothing would be committed.
     ("execution.runtime-mode", "STREAMING"),
     ("execution.checkpointing.mode", "EXACTLY_ONCE"),
@@ -15,6 +15,10 @@ const PINNED: [(&str, &str); 8] = [
     ("execution.checkpointing.approximate-local-recovery", "false"),
     // The last commit needs a checkpoint.
     ("execution.checkpointing.checkpoints-after-tasks-finish", "true"),
+    // Or a job that fails or is cancelled would take its state with it.
+    ("execution.checkpointing.externalized-checkpoint-retention", "RETAIN_ON_CANCELLATION"),
+    // The next submission looks for the checkpoints in the folder of their job.
+    ("execution.checkpointing.create-subdir", "true"),
     // The workers hold the state. RocksDB may claim the raw keyed stream for its timers.
     ("state.backend.type", "hashmap"),
     ("state.changelog.enabled", "false"),
@@ -44,24 +48,6 @@ pub(super) fn overrides(settings: &Settings) -> Config {
     config
 }
 
-/// What holds unless the cluster, or `flink run`, says otherwise.
-pub(super) fn defaults(settings: &Settings, flink_savepoint: Option<&str>) -> Config {
-    // Sinks commit only at checkpoints.
-    let mut config = owned([(keys::CHECKPOINT_INTERVAL.name, "5 s")]);
-    if settings.get(&keys::CHECKPOINT_DIR).is_some() {
-        let retention = "execution.checkpointing.externalized-checkpoint-retention";
-        config.extend(owned([(retention, "RETAIN_ON_CANCELLATION")]));
-    } else if !has_interval(settings) && settings.get(&keys::RESTART_STRATEGY).is_none() {
-        // Checkpoints make Flink restart for ever, which this job has not asked for.
-        config.extend(owned([
-            (keys::RESTART_STRATEGY.name, "fixed-delay"),
-            (keys::FIXED_DELAY_ATTEMPTS.name, "3"),
-        ]));
-    }
-    config.extend(flink_savepoint.map(|path| (keys::RECOVERY_PATH.name.to_owned(), uri(path))));
-    config
-}
-
 pub(super) fn owned<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Config {
     pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
@@ -71,7 +57,7 @@ fn has_interval(settings: &Settings) -> bool {
 }
 
 /// Flink wants a scheme, and has another working directory. It takes no escapes in a path.
-fn uri(location: &str) -> String {
+pub(super) fn uri(location: &str) -> String {
     match chainring_checkpoint::local_path(location) {
         Ok(path) => format!("file://{}", path.display()),
         Err(_) => location.to_owned(),
@@ -101,19 +87,13 @@ mod tests {
             "chainring.batch-size=7",
         ]));
         assert_eq!(config["execution.checkpointing.unaligned.enabled"], "false");
+        let retention = &config["execution.checkpointing.externalized-checkpoint-retention"];
+        assert_eq!(retention, "RETAIN_ON_CANCELLATION");
         assert_eq!(config["execution.checkpointing.timeout"], "1 min");
         assert_eq!(config["execution.checkpointing.savepoint-dir"], "s3://bucket/savepoints");
         let absolute = std::env::current_dir().unwrap().join("checkpoints");
         assert_eq!(config["execution.checkpointing.dir"], format!("file://{}", absolute.display()));
         assert!(!config.contains_key("execution.checkpointing.interval"));
         assert!(!config.contains_key("chainring.batch-size"));
-    }
-
-    #[test]
-    fn only_a_job_that_asks_for_checkpoints_restarts_for_ever() {
-        let is_limited = |it| defaults(&settings(it), None).contains_key("restart-strategy.type");
-        assert!(is_limited(&[]));
-        assert!(!is_limited(&["execution.checkpointing.interval=1s"]));
-        assert!(!is_limited(&["execution.checkpointing.dir=c"]));
     }
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use chainring_chain::Fallible;
 use chainring_checkpoint::OperatorState;
-use chainring_plan::{Plan, keys};
+use chainring_plan::Plan;
 use tempfile::TempDir;
 
-use super::config;
 use super::kit::{Kit, run_jdk_tool};
+use super::{Start, config};
 use crate::description::{self, Description};
 use crate::{Error, Result, state};
 
@@ -21,9 +21,10 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 14] = sources![
+const SOURCES: [(&str, &str); 20] = sources![
     "Binary",
     "Dealer",
+    "Defaults",
     "Feeder",
     "Figures",
     "Frame",
@@ -32,7 +33,12 @@ const SOURCES: [(&str, &str); 14] = sources![
     "Member",
     "MemberState",
     "Network",
+    "Progress",
     "Reader",
+    "Resumption",
+    "Snapshots",
+    "Startup",
+    "Submission",
     "Worker",
     "WorkerProcess",
     "WorkerSource"
@@ -44,23 +50,22 @@ pub struct Jar {
 }
 
 impl Jar {
-    /// `arguments` are the program's own. `restored` is the state from a savepoint of the embedded
-    /// host, by index in the graph; without it, a savepoint in the settings is left to Flink.
-    pub fn package(
-        kit: &Kit,
-        plan: &Plan,
-        arguments: &[OsString],
-        restored: Option<&[OperatorState]>,
-    ) -> Result<Self> {
-        let description = describe(kit, plan, arguments, restored.is_some())?;
-        let folder = TempDir::with_prefix("chainring-jar-");
+    /// `arguments` are the program's own.
+    pub fn package(kit: &Kit, plan: &Plan, arguments: &[OsString], start: Start) -> Result<Self> {
+        let description = describe(kit, plan, arguments, &start)?;
+        let mut folder = tempfile::Builder::new();
+        // The arguments and settings may hold passwords.
+        #[cfg(unix)]
+        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = folder.prefix("chainring-jar-").tempdir();
         let jar = Self { folder: folder.map_err(Error::cannot("create a temporary directory"))? };
         let root = jar.folder.path().join("contents");
         jar.compile(kit, &root)?;
         let add = |package: &Path| -> Fallible {
             fs::write(package.join("job.json"), serde_json::to_vec(&description)?)?;
             fs::copy(&kit.binary, package.join("worker"))?;
-            restored.map_or(Ok(()), |states| write_states(plan, states, &package.join("state")))
+            let states = start.states.as_deref();
+            states.map_or(Ok(()), |states| write_states(plan, states, &package.join("state")))
         };
         add(&root.join("chainring")).map_err(Error::cannot("package the job"))?;
 
@@ -93,17 +98,11 @@ impl Jar {
     }
 }
 
-fn describe(
-    kit: &Kit,
-    plan: &Plan,
-    arguments: &[OsString],
-    has_state: bool,
-) -> Result<Description> {
+fn describe(kit: &Kit, plan: &Plan, arguments: &[OsString], start: &Start) -> Result<Description> {
     let text = |argument: &OsString| {
         let text = argument.to_str().map(str::to_owned);
         text.ok_or_else(|| Error(format!("the argument {argument:?} is not valid UTF-8")))
     };
-    let flink_savepoint = plan.settings.get(&keys::RECOVERY_PATH).filter(|_| !has_state);
     Ok(Description {
         name: plan.name.clone(),
         flink_version: kit.flink_version.clone(),
@@ -112,7 +111,9 @@ fn describe(
         arguments: arguments.iter().map(text).collect::<Result<_>>()?,
         settings: config::owned(plan.settings.stated()),
         flink_config: config::overrides(&plan.settings),
-        flink_defaults: config::defaults(&plan.settings, flink_savepoint.as_deref()),
+        savepoint: start.savepoint.clone(),
+        origin: start.origin.clone(),
+        has_state: start.states.is_some(),
         operators: description::operators(plan),
     })
 }

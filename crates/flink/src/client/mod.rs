@@ -6,13 +6,15 @@ mod jar;
 mod kit;
 mod rest;
 mod run;
+mod start;
 
 use chainring_chain::Blueprint;
 use chainring_plan::{Plan, keys};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Submitted};
 pub use jar::Jar;
 pub use kit::Kit;
 pub use run::{Ending, Run, Status};
+pub use start::{Start, check_not_on_flink};
 
 use crate::{Error, Result};
 

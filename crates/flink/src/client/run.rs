@@ -129,10 +129,14 @@ impl Run {
         let Details { state, duration } = self.rest.get(&route)?;
         let exceptions: Exceptions = self.rest.get(&format!("{route}/exceptions"))?;
         let failures = exceptions.exception_history.entries;
+        // There are none to ask for before the job is scheduled.
+        let checkpoints: Value = self.rest.get(&format!("{route}/checkpoints")).unwrap_or_default();
         if state == "FAILED" {
             let cause = failures.first().map(|last| root_cause(&last.stacktrace));
             let cause = cause.as_deref().unwrap_or("the JobManager's log has the cause");
-            return Ok(Err(Error(format!("job {} failed on Flink: {cause}", self.id))));
+            let kept = kept(&checkpoints).map(|path| format!("\nits state is kept at {path}"));
+            let (id, kept) = (&self.id, kept.unwrap_or_default());
+            return Ok(Err(Error(format!("job {id} failed on Flink: {cause}{kept}"))));
         }
         // While it is failing, the newest failure may be the one that ends it.
         let (told, is_failing) = (self.told, state == "FAILING");
@@ -144,8 +148,6 @@ impl Run {
             ));
         }
 
-        // There are none to ask for before the job is scheduled.
-        let checkpoints: Value = self.rest.get(&format!("{route}/checkpoints")).unwrap_or_default();
         let was_stopped = checkpoints["latest"]["savepoint"]["checkpoint_type"] == "SYNC_SAVEPOINT";
         Ok(Ok(Status {
             ending: match state.as_str() {
@@ -160,6 +162,12 @@ impl Run {
             operators: totals(plan, self.rest.get(&format!("{route}/accumulators"))?),
         }))
     }
+}
+
+/// Where the newest checkpoint is, unless it was only in the JobManager's memory.
+fn kept(checkpoints: &Value) -> Option<&str> {
+    let path = |which: &str| checkpoints["latest"][which]["external_path"].as_str();
+    path("completed").or(path("restored")).filter(|path| !path.starts_with('<'))
 }
 
 fn totals(plan: &Plan, accumulators: Accumulators) -> BTreeMap<usize, OperatorTotals> {

@@ -65,6 +65,15 @@ impl Worker {
         worker.transpose().map_err(Error::cannot("reach the Flink task that started this worker"))
     }
 
+    /// The program's own arguments, if a task has started this process. They are not on its
+    /// command line, but in a private file that lasts until the worker has connected.
+    pub fn arguments() -> Result<Vec<String>> {
+        let Some(socket) = std::env::var_os(SOCKET_VARIABLE) else { return Ok(Vec::new()) };
+        let file = std::fs::read(std::path::Path::new(&socket).with_file_name("arguments"));
+        let arguments = file.and_then(|json| Ok(serde_json::from_slice(&json)?));
+        arguments.map_err(Error::cannot("read the arguments that Flink gives this worker"))
+    }
+
     /// The settings that the client planned with.
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::default();

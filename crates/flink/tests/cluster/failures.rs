@@ -1,16 +1,6 @@
 //! Cancels, kills and panics.
 
-use std::process::{Child, Command, Stdio};
-
 use crate::support::*;
-
-fn all_workers() -> Vec<String> {
-    task_managers().iter().flat_map(|it| workers_of(it)).collect()
-}
-
-fn is_gone(pid: &str) -> bool {
-    status_of(pid, "State").is_none_or(|state| state.starts_with('Z'))
-}
 
 /// Ours are the files and threads with the product's name.
 fn assert_nothing_is_left() {
@@ -62,22 +52,6 @@ fn f1_cancels_and_resubmits_of_two_builds_leave_nothing_behind() {
     assert_eq!(sockets(), 0);
 }
 
-/// One more than the cluster has. It is killed when this is dropped.
-struct TaskManager(Child);
-
-impl TaskManager {
-    fn start() -> Self {
-        let mut command = Command::new(variable("FLINK_HOME") + "/bin/taskmanager.sh");
-        Self(command.arg("start-foreground").stdout(Stdio::null()).spawn().unwrap())
-    }
-}
-
-impl Drop for TaskManager {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
-
 fn await_task_managers(count: u64) {
     eventually("TaskManagers", || (rest("/overview", &[])["taskmanagers"] == count).then_some(()));
 }
@@ -85,7 +59,7 @@ fn await_task_managers(count: u64) {
 #[test]
 #[ignore = "needs a Flink cluster and ../shared"]
 fn f2_killed_workers_and_a_killed_task_manager_change_no_output() {
-    let (desk, doomed) = (Desk::new(), TaskManager::start());
+    let (desk, doomed) = (Desk::new(), Daemon::start("taskmanager"));
     let rollup = desk.rollup();
     desk.run(&format!("{rollup} --output expected"));
     await_task_managers(3);
@@ -103,7 +77,7 @@ fn f2_killed_workers_and_a_killed_task_manager_change_no_output() {
     drop(doomed);
     assert!(!orphans.is_empty());
     eventually("orphans to go", || orphans.iter().all(|pid| is_gone(pid)).then_some(()));
-    let spare = TaskManager::start();
+    let spare = Daemon::start("taskmanager");
     job.checkpoint();
     let failures = job.failures();
     assert!(failures.len() >= 2, "{failures:?}");

@@ -3,7 +3,10 @@
 
 mod corpora;
 mod failures;
+mod production;
 mod refusals;
+mod restarts;
+mod resuming;
 mod running;
 mod state;
 mod support;

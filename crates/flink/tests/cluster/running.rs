@@ -65,7 +65,7 @@ fn files_that_appear_later_are_read_once_across_a_restart() {
     };
     add_and_await("a");
     add_and_await("b");
-    task_managers().iter().flat_map(|it| workers_of(it)).for_each(|worker| signal("KILL", worker));
+    all_workers().iter().for_each(|worker| signal("KILL", worker));
     add_and_await("c");
     add_and_await("d");
     assert!(!job.failures().is_empty());
@@ -98,4 +98,35 @@ fn the_doctor_names_the_slow_operator_inside_a_chain() {
     });
     assert_eq!(bottleneck["operator"], "lookup", "{bottleneck}");
     assert!(bottleneck["task"].as_str().unwrap().contains("parse -> lookup -> format"));
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn the_doctor_reads_a_source_whose_vertex_has_an_index_in_its_name() {
+    let desk = Desk::new();
+    let job = desk.submit("flink-trials endless -Dpipeline.vertex-name-include-index-prefix=true");
+    job.checkpoint();
+    let picture: Value = job.until("a picture", || {
+        let mut top = Command::new(built("chainring"));
+        let output = top.args(["top", &variable("FLINK_URL"), "--json"]).output().unwrap();
+        serde_json::from_slice(&output.stdout).ok()
+    });
+    let source = &picture["operators"][0];
+    assert!(picture["tasks"][0]["name"].as_str().unwrap().starts_with("[vertex-0]"));
+    assert!(source["total"]["records_out"].as_u64().unwrap() > 0, "{source}");
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn arguments_reach_the_workers_but_not_their_command_lines() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("in")).unwrap();
+    fs::write(desk.path("in/a"), "a\n").unwrap();
+    let job = desk.submit("flink-trials follow in hunter2");
+    job.until("output", || desk.lines("hunter2").pop());
+    let read = |pid: &String, file| fs::read(format!("/proc/{pid}/{file}")).unwrap();
+    let workers = all_workers();
+    let shown = workers.iter().flat_map(|pid| ["cmdline", "environ"].map(|it| read(pid, it)));
+    let shown = text(shown.flatten().collect());
+    assert!(shown.contains("chainring-worker") && !shown.contains("hunter2"));
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -64,10 +64,19 @@ impl Desk {
 
     /// Submits it with frequent checkpoints.
     pub fn submit(&self, line: &str) -> Job {
-        let flags =
-            "--flink-detach --checkpoint-dir checkpoints -Dexecution.checkpointing.interval=1s";
-        let output = text(succeed(&mut self.on_flink(&format!("{line} {flags}"))).stdout);
+        let flags = "--checkpoint-dir checkpoints -Dexecution.checkpointing.interval=1s";
+        self.detach(&format!("{line} {flags}"))
+    }
+
+    pub fn detach(&self, line: &str) -> Job {
+        let output = text(succeed(&mut self.on_flink(&format!("{line} --flink-detach"))).stdout);
         Job(output.lines().last().unwrap().to_owned())
+    }
+
+    /// Makes or removes a file that the trial `fragile` looks for.
+    pub fn switch(&self, trouble: &str, on: bool) {
+        let path = self.path(trouble);
+        if on { fs::write(path, "") } else { fs::remove_file(path) }.unwrap();
     }
 
     /// The committed lines in a directory, sorted.
@@ -79,6 +88,14 @@ impl Desk {
         let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
         lines.sort();
         lines
+    }
+
+    /// Checks that `out` has each number once, from 0 on.
+    #[track_caller]
+    pub fn assert_counts_up(&self) {
+        let mut numbers: Vec<u64> = self.lines("out").iter().flat_map(|it| it.parse()).collect();
+        numbers.sort_unstable();
+        assert_eq!(numbers, Vec::from_iter(0..numbers.len().max(1) as u64));
     }
 
     /// Compares the directory `out` with `expected`, and finds nothing uncommitted in it.
@@ -145,7 +162,7 @@ impl Job {
 
     pub fn failures(&self) -> Vec<String> {
         let history = self.get("/exceptions")["exceptionHistory"]["entries"].take();
-        history.as_array().unwrap().iter().map(|it| it["stacktrace"].to_string()).collect()
+        history.as_array().into_iter().flatten().map(|it| it["stacktrace"].to_string()).collect()
     }
 
     #[track_caller]
@@ -159,6 +176,23 @@ impl Job {
     #[track_caller]
     pub fn reach(&self, state: &str) {
         self.until(state, || (self.get("/status")["status"] == state).then_some(()));
+    }
+
+    /// Waits for this many failures with a cause, which the job must survive.
+    #[track_caller]
+    pub fn survive(&self, count: usize, cause: &str) {
+        let seen = || self.failures().iter().filter(|it| it.contains(cause)).count();
+        self.until(cause, || (seen() >= count).then_some(()));
+    }
+
+    /// Waits until it has failed for good, and gives its failures.
+    #[track_caller]
+    pub fn fail(&self) -> Vec<String> {
+        eventually("the job to fail", || {
+            let (status, failures) = (self.get("/status"), self.failures());
+            assert!(failures.len() < 12, "it loops: {}", failures[0]);
+            (status["status"] == "FAILED").then_some(failures)
+        })
     }
 
     /// Waits for a checkpoint that begins after this call.
@@ -191,6 +225,31 @@ impl Drop for Job {
             has_ended(&self.get("/status")["status"]).then_some(())
         });
     }
+}
+
+/// A process more than the cluster was started with. It is killed when this is dropped.
+pub struct Daemon(pub Child);
+
+impl Daemon {
+    /// `role` is `taskmanager` or `jobmanager`.
+    pub fn start(role: &str) -> Self {
+        let mut command = Command::new(format!("{}/bin/{role}.sh", variable("FLINK_HOME")));
+        Self(command.arg("start-foreground").stdout(Stdio::null()).spawn().unwrap())
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+pub fn all_workers() -> Vec<String> {
+    task_managers().iter().flat_map(|it| workers_of(it)).collect()
+}
+
+pub fn is_gone(pid: &str) -> bool {
+    status_of(pid, "State").is_none_or(|state| state.starts_with('Z'))
 }
 
 pub fn task_managers() -> Vec<String> {

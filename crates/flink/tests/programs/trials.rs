@@ -1,5 +1,7 @@
 //! The jobs that the cluster tests run.
 
+mod troubles;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::task::Poll;
@@ -20,6 +22,17 @@ enum Trial {
     Follow {
         input: PathBuf,
         output: PathBuf,
+    },
+    /// Counts the times in the files that appear in a directory, by the second, behind a `key_by`.
+    CountTimes {
+        input: PathBuf,
+        output: PathBuf,
+    },
+    /// Fails in the ways that files in its working directory ask for.
+    Fragile,
+    /// Fails at this step, as it would again after a restart.
+    Doomed {
+        step: troubles::Step,
     },
     Endless,
     Slow,
@@ -47,6 +60,15 @@ fn main() -> chainring::Result {
             let lines = env.source(TextLines::new(input).follow(millis(200)));
             lines.sink(TextLines::new(output).roll_after(millis(1)));
         }
+        Trial::CountTimes { input, output } => {
+            let files = JsonLines::<i64>::new(input).follow(millis(100));
+            let times = env.source(files.event_time(|time| *time, Watermarks::ascending()));
+            let shuffled = times.key_by(|time| time % 10).reduce(|_, time| time);
+            let counts = shuffled.window_all(Tumbling::new(seconds(1))).count().name("count");
+            counts.map(|it| it.value).sink(JsonLines::new(output).roll_after(millis(1)));
+        }
+        Trial::Fragile => troubles::fragile(&env),
+        Trial::Doomed { step } => troubles::doomed(&env, step),
         Trial::Endless => {
             let numbers = env.source(Generator::endless(|n| n).rate(10.0));
             numbers.key_by(|n| n % 7).count().for_each(drop);

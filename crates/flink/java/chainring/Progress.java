@@ -1,0 +1,83 @@
+package chainring;
+
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.core.fs.Path;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.checkpoint.SavepointType;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
+
+/**
+ * Leaves the notes of a task's {@link Submission}, and keeps two submissions from both committing.
+ *
+ * <p>Flink's file systems have no locks. So a new submission marks the earlier ones as superseded and
+ * then looks for a checkpoint that it has missed, while an earlier one completes a checkpoint and then
+ * looks for the mark before it commits. At least one of the two sees the other, and fails.
+ */
+final class Progress {
+    /** The job's parameters that {@link Resumption} sets. {@code client/cluster.rs} reads the first. */
+    static final String DIRECTORY = "chainring.checkpoint-dir", NUMBER = "chainring.submission",
+            LINEAGE = "chainring.lineage", NEWEST_SEEN = "chainring.newest-snapshot";
+
+    private final Map<String, String> parameters;
+    /** Null unless the job names its checkpoint directory. */
+    private final Submission submission;
+    private boolean hasCommitted;
+
+    Progress(Environment env) {
+        parameters = env.getExecutionConfig().getGlobalJobParameters().toMap();
+        submission = !parameters.containsKey(DIRECTORY) ? null : new Submission(
+                new Path(parameters.get(DIRECTORY), env.getJobID().toHexString()),
+                Integer.parseInt(parameters.get(NUMBER)),
+                parameters.get(LINEAGE));
+    }
+
+    void opening() throws IOException {
+        if (submission == null || submission.has(Submission.STARTED)) {
+            return;
+        }
+        // Before the marks too, so as not to end a job that could go on.
+        for (Submission earlier : checkedEarlier()) {
+            earlier.note(Submission.SUPERSEDED, "");
+        }
+        checkedEarlier();
+        submission.note(Submission.STARTED, Job.CURRENT.stateIds());
+    }
+
+    /** The other submissions, unless they have done anything that this one does not know of. */
+    private List<Submission> checkedEarlier() throws IOException {
+        List<Submission> others = Submission.allIn(submission.jobFolder().getParent());
+        others.removeIf(submission::isSameAs);
+        if (others.stream().anyMatch(other -> other.number() >= submission.number())
+                || !Submission.newestOf(others).equals(parameters.get(NEWEST_SEEN))) {
+            throw Worker.hopeless("the checkpoint directory " + parameters.get(DIRECTORY) + " has changed since this job"
+                    + " was submitted, so it would repeat output; end any other job that uses it, and submit this one"
+                    + " again from where the directory can be read");
+        }
+        return others;
+    }
+
+    void committing() throws IOException {
+        if (submission == null) {
+            return;
+        }
+        if (submission.has(Submission.SUPERSEDED)) {
+            throw Worker.hopeless("a later job has taken over the checkpoint directory " + parameters.get(DIRECTORY));
+        }
+        if (!hasCommitted) {
+            submission.note(Submission.COMMITTED, "");
+            hasCommitted = true;
+        }
+    }
+
+    void snapshotting(long checkpoint, CheckpointOptions options) throws IOException {
+        // A job that is drained has finished.
+        if (submission != null && options.getCheckpointType() instanceof SavepointType savepoint
+                && savepoint.isSynchronous() && !savepoint.shouldDrain()) {
+            Path path = AbstractFsCheckpointStorageAccess.decodePathFromReference(options.getTargetLocation());
+            submission.note(Submission.STOPPED + "-" + checkpoint + "-at", path.toString());
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Which failures end a job, and which restart it.
+
+use crate::support::*;
+
+/// Without end, so that only the job can end a loop.
+const RESTARTS: &str =
+    "-Drestart-strategy=fixed-delay -Drestart-strategy.fixed-delay.attempts=1000";
+
+fn assert_ends_at_once(step: &str, cause: &str) {
+    let (desk, often) = (Desk::new(), "-Dexecution.checkpointing.interval=1s");
+    let failures = desk.detach(&format!("flink-trials doomed {step} {often} {RESTARTS}")).fail();
+    assert!(failures.len() == 1 && failures[0].contains(cause), "{step}: {failures:?}");
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_permanent_error_ends_the_job_at_any_step() {
+    for step in ["write", "commit", "prepare", "encode"] {
+        assert_ends_at_once(step, "doomed");
+    }
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn state_that_the_job_manager_cannot_hold_ends_the_job() {
+    assert_ends_at_once("store", "--checkpoint-dir");
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn an_error_at_open_is_final_only_until_the_job_has_shown_that_it_can_run() {
+    let (desk, line) = (Desk::new(), format!("flink-trials fragile {RESTARTS}"));
+    desk.switch("outage", true);
+    assert_eq!(desk.submit(&line).fail().len(), 1);
+
+    desk.switch("outage", false);
+    let job = desk.submit(&line);
+    job.checkpoint();
+    desk.switch("outage", true);
+    desk.switch("hiccup", true);
+    job.survive(6, "the service is down");
+    desk.switch("outage", false);
+    job.checkpoint();
+
+    // The job that is submitted now may be another, which will never open.
+    let savepoint = job.stop(&desk);
+    desk.switch("outage", true);
+    assert_eq!(desk.submit(&format!("{line} --from-savepoint {savepoint}")).fail().len(), 4);
+}

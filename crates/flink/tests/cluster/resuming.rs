@@ -1,0 +1,127 @@
+//! The same command again, with the same checkpoint directory.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+const KEPT: &str = "--checkpoint-dir checkpoints";
+/// So that checkpoints are taken only when a test asks.
+const NEVER: &str = "-Dexecution.checkpointing.interval=10000d";
+
+fn await_more_output(desk: &Desk) {
+    let before = desk.lines("out").len();
+    eventually("output", || (desk.lines("out").len() > before + 20).then_some(()));
+    desk.assert_counts_up();
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_job_resumes_after_an_embedded_run_a_cancel_a_failure_and_a_stop() {
+    let (desk, line) = (Desk::new(), "flink-trials fragile");
+    let mut embedded = desk.command(&format!("{line} {KEPT}"));
+    let mut running = embedded.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    await_more_output(&desk);
+    signal("TERM", running.id().to_string());
+    running.wait().unwrap();
+
+    let job = desk.submit(line);
+    await_more_output(&desk);
+    assert_fails(&mut desk.on_flink(&format!("{line} {KEPT}")), &["is in use by job", &job.0]);
+    drop(job);
+    assert_fails(&mut desk.command(&format!("{line} {KEPT}")), &["has run on Flink"]);
+
+    desk.switch("poison", true);
+    assert_fails(&mut desk.on_flink(&format!("{line} {KEPT}")), &["for good", "is kept at file:"]);
+    desk.switch("poison", false);
+
+    let job = desk.submit(line);
+    await_more_output(&desk);
+    job.stop(&desk);
+
+    fs::rename(desk.path("savepoints"), desk.path("moved")).unwrap();
+    assert_fails(&mut desk.on_flink(&format!("{line} {KEPT}")), &["which is no longer there"]);
+    fs::rename(desk.path("moved"), desk.path("savepoints")).unwrap();
+    let _job = desk.submit(line);
+    await_more_output(&desk);
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn checkpoints_that_descend_from_a_savepoint_beat_it() {
+    let desk = Desk::new();
+    let job = desk.submit("flink-trials fragile");
+    await_more_output(&desk);
+    let line = format!("flink-trials fragile --from-savepoint {}", job.stop(&desk));
+    for _ in 0..2 {
+        let _job = desk.submit(&line);
+        await_more_output(&desk);
+    }
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_job_that_has_finished_writes_nothing_again() {
+    let (desk, line) = (Desk::new(), format!("flink-trials shapeless out {KEPT}"));
+    desk.run("flink-trials shapeless expected");
+    desk.run_on_flink(&line);
+    let said = desk.run_on_flink(&line);
+    desk.assert_same_output();
+    assert!(said.contains("has already finished"), "{said}");
+    let mut other = desk.on_flink(&format!("flink-trials endless {KEPT} --flink-detach"));
+    assert_fails(&mut other, &["another job"]);
+}
+
+/// Flink's own command does not look for a job that is running.
+fn run_jar(desk: &Desk) -> Job {
+    let mut flink = Command::new(variable("FLINK_HOME") + "/bin/flink");
+    let said = text(succeed(flink.args(["run", "-d"]).arg(desk.path("job.jar"))).stdout);
+    Job(said.split_whitespace().last().unwrap().to_owned())
+}
+
+fn ask_for_checkpoint(job: &Job) {
+    rest(&format!("/jobs/{}/checkpoints", job.0), &["-d", "{}"]);
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_job_commits_nothing_once_another_has_resumed_from_its_checkpoint() {
+    let desk = Desk::new();
+    desk.run(&format!("flink-trials fragile {KEPT} {NEVER} --flink-jar job.jar"));
+    let start = || {
+        let job = run_jar(&desk);
+        job.until("its tasks", || (job.get("")["status-counts"]["RUNNING"] == 3).then_some(()));
+        job
+    };
+    let commit_more = |job: &Job| {
+        let before = desk.lines("out").len();
+        job.until("output", || {
+            ask_for_checkpoint(job);
+            (desk.lines("out").len() > before).then_some(())
+        });
+    };
+    let first = start();
+    commit_more(&first);
+    let second = start();
+    ask_for_checkpoint(&first);
+    assert!(first.fail()[0].contains("a later job has taken over"));
+    commit_more(&second);
+    desk.assert_counts_up();
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_job_that_has_missed_a_checkpoint_does_not_start() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("in")).unwrap();
+    desk.run(&format!("flink-trials follow in out -p 4 {KEPT} {NEVER} --flink-jar job.jar"));
+    let first = run_jar(&desk);
+    first.until("its tasks", || (first.get("")["status-counts"]["RUNNING"] == 4).then_some(()));
+    // It waits, as the first has all the slots.
+    let second = run_jar(&desk);
+    ask_for_checkpoint(&first);
+    let completed = || first.get("/checkpoints")["counts"]["completed"].take();
+    first.until("a checkpoint", || (completed() == 1).then_some(()));
+    drop(first);
+    assert!(second.fail()[0].contains("has changed since this job was submitted"));
+}
