@@ -41,6 +41,10 @@ kinds! {
     Discover,
     /// The standing of the source's subtask `subject`. As a notice, this subtask's own.
     Standing,
+    /// The source may send the probe `number`. As a notice, it asks for one.
+    Probe,
+    /// The JobManager's clock has read `number`. As a notice, it asks for a reading.
+    Clock,
 
     /// All state has come.
     Open,

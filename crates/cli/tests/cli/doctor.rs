@@ -122,3 +122,17 @@ fn a_wide_flink_job_is_read_over_one_connection_and_without_the_token() {
     assert_eq!(site.lines("authorization"), [""; 0]);
     assert_eq!(site.connections(), 1);
 }
+
+#[test]
+fn late_dropped_and_future_records_on_flink_are_told_apart() {
+    let ours = vertex("HASH", &["count"], 2)
+        .set("count.numLateRecords", &[5])
+        .set("count.numLateRecordsDropped", &[3])
+        .set("count.numFutureRecords", &[1]);
+    let theirs = vertex("", &["sum"], 1).set("sum.numLateRecordsDropped", &[4]);
+    let picture = succeeds(&["top", &flink(&[&[theirs, ours]]), "--json"]);
+    let picture: chainring_monitor::Picture = serde_json::from_str(&picture).unwrap();
+    let totals = picture.operators.iter().map(|it| &it.total);
+    let counts = totals.map(|it| [it.late_records, it.dropped_records, it.future_records]);
+    assert_eq!(Vec::from_iter(counts), [[4, 4, 0], [10, 6, 2]]);
+}

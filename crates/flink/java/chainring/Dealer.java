@@ -31,6 +31,11 @@ final class Dealer implements SplitEnumerator<Split, Books> {
     /** What a subtask tells its siblings. All hear these in one order, and in order with their splits. */
     record Standing(int subtask, byte[] body) implements SourceEvent {}
 
+    /** Only ever sent on request, since Flink fails a job if an event finds that its task has ended. */
+    record Probe(long number) implements SourceEvent {}
+
+    record ProbeRequest() implements SourceEvent {}
+
     private final SplitEnumeratorContext<Split> context;
     private final List<Dealt> waiting;
     private final Set<Integer> begun = new HashSet<>();
@@ -63,9 +68,14 @@ final class Dealer implements SplitEnumerator<Split, Books> {
     public void handleSourceEvent(int subtask, SourceEvent event) {
         if (event instanceof Standing standing) {
             relay(standing);
-            return;
+        } else if (event instanceof Found found) {
+            deal(found);
+        } else if (context.registeredReaders().containsKey(subtask)) {
+            context.sendEventToSourceReader(subtask, new Probe(JobClock.now()));
         }
-        Found found = (Found) event;
+    }
+
+    private void deal(Found found) {
         waiting.addAll(found.splits);
         seen = found.seen;
         complete = found.last;

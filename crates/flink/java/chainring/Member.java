@@ -133,7 +133,7 @@ final class Member extends AbstractStreamOperator<byte[]>
             worker.call(request);
         } else if (state.store(request, context) > room) {
             // Flink would restart the job, which would then come to the same state.
-            throw worker.giveUp("the state of `" + operator.name() + "` has outgrown the " + (room >> 20)
+            throw Worker.hopeless("the state of `" + operator.name() + "` has outgrown the " + (room >> 20)
                     + " MB that a JobManager keeps in memory for a subtask; give the job a --checkpoint-dir");
         }
     }

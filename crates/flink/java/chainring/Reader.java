@@ -74,6 +74,8 @@ final class Reader implements SourceReader<byte[], Split> {
             tell(new Frame(Kind.DISCOVER, index, from.seen()));
         } else if (event instanceof Dealer.Standing standing) {
             tell(new Frame(Kind.STANDING, standing.subtask(), standing.body()));
+        } else if (event instanceof Dealer.Probe probe) {
+            tell(new Frame(Kind.PROBE, probe.number()));
         } else {
             tell(new Frame(Kind.BEGIN));
         }
@@ -113,6 +115,7 @@ final class Reader implements SourceReader<byte[], Split> {
                 var standing = new Dealer.Standing(context.getIndexOfSubtask(), notice.body());
                 worker.post(() -> context.sendSourceEventToCoordinator(standing));
             }
+            case PROBE -> worker.post(() -> context.sendSourceEventToCoordinator(new Dealer.ProbeRequest()));
             case FAIL -> {
                 boolean starting = !hasLooked;
                 worker.post(() -> worker.fail(notice, starting));

@@ -29,7 +29,7 @@ final class Worker {
 
     private record Assignment(
             Job job, String jobId, int subtask, int parallelism, Set<Integer> members,
-            Map<Integer, Integer> inputs, Map<Integer, Integer> outputs) {}
+            Map<Integer, Integer> inputs, Map<Integer, Integer> outputs, long clock, boolean hasOwnCheckpoint) {}
 
     private enum Phase { NEW, LISTENING, ANSWERING, CLOSED }
 
@@ -143,18 +143,11 @@ final class Worker {
         call(new Frame(Kind.COMMIT, checkpoint));
     }
 
-    /** Fails the job for good. Thrown in a snapshot, the exception alone would be wrapped beyond recognition. */
-    RuntimeException giveUp(String message) {
-        RuntimeException failure = hopeless(message);
-        env.failExternally(failure);
-        return failure;
-    }
-
     /** As in the embedded host, a job is not restarted if it cannot even start, or if that would not help. */
     void fail(Frame failure, boolean starting) throws IOException {
         String message = new String(failure.body(), StandardCharsets.UTF_8);
         if (failure.number() == LASTING || starting && startup.isErrorFinal()) {
-            throw giveUp(message);
+            throw hopeless(message);
         }
         throw new IOException(message);
     }
@@ -215,7 +208,8 @@ final class Worker {
         phase = Phase.LISTENING;
         TaskInfo info = env.getTaskInfo();
         var assignment = new Assignment(Job.CURRENT, env.getJobID().toHexString(), info.getIndexOfThisSubtask(),
-                info.getNumberOfParallelSubtasks(), figures.members(), network.inputWidths(), network.outputWidths());
+                info.getNumberOfParallelSubtasks(), figures.members(), network.inputWidths(), network.outputWidths(),
+                JobClock.ask(env), startup.hasOwnCheckpoint());
         send(new Frame(Kind.ASSIGN, 0, Job.JSON.writeValueAsBytes(assignment)));
         speak(() -> process.requests.flush());
     }
@@ -224,10 +218,10 @@ final class Worker {
         try {
             while (true) {
                 Frame notice = Frame.read(process.notices);
-                if (notice.kind() == Kind.FIGURES) {
-                    showFigures(notice.body());
-                } else {
-                    head.accept(notice);
+                switch (notice.kind()) {
+                    case FIGURES -> showFigures(notice.body());
+                    case CLOCK -> post(() -> send(new Frame(Kind.CLOCK, JobClock.ask(env))));
+                    default -> head.accept(notice);
                 }
             }
         } catch (IOException broken) {

@@ -21,7 +21,7 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 20] = sources![
+const SOURCES: [(&str, &str); 21] = sources![
     "Binary",
     "Dealer",
     "Defaults",
@@ -29,6 +29,7 @@ const SOURCES: [(&str, &str); 20] = sources![
     "Figures",
     "Frame",
     "Job",
+    "JobClock",
     "Main",
     "Member",
     "MemberState",

@@ -1,5 +1,6 @@
 //! What a chain gets of its worker.
 
+use std::cell::RefCell;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::{Duration, Instant, SystemTime};
@@ -8,38 +9,27 @@ use chainring_chain::source::Standing;
 use chainring_chain::{Host, millis_of};
 
 use super::link::Link;
+use super::probes::JobClock;
 use crate::frame::Kind;
-
-/// Nothing leads from a task back to the sources, so they send probes unasked, this often.
-///
-/// A probe's number is the time that it vouches for. That is one interval ago, which allows for
-/// clocks that differ, and for splits that are still on their way from the JobManager.
-pub(super) const PROBE_INTERVAL: Duration = Duration::from_millis(200);
-
-fn since_epoch() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// The number of a probe that is sent now.
-pub(super) fn probe_number() -> u64 {
-    since_epoch().saturating_sub(PROBE_INTERVAL).as_millis() as u64
-}
 
 pub(super) struct WorkerHost {
     link: Link,
     waker: Waker,
     started: Instant,
+    pub clock: RefCell<JobClock>,
 }
 
 impl WorkerHost {
-    pub fn new(link: Link) -> Self {
-        Self { waker: link.alarm.clone().into(), link, started: Instant::now() }
+    /// `clock` is the first reading of the JobManager's.
+    pub fn new(link: Link, clock: u64) -> Self {
+        let clock = RefCell::new(JobClock::new(clock, link.began));
+        Self { waker: link.alarm.clone().into(), link, started: Instant::now(), clock }
     }
 }
 
 impl Host for WorkerHost {
     fn wall_millis(&self) -> i64 {
-        millis_of(since_epoch())
+        SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis_of)
     }
 
     fn uptime(&self) -> Duration {
@@ -59,7 +49,7 @@ impl Host for WorkerHost {
     }
 
     fn request_probe(&self) -> u64 {
-        since_epoch().as_millis() as u64 + 1
+        self.clock.borrow().unreached(Instant::now())
     }
 
     fn tell_siblings(&self, standing: Standing) {

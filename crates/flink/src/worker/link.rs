@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use parking_lot::Mutex;
@@ -29,6 +29,8 @@ pub(super) struct Link {
     replies: Rc<RefCell<BufWriter<Socket>>>,
     pub notices: Notices,
     pub alarm: Arc<Alarm>,
+    /// Just before it connected.
+    pub began: Instant,
 }
 
 impl Link {
@@ -52,6 +54,7 @@ impl Notices {
 
 /// Gives the requests and the ways to answer. From now on the process does not outlive its task.
 pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Link)> {
+    let began = Instant::now();
     #[cfg(unix)]
     let (commands, notices) = (Socket::connect(&path)?, Socket::connect(&path)?);
     #[cfg(not(unix))]
@@ -69,5 +72,5 @@ pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Link)> {
     let requests = BufReader::with_capacity(BUFFER_BYTES, commands.try_clone()?);
     let replies = Rc::new(RefCell::new(BufWriter::with_capacity(BUFFER_BYTES, commands)));
     let notices = Notices(Arc::new(Mutex::new(BufWriter::new(notices))));
-    Ok((requests, Link { replies, notices, alarm }))
+    Ok((requests, Link { replies, notices, alarm, began }))
 }

@@ -8,6 +8,7 @@ mod host;
 mod inputs;
 mod link;
 mod outputs;
+mod probes;
 mod session;
 mod setting;
 
@@ -44,6 +45,10 @@ struct Assignment {
     inputs: BTreeMap<usize, usize>,
     /// For each edge out of the task, its number of lanes.
     outputs: BTreeMap<usize, usize>,
+    /// A reading of the JobManager's clock, taken after this process had connected.
+    clock: u64,
+    /// Whether the state is from a checkpoint that this submission has taken.
+    has_own_checkpoint: bool,
 }
 
 /// This process, when a Flink task has started it.

@@ -15,10 +15,11 @@ use chainring_plan::keys;
 use super::discovery;
 use super::fault::{Fault, Result};
 use super::figures::Figures;
-use super::host::{PROBE_INTERVAL, WorkerHost, probe_number};
+use super::host::WorkerHost;
 use super::inputs::{Arrival, Inputs};
 use super::link::Link;
 use super::outputs::Outputs;
+use super::probes::Question;
 use super::setting::Setting;
 use crate::frame::{Frame, Kind, Next};
 use crate::state;
@@ -47,8 +48,9 @@ pub(super) struct Session<'a> {
     /// A chain takes its snapshots all at once, and Flink fetches them one by one.
     snapshots: Option<(u64, HashMap<usize, Snapshot>)>,
     figures: Figures,
-    /// When a source sends its next probe.
-    next_probe: Option<Instant>,
+    host: Rc<WorkerHost>,
+    /// Only a source asks it.
+    probe: Question,
 }
 
 impl<'a> Session<'a> {
@@ -73,12 +75,14 @@ impl<'a> Session<'a> {
             pace: Pace::up_to(batch_size),
             seat: None,
             cancelled: link.alarm.cancelled.clone(),
-            resets_watermarks: plan.settings.get(&keys::RESET_WATERMARKS),
+            resets_watermarks: plan.settings.get(&keys::RESET_WATERMARKS)
+                && !assignment.has_own_checkpoint,
         };
-        let chain = Chain::open(blueprint, placement, Rc::new(WorkerHost::new(link.clone())))?;
+        let host = Rc::new(WorkerHost::new(link.clone(), assignment.clock));
+        let chain = Chain::open(blueprint, placement, host.clone())?;
         figures.clone().spawn(link)?;
         let (batches, snapshots, phase) = (HashMap::new(), None, Phase::Waiting);
-        let next_probe = assignment.inputs.is_empty().then(|| Instant::now() + PROBE_INTERVAL);
+        let probe = Question::for_probes(assignment.parallelism, Instant::now());
         Ok(Self {
             setting,
             chain,
@@ -89,7 +93,8 @@ impl<'a> Session<'a> {
             batches,
             snapshots,
             figures,
-            next_probe,
+            host,
+            probe,
         })
     }
 
@@ -147,6 +152,11 @@ impl<'a> Session<'a> {
                 let standing = chainring_codec::from_slice(&body).map_err(BoxError::from)?;
                 self.chain.tell_source(SourceMail::Sibling(subject, standing))?;
             }
+            Kind::Probe => {
+                self.probe.answered(Instant::now());
+                self.chain.tell_source(SourceMail::Probe(number))?;
+            }
+            Kind::Clock => self.host.clock.borrow_mut().read(number, Instant::now()),
             Kind::Begin => self.begin(),
             Kind::Discover => {
                 let factory = blueprint.operators[subject].enumerator.clone();
@@ -191,13 +201,7 @@ impl<'a> Session<'a> {
             self.chain.flush()?;
         }
         let started = Instant::now();
-        if let Some(next_probe) = &mut self.next_probe {
-            if *next_probe <= started {
-                *next_probe = started + PROBE_INTERVAL;
-                self.chain.tell_source(SourceMail::Probe(probe_number()))?;
-            }
-            alarm.set(*next_probe - started);
-        }
+        self.ask_job_manager(started)?;
         let mut delay = self.chain.tick()?;
         while delay == Some(Duration::ZERO) && started.elapsed() < SLICE {
             delay = self.chain.tick()?;
@@ -211,6 +215,18 @@ impl<'a> Session<'a> {
                 Next::Wait
             }
         })
+    }
+
+    /// A source asks for its next probe, and any other task for the time, if that is due.
+    fn ask_job_manager(&mut self, now: Instant) -> Result {
+        let Setting { assignment, link, .. } = self.setting;
+        let question = if assignment.inputs.is_empty() {
+            self.probe.due().filter(|due| *due > now).inspect(|due| link.alarm.set(*due - now));
+            self.probe.ask(now).then_some(Kind::Probe)
+        } else {
+            self.host.clock.borrow_mut().question.ask(now).then_some(Kind::Clock)
+        };
+        Ok(question.map_or(Ok(()), |kind| link.notices.send(|to| kind.write(to, 0, 0, &[])))?)
     }
 
     fn flush(&mut self) -> Result<Next> {

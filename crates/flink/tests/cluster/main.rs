@@ -10,3 +10,4 @@ mod resuming;
 mod running;
 mod state;
 mod support;
+mod time;

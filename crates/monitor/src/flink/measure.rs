@@ -35,6 +35,7 @@ pub(super) fn operator(
         let lag = |watermark| lag(watermark, now);
         // Metrics are seconds old, so Flink's own figure is the better one.
         let measured_lag = own.number("watermarkLag").map(|lag| lag as i64);
+        let dropped_records = own.count("numLateRecordsDropped").unwrap_or(0);
         operator.subtasks.push(OperatorFigures {
             records_in,
             records_out,
@@ -46,8 +47,10 @@ pub(super) fn operator(
             watermark_lag_ms: lag(input_watermark.or(output_watermark))
                 .map(|it| measured_lag.unwrap_or(it)),
             pending_records: own.count("pendingRecords"),
-            late_records: own.count("numLateRecordsDropped").unwrap_or(0),
-            dropped_records: own.count("numLateRecordsDropped").unwrap_or(0),
+            // Flink's own operators count only those that they drop.
+            late_records: own.count("numLateRecords").unwrap_or(dropped_records),
+            dropped_records,
+            future_records: own.count("numFutureRecords").unwrap_or(0),
             bad_records: own.count("numRecordsInErrors").unwrap_or(0),
             ..OperatorFigures::default()
         });
@@ -114,6 +117,7 @@ fn operator_total(subtasks: &[OperatorFigures]) -> OperatorFigures {
         pending_records: each().filter_map(|it| it.pending_records).reduce(u64::saturating_add),
         late_records: count(|it| it.late_records),
         dropped_records: count(|it| it.dropped_records),
+        future_records: count(|it| it.future_records),
         bad_records: count(|it| it.bad_records),
         ..OperatorFigures::default()
     }

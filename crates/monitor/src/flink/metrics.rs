@@ -10,7 +10,7 @@ use super::answers::{Metric, Vertex};
 use crate::metric_id::id_part;
 
 /// The ends of the ids that a picture needs.
-const WANTED: [&str; 22] = [
+const WANTED: [&str; 24] = [
     "numRecordsIn",
     "numRecordsOut",
     "numRecordsInPerSecond",
@@ -27,7 +27,9 @@ const WANTED: [&str; 22] = [
     "watermarkLag",
     "sourceIdleTime",
     "pendingRecords",
+    "numLateRecords",
     "numLateRecordsDropped",
+    "numFutureRecords",
     "numRecordsInErrors",
     "checkpointStartDelayNanos",
     "checkpointAlignmentTime",
