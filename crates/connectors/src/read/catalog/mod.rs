@@ -57,6 +57,9 @@ pub(super) struct Catalog {
     pub is_followed: bool,
 }
 
+/// [`opening`], for one format.
+type FindOpening<'a> = &'a dyn Fn(&KnownFile, Contents) -> Result<Option<u64>, Fault>;
+
 /// The circumstances of one look.
 pub(super) struct Look<'a> {
     pub inputs: Inputs<'a>,
@@ -66,8 +69,7 @@ pub(super) struct Look<'a> {
     pub is_last: bool,
     /// `None` if the format's files cannot be cut.
     pub split_size: Option<u64>,
-    /// See [`opening`].
-    pub opening: &'a dyn Fn(&KnownFile, Contents) -> Result<Option<u64>, Fault>,
+    pub opening: FindOpening<'a>,
     pub ends_line: fn(u8) -> bool,
     /// See [`Shared::dormant`](super::Shared::dormant).
     pub dormant: &'a Mutex<HashSet<SplitId>>,
