@@ -11,11 +11,11 @@ use std::io;
 use std::path::Path;
 
 use chainring_chain::Fallible;
-use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use memchr::memchr2_iter;
 
 use crate::message::{Excerpt, lasting};
-use crate::read::{self, Decoder, Outcome, Rest, Step};
+use crate::read::{self, Decoder, Outcome, Rest, Step, Utf16};
 
 pub(crate) const NOT_UTF8: &str = "the text is not valid UTF-8; set the reader's `encoding`";
 
@@ -33,7 +33,8 @@ pub struct Recoder<D> {
 
 impl<D: Decoder> Recoder<D> {
     pub(crate) fn new(format: D, label: Option<&str>) -> Fallible<Self> {
-        let encoding = label.map(by_label).transpose()?.filter(|&encoding| encoding != UTF_8);
+        let encoding = label.map(by_label).transpose()?;
+        let encoding = encoding.filter(|&it| it != UTF_8 && Utf16::of(it).is_none());
         Ok(Self { format, encoding, utf8: Vec::new() })
     }
 
@@ -44,9 +45,6 @@ impl<D: Decoder> Recoder<D> {
         text: &[u8],
         rest: Rest,
     ) -> Result<Option<Step<D::Record>>, String> {
-        if is_utf16(encoding) {
-            return Err("UTF-16 needs a byte order mark; save it with one, or as UTF-8".to_owned());
-        }
         let Some(mut length) = D::line_length(text, rest) else { return Ok(None) };
         let step = loop {
             convert(encoding, &text[..length], &mut self.utf8);
@@ -122,7 +120,7 @@ fn by_label(label: &str) -> Fallible<&'static Encoding> {
     // Python and Java spell some labels with other punctuation, as in `latin-1` and `euc_kr`.
     let spellings = [label.to_owned(), label.replace('_', "-"), label.replace(['_', '-'], "")];
     let known = spellings.iter().find_map(|label| Encoding::for_label(label.as_bytes()));
-    known.filter(|&it| it.is_ascii_compatible() || is_utf16(it)).ok_or_else(|| {
+    known.filter(|&it| it.is_ascii_compatible() || Utf16::of(it).is_some()).ok_or_else(|| {
         lasting(format!(
             "{} is no `encoding` that can be read; give a label of the WHATWG Encoding Standard, \
              such as windows-1252, shift_jis, gbk or utf-16le",
@@ -131,8 +129,8 @@ fn by_label(label: &str) -> Fallible<&'static Encoding> {
     })
 }
 
-fn is_utf16(encoding: &'static Encoding) -> bool {
-    encoding == UTF_16LE || encoding == UTF_16BE
+pub(crate) fn utf16_of(label: &str) -> Option<Utf16> {
+    Utf16::of(by_label(label).ok()?)
 }
 
 fn not_valid(encoding: &'static Encoding) -> String {
@@ -170,8 +168,9 @@ macro_rules! encoding_option {
             ///
             /// The default is UTF-8. A file with a byte order mark is read as the mark says.
             pub fn encoding(mut self, label: impl Into<String>) -> Self {
-                self.endpoint.reading("encoding");
-                self.format.encoding = Some(label.into());
+                let label = label.into();
+                self.endpoint.reading("encoding").utf16 = $crate::encoding::utf16_of(&label);
+                self.format.encoding = Some(label);
                 self
             }
         }

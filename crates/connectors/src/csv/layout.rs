@@ -32,6 +32,11 @@ impl Layout {
         let has_header = !options.headerless;
         if !has_header {
             names = (1..=names.len()).map(|number| number.to_string()).collect();
+        } else if names.iter().any(|name| name.contains('\0')) {
+            // The names would match all the same, and every value would have zeros in it.
+            return Err("the header has zero bytes; if it is UTF-16 without a byte order mark, \
+                        set the reader's `encoding`"
+                .to_owned());
         }
         let least_width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
 

@@ -130,6 +130,8 @@ pub(super) fn layout_hint(line: &str) -> &'static str {
     } else if has_second_record(line) {
         "; its records have no line ends between them, but JSON Lines has a record a line \
          (`jq -c .` converts)"
+    } else if line.starts_with("{\0") || line.starts_with("\0{") {
+        "; this looks like UTF-16 without a byte order mark, so set the reader's `encoding`"
     } else if line.starts_with(['#', '/', '`']) {
         "; JSON Lines has no comments or other text between records"
     } else {

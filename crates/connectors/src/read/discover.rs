@@ -69,6 +69,7 @@ impl SeenFiles {
             split_size: D::CAN_CUT.then_some(options.split_size),
             opening: &|file, contents| opening(file, contents, decoder.clone(), limit),
             ends_line: ends_line::<D>,
+            utf16: options.utf16,
             dormant: &shared.dormant,
         };
         self.update_catalog(&look, found)?;

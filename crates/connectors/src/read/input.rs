@@ -73,11 +73,14 @@ impl FileText {
             (decoding.is_packed, decoding.size) =
                 (Storage::of(start).is_packed(), decoder_size(start));
             // Half a UTF-16 unit would be decoded as a stray character, though it may be a quote.
-            let is_in_units = exactly && Storage::of(start) == Storage::Utf16;
+            let is_unmarked = file.utf16.is_some()
+                && Storage::of(start) == Storage::Utf8
+                && !start.starts_with(BYTE_ORDER_MARK);
+            let is_in_units = exactly && (Storage::of(start) == Storage::Utf16 || is_unmarked);
             let bytes = bytes.take(if is_in_units { file.length & !1 } else { u64::MAX });
             behind = offset;
             let mark = if file.counts_mark { BYTE_ORDER_MARK } else { &[] };
-            Box::new(mark.chain(as_utf8(bytes)?))
+            Box::new(mark.chain(as_utf8(bytes, file.utf16)?))
         } else if exactly {
             Box::new(BufReader::with_capacity(CHUNK, file.bytes(offset, true)?))
         } else {

@@ -110,7 +110,7 @@ mod tests {
             (folder.path().join("t"), zstd::encode_all(&[b'\n'; 300_000][..], 3).unwrap());
         std::fs::write(&path, &packed).unwrap();
         let mut open = std::fs::File::open(&path).unwrap();
-        let file = KnownFile::examine(&mut open, &path, packed.len() as u64).unwrap();
+        let file = KnownFile::examine(&mut open, &path, packed.len() as u64, None).unwrap();
         let mut split = FileSplit::new(&path, Place::File(file), 0, None);
         split.position = Position { offset: CHEAP_TO_REPEAT + 1, ..Position::default() };
 

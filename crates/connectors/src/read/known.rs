@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::fault::Changed;
-use super::text::Storage;
+use super::text::{Storage, Utf16};
 
 /// How much of each end of a file goes into its fingerprint.
 const END: u64 = 4096;
@@ -26,18 +26,27 @@ pub(super) struct KnownFile {
     /// was plain when it was first read, and has been compressed since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counts_mark: bool,
+    /// How its text is read if it has no byte order mark, unless that is as it stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub utf16: Option<Utf16>,
 }
 
 impl KnownFile {
     /// The first `length` bytes of `file`, which is at `path`.
-    pub fn examine(file: &mut File, path: &Path, length: u64) -> io::Result<Self> {
+    pub fn examine(
+        file: &mut File,
+        path: &Path,
+        length: u64,
+        utf16: Option<Utf16>,
+    ) -> io::Result<Self> {
         let ends = both_ends(file, length)?;
         Ok(Self {
             path: path.to_owned(),
             length,
             fingerprint: xxh3_64(&ends),
-            seekable: Storage::of(&ends) == Storage::Utf8,
+            seekable: Storage::of(&ends) == Storage::Utf8 && utf16.is_none(),
             counts_mark: false,
+            utf16,
         })
     }
 

@@ -31,7 +31,7 @@ pub use listing::is_pipe;
 pub use reader::{FileReader, Shared};
 pub use scan::unended;
 pub use split::FileSplit;
-pub use text::{has_byte_order_mark, is_plain_text};
+pub use text::{Utf16, has_byte_order_mark, is_plain_text};
 
 use crate::Rate;
 use crate::notation::{EpochUnit, Notation};
@@ -44,6 +44,7 @@ pub struct ReadOptions {
     pub(crate) split_size: u64,
     pub(crate) notation: Notation,
     pub(crate) epoch_unit: Option<EpochUnit>,
+    pub(crate) utf16: Option<Utf16>,
 }
 
 impl Default for ReadOptions {
@@ -55,6 +56,7 @@ impl Default for ReadOptions {
             split_size: 32 << 20,
             notation: Notation::default(),
             epoch_unit: None,
+            utf16: None,
         }
     }
 }

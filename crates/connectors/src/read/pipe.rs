@@ -11,7 +11,7 @@ use std::thread;
 use parking_lot::Mutex;
 
 use super::input::CHUNK;
-use super::text::as_utf8;
+use super::text::{Utf16, as_utf8};
 
 const QUEUED_CHUNKS: usize = 16;
 
@@ -23,15 +23,15 @@ pub(super) struct Pipe {
 
 impl Pipe {
     /// `None` is standard input. Even opening a named pipe waits, so the thread does it.
-    pub fn open(path: Option<PathBuf>) -> io::Result<Self> {
+    pub fn open(path: Option<PathBuf>, utf16: Option<Utf16>) -> io::Result<Self> {
         let (sender, chunks) = mpsc::sync_channel(QUEUED_CHUNKS);
         let waker = Arc::new(Mutex::new(Waker::noop().clone()));
         let subtask = Arc::clone(&waker);
         thread::Builder::new().name("pipe reader".to_owned()).spawn(move || {
             let wake = || subtask.lock().wake_by_ref();
             let pumped = match path {
-                Some(path) => File::open(path).and_then(|pipe| pump(pipe, &sender, wake)),
-                None => pump(io::stdin(), &sender, wake),
+                Some(path) => File::open(path).and_then(|pipe| pump(pipe, utf16, &sender, wake)),
+                None => pump(io::stdin(), utf16, &sender, wake),
             };
             if let Err(error) = pumped {
                 let _ = sender.send(Err(error));
@@ -62,10 +62,11 @@ impl Pipe {
 
 fn pump(
     pipe: impl Read + Send + 'static,
+    utf16: Option<Utf16>,
     chunks: &SyncSender<io::Result<Vec<u8>>>,
     wake: impl Fn(),
 ) -> io::Result<()> {
-    let (mut text, mut chunk) = (as_utf8(pipe)?, vec![0; CHUNK]);
+    let (mut text, mut chunk) = (as_utf8(pipe, utf16)?, vec![0; CHUNK]);
     loop {
         match text.read(&mut chunk) {
             Ok(0) => return Ok(()),

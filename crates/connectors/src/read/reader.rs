@@ -237,7 +237,9 @@ impl<D: Decoder> FileReader<D> {
     fn pipe(&self, name: &str, path: &Option<PathBuf>) -> Fallible<SharedScan<D>> {
         let mut pipes = self.shared.pipes.lock();
         if !pipes.contains_key(path) {
-            let input = Input::pipe(Pipe::open(path.clone()).cannot("read", name.as_ref())?);
+            let input = Input::pipe(
+                Pipe::open(path.clone(), self.options.utf16).cannot("read", name.as_ref())?,
+            );
             let scan = Scan::new(input, self.decoder.clone(), self.options.max_record_size);
             pipes.insert(path.clone(), Arc::new(Mutex::new(scan)));
         }

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use serde::{Deserialize, Serialize};
 
 use super::input::CHUNK;
 
@@ -40,6 +41,26 @@ impl Storage {
     }
 }
 
+/// The byte order of text that the user has said is UTF-16, and which so needs no mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Utf16 {
+    LittleEndian,
+    BigEndian,
+}
+
+impl Utf16 {
+    pub fn of(encoding: &'static Encoding) -> Option<Self> {
+        [Self::LittleEndian, Self::BigEndian].into_iter().find(|it| it.encoding() == encoding)
+    }
+
+    fn encoding(self) -> &'static Encoding {
+        match self {
+            Self::LittleEndian => UTF_16LE,
+            Self::BigEndian => UTF_16BE,
+        }
+    }
+}
+
 /// Decompresses, if need be.
 pub(super) fn unpacked(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let mut bytes = BufReader::with_capacity(CHUNK, bytes);
@@ -70,9 +91,18 @@ pub fn has_byte_order_mark(path: &Path) -> io::Result<bool> {
 }
 
 /// Decompresses, and converts UTF-16. Other bytes pass, so bad UTF-8 spoils one record only.
-pub(super) fn as_utf8(bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    let bytes = unpacked(bytes)?;
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+pub(super) fn as_utf8(
+    bytes: impl Read + Send + 'static,
+    utf16: Option<Utf16>,
+) -> io::Result<Box<dyn Read + Send>> {
+    let mut text = DecodeReaderBytesBuilder::new();
+    text.utf8_passthru(true).strip_bom(true);
+    let (mut bytes, mut start) = (unpacked(bytes)?, Vec::new());
+    if let Some(utf16) = utf16 {
+        bytes.by_ref().take(3).read_to_end(&mut start)?;
+        text.encoding(Encoding::for_bom(&start).is_none().then(|| utf16.encoding()));
+    }
+    Ok(Box::new(text.build(io::Cursor::new(start).chain(bytes))))
 }
 
 /// About how much memory it takes to decode a file that begins with `start`.

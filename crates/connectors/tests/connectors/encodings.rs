@@ -71,6 +71,21 @@ fn a_byte_order_mark_outranks_the_label() {
 }
 
 #[test]
+fn utf_16_needs_no_byte_order_mark_if_it_is_named() {
+    let folder = Folder::new();
+    // Both bytes of this character are those of a line end.
+    let text = "shop,sold\n\u{a0a},1\nb,2\n";
+    let (little, big) = (utf16(text, u16::to_le_bytes), utf16(text, u16::to_be_bytes));
+    for (label, bytes) in [("utf-16le", &little[2..]), ("utf-16be", &big[2..])] {
+        for path in [folder.file("t.csv.gz", gzip(bytes)), folder.file("t.csv", bytes)] {
+            let sales = records(Csv::<Sale>::new(&path).encoding(label));
+            assert_eq!(sales, [sale("\u{a0a}", 1), sale("b", 2)]);
+            assert_fails(Csv::<Sale>::new(&path), "set the reader's `encoding`");
+        }
+    }
+}
+
+#[test]
 fn a_job_can_be_given_an_encoding_when_it_is_restored() {
     let folder = Folder::new();
     let path = folder.file("t.csv", encoded(WINDOWS_1252, "shop,sold\nBar,1\nCafé,2\nPub,3\n"));

@@ -46,6 +46,7 @@ fn what_other_writers_take_for_json_is_named() {
         (r#"{"price":NaN}"#, "no NaN or Infinity"),
         (r#"{"price":-Infinity}"#, "no NaN or Infinity"),
         ("// prices", "no comments"),
+        ("{\0}\0", "UTF-16"),
         ("{", "indented JSON"),
         (r#"{"price":1}{"price":2}"#, "no line ends between them"),
     ] {

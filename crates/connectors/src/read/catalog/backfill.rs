@@ -51,7 +51,7 @@ impl Catalog {
             let sighting = Sighting::of(entry.file.path.clone(), entry.input, entry.reach);
             let grown = sighting.ok().flatten().filter(|file| file.length > entry.file.length);
             let (Some(sighting), Some(last)) = (grown, entry.ids().next_back()) else { continue };
-            let Some((file, mut open)) = sighting.examine()? else { continue };
+            let Some((file, mut open)) = sighting.examine(look.utf16)? else { continue };
             if unless_changed(entry.file.is_start_of(&mut open), &file.path)? == Some(true) {
                 entry.continue_as(Entry::new(&sighting, file, look.now), look.now);
                 (entry.closed, entry.outgrown) = (Some(Closure::Unsure), None);
@@ -111,7 +111,7 @@ impl Catalog {
 }
 
 fn closed(sighting: &Sighting, look: &Look) -> Fallible<Option<Entry>> {
-    Ok(sighting.examine()?.map(|(file, _)| Entry {
+    Ok(sighting.examine(look.utf16)?.map(|(file, _)| Entry {
         standing: Standing::Original { opening: None },
         closed: Some(Closure::Backfill),
         ..Entry::new(sighting, file, look.now)

@@ -71,6 +71,7 @@ pub(super) struct Look<'a> {
     pub split_size: Option<u64>,
     pub opening: FindOpening<'a>,
     pub ends_line: fn(u8) -> bool,
+    pub utf16: Option<super::Utf16>,
     /// See [`Shared::dormant`](super::Shared::dormant).
     pub dormant: &'a Mutex<HashSet<SplitId>>,
 }
@@ -202,7 +203,7 @@ impl Catalog {
                 seen[at] = Seen::Intact;
                 continue;
             }
-            let Some((file, mut open)) = sighting.examine()? else {
+            let Some((file, mut open)) = sighting.examine(look.utf16)? else {
                 at.into_iter().for_each(|at| seen[at] = Seen::Intact);
                 continue;
             };

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use crate::message::{Cannot, printable};
+use crate::read::Utf16;
 use crate::read::fault::{Changed, Fault};
 use crate::read::known::KnownFile;
 use crate::read::listing::{canonical, is_pipe, list, root};
@@ -85,9 +86,9 @@ impl Sighting {
     }
 
     /// Opens and fingerprints it. `None` if it has been replaced or cut since it was listed.
-    pub fn examine(&self) -> Fallible<Option<(KnownFile, File)>> {
+    pub fn examine(&self, utf16: Option<Utf16>) -> Fallible<Option<(KnownFile, File)>> {
         let examined = File::open(&self.path).and_then(|mut file| {
-            let known = KnownFile::examine(&mut file, &self.path, self.length)?;
+            let known = KnownFile::examine(&mut file, &self.path, self.length, utf16)?;
             let now = Self::new(self.path.clone(), self.input, self.reach, &file.metadata()?);
             if now.identity != self.identity || now.length < self.length {
                 return Err(Changed::because("it has been replaced"));
