@@ -70,7 +70,7 @@ pub(crate) struct Ports<T> {
     pub halt: Option<Halt>,
     pub watermark: i64,
     /// The highest watermark that any of the restored state had seen.
-    furthest: i64,
+    pub furthest: i64,
     pub late: LateRecords,
     pub subtask: Subtask,
     pub host: Rc<dyn Host>,

@@ -4,32 +4,36 @@ use std::ops::RangeInclusive;
 
 use chainring_codec::{self as codec, KeyHasher, KeyedBlock, Original, groups_of};
 
-use super::Keys;
 use super::frozen::KeyedOriginal;
 use super::loader::{Loader, does_not_load};
+use super::{Keys, Layout};
 use crate::{Data, Fallible, Key, NO_TIME, Permanent, Setup};
 
 const CHANGED_KEY: &str = "the type of its key has changed";
 
+/// Gives the layout that the state was stored with, and refuses one that `layout` would misread.
+pub(crate) fn restore_layout(setup: &Setup, layout: Option<Layout>) -> Fallible<Option<Layout>> {
+    let Some(layout) = layout else { return Ok(None) };
+    let Some(stored) = setup.broadcast::<Layout>()? else { return Ok(None) };
+    let (before, now) = (stored.description(), layout.description());
+    if before == now {
+        return Ok(Some(stored));
+    }
+    let why = format!(
+        "its state is that of {before}, and it now has {now}; to start it afresh, give it a new \
+         uid and set execution.state-recovery.ignore-unclaimed-state=true"
+    );
+    Err(Permanent::new(why).into())
+}
+
 /// Gives the keys of a subtask, and the range of the watermarks that they were stored at.
 ///
 /// `put` gets each key's slot, counted up from 0, its state, and when that was written if it had a
-/// time-to-live. State that was stored with another `layout` is refused.
+/// time-to-live.
 pub(crate) fn restore_keys<K: Key, S: Data>(
     setup: &mut Setup,
-    layout: Option<String>,
     mut put: impl FnMut(u32, S, Option<i64>) -> Fallible,
 ) -> Fallible<(Keys<K>, RangeInclusive<i64>)> {
-    if let Some(layout) = layout
-        && let Some(stored) = setup.broadcast::<String>()?
-        && stored != layout
-    {
-        return Err(Permanent::new(format!(
-            "its state is that of {stored}, and it now has {layout}; to start it afresh, give \
-             it a new uid and set execution.state-recovery.ignore-unclaimed-state=true"
-        ))
-        .into());
-    }
     let (index, parallelism) = (setup.subtask.index as u32, setup.subtask.parallelism as u32);
     let mut keys = Keys::new(setup.key_groups, groups_of(index, setup.key_groups, parallelism));
     let state = setup.state.take().unwrap_or_default();

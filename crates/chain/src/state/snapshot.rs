@@ -8,7 +8,7 @@ use chainring_codec::{self as codec, KeyedBlock, Original, Originals, RoundTrips
 use super::blocks::Blocks;
 use super::frozen::AnyFrozenKeys;
 use super::keys::KeyGroups;
-use super::{FrozenKeys, Unfit, encode_checked};
+use super::{FrozenKeys, Layout, Unfit, encode_checked};
 use crate::halt::{Result, catch_panic};
 use crate::{Barrier, Data, Fallible};
 
@@ -84,7 +84,7 @@ impl Snapshot {
     pub(crate) fn of_keys(
         groups: KeyGroups,
         watermark: i64,
-        layout: Option<String>,
+        layout: Option<Layout>,
         keys: impl FrozenKeys,
     ) -> Result<Self> {
         let keyed = Keyed { groups, watermark, keys: Some(Box::new(keys)) };

@@ -51,7 +51,13 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     pub fn window(self, windows: impl Assigner) -> WindowedStream<K, T> {
         self.refuse_time_to_live();
         let (shape, clock) = windows.layout().resolve(&self.inputs.builder);
-        let timing = Timing { clock, lateness: 0, late: None, early: None };
+        let timing = Timing {
+            clock,
+            lateness: 0,
+            forgotten: chainring_chain::NO_TIME,
+            late: None,
+            early: None,
+        };
         WindowedStream { keyed: self, windows: ByTime { shape, timing }, over_all: false }
     }
 

@@ -76,9 +76,11 @@ impl<K: Key, T: Data> TwoStage<K, T> {
             unshuffled.then(combine.inheriting_parallelism());
         let keyed = parts.keyed(Arc::new(PartKey(keyed.selector)));
 
-        let Timing { clock, lateness, early, .. } = timing;
-        let windows =
-            ByTime { shape: windows.shape, timing: Timing { clock, lateness, early, late: None } };
+        let Timing { clock, lateness, forgotten, early, .. } = timing;
+        let windows = ByTime {
+            shape: windows.shape,
+            timing: Timing { clock, lateness, forgotten, early, late: None },
+        };
         let ByTime { shape, timing: inner } = windows;
         let node = if grid.overlaps() {
             let aggregate = Arc::new(merging);

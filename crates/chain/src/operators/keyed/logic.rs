@@ -1,6 +1,6 @@
 //! What a keyed operator does with one key.
 
-use crate::state::Keys;
+use crate::state::{Keys, Layout};
 use crate::{Context, Data, Fallible, Key};
 
 /// One of the two kinds of time.
@@ -111,10 +111,13 @@ pub trait Logic<K>: 'static {
         false
     }
 
-    /// The parameters without which its state means something else. A change refuses a restore.
-    fn layout(&self) -> Option<String> {
+    /// The parameters that its state depends on.
+    fn layout(&self) -> Option<Layout> {
         None
     }
+
+    /// Takes the layout that its state was stored with, and the restored watermark.
+    fn resume(&mut self, _stored: &Layout, _watermark: i64) {}
 
     /// Releases what it owns.
     fn close(&mut self) -> Fallible {

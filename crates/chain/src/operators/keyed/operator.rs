@@ -9,7 +9,7 @@ use super::{Clock, Logic, Scope, Wakes};
 use crate::halt::Result;
 use crate::ports::Ports;
 use crate::raw::prefetch;
-use crate::state::{KeySelector, Snapshot};
+use crate::state::{KeySelector, Snapshot, restore_layout};
 use crate::time::LateRecords;
 use crate::{
     AnyBatch, Barrier, Context, Downstream, END_OF_TIME, Fallible, Halt, Key, NO_TIME, Operator,
@@ -42,11 +42,13 @@ impl<K: Key, L: Logic<K>> Keyed<K, L> {
         mut setup: Setup,
         selector: Arc<dyn KeySelector<K, L::In>>,
         time_to_live: Option<Duration>,
-        logic: L,
+        mut logic: L,
     ) -> Fallible<Self> {
         let late = LateRecords::restore(&setup)?;
+        let layout = restore_layout(&setup, logic.layout())?;
         let (store, watermarks) = Store::open(&mut setup, time_to_live.map(millis_of), &logic)?;
         let ports = Ports::restored(setup, watermarks, late);
+        layout.inspect(|stored| logic.resume(stored, ports.furthest));
         Ok(Self { logic, selector, store, ports, slots: Vec::new(), now: NO_TIME })
     }
 

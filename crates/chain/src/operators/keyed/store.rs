@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 
 use super::{Clock, Logic};
 use crate::halt::Result;
-use crate::state::{Agenda, Frozen, FrozenKeys, KeyVisitor, Keys, Slab, Snapshot, restore_keys};
+use crate::state::{
+    Agenda, Frozen, FrozenKeys, KeyVisitor, Keys, Layout, Slab, Snapshot, restore_keys,
+};
 use crate::{Data, Fallible, Key, NO_TIME, Setup};
 
 pub(super) struct Store<K, S> {
@@ -65,7 +67,7 @@ impl<K: Key, S: Data> Store<K, S> {
             agenda: Agenda::default(),
         });
         let now = setup.host.wall_millis();
-        let (keys, watermarks) = restore_keys(setup, logic.layout(), |slot, state, written| {
+        let (keys, watermarks) = restore_keys(setup, |slot, state, written| {
             agendas.schedule(slot, &state, logic);
             states.push(Some(state));
             if let Some(expiry) = &mut expiry {
@@ -96,7 +98,7 @@ impl<K: Key, S: Data> Store<K, S> {
         }
     }
 
-    pub fn freeze(&mut self, watermark: i64, layout: Option<String>) -> Result<Snapshot> {
+    pub fn freeze(&mut self, watermark: i64, layout: Option<Layout>) -> Result<Snapshot> {
         let (keys, states) = (self.keys.freeze(), self.states.freeze());
         let written = self.expiry.as_mut().map_or(Vec::new(), |expiry| expiry.written.freeze());
         let frozen = FrozenStore { keys, states, written };

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Firing, Window, WindowFunction};
 use crate::operators::keyed::{Logic, Scope, Wakes};
+use crate::state::Layout;
 use crate::{Data, END_OF_TIME, Fallible, Key};
 
 /// Fires on every `slide`-th record of a key, over the last `size`.
@@ -109,7 +110,7 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Counts<T, F> {
         Ok(Wakes::Same)
     }
 
-    fn layout(&self) -> Option<String> {
-        Some(format!("windows of {} records every {}", self.size, self.slide))
+    fn layout(&self) -> Option<Layout> {
+        Some(Layout::Plain(format!("windows of {} records every {}", self.size, self.slide)))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Firing;
 use crate::operators::keyed::{Clock, Scope};
+use crate::state::Layout;
 use crate::{BoxError, Data, Fallible, Key, Permanent, SideOutput};
 
 /// The options that all time windows share, for records of type `T`.
@@ -10,6 +11,9 @@ pub struct Timing<T> {
     pub clock: Clock,
     /// How long after it closes a window still takes records, in milliseconds.
     pub lateness: i64,
+    /// Windows that closed by this time were forgotten under a shorter lateness. They stay so, or
+    /// a late result would lack their earlier records.
+    pub forgotten: i64,
     /// Where records go that are later than that.
     pub late: Option<SideOutput<T>>,
     /// How often open windows that have changed give a result, in milliseconds of processing time.
@@ -44,7 +48,8 @@ impl<T: Data> Timing<T> {
 
     /// The reading of the clock at which a window is forgotten.
     pub(super) fn expires(&self, end: i64) -> i64 {
-        self.closes(end).saturating_add(self.lateness)
+        let closes = self.closes(end);
+        if closes <= self.forgotten { closes } else { closes.saturating_add(self.lateness) }
     }
 
     /// Disposes of a record that no window took. One that only fell between windows is not late.
@@ -54,7 +59,7 @@ impl<T: Data> Timing<T> {
         (time, passed): (i64, i64),
         scope: &mut Scope<'_, K, U>,
     ) {
-        if time.saturating_add(self.lateness) <= passed {
+        if time.saturating_add(self.lateness) <= passed || time <= self.forgotten {
             scope.context.late(self.late, record);
         }
     }
@@ -75,9 +80,27 @@ impl<T: Data> Timing<T> {
         windows.into_iter().chain(early.filter(|_| clock == Clock::Processing)).min()
     }
 
-    pub(super) fn describe(&self, windows: impl std::fmt::Display) -> String {
-        let clock = if self.clock == Clock::Event { "event" } else { "processing" };
-        format!("{windows} in {clock} time")
+    pub(super) fn layout(&self, windows: impl std::fmt::Display) -> Layout {
+        let Self { lateness, forgotten, .. } = *self;
+        match self.clock {
+            Clock::Event => Layout::Windows {
+                description: format!("{windows} in event time"),
+                lateness,
+                forgotten,
+            },
+            Clock::Processing => Layout::Plain(format!("{windows} in processing time")),
+        }
+    }
+
+    /// Works out which windows the restored state no longer has.
+    pub(super) fn resume(&mut self, stored: &Layout, watermark: i64) {
+        if let Layout::Windows { lateness, forgotten, .. } = *stored {
+            // A watermark that has been reset opens all windows again.
+            self.forgotten = forgotten.min(watermark);
+            if lateness < self.lateness {
+                self.forgotten = self.forgotten.max(watermark.saturating_sub(lateness));
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use super::timing::{begin_firing, check_range};
 use super::{Firing, Grid, Timing, WindowFunction};
 use crate::operators::keyed::{Clock, Logic, Scope, Wakes};
 use crate::operators::sorted::{Place, SortedList};
+use crate::state::Layout;
 use crate::{Data, Fallible, Key, raw};
 
 /// Where windows start and end.
@@ -269,10 +270,14 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
         self.timing.clock == Clock::Processing
     }
 
-    fn layout(&self) -> Option<String> {
+    fn layout(&self) -> Option<Layout> {
         Some(match self.shape {
-            Shape::Grid(grid) => self.timing.describe(grid),
-            Shape::Sessions { .. } => self.timing.describe("sessions"),
+            Shape::Grid(grid) => self.timing.layout(grid),
+            Shape::Sessions { .. } => self.timing.layout("sessions"),
         })
+    }
+
+    fn resume(&mut self, stored: &Layout, watermark: i64) {
+        self.timing.resume(stored, watermark);
     }
 }

@@ -2,5 +2,6 @@
 
 mod future;
 mod in_order;
+mod raised;
 mod reports;
 mod uploads;

@@ -10,7 +10,7 @@ use crate::operators::keyed::{Clock, KEYS_PER_TICK, Scope};
 use crate::operators::window::{Aggregate, Gate};
 use crate::ports::Ports;
 use crate::raw::Taker;
-use crate::state::{KeySelector, Keys, Snapshot, restore_keys};
+use crate::state::{KeySelector, Keys, Layout, Snapshot, restore_keys, restore_layout};
 use crate::time::LateRecords;
 use crate::{
     AnyBatch, Barrier, Batch, Context, Data, Downstream, END_OF_TIME, Fallible, Halt, Key, NO_TIME,
@@ -29,8 +29,8 @@ pub struct PaneOperator<K, T, A: Aggregate<T>, G> {
     now: i64,
 }
 
-fn layout<T: Data, A>(windows: &Panes<T, A>) -> Option<String> {
-    Some(windows.timing.describe(format_args!("panes of {}", windows.grid)))
+fn layout<T: Data, A>(windows: &Panes<T, A>) -> Option<Layout> {
+    Some(windows.timing.layout(format_args!("panes of {}", windows.grid)))
 }
 
 impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> PaneOperator<K, T, A, G> {
@@ -41,11 +41,12 @@ impl<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>> PaneOperator<K, T, A, G> {
         windows: Panes<T, A>,
         gate: G,
     ) -> Fallible<Self> {
-        let (layout, mut table) = (layout(&windows), Table::new(windows));
+        let (layout, mut table) = (restore_layout(&setup, layout(&windows))?, Table::new(windows));
         let late = LateRecords::restore(&setup)?;
         let (keys, watermarks) =
-            restore_keys(&mut setup, layout, |slot, state, _| table.restore(slot, state))?;
+            restore_keys(&mut setup, |slot, state, _| table.restore(slot, state))?;
         let ports = Ports::restored(setup, watermarks, late);
+        layout.inspect(|stored| table.windows.timing.resume(stored, ports.furthest));
         Ok(Self { selector, gate, keys, table, ports, slots: Vec::new(), now: NO_TIME })
     }
 

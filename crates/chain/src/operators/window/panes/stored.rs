@@ -172,7 +172,13 @@ mod tests {
 
     #[test]
     fn keys_from_subtasks_that_had_come_unequally_far_fire_each_window_once() {
-        let timing = Timing { clock: Clock::Event, lateness: 100, late: None, early: None };
+        let timing = Timing {
+            clock: Clock::Event,
+            lateness: 100,
+            forgotten: crate::NO_TIME,
+            late: None,
+            early: None,
+        };
         let grid = Grid::new(30, 10, 0);
         let mut table = Table::new(Panes { grid, timing, aggregate: Arc::new(Sum) });
         for (slot, next_end) in (0..).zip([Some(30), Some(10), None]) {

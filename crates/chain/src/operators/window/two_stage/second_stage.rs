@@ -4,6 +4,7 @@ use super::Part;
 use crate::operators::keyed::{Clock, Logic, Scope, Wakes};
 use crate::operators::window::timing::check_range;
 use crate::operators::window::{Gate, Grid, Timing};
+use crate::state::Layout;
 use crate::{Data, Fallible, Key, NO_TIME};
 
 /// Sees to it that late records come out of [`Part`]s as they went in.
@@ -99,7 +100,11 @@ where
         self.window.ends_processing_time()
     }
 
-    fn layout(&self) -> Option<String> {
+    fn layout(&self) -> Option<Layout> {
         self.window.layout()
+    }
+
+    fn resume(&mut self, stored: &Layout, watermark: i64) {
+        self.window.resume(stored, watermark);
     }
 }
