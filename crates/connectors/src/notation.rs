@@ -53,6 +53,9 @@ pub(crate) struct Notation {
     /// Whether it has a time that needs no `epoch_unit`.
     #[serde(default)]
     pub has_times: bool,
+    /// Whether its times are small numbers, as a stopwatch or a test gives them.
+    #[serde(default)]
+    pub counts_from_zero: bool,
 }
 
 impl Notation {
@@ -62,6 +65,7 @@ impl Notation {
             date_order: self.date_order.or(other.date_order),
             decimal_mark: self.decimal_mark.or(other.decimal_mark),
             has_times: self.has_times || other.has_times,
+            counts_from_zero: self.counts_from_zero || other.counts_from_zero,
         }
     }
 
@@ -109,7 +113,7 @@ thread_local! {
     static CONTEXT: Cell<Context> = const {
         Cell::new(Context {
             mode: Mode::Alone,
-            notation: Notation { date_order: None, decimal_mark: None, has_times: true },
+            notation: Notation { date_order: None, decimal_mark: None, has_times: true, counts_from_zero: false },
             epoch_unit: Some(EpochUnit::Millis),
         })
     };
@@ -168,7 +172,7 @@ pub(crate) fn resolve(doubt: Doubt, shown: Notation) -> Notation {
             shown.or(Notation {
                 date_order: Some(DateOrder::DayFirst),
                 decimal_mark: Some(DecimalMark::Point),
-                has_times: false,
+                ..Notation::default()
             })
         }
     }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::Flaw;
-use crate::notation::{self, Doubt, EpochUnit, Notation};
+use crate::notation::{self, Context, Doubt, EpochUnit, Mode, Notation};
 
 /// Milliseconds on either side of 1970, from March 1973 to the end of 9999.
 const PLAUSIBLE: Range<u64> = 100_000_000_000..253_402_300_800_000;
@@ -22,6 +22,7 @@ pub(super) fn from_count(count: i64) -> Result<i64, Flaw> {
         }
         // It is the same in every unit.
         None if count == 0 => Ok(0),
+        None if counts_from_zero(count) => Ok(count),
         None => Err(implausible(count)),
     }
 }
@@ -70,6 +71,29 @@ fn is_date_without_marks(number: i64) -> bool {
     };
     let [minute, hour, day, month] = [0, 1, 2, 3].map(|at| to_the_minute / 100_i64.pow(at) % 100);
     minute < 60 && hour < 24 && (1..=31).contains(&day) && (1..=12).contains(&month)
+}
+
+/// Whether a small number is of a file whose clock starts at 0. The first that can be nothing else
+/// shows that, unless the file has had dates.
+fn counts_from_zero(count: i64) -> bool {
+    let Context { mode, notation, .. } = notation::current();
+    // Messages are read one by one, and no earlier one can show it.
+    if mode == Mode::Alone || !(1..100_000_000).contains(&count) {
+        return false;
+    }
+    let is_first = !notation.has_times && !notation.counts_from_zero && !may_be_a_day(count);
+    if is_first {
+        notation::learn(Notation { counts_from_zero: true, ..Notation::default() });
+    }
+    is_first || notation.counts_from_zero
+}
+
+/// A year, a spreadsheet's number of a day, or digits such as `202406`, `240601` or `20240601`.
+fn may_be_a_day(number: i64) -> bool {
+    let ends_like_a_date = |at: i64| (1..=12).contains(&(number / at % 100));
+    matches!(number, 1900..2100 | 15_000..60_000)
+        || (190_000..210_000).contains(&number) && ends_like_a_date(1)
+        || number >= 100_000 && ends_like_a_date(100) && (1..=31).contains(&(number % 100))
 }
 
 #[cold]

@@ -52,3 +52,13 @@ fn any_number_is_milliseconds_if_the_reader_is_told_so_or_it_is_no_timestamp() {
     let expected = [0, -631_152_000_000, 253_402_300_799_000].map(Timestamp::from_millis);
     assert_eq!(records(JsonLines::<Timestamp>::new(path)), expected);
 }
+
+#[test]
+fn a_file_may_count_from_zero_but_not_in_days() {
+    let folder = Folder::new();
+    let file = |text| JsonLines::<Timestamp>::new(folder.file("t.jsonl", text));
+    let expected = [0, 1000, 2000, 45_444].map(Timestamp::from_millis);
+    assert_eq!(records(file("0\n1000\n2000\n45444\n")), expected);
+    let days = read(file("0\n2024\n45444\n202406\n240601\n20240601\n"));
+    assert_eq!((days.records.len(), days.rejected.len()), (1, 5));
+}
