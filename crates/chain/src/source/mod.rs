@@ -5,6 +5,8 @@ mod enumerator;
 mod lead;
 mod operator;
 mod output;
+mod probes;
+mod reached;
 mod siblings;
 mod splits;
 

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use super::enumerator::Stored;
 use super::lead::Lead;
+use super::probes::Probes;
+use super::reached::Reached;
 use super::siblings::Siblings;
 use super::splits::{Holder, Next, Polled, Splits};
 use super::{Poll, Source, SourceMail, SourceOutput, SourceReader, SplitId, Standing};
@@ -70,10 +72,7 @@ pub struct SourceOperator<S: Source> {
     /// Whether an assigner makes watermarks from the records.
     is_timed_later: bool,
     out_of_splits_since: Option<Duration>,
-    /// The probes that wait for the reader to be current, each with the time that it came.
-    requested_probes: VecDeque<(u64, Instant)>,
-    /// To send once the splits that were waiting have been polled.
-    probe: Option<u64>,
+    probes: Probes,
     throttled_until: Duration,
     next_report: Duration,
     alarm: Arc<Alarm>,
@@ -91,6 +90,8 @@ impl<S: Source> SourceOperator<S> {
     ) -> Fallible<Self> {
         let mut restored: Vec<Stored<S::Split>> = setup.items()?;
         setup.reset_spoilt_watermarks(restored.iter_mut().flat_map(|it| &mut it.watermark));
+        let mut reached = Reached::restore(&setup)?;
+        setup.reset_spoilt_watermarks([&mut reached].into_iter());
         let subtask = setup.host.waker().clone();
         let alarm = Arc::new(Alarm { rung: AtomicBool::new(false), subtask });
         let watermarks = event_time.as_ref().map(EventTime::watermarks);
@@ -112,14 +113,14 @@ impl<S: Source> SourceOperator<S> {
             siblings: Siblings::new(setup.subtask.index, setup.subtask.parallelism),
             is_timed_later: setup.lineage.is_timed_later,
             out_of_splits_since: None,
-            requested_probes: VecDeque::new(),
-            probe: None,
+            probes: Probes::new(setup.lineage.is_timed_later),
             throttled_until: Duration::ZERO,
             next_report: Duration::ZERO,
             alarm,
             host: setup.host,
             uncommitted: VecDeque::new(),
         };
+        operator.splits.highest = reached;
         for stored in restored {
             operator.reader.restored(&stored.split)?;
             operator.add(stored);
@@ -235,7 +236,9 @@ impl<S: Source> SourceOperator<S> {
             // Without event time there is nothing to wait for, as for rules that are broadcast.
             Holder::NoSplit if !self.is_timed() && !self.is_timed_later => Standing::Idle,
             Holder::NoSplit if self.idle_at().is_some_and(|at| at <= now) => Standing::Idle,
-            Holder::NoSplit => Standing::OutOfSplits(self.lead.reached(&self.splits)),
+            Holder::NoSplit => {
+                Standing::OutOfSplits(self.lead.reached(&self.splits), self.splits.newest)
+            }
         }
     }
 
@@ -261,7 +264,7 @@ impl<S: Source> SourceOperator<S> {
                 self.host.tell_siblings(standing);
             }
             let is_relieved =
-                matches!(standing, Standing::OutOfSplits(_)) && self.siblings.is_relieved();
+                matches!(standing, Standing::OutOfSplits(..)) && self.siblings.is_relieved();
             Progress {
                 watermark: self.splits.watermark(),
                 origin: self.origin,
@@ -269,21 +272,10 @@ impl<S: Source> SourceOperator<S> {
                 provisional: is_relieved.then_some(NO_TIME),
             }
         };
-        let probe = self.probe.take_if(|_| may_probe).map(Signal::Probe);
+        let probe = may_probe.then(|| self.probes.take()).flatten();
         let signals = self.sent.advance(progress, false).chain(probe);
         signals.for_each(|signal| self.output.batch.signal(signal));
         if self.output.batch.is_empty() { Ok(()) } else { self.emit(out) }
-    }
-
-    /// Has the waiting splits polled for a probe, once those polls can vouch for it.
-    fn begin_probe(&mut self) {
-        while let Some(&(number, since)) = self.requested_probes.front()
-            && (!self.splits.may_idle() || self.reader.is_current(since))
-        {
-            self.requested_probes.pop_front();
-            self.probe = Some(number);
-            self.splits.wake(true, Duration::ZERO);
-        }
     }
 
     /// All splits that a snapshot holds.
@@ -303,7 +295,7 @@ impl<S: Source> SourceOperator<S> {
         self.sides.meter.split_count.set(self.splits.len() as u64);
     }
 
-    /// Says whether a probe may follow: something was read, or there is nothing left to poll.
+    /// Says whether a probe may follow.
     fn read_and_emit(&mut self, now: Duration, out: &mut dyn Downstream) -> Result<bool> {
         let (started, handed_on) = (Instant::now(), out.handed_on());
         let backlog = self.lead.backlog(&self.splits);
@@ -313,7 +305,8 @@ impl<S: Source> SourceOperator<S> {
         self.emit(out)?;
         self.pace.observe(records, started.elapsed().max(out.handed_on() - handed_on));
         self.lead.note(backlog, records);
-        Ok(had_input || self.splits.next_watermark().is_none())
+        Ok(had_input && self.probes.may_precede_backlog(now)
+            || self.splits.next_watermark().is_none())
     }
 
     /// Emits what the reader has held back, which moves no watermark.
@@ -344,7 +337,10 @@ impl<S: Source> Operator for SourceOperator<S> {
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
         let now = self.host.uptime();
         self.splits.wake(self.alarm.rung.swap(false, Ordering::Acquire), now);
-        self.begin_probe();
+        let is_current = |since| !self.splits.may_idle() || self.reader.is_current(since);
+        if self.probes.begin(now, is_current) {
+            self.splits.wake(true, Duration::ZERO);
+        }
         let pause = self.lead.pause(&self.splits);
         let is_last = std::mem::take(&mut self.must_empty_reader) || self.supply == Supply::Drained;
         let may_probe = if is_last {
@@ -378,7 +374,11 @@ impl<S: Source> Operator for SourceOperator<S> {
             self.uncommitted.pop_front();
         }
         self.uncommitted.push_back((barrier.id, self.stored().map(|it| it.split).collect()));
-        Snapshot::of_items(self.stored())
+        let snapshot = Snapshot::of_items(self.stored())?;
+        match self.supply == Supply::Open && self.is_timed() {
+            true => Reached::new(self.splits.highest, self.siblings.furthest()).store(snapshot),
+            false => Ok(snapshot),
+        }
     }
 
     fn commit(&mut self, checkpoint: u64) -> Result {
@@ -402,7 +402,7 @@ impl<S: Source> Operator for SourceOperator<S> {
                 }
             }
             SourceMail::Sibling(subtask, standing) => self.siblings.hear(subtask, standing),
-            SourceMail::Probe(number) => self.requested_probes.push_back((number, Instant::now())),
+            SourceMail::Probe(number) => self.probes.request(number),
             SourceMail::Stopping => {
                 self.must_empty_reader = !self.replays;
                 // For the case that the stop fails.

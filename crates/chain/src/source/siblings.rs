@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 pub enum Standing {
     /// It has a split that holds the watermark.
     Reading,
-    /// It has none, and had come this far.
-    OutOfSplits(i64),
+    /// It has none. It had come to this watermark, and this is the highest number of its splits,
+    /// which decides where only an assigner in another task knows the times.
+    OutOfSplits(i64, Option<usize>),
     /// It has had nothing to read for `idle_after`.
     Idle,
 }
@@ -58,11 +59,22 @@ impl Siblings {
         self.is_relieved
     }
 
+    /// The highest watermark of those that are out of splits.
+    pub fn furthest(&self) -> Option<i64> {
+        let watermarks = self.heard.iter().flatten().filter_map(|(standing, _)| match standing {
+            Standing::OutOfSplits(watermark, _) => Some(*watermark),
+            _ => None,
+        });
+        watermarks.max()
+    }
+
     /// One that is reading, else the furthest, else the last to finish.
     fn holder(&self) -> Option<usize> {
         let ranks = self.heard.iter().enumerate().filter_map(|(subtask, heard)| match (*heard)? {
-            (Standing::Reading, order) => Some((i64::MAX, order, subtask)),
-            (Standing::OutOfSplits(watermark), order) => Some((watermark, order, subtask)),
+            (Standing::Reading, order) => Some((i64::MAX, None, order, subtask)),
+            (Standing::OutOfSplits(watermark, split), order) => {
+                Some((watermark, split, order, subtask))
+            }
             (Standing::Idle, _) => None,
         });
         ranks.max().map(|(.., subtask)| subtask)
@@ -77,7 +89,7 @@ mod tests {
     /// Which of three subtasks hold the watermark after each change.
     fn holders(changes: &[(usize, Standing)]) -> Vec<usize> {
         let mut all: Vec<_> = (0..3).map(|index| Siblings::new(index, 3)).collect();
-        let start = (0..3).map(|subtask| (subtask, OutOfSplits(i64::MIN)));
+        let start = (0..3).map(|subtask| (subtask, OutOfSplits(i64::MIN, None)));
         for (subtask, standing) in start.chain(changes.iter().copied()) {
             assert!(all[subtask].stand(standing) && !all[subtask].is_relieved());
             all.iter_mut().for_each(|siblings| siblings.hear(subtask, standing));
@@ -89,8 +101,15 @@ mod tests {
     fn exactly_one_subtask_holds_the_watermark_of_a_source_without_splits() {
         assert_eq!(holders(&[]), [2]);
         assert_eq!(holders(&[(0, Reading)]), [0]);
-        let both_read = [(0, Reading), (1, Reading), (1, OutOfSplits(9)), (0, OutOfSplits(5))];
+        let both_read = [
+            (0, Reading),
+            (1, Reading),
+            (1, OutOfSplits(9, Some(0))),
+            (0, OutOfSplits(5, Some(1))),
+        ];
         assert_eq!(holders(&both_read[..3]), [0]);
         assert_eq!(holders(&both_read), [1]);
+        let untimed = [(1, OutOfSplits(i64::MIN, Some(1))), (0, OutOfSplits(i64::MIN, Some(0)))];
+        assert_eq!(holders(&untimed), [1]);
     }
 }

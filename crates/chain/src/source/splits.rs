@@ -22,7 +22,9 @@ pub(super) struct Splits {
     active: BTreeSet<(i64, usize)>,
     idle: BTreeSet<(i64, usize)>,
     /// The highest watermark that any split has had.
-    highest: i64,
+    pub highest: i64,
+    /// The highest number that any split has had.
+    pub newest: Option<usize>,
     /// How far the watermark may pass idle splits.
     cleared: i64,
     check: Option<Check>,
@@ -84,6 +86,7 @@ impl Splits {
             active: BTreeSet::new(),
             idle: BTreeSet::new(),
             highest: NO_TIME,
+            newest: None,
             cleared: NO_TIME,
             check: None,
             next_check: Duration::ZERO,
@@ -94,7 +97,7 @@ impl Splits {
 
     pub fn add(&mut self, number: usize, watermark: i64) {
         self.all.insert(number, Split { watermark, quiet_since: None, is_dormant: false });
-        self.highest = self.highest.max(watermark);
+        (self.highest, self.newest) = (self.highest.max(watermark), self.newest.max(Some(number)));
         self.active.insert((watermark, number));
         self.make_ready(number);
     }

@@ -38,7 +38,7 @@ impl Default for Origin {
 pub struct Lineage {
     /// The index and name of each source and assigner whose watermarks it gets, or makes.
     makers: Vec<(usize, String)>,
-    /// How far ahead of the clock those can be. None if a source may give any that it likes.
+    /// How far ahead of the clock those can be. None if none of them has [`Watermarks`](super::Watermarks).
     pub(crate) max_ahead: Option<i64>,
     /// All that decides which of its subtasks a record goes to. None if it has only one.
     pub(crate) routing: Option<String>,
@@ -64,12 +64,18 @@ impl Lineage {
         let is_maker = |it: &PlannedOperator| it.role == Role::Source || watermarks(it).is_some();
         let mut makers = upstream(plan, operator, is_maker);
         makers.retain(|it| is_maker(it));
-        let bounds: Option<Vec<_>> = makers.iter().map(|it| watermarks(it)).collect();
-        let feeds =
-            |later| upstream(plan, later, |_| false).iter().any(|it| it.index == operator.index);
+        // Waiting for an untimed source would stall the timers of such an operator.
+        let has_time_already = |it: &PlannedOperator| {
+            it.state.is_some()
+                && !is_maker(it)
+                && upstream(plan, it, is_maker).iter().any(|maker| watermarks(maker).is_some())
+        };
+        let feeds = |later| {
+            upstream(plan, later, has_time_already).iter().any(|it| it.index == operator.index)
+        };
         Self {
             makers: makers.iter().map(|it| (it.index, it.name.clone())).collect(),
-            max_ahead: bounds.and_then(|all| all.iter().map(|it| it.max_ahead).max()),
+            max_ahead: makers.iter().filter_map(|it| Some(watermarks(it)?.max_ahead)).max(),
             routing: (operator.parallelism > 1).then(|| routing(plan, operator)),
             is_timed_later: operator.role == Role::Source
                 && plan.operators().filter(|it| watermarks(it).is_some()).any(feeds),

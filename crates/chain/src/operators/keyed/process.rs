@@ -184,7 +184,7 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
         state: &mut Option<Self::State>,
         scope: &mut Scope<'_, K, P::Out>,
     ) -> Fallible<Wakes> {
-        self.runaway.note_record(scope.context.time);
+        self.runaway.note_record(scope.context.time, scope.now);
         call(state, scope, |value, context| self.function.process(record, value, context))
     }
 

@@ -7,7 +7,10 @@ use super::Scope;
 use crate::{END_OF_TIME, Fallible, Key, NO_TIME, Permanent};
 
 /// How many suspect timers may follow each other with no record in between: in all, and for each key.
-const ALLOWED: (u64, u64) = (1_000_000, 100);
+const ALLOWED: (u64, u64) = (1_000_000, 500);
+
+/// A record that is further ahead of the clock is no reason for timers to run up to it.
+const MAX_AHEAD: i64 = 24 * 3_600_000;
 
 pub(super) struct RunawayTimers {
     latest_record: i64,
@@ -22,8 +25,11 @@ impl Default for RunawayTimers {
 
 impl RunawayTimers {
     #[inline]
-    pub fn note_record(&mut self, time: i64) {
-        (self.latest_record, self.suspects) = (self.latest_record.max(time), 0);
+    pub fn note_record(&mut self, time: i64, now: i64) {
+        if time <= now.saturating_add(MAX_AHEAD) {
+            self.latest_record = self.latest_record.max(time);
+        }
+        self.suspects = 0;
     }
 
     /// The timer of the time `fired` has set another, and its key's next is now at `next`.

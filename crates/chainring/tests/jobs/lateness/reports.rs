@@ -47,6 +47,6 @@ fn the_log_says_how_many_were_dropped_how_late_and_who_moved_the_watermark() {
     ] {
         assert!(log.contains(words), "{log}");
     }
-    stage.clear();
+    std::fs::remove_dir_all(stage.path("checkpoints")).unwrap();
     assert!(!stage.run("keep").contains("dropped"));
 }
