@@ -1,12 +1,13 @@
 //! A hash of a whole value, and of each field for saying where two values differ.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Show;
-use super::walk::{Fold, Owner};
+use super::fold::{Fold, Owner, Step};
+use super::variant::is_mark;
 use crate::Error;
 
 /// Where the order of elements counts.
@@ -20,7 +21,26 @@ pub(crate) enum Order {
 pub(crate) struct Digest {
     order: Order,
     fields: Option<Fields>,
+    structs: Option<Structs>,
     counts_marks: bool,
+}
+
+/// How a struct or a struct variant was written.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Struct {
+    /// What serde calls it, or its enum.
+    pub name: &'static str,
+    pub written: Vec<&'static str>,
+    /// What `skip_serializing_if` left out.
+    pub skipped: Vec<&'static str>,
+    /// The tag of an internally tagged enum comes first, and is a `str`.
+    pub starts_with_str: bool,
+}
+
+#[derive(Default)]
+struct Structs {
+    open: Vec<Struct>,
+    ended: BTreeSet<Struct>,
 }
 
 /// The fields in a value, each once however often it occurs.
@@ -38,16 +58,15 @@ pub(super) struct Place {
 struct Field {
     /// A field is noted after those inside it.
     rank: usize,
-    /// What serde calls its owner.
-    owner_name: &'static str,
+    /// Whether its owner is written by way of another type, as with `#[serde(into)]`.
+    is_converted: bool,
     rust_type: &'static str,
     sum: u64,
-    was_skipped: bool,
 }
 
 impl Digest {
     pub fn new(order: Order) -> Self {
-        Self { order, fields: None, counts_marks: false }
+        Self { order, fields: None, structs: None, counts_marks: false }
     }
 
     pub(super) fn counting_marks(&mut self, counts: bool) -> &mut Self {
@@ -59,6 +78,12 @@ impl Digest {
         let mut digest = Self { fields: Some(Fields::default()), ..Self::new(order) };
         value(&mut digest)?;
         Ok(digest.fields.unwrap_or_default())
+    }
+
+    pub(super) fn structs_of(value: Show) -> Result<BTreeSet<Struct>, Error> {
+        let mut digest = Self { structs: Some(Structs::default()), ..Self::new(Order::Ignored) };
+        value(&mut digest)?;
+        Ok(digest.structs.unwrap_or_default().ended)
     }
 }
 
@@ -80,10 +105,20 @@ impl Fields {
         found.min_by_key(|(_, field)| field.rank).map(|(place, _)| place)
     }
 
-    /// The names of the fields of the struct that serde calls `name`, and whether each was skipped.
-    pub fn of_struct(&self, name: &str) -> Vec<(&str, bool)> {
-        let own = self.0.iter().filter(|(_, field)| field.owner_name == name);
-        own.map(|(place, field)| (place.field.as_str(), field.was_skipped)).collect()
+    /// The fields that both have and that differ, the innermost first.
+    pub fn differences(&self, other: &Self) -> Vec<&Place> {
+        let differs = |place, field: &Field| other.sum(place).is_some_and(|it| it != field.sum);
+        let mut found = Vec::from_iter(self.0.iter().filter(|(place, it)| differs(*place, it)));
+        found.sort_by_key(|(_, field)| field.rank);
+        found.into_iter().map(|(place, _)| place).collect()
+    }
+
+    pub fn sum(&self, place: &Place) -> Option<u64> {
+        self.0.get(place).map(|field| field.sum)
+    }
+
+    pub fn is_converted(&self, place: &Place) -> bool {
+        self.0.get(place).is_some_and(|field| field.is_converted)
     }
 }
 
@@ -150,14 +185,25 @@ impl Fold for Digest {
         let Some(Fields(fields)) = &mut self.fields else { return };
         let (rank, place) =
             (fields.len(), Place { owner: path_of(owner.rust_type), field: name.to_owned() });
-        let new = Field { rank, owner_name: owner.name, rust_type: "", sum: 0, was_skipped: false };
-        let field = fields.entry(place).or_insert(new);
-        match content {
-            Some((rust_type, hash)) => {
-                field.rust_type = rust_type;
-                field.sum = field.sum.wrapping_add(Self::mix(1, hash));
+        let is_converted = !is_mark(owner.name) && !owner.rust_type.contains(owner.name);
+        let field =
+            fields.entry(place).or_insert(Field { rank, is_converted, rust_type: "", sum: 0 });
+        if let Some((rust_type, hash)) = content {
+            field.rust_type = rust_type;
+            field.sum = field.sum.wrapping_add(Self::mix(1, hash));
+        }
+    }
+
+    fn note_struct(&mut self, step: Step) {
+        let Some(Structs { open, ended }) = &mut self.structs else { return };
+        match (step, open.last_mut()) {
+            (Step::Start(name), _) => open.push(Struct { name, ..Struct::default() }),
+            (Step::Written { name, rust_type }, Some(it)) => {
+                it.starts_with_str |= it.written.is_empty() && rust_type == "str";
+                it.written.push(name);
             }
-            None => field.was_skipped = true,
+            (Step::Skipped(name), Some(it)) => it.skipped.push(name),
+            _ => ended.extend(open.pop()),
         }
     }
 }

@@ -2,12 +2,14 @@
 //!
 //! State need not be `PartialEq`, so two values count as equal if they tell a serializer the same:
 //! the same types, names, variants and numbers. That is more than their bytes tell. It leaves out
-//! what `Serialize` never shows, such as a `#[serde(skip)]` field.
+//! what `Serialize` never shows, such as a `#[serde(skip)]` field or the digits that a
+//! `serialize_with` rounds away.
 //!
 //! A refusal is always proven. Where a difference has an innocent explanation, such as the order
 //! of a hash set, the value passes.
 
 mod digest;
+mod fold;
 mod shape;
 mod unwritten;
 mod variant;
@@ -18,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use digest::{Digest, Order};
 pub use shape::Shapes;
+pub(crate) use variant::variant_number;
 pub use variant::{OwnedVariant, Variant};
 pub(crate) use walk::walk;
 
@@ -29,6 +32,10 @@ const SAMPLE_EVERY: usize = 128;
 /// A set of two that is filled this often shows both of its orders, but for a chance of 2^-32.
 const REFILLS: usize = 32;
 
+/// Unwritten fields belong to a type and not to a value, so they are sought for each new shape, and
+/// in one of this many other checks.
+const SEEK_UNWRITTEN_EVERY: usize = 64;
+
 /// Chooses which values of one type are worth a round trip: the first of each shape, and samples.
 #[derive(Debug, Default)]
 pub struct RoundTrips {
@@ -38,6 +45,8 @@ pub struct RoundTrips {
     /// How many bytes pass before the next sample.
     until_sample: usize,
     samples: usize,
+    /// How many checks pass before unwritten fields are sought again.
+    until_search: usize,
     /// A fault that only a sample found must not slip through the next time.
     has_refused: bool,
 }
@@ -52,6 +61,9 @@ impl RoundTrips {
     #[inline]
     pub fn is_due(&mut self, value: &impl Serialize, len: usize) -> bool {
         let is_new = self.shapes.add(value);
+        if is_new {
+            self.until_search = 0;
+        }
         if len <= self.allowance {
             self.allowance -= len;
             return true;
@@ -77,7 +89,9 @@ impl RoundTrips {
         if !self.is_due(value, bytes.len()) {
             return Ok(None);
         }
-        read_back(value, bytes).inspect_err(|_| self.note_refusal())
+        let seeks_unwritten = self.until_search == 0 || self.has_refused;
+        self.until_search = self.until_search.checked_sub(1).unwrap_or(SEEK_UNWRITTEN_EVERY - 1);
+        read_back(value, bytes, seeks_unwritten).inspect_err(|_| self.note_refusal())
     }
 
     /// Has every later value checked.
@@ -93,6 +107,7 @@ type Show<'a> = &'a dyn Fn(&mut Digest) -> Result<u64, Error>;
 fn read_back<T: Serialize + DeserializeOwned>(
     value: &impl Serialize,
     bytes: &[u8],
+    seeks_unwritten: bool,
 ) -> Result<Option<T>, Error> {
     let (copy, notes, unfilled) = crate::value::survey::<T>(bytes)
         .map_err(|it| unreadable(it, &|digest| walk(value, digest)))?;
@@ -102,11 +117,19 @@ fn read_back<T: Serialize + DeserializeOwned>(
     let original: Show = &|digest| walk(value, digest.counting_marks(guessed));
     let first: Show = &|digest| walk(&copy, digest.counting_marks(guessed));
     let again: Show = &|digest| walk(&from_slice::<T>(bytes)?, digest.counting_marks(guessed));
-    if let Err(difference) = compare(original, first, again) {
+    if let Err(difference) = compare(original, first, again, notes.has_ignored) {
         // What changes by itself, such as a time written as "seconds ago", cannot be compared.
         return if to_vec(value)? == bytes { Err(difference) } else { Ok(None) };
     }
-    unwritten::check(&unfilled, bytes, original, &|it| from_slice::<T>(it).map(drop))?;
+    if seeks_unwritten {
+        unwritten::check(
+            &unfilled,
+            notes.has_buffered,
+            bytes,
+            original,
+            &crate::value::probe::<T>,
+        )?;
+    }
     Ok(Some(copy))
 }
 
@@ -116,28 +139,42 @@ pub fn check_copies<T: Serialize>(
     read: impl Fn() -> Result<T, String>,
 ) -> Result<(), Error> {
     let copy: Show = &|digest| walk(&read().map_err(Error::new)?, digest);
-    compare(&|digest| walk(value, digest), copy, copy)
+    compare(&|digest| walk(value, digest), copy, copy, false)
 }
 
-/// `again` shows a fresh copy at each call.
-fn compare(original: Show, copy: Show, again: Show) -> Result<(), Error> {
+/// `again` shows a fresh copy at each call. `has_ignored` says that the reader passed over a field.
+fn compare(original: Show, copy: Show, again: Show, has_ignored: bool) -> Result<(), Error> {
     let hash = |show: Show, order| show(&mut Digest::new(order));
-    let of_copy = hash(copy, Order::OfLists)?;
-    if hash(original, Order::OfLists)? == of_copy {
+    if hash(original, Order::OfLists)? == hash(copy, Order::OfLists)? {
         return Ok(());
     }
     let only_order_differs = hash(original, Order::Ignored)? == hash(copy, Order::Ignored)?;
-    if only_order_differs {
-        // A hash set may have been written by way of a `Vec`.
+    let order = if only_order_differs { Order::OfLists } else { Order::Ignored };
+    let (before, after) = (Digest::fields_of(original, order)?, Digest::fields_of(copy, order)?);
+    let mut changed = before.differences(&after);
+    // The list may be made from a map with a fixed hasher, whose order depends on its history.
+    if only_order_differs && changed.first().is_some_and(|place| before.is_converted(place)) {
+        return Ok(());
+    }
+    // A hash set may be written as a list, a text or bytes. Where the copies differ among
+    // themselves nothing is proven, but the fields beside it still count.
+    let of_copy = hash(copy, order)?;
+    // Copies also vary if a field that is not read gets the time or a random id as its default.
+    let may_be_set = only_order_differs || !has_ignored;
+    let copies_vary =
+        may_be_set && (0..REFILLS).any(|_| hash(again, order).is_ok_and(|it| it != of_copy));
+    if copies_vary {
         for _ in 0..REFILLS {
-            if hash(again, Order::OfLists)? != of_copy {
+            let refill = Digest::fields_of(again, order)?;
+            changed.retain(|place| refill.sum(place) == after.sum(place));
+            if changed.is_empty() {
                 return Ok(());
             }
         }
     }
-    let order = if only_order_differs { Order::OfLists } else { Order::Ignored };
-    let (before, after) = (Digest::fields_of(original, order)?, Digest::fields_of(copy, order)?);
-    Err(match before.first_difference(&after) {
+    let place =
+        if copies_vary { changed.first().copied() } else { before.first_difference(&after) };
+    Err(match place {
         Some(place) => Error::new(format_args!("{place} comes back changed")),
         None => Error::new("it comes back changed"),
     })

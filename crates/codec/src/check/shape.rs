@@ -8,7 +8,8 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use super::walk::{Fold, walk};
+use super::fold::Fold;
+use super::walk::walk;
 
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 

@@ -1,64 +1,152 @@
 //! Finds a field that a struct reads and never writes, as with `#[serde(skip_serializing)]`.
 //!
 //! No serializer sees such a field, so the copy would pass for equal while the field is reset.
+//! Only the reader knows of it, and is asked by giving it altered bytes.
 
-use super::{Digest, Order, Show};
-use crate::value::{Tokens, Unfilled};
+use std::collections::{BTreeSet, HashSet};
+
+use rmp::Marker;
+
+use super::digest::Struct;
+use super::{Digest, Show};
+use crate::value::{Entry, Probe, Token, Tokens, Unfilled};
 use crate::{Error, encode};
 
 /// MessagePack never uses this byte, so reading a value from it fails.
-const UNREADABLE: u8 = rmp::Marker::Reserved.to_u8();
+const UNREADABLE: u8 = Marker::Reserved.to_u8();
 
-/// `unfilled` are the structs in `bytes` that know more names than they were given.
+/// How many kinds of struct in one value are asked for their number of fields.
+const MAX_TRIES: usize = 256;
+
+struct Search<'a> {
+    bytes: &'a [u8],
+    written: BTreeSet<Struct>,
+    read: &'a dyn Fn(&[u8]) -> Probe,
+}
+
+/// `unfilled` are the structs in `bytes` that know more names than they were given. Those that
+/// serde read from its own buffer are not among them.
 pub(super) fn check(
     unfilled: &[Unfilled],
+    has_buffered: bool,
     bytes: &[u8],
     original: Show,
-    read: &dyn Fn(&[u8]) -> Result<(), Error>,
+    read: &dyn Fn(&[u8]) -> Probe,
 ) -> Result<(), Error> {
-    if unfilled.is_empty() {
+    if unfilled.is_empty() && !has_buffered {
         return Ok(());
     }
-    let fields = Digest::fields_of(original, Order::Ignored)?;
-    for it in unfilled.iter().filter(|it| !it.name.is_empty()) {
-        let written = fields.of_struct(it.name);
+    let search = Search { bytes, written: Digest::structs_of(original)?, read };
+    unfilled.iter().try_for_each(|it| search.check_names(it))?;
+    if has_buffered && !search.written.is_empty() {
+        search.check_counts(bytes, &mut HashSet::new())?;
+    }
+    Ok(())
+}
+
+impl<'a> Search<'a> {
+    /// The structs that may have written these entries.
+    fn writers(&self, entries: &[Entry]) -> Vec<&Struct> {
+        let keys = || entries.iter().map(|entry| entry.name);
+        let fits = |it: &&Struct| it.written.iter().copied().map(Some).eq(keys());
+        self.written.iter().filter(fits).collect()
+    }
+
+    /// Each name that the struct reads must lead to the same field as one that it writes.
+    fn check_names(&self, it: &Unfilled) -> Result<(), Error> {
+        let start = self.bytes.len() - it.bytes_left;
         // With `#[serde(from)]`, another struct does the reading, and may know older fields.
-        if written.is_empty() {
-            continue;
+        let mut writers = self.writers(&Tokens(&self.bytes[start..]).entries()?);
+        writers.retain(|writer| writer.name == it.name);
+        let is_written = |name: &&str| {
+            writers.iter().any(|it| it.written.contains(name) || it.skipped.contains(name))
+        };
+        let (written, others): (Vec<_>, Vec<_>) = it.fields.iter().copied().partition(is_written);
+        if writers.is_empty() || others.is_empty() {
+            return Ok(());
         }
-        let skipped = written.iter().filter(|(_, was_skipped)| *was_skipped).map(|(name, _)| *name);
-        let skipped: Vec<_> = skipped.collect();
-        for name in it.fields.iter().filter(|name| written.iter().all(|(it, _)| it != *name)) {
-            // An alias is refused as a duplicate before its value is read.
-            let offered = with_field(bytes, bytes.len() - it.bytes_left, &skipped, name)?;
-            if read(&offered).is_err_and(|error| error.path().ends_with(name)) {
+        let written = written.iter().map(|name| self.field_number(start, name));
+        let written = written.collect::<Result<Vec<_>, _>>()?;
+        for name in others {
+            if !written.contains(&self.field_number(start, name)?) {
                 return Err(Error::new(format_args!(
                     "the field `{name}` of `{}` is read but never written, so it would be reset",
                     it.name
                 )));
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Which field the struct at `start` takes `name` for. An alias has the number of its field.
+    fn field_number(&self, start: usize, name: &str) -> Result<u8, Error> {
+        let mut altered = self.bytes[..start].to_vec();
+        altered.push(Marker::FixMap(1).to_u8());
+        encode(name, &mut altered)?;
+        // The lengths of the containers around it must stay believable.
+        altered.resize(altered.len() + self.bytes.len() - start, UNREADABLE);
+        Ok((self.read)(&altered).last_field)
+    }
+
+    /// No struct in `value` may read more fields than it writes.
+    fn check_counts(
+        &self,
+        value: &'a [u8],
+        seen: &mut HashSet<(Vec<&'a [u8]>, &'a [u8])>,
+    ) -> Result<(), Error> {
+        let mut tokens = Tokens(value);
+        match tokens.read()? {
+            Token::Array(len) => {
+                (0..len).try_for_each(|_| self.check_counts(tokens.value()?, seen))
+            }
+            Token::Map(_) => {
+                let entries = Tokens(value).entries()?;
+                let writers = self.writers(&entries);
+                if let Some(first) = entries.first().filter(|_| !writers.is_empty()) {
+                    let keys = Vec::from_iter(entries.iter().map(|entry| entry.key));
+                    // Variants can differ in nothing but their tag.
+                    let may_be_tagged = writers.iter().any(|it| it.starts_with_str);
+                    let tag = if may_be_tagged { first.value } else { &[] };
+                    // Each try reads the whole value, so their number must not grow with it.
+                    if seen.len() < MAX_TRIES && seen.insert((keys, tag)) {
+                        self.check_count(value, first, &writers)?;
+                    }
+                }
+                entries.iter().try_for_each(|entry| self.check_counts(entry.value, seen))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Serde's buffer shows no names. But it also fills a struct from a list, and if that is too
+    /// short, the error says which struct it is and how many fields it has.
+    fn check_count(&self, map: &[u8], first: &Entry, writers: &[&Struct]) -> Result<(), Error> {
+        let start = map.as_ptr().addr() - self.bytes.as_ptr().addr();
+        let error_for = |len, elements: &[u8]| {
+            let (before, after) = (&self.bytes[..start], &self.bytes[start + map.len()..]);
+            let altered = [before, &[Marker::FixArray(len).to_u8()], elements, after].concat();
+            (self.read)(&altered).error.map_or_else(String::new, |it| it.message().to_owned())
+        };
+        let mut error = error_for(0, &[]);
+        let has_tag = first.name.is_some_and(|tag| error == format!("missing field `{tag}`"));
+        if has_tag {
+            error = error_for(1, first.value);
+        }
+        let Some((reader, reads)) = expected_struct(&error) else { return Ok(()) };
+        let own = writers.iter().filter(|it| reader.split("::").next() == Some(it.name));
+        let writes = own.map(|it| it.written.len() + it.skipped.len() - usize::from(has_tag)).max();
+        if writes.is_some_and(|writes| writes < reads) {
+            return Err(Error::new(format_args!(
+                "a field of `{reader}` is read but never written, so it would be reset"
+            )));
+        }
+        Ok(())
+    }
 }
 
-/// Adds to the map at `start` a nil for each `skipped` field that it lacks, and then `name`.
-fn with_field(bytes: &[u8], start: usize, skipped: &[&str], name: &str) -> Result<Vec<u8>, Error> {
-    let mut tokens = Tokens(&bytes[start..]);
-    let entries = tokens.entries()?;
-    let lacking = skipped.iter().filter(|name| entries.iter().all(|it| it.name != Some(**name)));
-    let lacking: Vec<_> = lacking.collect();
-
-    let mut out = bytes[..start].to_vec();
-    let len = entries.len() + lacking.len() + 1;
-    rmp::encode::write_map_len(&mut out, len as u32).map_err(Error::new)?;
-    entries.iter().for_each(|entry| out.extend([entry.key, entry.value].concat()));
-    for name in lacking {
-        encode(name, &mut out)?;
-        encode(&(), &mut out)?;
-    }
-    encode(name, &mut out)?;
-    out.push(UNREADABLE);
-    out.extend_from_slice(tokens.0);
-    Ok(out)
+/// Parses "invalid length 0, expected struct variant Tab::Open with 2 elements".
+fn expected_struct(error: &str) -> Option<(&str, usize)> {
+    let (_, expected) = error.strip_prefix("invalid length ")?.split_once(", expected struct ")?;
+    let (name, count) = expected.trim_start_matches("variant ").split_once(" with ")?;
+    Some((name, count.split_once(" element")?.0.parse().ok()?))
 }

@@ -32,9 +32,7 @@ impl<T: Serialize> Variant<'_, T> {
 impl<T: Serialize> Serialize for Variant<'_, T> {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut number = ByteSum(0);
-        std::mem::discriminant(self.0).hash(&mut number);
-        let at = number.finish() as usize * 2 % MARKS.len();
+        let at = usize::from(variant_number(self.0)) * 2 % MARKS.len();
         serializer.serialize_newtype_struct(&MARKS[at..at + 2], self.0)
     }
 }
@@ -49,6 +47,14 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OwnedVariant<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::deserialize(deserializer).map(Self)
     }
+}
+
+/// The same for two values of the same variant, and for any two of a type that is no enum.
+#[inline]
+pub(crate) fn variant_number<T>(value: &T) -> u8 {
+    let mut number = ByteSum(0);
+    std::mem::discriminant(value).hash(&mut number);
+    number.0
 }
 
 /// Hashing is the only way to read a discriminant as a number.

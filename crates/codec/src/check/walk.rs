@@ -5,45 +5,9 @@ use std::fmt::Display;
 
 use serde::ser::{self, Serialize};
 
+use super::fold::{Fold, Owner, Step};
 use super::variant;
 use crate::Error;
-
-/// What counts in the number, and how it is mixed in.
-pub(crate) trait Fold {
-    /// Whether types with a text form are asked for that.
-    const HUMAN_READABLE: bool;
-
-    fn mix(hash: u64, part: u64) -> u64;
-    fn name(name: &'static str) -> u64;
-    fn integer(is_negative: bool, magnitude: u128) -> u64;
-    fn float(value: f64) -> u64;
-    fn text(bytes: &[u8]) -> u64;
-    fn display(value: &(impl Display + ?Sized)) -> u64;
-
-    /// Adds an element or an entry to those before it in a collection of this type.
-    fn member(&mut self, collection: &'static str, earlier: Option<u64>, member: u64) -> u64;
-
-    /// Whether the discriminant that a [`Variant`](super::Variant) shows counts.
-    fn counts_marks(&self) -> bool {
-        true
-    }
-
-    /// Whether it wants to hear of each field.
-    fn notes_fields(&self) -> bool {
-        false
-    }
-
-    /// `content` is the field's type and hash, or none if `skip_serializing_if` left it out.
-    fn note_field(&mut self, _: Owner, _name: &str, _content: Option<(&'static str, u64)>) {}
-}
-
-/// What a field is in.
-#[derive(Clone, Copy)]
-pub(crate) struct Owner {
-    pub rust_type: &'static str,
-    /// What serde calls it. Empty if it is written as a map.
-    pub name: &'static str,
-}
 
 #[inline]
 pub(crate) fn walk<T: Serialize + ?Sized, F: Fold>(value: &T, fold: &mut F) -> Result<u64, Error> {
@@ -251,6 +215,7 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
 
     #[inline]
     fn serialize_struct(self, name: &'static str, _: usize) -> Result<Open<'a, F>, Error> {
+        self.fold.note_struct(Step::Start(name));
         self.open(Self::named(name, ""), name)
     }
 
@@ -262,6 +227,7 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
         variant: &'static str,
         _: usize,
     ) -> Result<Open<'a, F>, Error> {
+        self.fold.note_struct(Step::Start(name));
         self.open(F::mix(Self::named(name, variant), index.into()), name)
     }
 }
@@ -298,6 +264,7 @@ impl<F: Fold> Open<'_, F> {
 
     #[inline]
     fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<(), Error> {
+        self.fold.note_struct(Step::Written { name, rust_type: type_name::<T>() });
         let content = walk_field((self.owner, name), value, self.fold)?;
         self.hash = F::mix(F::mix(self.hash, F::name(name)), content);
         Ok(())
@@ -310,7 +277,7 @@ impl<F: Fold> Open<'_, F> {
 }
 
 macro_rules! compounds {
-    ($($compound:ident::$method:ident($($name:ident)?) => $add:ident,)*) => {$(
+    ($($compound:ident::$method:ident($($name:ident)?) => $add:ident $(then $end:ident)?,)*) => {$(
         impl<F: Fold> ser::$compound for Open<'_, F> {
             type Ok = u64;
             type Error = Error;
@@ -324,6 +291,7 @@ macro_rules! compounds {
                 #[inline]
                 fn skip_field(&mut self, $name: &'static str) -> Result<(), Error> {
                     self.fold.note_field(self.owner, $name, None);
+                    self.fold.note_struct(Step::Skipped($name));
                     self.hash = F::mix(self.hash, Kind::Skipped as u64);
                     Ok(())
                 }
@@ -331,6 +299,7 @@ macro_rules! compounds {
 
             #[inline]
             fn end(self) -> Result<u64, Error> {
+                $(self.fold.note_struct(Step::$end);)?
                 self.close()
             }
         }
@@ -342,8 +311,8 @@ compounds! {
     SerializeTuple::serialize_element() => position,
     SerializeTupleStruct::serialize_field() => position,
     SerializeTupleVariant::serialize_field() => position,
-    SerializeStruct::serialize_field(name) => field,
-    SerializeStructVariant::serialize_field(name) => field,
+    SerializeStruct::serialize_field(name) => field then End,
+    SerializeStructVariant::serialize_field(name) => field then End,
 }
 
 impl<F: Fold> ser::SerializeMap for Open<'_, F> {

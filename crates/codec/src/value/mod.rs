@@ -16,7 +16,7 @@ use decoder::Decoder;
 pub(crate) use decoder::{Notes, Unfilled};
 use encoder::Encoder;
 pub use json::{Json, to_json};
-pub(crate) use token::{Token, Tokens};
+pub(crate) use token::{Entry, Token, Tokens};
 
 /// How deeply containers, options and newtypes may nest, in writing as in reading.
 pub const MAX_DEPTH: u32 = 256;
@@ -90,6 +90,19 @@ pub(crate) fn decode_noting<T: DeserializeOwned>(input: &mut &[u8]) -> Result<(T
     let value = T::deserialize(&mut decoder)?;
     *input = decoder.rest();
     Ok((value, decoder.notes))
+}
+
+/// How a type took bytes that were altered to learn about it.
+pub(crate) struct Probe {
+    pub error: Option<Error>,
+    /// The number that the last name read has in its struct.
+    pub last_field: u8,
+}
+
+pub(crate) fn probe<T: DeserializeOwned>(bytes: &[u8]) -> Probe {
+    let mut decoder = Decoder::new(bytes);
+    let error = T::deserialize(&mut decoder).err();
+    Probe { error, last_field: decoder.last_field }
 }
 
 /// As [`decode_noting`], and lists each type of struct that was not given all names that it knows.

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use chainring_codec::{OwnedVariant, RoundTrips, Variant, to_vec};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
@@ -170,13 +171,14 @@ fn values_that_are_odd_but_come_back_pass() {
 #[test]
 fn a_value_that_changes_by_itself_is_not_refused() {
     #[derive(Deserialize)]
-    struct Age(Cell<u32>);
+    #[serde(transparent)]
+    struct Age(Cell<u32>, #[serde(skip)] u32);
     impl Serialize for Age {
         fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-            self.0.replace(self.0.get() + 1).serialize(out)
+            self.0.replace(self.0.get() + self.1).serialize(out)
         }
     }
-    assert_eq!(check(&mut RoundTrips::default(), &Age(Cell::new(0))), Ok(false));
+    assert_eq!(check(&mut RoundTrips::default(), &Age(Cell::new(0), 1)), Ok(false));
 }
 
 #[test]
@@ -195,4 +197,167 @@ fn few_values_of_a_known_shape_are_checked_and_every_new_shape_is() {
         |n| Vec::from_iter((0..n % 9).map(placed)),
         vec![placed(1), Order::Paid { id: 1, cents: 1 }],
     );
+}
+
+#[test]
+fn an_alias_may_be_the_name_of_a_field_around_it() {
+    #[derive(Serialize, Deserialize)]
+    struct Reading {
+        #[serde(alias = "value", alias = "price")]
+        celsius: f64,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Outer {
+        value: Reading,
+    }
+    #[derive(Serialize, Deserialize)]
+    enum Line {
+        Sold {
+            #[serde(alias = "Sold")]
+            unit_price: Reading,
+        },
+    }
+    passes(Outer { value: Reading { celsius: 1.0 } });
+    passes(Line::Sold { unit_price: Reading { celsius: 1.0 } });
+}
+
+#[test]
+fn an_unwritten_field_is_found_in_a_variant_and_beside_a_skipped_list() {
+    #[derive(Serialize, Deserialize)]
+    enum Tab {
+        Open {
+            id: u32,
+            #[serde(skip_serializing, default, rename = "total")]
+            _total: u64,
+        },
+        Closed {
+            id: u32,
+            #[serde(alias = "sum")]
+            total: u64,
+        },
+    }
+    #[derive(Default, Serialize, Deserialize)]
+    struct Cart {
+        #[serde(skip_serializing_if = "Vec::is_empty", default, alias = "lines")]
+        items: Vec<u8>,
+        #[serde(skip_serializing, default)]
+        _total: u64,
+    }
+    let closed = || Tab::Closed { id: 1, total: 2 };
+    passes(closed());
+    refused([closed(), Tab::Open { id: 1, _total: 2 }], "the field `total` of `Tab` is read but");
+    refused(Vec::from_iter((0..99).map(|_| Cart::default())), "the field `_total` of `Cart`");
+
+    let mut trips = RoundTrips::default();
+    trips.check_next(usize::MAX);
+    (0..10).for_each(|_| assert_eq!(check(&mut trips, &closed()), Ok(true)));
+    for _ in 0..2 {
+        assert!(check(&mut trips, &Tab::Open { id: 1, _total: 2 }).is_err());
+    }
+}
+
+#[test]
+fn an_unwritten_field_is_found_under_a_tag_and_in_a_field_of_a_flattened_struct() {
+    #[derive(Default, Serialize, Deserialize)]
+    struct Cart {
+        id: u32,
+        #[serde(skip_serializing, default)]
+        _total: u64,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Visit {
+        cart: Cart,
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Tab {
+        Open {
+            id: u32,
+            #[serde(skip_serializing, default)]
+            _total: u64,
+        },
+        Paid {
+            #[serde(alias = "number")]
+            id: u32,
+            #[serde(skip)]
+            _cache: u8,
+        },
+        Left {
+            #[serde(skip_serializing_if = "Vec::is_empty", default)]
+            items: Vec<u8>,
+            at: u8,
+        },
+        Held(Cart),
+        Gone,
+    }
+    let paid = || Tab::Paid { id: 1, _cache: 0 };
+    passes([paid(), Tab::Left { items: vec![], at: 1 }, Tab::Gone]);
+    refused([paid(), Tab::Open { id: 1, _total: 2 }], "a field of `Tab::Open` is read but never");
+    refused(Tab::Held(Cart::default()), "a field of `Cart` is read but never written");
+    refused(Flat { inner: Visit { cart: Cart::default() } }, "a field of `Cart` is read but");
+}
+
+#[test]
+fn a_set_written_as_one_text_passes_and_hides_no_fault_beside_it() {
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(from = "String", into = "String")]
+    struct Tags(HashSet<String>);
+    impl From<Tags> for String {
+        fn from(tags: Tags) -> Self {
+            Vec::from_iter(tags.0).join(",")
+        }
+    }
+    impl From<String> for Tags {
+        fn from(text: String) -> Self {
+            Self(text.split(',').map(str::to_owned).collect())
+        }
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Item {
+        tags: Tags,
+        price: Price,
+    }
+    for size in 1..20 {
+        let tags = Tags((0..size).map(|n| n.to_string()).collect());
+        passes(tags.clone());
+        passes(Item { tags: tags.clone(), price: price(0) });
+        refused(Item { tags, price: price(5) }, "the field `cents` of `Price`");
+    }
+}
+
+#[test]
+fn a_map_with_a_fixed_hasher_may_be_written_as_pairs() {
+    type Fixed = std::hash::BuildHasherDefault<std::hash::DefaultHasher>;
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(from = "Pairs", into = "Pairs")]
+    struct Counts(HashMap<u8, u8, Fixed>);
+    #[derive(Serialize, Deserialize)]
+    struct Pairs(Vec<(u8, u8)>);
+    impl From<Counts> for Pairs {
+        fn from(counts: Counts) -> Self {
+            Self(Vec::from_iter(counts.0))
+        }
+    }
+    impl From<Pairs> for Counts {
+        fn from(pairs: Pairs) -> Self {
+            Self(HashMap::from_iter(pairs.0))
+        }
+    }
+    let mut counts = HashMap::with_capacity_and_hasher(1000, Fixed::default());
+    counts.extend((0..20).map(|n| (n, n)));
+    passes(Counts(counts));
+}
+
+#[test]
+fn an_unread_field_is_refused_though_each_copy_gets_another_default() {
+    #[derive(Serialize, Deserialize)]
+    struct Visit {
+        #[serde(skip_deserializing, default = "next_id")]
+        id: u32,
+    }
+    fn next_id() -> u32 {
+        static NEXT: AtomicU32 = AtomicU32::new(1);
+        NEXT.fetch_add(1, Ordering::Relaxed)
+    }
+    refused(Visit { id: 0 }, "the field `id` of `");
 }

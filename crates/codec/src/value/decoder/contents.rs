@@ -6,6 +6,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::{Decoder, mismatch};
 use crate::Error;
+use crate::check::variant_number;
 use crate::value::{Json, Token, Tokens};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +94,11 @@ impl<'de> de::MapAccess<'de> for Contents<'_, 'de> {
             return seed.deserialize(&mut *self.decoder).map(Some);
         }
         match self.decoder.tokens.read()? {
-            Token::Str(name) => seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some),
+            Token::Str(name) => {
+                let field = seed.deserialize(BorrowedStrDeserializer::<Error>::new(name))?;
+                self.decoder.last_field = variant_number(&field);
+                Ok(Some(field))
+            }
             other => Err(mismatch(other, &"the name of a field or variant")),
         }
     }
@@ -139,6 +144,6 @@ impl<'de> de::VariantAccess<'de> for &mut Contents<'_, 'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        self.value(|decoder| decoder.deserialize_struct("", fields, visitor))
+        self.value(|decoder| decoder.deserialize_struct(decoder.enum_name, fields, visitor))
     }
 }

@@ -14,6 +14,10 @@ pub(super) struct Decoder<'de> {
     pub notes: Notes,
     /// Collects these, if they are wanted.
     pub unfilled: Option<&'de mut Vec<Unfilled>>,
+    /// Serde reads a field's name into an enum, in which its aliases are the same variant.
+    pub last_field: u8,
+    /// Of the enum whose variant was read last.
+    enum_name: &'static str,
 }
 
 /// Signs that a value may not have been read whole.
@@ -32,6 +36,8 @@ pub(crate) struct Unfilled {
     pub name: &'static str,
     /// Aliases are among them.
     pub fields: &'static [&'static str],
+    /// How many it was given.
+    pub stored: usize,
     /// How far from the end of the input its map starts.
     pub bytes_left: usize,
 }
@@ -55,6 +61,8 @@ impl<'de> Decoder<'de> {
             depth: Depth(MAX_DEPTH),
             notes: Notes::default(),
             unfilled: None,
+            last_field: 0,
+            enum_name: "",
         }
     }
 
@@ -103,10 +111,12 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline(never)]
-    fn note_struct(&mut self, it: Unfilled, stored: usize) {
-        self.notes.missing_fields += it.fields.len() as isize - stored as isize;
+    fn note_struct(&mut self, it: Unfilled) {
+        self.notes.missing_fields += it.fields.len() as isize - it.stored as isize;
         if let Some(unfilled) = &mut self.unfilled
-            && !unfilled.iter().any(|known| (known.name, known.fields) == (it.name, it.fields))
+            && !unfilled.iter().any(|known| {
+                (known.name, known.fields, known.stored) == (it.name, it.fields, it.stored)
+            })
         {
             unfilled.push(it);
         }
@@ -254,7 +264,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         match self.tokens.read()? {
             Token::Map(len) => {
                 if len != fields.len() {
-                    self.note_struct(Unfilled { name, fields, bytes_left }, len);
+                    self.note_struct(Unfilled { name, fields, stored: len, bytes_left });
                 }
                 self.contents(len, Keys::Names, |fields| visitor.visit_map(fields))
             }
@@ -264,10 +274,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &'static str,
         _: &[&str],
         visitor: V,
     ) -> Result<V::Value, Error> {
+        self.enum_name = name;
         match self.tokens.read()? {
             Token::Str(name) => visitor.visit_enum(BorrowedStrDeserializer::new(name)),
             Token::Map(1) => self.contents(1, Keys::Names, |entry| visitor.visit_enum(entry)),
