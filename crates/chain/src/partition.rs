@@ -7,7 +7,7 @@ use chainring_codec::subtask_of;
 use chainring_plan::{self as plan, Plan};
 
 use crate::state::{KeySelector, Spellings};
-use crate::{AnyBatch, Data, Fallible, Key};
+use crate::{AnyBatch, Data, Fallible, Key, Permanent};
 
 /// How an edge that leaves a chain spreads its records over its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,13 +124,27 @@ impl<T: Data, F: Fn(&T, usize) -> usize + Send + Sync> Router for CustomRouter<T
             let lane = (self.choose)(record, lanes as usize);
             if lane >= lanes as usize {
                 let last = lanes - 1;
-                return Err(format!(
+                return Err(Permanent::new(format!(
                     "partition_custom chose subtask {lane}, but they are numbered 0 to {last}"
-                )
+                ))
                 .into());
             }
             choices.push(lane as u32);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Batch;
+
+    #[test]
+    fn a_subtask_out_of_range_is_a_permanent_error() {
+        let mut batch = Batch::default();
+        batch.push(0u8, 0);
+        let router = CustomRouter::<u8, _>::new(|_: &u8, lanes: usize| lanes);
+        assert!(router.route(&mut batch, 2, 128, &mut Vec::new()).unwrap_err().is::<Permanent>());
     }
 }

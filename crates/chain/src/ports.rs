@@ -8,8 +8,8 @@ use crate::halt::Result;
 use crate::meter::OperatorMeter;
 use crate::time::{LateRecords, Origin};
 use crate::{
-    AnyBatch, Batch, BoxBatch, Data, Downstream, Halt, Host, NO_TIME, OnError, Rejected, Setup,
-    Signal, Subtask,
+    AnyBatch, Batch, BoxBatch, Data, Downstream, Halt, Host, NO_TIME, OnError, Permanent, Rejected,
+    Setup, Signal, Subtask,
 };
 
 /// The side output that takes [`Rejected`] records.
@@ -39,7 +39,8 @@ impl Sides {
             return Ok(());
         };
         let batch = self.outputs[index].1.try_typed().ok_or_else(|| {
-            Halt::Failed(format!("two side outputs of different types are called `{name}`").into())
+            let why = format!("two side outputs of different types are called `{name}`");
+            Halt::Failed(Permanent::new(why).into())
         })?;
         batch.push(record, time);
         if batch.records.len() >= self.batch_size { out.emit(index + 1, batch) } else { Ok(()) }

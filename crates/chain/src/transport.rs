@@ -39,7 +39,7 @@ impl Encoder {
         let start = out.len();
         let checked = match self.encoding {
             Encoding::SelfDescribing => {
-                chainring_codec::encode(record, out)?;
+                chainring_codec::encode(record, out).map_err(Permanent::new)?;
                 self.checks.check::<OwnedVariant<T>>(&Variant(record), &out[start..]).map(drop)
             }
             Encoding::Compact => {
@@ -87,7 +87,9 @@ impl<T: Data> Batch<T> {
         self.records.clear();
         for _ in 0..self.times.len() {
             self.records.push(match encoding {
-                Encoding::SelfDescribing => chainring_codec::decode(&mut bytes)?,
+                Encoding::SelfDescribing => {
+                    chainring_codec::decode(&mut bytes).map_err(Permanent::new)?
+                }
                 Encoding::Compact => read_compact(&mut bytes)?,
             });
         }
@@ -152,10 +154,10 @@ fn read_compact<T: Data>(bytes: &mut &[u8]) -> Fallible<T> {
 
 #[cold]
 fn not_compact(cause: &dyn std::fmt::Display) -> crate::BoxError {
-    format!(
+    Permanent::new(format!(
         "the compact codec cannot carry these records ({cause}); it takes no flatten, \
          skip_serializing_if, untagged or internally tagged enums, or serde_json::Value"
-    )
+    ))
     .into()
 }
 
@@ -218,7 +220,8 @@ mod tests {
         batch.push(json!({"a": [1, null, "b"]}), 0);
         let [sent, received] = carried(batch.clone(), Encoding::SelfDescribing).unwrap();
         assert_eq!(received, sent);
-        let refusal = carried(batch, Encoding::Compact).unwrap_err().to_string();
-        assert!(refusal.contains("compact codec cannot carry"), "{refusal}");
+        let refusal = carried(batch, Encoding::Compact).unwrap_err();
+        assert!(refusal.is::<Permanent>());
+        assert!(refusal.to_string().contains("compact codec cannot carry"), "{refusal}");
     }
 }

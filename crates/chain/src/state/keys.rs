@@ -12,7 +12,7 @@ use super::index::Index;
 use super::spellings::Trials;
 use super::{Frozen, Slab};
 use crate::data::render;
-use crate::{Fallible, Key};
+use crate::{Fallible, Key, Permanent};
 
 /// The keys of one subtask, each in a slot. The slot of a removed key is used again.
 pub struct Keys<K> {
@@ -68,13 +68,14 @@ impl<K: Key> Keys<K> {
 
     #[inline(never)]
     fn add(&mut self, key: K) -> Fallible<u32> {
-        let group = key_group(self.stable_hasher.hash(&key)?, self.groups.count);
+        let hash = self.stable_hasher.hash(&key).map_err(Permanent::new)?;
+        let group = key_group(hash, self.groups.count);
         if !self.groups.owned.contains(&group) {
             let key = render(&key);
-            return Err(format!(
+            return Err(Permanent::new(format!(
                 "got the key {key}, which belongs to another subtask; \
                  a key function must give the same key for the same record every time"
-            )
+            ))
             .into());
         }
         self.insert(key)

@@ -87,7 +87,7 @@ fn restore_block<K: Key, S: Data>(
                     Err(_) => does_not_load(format_args!("{CHANGED_KEY}: {error}")),
                 }
             })?;
-        fingerprint = fingerprint.wrapping_add(hasher.hash(&key)?);
+        fingerprint = fingerprint.wrapping_add(hasher.hash(&key).map_err(does_not_load)?);
         let slot = keys.restore(key)?.ok_or_else(|| {
             does_not_load(format_args!("two of its keys are equal, as when {CHANGED_KEY}"))
         })?;

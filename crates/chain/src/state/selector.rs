@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Keys;
 use crate::data::render;
-use crate::{Either, Fallible, Key};
+use crate::{Either, Fallible, Key, Permanent};
 
 /// Finds the key `K` of a record `T`.
 pub trait KeySelector<K, T>: Send + Sync {
@@ -56,7 +56,7 @@ impl<K: Key, T, F: Fn(&T) -> K + Send + Sync> KeySelector<K, T> for ComputedKey<
 
     #[inline(always)]
     fn stable_hash(&self, record: &T, hasher: &mut KeyHasher) -> Fallible<u64> {
-        Ok(hasher.hash(&self.0(record))?)
+        Ok(hasher.hash(&self.0(record)).map_err(Permanent::new)?)
     }
 
     fn render(&self, record: &T) -> String {
@@ -87,7 +87,7 @@ where
 
     #[inline(always)]
     fn stable_hash(&self, record: &T, hasher: &mut KeyHasher) -> Fallible<u64> {
-        Ok(hasher.hash(self.0(record))?)
+        Ok(hasher.hash(self.0(record)).map_err(Permanent::new)?)
     }
 
     fn render(&self, record: &T) -> String {
@@ -118,5 +118,36 @@ impl<K, A, B> KeySelector<K, Either<A, B>> for EitherKey<K, A, B> {
             Either::Left(left) => self.0.render(left),
             Either::Right(right) => self.1.render(right),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    type Map = BTreeMap<u8, u8>;
+
+    #[test]
+    fn a_key_that_cannot_be_hashed_is_a_permanent_error() {
+        fn whole(record: &Map) -> &Map {
+            record
+        }
+        let selectors: [&dyn KeySelector<Map, Map>; 2] =
+            [&ComputedKey(Map::clone), &BorrowedKey::<_, Map>::new(whole)];
+        let record = Map::from([(1, 2)]);
+        for selector in selectors {
+            let routed = selector.stable_hash(&record, &mut KeyHasher::default());
+            assert!(routed.unwrap_err().is::<Permanent>());
+            assert!(selector.slot(&record, &mut Keys::new(1, 0..1)).unwrap_err().is::<Permanent>());
+        }
+    }
+
+    #[test]
+    fn a_key_of_another_subtask_is_a_permanent_error() {
+        let mut keys = Keys::<u8>::new(128, 0..1);
+        let error = (0..9u8).find_map(|key| keys.slot(&key).err()).unwrap();
+        assert!(error.is::<Permanent>() && error.to_string().contains("another subtask"));
     }
 }

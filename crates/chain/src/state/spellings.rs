@@ -68,7 +68,8 @@ impl<K: Key> Spellings<K> {
         let mut hasher = KeyHasher::default();
         for record in records.iter().take(count) {
             let slot = selector.slot(record, &mut keys)?;
-            let (first, hash) = (keys.get(slot), hasher.hash(keys.get(slot))?);
+            let (first, hash) =
+                (keys.get(slot), hasher.hash(keys.get(slot)).map_err(Permanent::new)?);
             if selector.stable_hash(record, &mut hasher)? != hash {
                 // It may be the key function that is not steady, which its subtask will say.
                 let mut alone = Keys::new(1, 0..1);

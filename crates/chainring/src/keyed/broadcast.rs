@@ -7,7 +7,7 @@ use chainring_chain::operators::keyed::{Keyed, KeyedFn, Processing};
 use chainring_chain::state::KeySelector;
 
 use super::KeyedStream;
-use super::process::NO_TIMER_FUNCTION;
+use super::process::no_timer_function;
 use crate::stream::Broadcasting;
 use crate::{Data, DataStream, Fallible, Key, KeyedContext, Timer, ValueState};
 
@@ -44,7 +44,7 @@ impl<K: Key, T: Data, B: Data> KeyedWithBroadcast<K, T, B> {
         F: Fn(T, &B, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         F: Send + Sync + 'static,
     {
-        self.add(on_record, |_, _, _, _| Err(NO_TIMER_FUNCTION.into()), false)
+        self.add(on_record, |_, _, _, _| Err(no_timer_function()), false)
     }
 
     /// The same, with a second function for [timers](KeyedContext::set_timer).

@@ -37,7 +37,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         F: Fn(T, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         F: Send + Sync + 'static,
     {
-        let node = self.closures_node(on_record, |_, _, _| Err(NO_TIMER_FUNCTION.into()));
+        let node = self.closures_node(on_record, |_, _, _| Err(no_timer_function()));
         self.inputs.then(node)
     }
 
@@ -110,5 +110,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     }
 }
 
-pub(super) const NO_TIMER_FUNCTION: &str =
-    "a timer has fired, but there is no function for it; use `process_with_timers`";
+pub(super) fn no_timer_function() -> crate::BoxError {
+    let why = "a timer has fired, but there is no function for it; use `process_with_timers`";
+    crate::Permanent::new(why).into()
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::source::{Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId};
-use crate::{Data, Fallible, Subtask};
+use crate::{Data, Fallible, Permanent, Subtask};
 
 /// Its one split is the index of the next record.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl<T: Data> SourceReader for Items<T> {
     fn restored(&mut self, next: &usize) -> Fallible {
         match self.0.len() {
             len if len < *next => {
-                Err(format!("it had read {next} items, and now has {len}").into())
+                Err(Permanent::new(format!("it had read {next} items, and now has {len}")).into())
             }
             _ => Ok(()),
         }

@@ -55,7 +55,7 @@ impl<K: Key, T, Acc> KeySelector<K, Part<K, T, Acc>> for PartKey<K, T> {
     fn stable_hash(&self, part: &Part<K, T, Acc>, hasher: &mut KeyHasher) -> Fallible<u64> {
         match part {
             Part::Record(record) => self.0.stable_hash(record, hasher),
-            Part::Partial { key, .. } => Ok(hasher.hash(key)?),
+            Part::Partial { key, .. } => Ok(hasher.hash(key).map_err(crate::Permanent::new)?),
         }
     }
 
