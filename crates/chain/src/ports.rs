@@ -132,3 +132,39 @@ impl<T: Data> Ports<T> {
         self.sides.flush(out)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    struct Nowhere;
+
+    impl Downstream for Nowhere {
+        fn emit(&mut self, _: usize, _: &mut dyn AnyBatch) -> Result {
+            Ok(())
+        }
+
+        fn flush(&mut self) -> Result {
+            Ok(())
+        }
+
+        fn handed_on(&self) -> Duration {
+            Duration::ZERO
+        }
+    }
+
+    #[test]
+    fn two_side_outputs_of_one_name_are_a_permanent_error() {
+        let mut sides = Sides {
+            outputs: vec![("odd", Box::new(Batch::<u8>::default()))],
+            on_error: OnError::Fail,
+            meter: Arc::default(),
+            batch_size: 8,
+        };
+        assert!(sides.push("odd", 1u8, 0, &mut Nowhere).is_ok());
+        let pushed = sides.push("odd", 1u16, 0, &mut Nowhere);
+        assert!(matches!(pushed, Err(Halt::Failed(error)) if error.is::<Permanent>()));
+    }
+}

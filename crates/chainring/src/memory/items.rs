@@ -49,3 +49,15 @@ impl<T: Data> SourceReader for Items<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fewer_items_than_were_read_are_a_permanent_error() {
+        let mut items = Items(Arc::from([1u8, 2]));
+        assert!(items.restored(&2).is_ok());
+        assert!(items.restored(&3).unwrap_err().is::<Permanent>());
+    }
+}
