@@ -116,7 +116,8 @@ fn a_job_that_has_missed_a_checkpoint_does_not_start() {
     fs::create_dir(desk.path("in")).unwrap();
     desk.run(&format!("flink-trials follow in out -p 4 {KEPT} {NEVER} --flink-jar job.jar"));
     let first = run_jar(&desk);
-    first.until("its tasks", || (first.get("")["status-counts"]["RUNNING"] == 4).then_some(()));
+    let running = || first.get("")["vertices"][0]["tasks"]["RUNNING"].take();
+    first.until("its subtasks", || (running() == 4).then_some(()));
     // It waits, as the first has all the slots.
     let second = run_jar(&desk);
     ask_for_checkpoint(&first);
