@@ -2,13 +2,14 @@
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::thread;
+use std::{fs, thread};
 
 use chainring::Permanent;
 use chainring::io::Kafka;
 use chainring::source::{Discovery, Source};
+use tempfile::tempdir;
 
-use crate::example;
+use crate::{example, shell};
 
 const LOGIN: [(&str, &str); 4] = [
     ("security.protocol", "SASL_PLAINTEXT"),
@@ -68,13 +69,24 @@ fn a_refused_login_is_not_met_with_restarts() {
     assert!(error.is::<Permanent>() && error.to_string().contains("wrong password"), "{error}");
 }
 
+/// A library that draws out the end of a process, after its `atexit` handlers. A thread that still
+/// uses what they have freed then crashes every time, and not only now and then.
+const SLOW_EXIT: &str = "#include <unistd.h>
+__attribute__((destructor)) static void linger(void) { sleep(1); }";
+
 /// So many iterations keep the client's threads inside OpenSSL when the process exits.
 #[test]
-#[ignore = "needs the example `rollup`"]
+#[ignore = "needs the example `rollup` and a C compiler"]
 fn a_job_that_fails_during_a_login_exits_with_its_message() {
     let address = refusing_broker(1_000_000);
     let properties = LOGIN.map(|(name, value)| format!("{name}={value}")).join("&");
+    let properties = properties + "&reconnect.backoff.ms=1&reconnect.backoff.max.ms=1";
+    let directory = tempdir().unwrap();
+    let [source, library] = ["slow.c", "slow.so"].map(|name| directory.path().join(name));
+    fs::write(&source, SLOW_EXIT).unwrap();
+    shell(&format!("cc -shared -fPIC {source:?} -o {library:?}"));
     let mut rollup = example("rollup");
+    rollup.env("LD_PRELOAD", library);
     rollup.args("--time at --key by --sum amount --window 1s".split(' '));
     let output = rollup.arg(format!("kafka://{address}/orders?{properties}")).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
