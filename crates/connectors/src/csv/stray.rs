@@ -27,11 +27,15 @@ pub(super) fn swallows_rows(
     let (mut text, mut cells) = (row, Vec::new());
     let (mut fitting, mut others) = (0, 0);
     let mut is_numeric = vec![true; *width.start()];
+    let mut shapes = Vec::new();
     while !text.is_empty()
         && let Some(line) = row::split(text, Rest::Ended, dialect, &mut cells)
     {
         if width.contains(&cells.len()) {
             fitting += 1;
+            if fitting <= 2 {
+                shapes.push(Vec::from_iter(cells.iter().map(|cell| Shape::of(text, cell))));
+            }
             for (so_far, cell) in is_numeric.iter_mut().zip(&cells) {
                 *so_far &= is_number_or_time(&text[cell.start..cell.end]);
             }
@@ -45,7 +49,45 @@ pub(super) fn swallows_rows(
     }
     // An address has a comma or two in a line as well, so a few narrow lines prove nothing.
     let is_table = is_numeric.contains(&true) || fitting >= 3 && *width.start() >= 3;
-    fitting >= 2 && fitting > others && is_table
+    let are_alike = || shapes[0].iter().zip(&shapes[1]).all(|(one, other)| one.fits(other));
+    fitting > others && is_table && (fitting > 2 || fitting == 2 && are_alike())
+}
+
+/// What the cells of one column have in common.
+struct Shape {
+    /// In prose a space follows a comma.
+    is_spaced: bool,
+    /// `None` for a cell that may be of any kind.
+    kind: Option<Kind>,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Text,
+    Number,
+    Time,
+}
+
+impl Shape {
+    fn of(line: &[u8], span: &Span) -> Self {
+        /// As a date has, or a count of seconds since 1970.
+        const DIGITS_OF_A_TIME: usize = 8;
+        let cell = &line[span.start..span.end];
+        let whole_part = cell.split(|byte| b".,".contains(byte)).next().unwrap_or_default();
+        let digits = whole_part.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let kind = match cell {
+            [] | [b'"', ..] | [.., b'"'] => None,
+            _ if !is_number_or_time(cell) => Some(Kind::Text),
+            _ if digits >= DIGITS_OF_A_TIME => Some(Kind::Time),
+            _ => Some(Kind::Number),
+        };
+        Self { is_spaced: cell.starts_with(b" ") || line[..span.start].ends_with(b" "), kind }
+    }
+
+    fn fits(&self, other: &Self) -> bool {
+        let kinds = self.kind.as_ref().zip(other.kind.as_ref());
+        self.is_spaced == other.is_spaced && kinds.is_none_or(|(one, other)| one == other)
+    }
 }
 
 fn is_number_or_time(cell: &[u8]) -> bool {

@@ -8,7 +8,7 @@ use chainring_chain::source::{Discovery, Found};
 use chainring_chain::{Fallible, notice};
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Catalog, Inputs, Look, nanos, opening};
+use super::catalog::{Catalog, Inputs, Look, has_record, nanos, opening};
 use super::known::KnownFile;
 use super::listing::require;
 use super::scan::{Scan, ends_line};
@@ -60,14 +60,15 @@ impl SeenFiles {
         shared: &Shared<D>,
         found: &mut Discovery<FileSplit>,
     ) -> Fallible {
-        let (limit, last_look) =
-            (options.max_record_size, self.catalog.as_ref().map(|it| it.clock));
+        let (limit, now) = (options.max_record_size, wall_clock());
+        self.catalog.iter_mut().for_each(|catalog| catalog.keep_before(now));
         let look = Look {
             inputs: Inputs::new(inputs)?,
-            now: nanos(Ok(SystemTime::now())).max(last_look.map(|time| time + 1)).unwrap_or(0),
+            now,
             is_last: options.follow.is_none(),
             split_size: D::CAN_CUT.then_some(options.split_size),
             opening: &|file, contents| opening(file, contents, decoder.clone(), limit),
+            has_record: &|file, hash| has_record(file, hash, decoder.clone(), limit),
             ends_line: ends_line::<D>,
             utf16: options.utf16,
             dormant: &shared.dormant,
@@ -119,6 +120,14 @@ impl SeenFiles {
         };
         catalog.follow(look, found)
     }
+}
+
+fn wall_clock() -> u64 {
+    #[cfg(all(test, unix))]
+    if let Some(now) = super::catalog::tests::CLOCK.get() {
+        return now;
+    }
+    nanos(Ok(SystemTime::now())).unwrap_or(0)
 }
 
 /// Refuses a selected field that no record has. Some records may lack it, so one does not tell.

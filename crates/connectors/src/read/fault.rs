@@ -1,6 +1,7 @@
 //! Why an input cannot be read any further.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use chainring_chain::BoxError;
 
@@ -20,7 +21,7 @@ pub(super) enum Fault {
     /// No record of it can be trusted, as when a column is missing.
     #[error("{0}")]
     Format(String),
-    /// The system has failed, which a restart may outlast.
+    /// The system has failed, which a restart may outlast unless it has denied access.
     #[error("{1}")]
     System(ErrorKind, String),
 }
@@ -31,10 +32,18 @@ impl Fault {
         let message = format!("cannot read {name}: {}", printable(&self));
         match self {
             Self::Format(reason) => lasting(format!("{name}: {reason}")),
+            Self::System(ErrorKind::PermissionDenied, _) => {
+                lasting(format!("{message}; let the job read it, or move it out of the input"))
+            }
             Self::System(kind, _) => io::Error::new(kind, message).into(),
             _ => lasting(message),
         }
     }
+}
+
+/// The error for a file or a directory that the system does not show.
+pub(super) fn unreadable(error: io::Error, path: &Path) -> BoxError {
+    Fault::from(error).at(&printable(path.display()))
 }
 
 impl From<io::Error> for Fault {

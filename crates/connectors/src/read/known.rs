@@ -29,6 +29,9 @@ pub(super) struct KnownFile {
     /// How its text is read if it has no byte order mark, unless that is as it stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub utf16: Option<Utf16>,
+    /// The length of its text, if it is compressed and has been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unpacked: Option<u64>,
 }
 
 impl KnownFile {
@@ -47,7 +50,13 @@ impl KnownFile {
             seekable: Storage::of(&ends) == Storage::Utf8 && utf16.is_none(),
             counts_mark: false,
             utf16,
+            unpacked: None,
         })
+    }
+
+    /// The offset at which its text ends, if that is known.
+    pub fn text_length(&self) -> Option<u64> {
+        if self.seekable { Some(self.length) } else { self.unpacked }
     }
 
     pub fn name(&self) -> &str {

@@ -8,7 +8,8 @@ use chainring_chain::Fallible;
 use glob::{MatchOptions, Pattern};
 use walkdir::WalkDir;
 
-use crate::message::{Cannot, printable};
+use super::fault::unreadable;
+use crate::message::Cannot;
 
 /// Whether `path` is a pipe or a device, which can be read only once.
 pub fn is_pipe(path: &Path) -> bool {
@@ -33,12 +34,9 @@ pub(super) fn list(input: &Path) -> Fallible<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in matches(input)? {
         match path.metadata() {
-            // Not `cannot`: the walk hides the system's error, which a restart may outlast.
-            Ok(metadata) if metadata.is_dir() => walk(&path, &mut files)
-                .map_err(|error| format!("cannot list a directory: {}", printable(error)))?,
+            Ok(metadata) if metadata.is_dir() => walk(&path, &mut files)?,
             Ok(_) => files.push(path),
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(error).cannot("read", &path),
+            Err(error) => pass_over(error, &path)?,
         }
     }
     if let Some(path) = files.iter().find(|path| path.to_str().is_none()) {
@@ -86,23 +84,66 @@ fn matches(input: &Path) -> Fallible<Vec<PathBuf>> {
     let is_shown = |name: &OsStr| {
         !is_hidden(name) || asked_for.iter().any(|part| part.matches_path(name.as_ref()))
     };
-    let is_wanted = |found: &glob::GlobResult| match found {
-        Ok(path) => path.iter().all(is_shown),
-        Err(error) => {
-            error.error().kind() != ErrorKind::NotFound && error.path().iter().all(is_shown)
+    let mut shown = Vec::new();
+    for found in paths {
+        let path = found.as_ref().map_or_else(|error| error.path(), |path| path).to_owned();
+        match found {
+            _ if !path.iter().all(is_shown) => {}
+            Ok(_) => shown.push(path),
+            Err(error) => pass_over(error.into(), &path)?,
         }
-    };
-    Ok(paths.filter(is_wanted).collect::<Result<_, _>>()?)
+    }
+    Ok(shown)
 }
 
-fn walk(directory: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+fn walk(directory: &Path, files: &mut Vec<PathBuf>) -> Fallible {
     let entries = WalkDir::new(directory).follow_links(true).sort_by_file_name().min_depth(1);
     for entry in entries.into_iter().filter_entry(|entry| !is_hidden(entry.file_name())) {
-        match entry.map_err(io::Error::from) {
+        match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(directory).to_owned();
+                // Any other is a link to a directory above it, whose files are listed anyway.
+                if let Some(error) = error.into_io_error() {
+                    pass_over(error, &path)?;
+                }
+            }
         }
     }
     Ok(())
+}
+
+/// Fails unless `path`, which cannot be read, is known to hold no input.
+fn pass_over(error: io::Error, path: &Path) -> Fallible {
+    let holds_nothing = match error.kind() {
+        ErrorKind::NotFound => true,
+        // A file system has this at its top, for root alone.
+        ErrorKind::PermissionDenied => path.ends_with("lost+found"),
+        _ => path.read_link().is_ok_and(|target| path.with_file_name(target) == path),
+    };
+    if holds_nothing { Ok(()) } else { Err(unreadable(error, path)) }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_that_lead_in_a_circle_are_passed_over() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a"), "").unwrap();
+        for (link, target) in [("latest", "."), ("itself", "itself")] {
+            std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+        }
+        assert_eq!(list(folder.path()).unwrap(), [folder.path().join("a")]);
+    }
+
+    #[test]
+    fn denied_access_ends_the_job_unless_it_is_to_lost_and_found() {
+        let denied = |path: &str| pass_over(io::Error::from_raw_os_error(13), path.as_ref());
+        denied("in/lost+found").unwrap();
+        let error = denied("in/day").unwrap_err();
+        assert!(error.is::<chainring_chain::Permanent>() && error.to_string().contains("in/day"));
+    }
 }

@@ -57,6 +57,20 @@ pub(super) fn report_missed<T: Data>(split: &FileSplit, bytes: u64, out: &mut So
     report(split, &what, "`skip_errors` goes on without them", &[], out);
 }
 
+/// Reports that a log may have gained records which no look has seen.
+pub(super) fn report_untraced<T: Data>(split: &FileSplit, out: &mut SourceOutput<T>) {
+    let what = format!(
+        "a new file has this name, and the old one is not found in a form that can be read: all \
+         that it gained after its first {} bytes is lost",
+        split.file().map_or(0, |file| file.length)
+    );
+    let ways_on = format!(
+        "put it back as {}.1, plain or in gzip or zstd, or go on without it with `skip_errors`",
+        split.name
+    );
+    report(split, &what, &ways_on, &[], out);
+}
+
 fn report<T: Data>(
     split: &FileSplit,
     what: &str,

@@ -102,6 +102,10 @@ impl<D: Decoder> FileReader<D> {
             loss::report_missed(split, missed, out);
             return Ok(Poll::More);
         }
+        if split.tail.is_some_and(|tail| tail.is_untraced) {
+            loss::report_untraced(split, out);
+            return Ok(Poll::Done);
+        }
         if let (None, None, Some(file)) = (split.end, split.tail, split.file()) {
             split.end = self.ends.get(&file.path).copied();
         }
@@ -319,6 +323,7 @@ impl<D: Decoder> SourceReader for FileReader<D> {
         match (&split.place, &self.inputs) {
             (Place::Pipe(None), None) => Ok(()),
             (_, None) => Err(no_input(&split.name)),
+            _ if split.tail.is_some_and(|tail| tail.is_untraced) => Ok(()),
             // The first look finds out what has become of these.
             (Place::File(file), _) if is_open || self.options.follow.is_some() => {
                 if file.seekable && split.end.is_none() && split.tail.is_none() {

@@ -13,12 +13,17 @@ type Result<T> = std::result::Result<T, Fault>;
 /// How much of a record that is not whole is kept for the report.
 const EXCERPT: usize = 1024;
 
+/// No encoding of text begins with so many zeros.
+pub(super) const HOLE: [u8; 4] = [0; 4];
+
 pub(super) struct Scan<D> {
     pub input: Input,
     pub decoder: D,
     pub position: Position,
     end: u64,
     max_record_size: usize,
+    /// A log that is truncated under a writer that does not append has zeros where its text was.
+    may_have_hole: bool,
 }
 
 /// What a scan came upon. `lines` is the number of lines before it, as [`Position`] counts them.
@@ -45,7 +50,8 @@ impl<D: Decoder> Scan<D> {
     /// A scan of `file` from its first byte. With `exactly`, see [`Input::file`].
     pub fn from_top(file: &KnownFile, exactly: bool, mut decoder: D, limit: usize) -> Result<Self> {
         decoder.begin_file(&file.path)?;
-        Ok(Self::new(Input::file(file, 0, exactly)?, decoder, limit))
+        let scan = Self::new(Input::file(file, 0, exactly)?, decoder, limit);
+        Ok(Self { may_have_hole: exactly, ..scan })
     }
 
     /// A scan of what is left of `split`, which is in `input`.
@@ -65,11 +71,13 @@ impl<D: Decoder> Scan<D> {
             decoder.begin_file(&file.path)?;
         }
         let scan = Self::new(input, decoder, limit);
-        Ok(Self { position: split.position, end: split.end.unwrap_or(u64::MAX), ..scan })
+        let (end, may_have_hole) = (split.end.unwrap_or(u64::MAX), split.tail.is_some());
+        Ok(Self { position: split.position, end, may_have_hole, ..scan })
     }
 
     pub fn new(input: Input, decoder: D, max_record_size: usize) -> Self {
-        Self { input, decoder, position: Position::default(), end: u64::MAX, max_record_size }
+        let position = Position::default();
+        Self { input, decoder, position, end: u64::MAX, max_record_size, may_have_hole: false }
     }
 
     /// After [`Next::Pending`] in a file: takes its last line as it is, if `contents` allows that
@@ -140,6 +148,8 @@ impl<D: Decoder> Scan<D> {
             return self.refill();
         } else if self.position.mid_line {
             return self.skip_line();
+        } else if self.position.lines == 0 && self.may_have_hole && marked.starts_with(&HOLE) {
+            return self.skip_hole();
         }
 
         // The decoder sees no further than a record may go, whatever happens to be buffered.
@@ -203,6 +213,19 @@ impl<D: Decoder> Scan<D> {
         let text = excerpt(line);
         self.position.mid_line = true;
         Next::Bad { lines: self.position.lines, reason, text }
+    }
+
+    #[cold]
+    fn skip_hole(&mut self) -> Result<Next<D::Record>> {
+        let text = self.input.text();
+        let zeros = text.iter().take_while(|&&byte| byte == 0).count();
+        if zeros < text.len() || self.input.rest() == Rest::Ended {
+            self.advance(zeros, 0);
+            return Ok(Next::Nothing);
+        }
+        // Enough stay to know the hole by, wherever it ends.
+        self.advance(zeros - HOLE.len(), 0);
+        self.refill()
     }
 
     fn skip_line(&mut self) -> Result<Next<D::Record>> {

@@ -66,7 +66,8 @@ impl FileSplit {
 
     /// Whether there is no need to open the file, which may well be gone by now.
     pub(super) fn has_nothing_to_read(&self) -> bool {
-        let is_at_length = |file: &KnownFile| file.seekable && self.position.offset >= file.length;
+        let is_at_length =
+            |file: &KnownFile| file.text_length().is_some_and(|end| self.position.offset >= end);
         self.is_past_end()
             || self.tail.is_some_and(|tail| {
                 tail.progress != Progress::Reading
@@ -95,9 +96,9 @@ impl FileSplit {
                 && !old.has_same_bytes(new)
             {
                 tail.progress = Progress::Reading;
-                if old.seekable && new.seekable {
-                    let end = self.end.unwrap_or(u64::MAX).min(old.length);
-                    tail.missed += end.saturating_sub(self.position.offset.max(new.length));
+                if let Some((before, now)) = old.text_length().zip(new.text_length()) {
+                    let end = self.end.unwrap_or(u64::MAX).min(before);
+                    tail.missed += end.saturating_sub(self.position.offset.max(now));
                 }
             }
             if tail.progress == Progress::Lost && !tail.status.is_gone {
@@ -120,6 +121,9 @@ pub(super) struct Tail {
     pub progress: Progress,
     /// Unread bytes that a log had when it was truncated, and that its copy lacks.
     pub missed: u64,
+    /// Whether the split is only there to report that its log was rotated out of sight.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_untraced: bool,
 }
 
 /// What the last look has made of a file.

@@ -72,6 +72,24 @@ fn an_address_or_a_table_inside_a_value_stays_one_value() {
 }
 
 #[test]
+fn two_lines_are_rows_only_if_their_cells_are_alike() {
+    let folder = Folder::new();
+    let read = |rows: &str| {
+        let path = folder.file("t.csv", format!("at,place,n\n{rows}\n"));
+        let found = read(Csv::<(u64, String, u32)>::new(path));
+        (found.records, found.rejected.len())
+    };
+    for (at, place) in [
+        (1_700_000_000_000, "Calle Mayor, 12\n28013, Madrid"),
+        (1_700_000_000_000, "Calle Mayor,12\n28013,Madrid"),
+        (7, "Calle Mayor, 12\n28013, Madrid"),
+    ] {
+        assert_eq!(read(&format!("{at},\"{place}\",500")), (vec![(at, place.to_owned(), 500)], 0));
+    }
+    assert_eq!(read("7,\"rush,1\n8,3/4\",500"), (vec![(8, "3/4\"".to_owned(), 500)], 1));
+}
+
+#[test]
 fn empty_quotes_are_empty_text_unless_the_file_quotes_everything() {
     let folder = Folder::new();
     let rows =

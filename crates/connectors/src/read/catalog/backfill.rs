@@ -13,7 +13,7 @@ use super::survey::{Reach, Sighting, unless_changed};
 use super::{Catalog, Look, deal};
 use crate::message::{lasting, printable};
 use crate::read::listing::{canonical, is_pipe, list, tails};
-use crate::read::split::{FileSplit, Tail};
+use crate::read::split::{Contents, FileSplit, Tail};
 
 impl Catalog {
     /// Deals out all that the inputs have now.
@@ -112,7 +112,10 @@ impl Catalog {
 
 fn closed(sighting: &Sighting, look: &Look) -> Fallible<Option<Entry>> {
     Ok(sighting.examine(look.utf16)?.map(|(file, _)| Entry {
-        standing: Standing::Original { opening: None },
+        // It is for the file's split to report it if it cannot be read.
+        standing: Standing::Original {
+            opening: (look.opening)(&file, Contents::Whole).ok().flatten(),
+        },
         closed: Some(Closure::Backfill),
         ..Entry::new(sighting, file, look.now)
     }))

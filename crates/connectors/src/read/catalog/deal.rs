@@ -5,7 +5,7 @@ use chainring_chain::source::Discovery;
 
 use super::Look;
 use super::entry::{Closure, Entry};
-use super::likeness::end_of;
+use super::likeness::{end_of, starts_with_hole};
 use super::survey::Reach;
 use crate::message::{lasting, printable};
 use crate::read::fault::Fault;
@@ -29,7 +29,10 @@ pub(super) fn update(entry: &mut Entry, look: &Look, found: &mut Found) -> Falli
     let mut status = entry.status(look.now);
     status.is_gone |= look.is_last && entry.gone.is_some();
     if is_undealt {
-        let mut splits = FileSplit::cut(look.inputs.name(entry), &entry.file, look.split_size);
+        // The record after a hole begins no line, so only a split from the top finds it.
+        let is_cut = |size: &u64| entry.file.length > *size && !starts_with_hole(&entry.file);
+        let size = look.split_size.filter(is_cut);
+        let mut splits = FileSplit::cut(look.inputs.name(entry), &entry.file, size);
         let tail = Tail { status, family: found.next_id().0 as u64, ..Tail::default() };
         splits.iter_mut().for_each(|split| split.tail = Some(tail));
         add(entry, splits, found);
@@ -49,6 +52,12 @@ pub(super) fn add(entry: &mut Entry, splits: Vec<FileSplit>, found: &mut Found) 
 
 pub(super) fn tell(entry: &Entry, status: Status, look: &Look, found: &mut Found) {
     entry.ids().for_each(|id| found.revise(id, news(entry, Some(status), look)));
+}
+
+/// Adds a split that reports the end of a log as lost. So a job that skips bad input goes on.
+pub(super) fn report_untraced(entry: &Entry, look: &Look, found: &mut Found) {
+    let tail = Tail { is_untraced: true, ..Tail::default() };
+    found.add(FileSplit { tail: Some(tail), ..news(entry, None, look) });
 }
 
 /// What [`FileSplit::revise`] takes.

@@ -1,15 +1,17 @@
 //! What is remembered of one file, and what its splits are told. Times are in nanoseconds.
 
+use std::path::{Path, PathBuf};
+
 use chainring_chain::source::SplitId;
 use serde::{Deserialize, Serialize};
 
 use super::Look;
-use super::names::ends_upload;
+use super::names::{differ_in_numbers, ends_upload};
 use super::survey::{Identity, Reach, Sighting};
 use crate::read::known::KnownFile;
 use crate::read::split::{Activity, Contents, Status};
 
-const SECOND: u64 = 1_000_000_000;
+pub(super) const SECOND: u64 = 1_000_000_000;
 
 /// How long a writer that is in the middle of something is expected to pause at most.
 pub(super) const SHORT_PAUSE: u64 = 10 * SECOND;
@@ -43,6 +45,15 @@ pub(super) struct Entry {
     /// The file as it was when it was closed, from its growth until it has a new split.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outgrown: Option<KnownFile>,
+    /// The path that it had, if it may have been set aside for a new version of itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<PathBuf>,
+    /// Where an input last stood for it, if none does now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_listed: Option<PathBuf>,
+    /// Whether offsets leave out its byte order mark, since it was compressed when first read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_mark: bool,
 }
 
 /// Whether a file's records are its own. An `opening` is the hash of the first record.
@@ -52,8 +63,8 @@ pub(super) enum Standing {
     Blank { found: u64 },
     /// It may be a copy that is still being made.
     Suspect { found: u64 },
-    /// It is a copy, and takes over when the original goes.
-    Copy { opening: u64 },
+    /// At this `length` it was found to be a copy. It takes over if the original goes.
+    Copy { opening: u64, length: u64 },
     /// Its records are read.
     Original { opening: Option<u64> },
 }
@@ -61,10 +72,14 @@ pub(super) enum Standing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Writing {
     Unknown,
-    /// It was moved into place after it was written.
+    /// It was moved into place after it was written, but may be a snapshot of a growing file.
+    Placed,
+    /// It was seen under the name of an upload, and has been given its own.
     Finished,
     /// It has been seen to grow, and has not been rotated away since.
     Log,
+    /// It was a log, and has been rotated away.
+    Retired,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -75,6 +90,9 @@ pub(super) struct Departure {
     pub arrivals: u64,
     /// Whether its inode has stayed, with other contents.
     pub is_overwritten: bool,
+    /// Whether it may have gained records that no look saw, and that has not been reported.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_more: bool,
 }
 
 /// Why a file has no split that would take its growth.
@@ -97,13 +115,46 @@ impl Entry {
             input: sighting.input,
             reach: sighting.reach,
             standing: Standing::Blank { found: now },
-            writing: if sighting.is_placed() { Writing::Finished } else { Writing::Unknown },
+            writing: if sighting.is_placed() { Writing::Placed } else { Writing::Unknown },
             changed: now,
             gone: None,
             splits: Vec::new(),
             told: None,
             closed: None,
             outgrown: None,
+            renamed_from: None,
+            last_listed: None,
+            skips_mark: false,
+        }
+    }
+
+    /// An entry for its file, for when its records go on in another.
+    pub fn left_behind(&self, opening: u64, now: u64) -> Self {
+        Self {
+            standing: Standing::Copy { opening, length: self.file.length },
+            changed: now,
+            splits: Vec::new(),
+            told: None,
+            closed: None,
+            outgrown: None,
+            ..self.clone()
+        }
+    }
+
+    /// The path that ties it to the inputs. Rotation may take a linked log far from them.
+    pub fn home(&self) -> &Path {
+        self.last_listed.as_ref().unwrap_or(&self.file.path)
+    }
+
+    /// Moves the times of its looks back.
+    pub fn rewind(&mut self, step: u64) {
+        let found = match &mut self.standing {
+            Standing::Blank { found } | Standing::Suspect { found } => Some(found),
+            _ => None,
+        };
+        let gone = self.gone.as_mut().map(|gone| &mut gone.at);
+        for time in [Some(&mut self.changed), found, gone].into_iter().flatten() {
+            *time = time.saturating_sub(step);
         }
     }
 
@@ -160,12 +211,23 @@ impl Entry {
         let is_replaced = later.identity != self.identity;
         let (is_renamed, is_same) =
             (later.file.path != self.file.path, later.file.has_same_bytes(&self.file));
+        if is_replaced {
+            self.renamed_from = None;
+        }
         if is_renamed {
-            let is_written_since = !is_same && later.writing != Writing::Finished;
-            let is_finished = !is_replaced
-                && !is_written_since
-                && ends_upload(self.file.name(), later.file.name());
-            self.writing = if is_finished { Writing::Finished } else { Writing::Unknown };
+            let (from, to) = (self.file.name(), later.file.name());
+            let is_upload = !is_replaced && ends_upload(from, to);
+            let was_log = matches!(self.writing, Writing::Log | Writing::Retired);
+            let is_set_aside =
+                !(is_replaced || is_upload || was_log && differ_in_numbers(from, to));
+            self.renamed_from = is_set_aside.then(|| self.file.path.clone());
+            self.writing = if is_upload && (is_same || later.writing == Writing::Placed) {
+                Writing::Finished
+            } else if was_log && !is_upload {
+                Writing::Retired
+            } else {
+                Writing::Unknown
+            };
         } else if !is_same {
             // A file is seen empty by chance, just before it is written all at once.
             let is_first = self.file.length == 0 && self.writing != Writing::Log;
@@ -177,24 +239,40 @@ impl Entry {
         if !is_same && self.closed.is_some() {
             self.outgrown.get_or_insert_with(|| self.file.clone());
         }
-        let counts_mark = (self.file.counts_mark || later.file.counts_mark) && !later.file.seekable;
-        self.file = KnownFile { counts_mark, ..later.file };
+        if later.reach == Reach::Listed {
+            (self.reach, self.last_listed) = (Reach::Listed, None);
+        } else if self.reach == Reach::Listed {
+            (self.reach, self.last_listed) = (Reach::Rotated, Some(self.file.path.clone()));
+        }
+        let seekable = later.file.seekable && !self.skips_mark;
+        let counts_mark = (self.file.counts_mark || later.file.counts_mark) && !seekable;
+        let unpacked = later.file.unpacked.or(self.file.unpacked.filter(|_| is_same));
+        self.file = KnownFile { seekable, counts_mark, unpacked, ..later.file };
         (self.identity, self.modified, self.input) = (later.identity, later.modified, later.input);
-        self.reach = if later.reach == Reach::Listed { Reach::Listed } else { Reach::Rotated };
         self.gone = None;
+    }
+
+    fn is_old(&self, now: u64) -> bool {
+        now.saturating_sub(self.modified) >= LONG_PAUSE
+    }
+
+    /// Whether it is new, and its writer may only be resting.
+    fn may_go_on(&self, now: u64) -> bool {
+        self.writing == Writing::Unknown && !self.is_old(now) && now - self.changed < SHORT_PAUSE
     }
 
     /// Whether its writer is taken to be done with its last line.
     pub fn contents(&self, now: u64) -> Contents {
         let quiet = now - self.changed;
-        // A file server's clock may be behind, so its word counts only if a second look agrees.
-        let is_old = quiet > 0 && now.saturating_sub(self.modified) >= LONG_PAUSE;
         let pause = if self.file.seekable { SHORT_PAUSE } else { LONG_PAUSE };
         match self.writing {
             _ if self.closed.is_some() => Contents::Whole,
             Writing::Finished => Contents::Whole,
-            Writing::Unknown if is_old || quiet >= pause => Contents::Whole,
             Writing::Log if quiet >= LONG_PAUSE => Contents::Paused,
+            Writing::Log => Contents::Unfinished,
+            Writing::Placed if self.is_old(now) => Contents::Whole,
+            // A file server's clock may be behind, so its word counts only if a second look agrees.
+            _ if quiet > 0 && self.is_old(now) || quiet >= pause => Contents::Whole,
             _ => Contents::Unfinished,
         }
     }
@@ -213,7 +291,8 @@ impl Entry {
         let is_suspect = matches!(self.standing, Standing::Suspect { .. });
         let activity = match self.gone {
             _ if self.closed.is_some() => Activity::Closed,
-            None if self.changed == now || self.is_live_log(now) || is_suspect => Activity::Active,
+            None if self.changed == now || is_suspect => Activity::Active,
+            None if self.is_live_log(now) || self.may_go_on(now) => Activity::Active,
             _ => Activity::Quiet,
         };
         let contents = match (self.standing, self.gone, self.told) {

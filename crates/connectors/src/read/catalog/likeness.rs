@@ -1,6 +1,6 @@
 //! Comparing the contents of files.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -8,9 +8,12 @@ use crate::read::Decoder;
 use crate::read::fault::Fault;
 use crate::read::input::{CHUNK, FileText};
 use crate::read::known::KnownFile;
-use crate::read::scan::{Next, Scan, unended};
+use crate::read::scan::{HOLE, Next, Scan, unended};
 use crate::read::split::Contents;
 use crate::read::text::{BYTE_ORDER_MARK, unpacked};
+
+/// How far into a file to look for the first record of the one that it has replaced.
+const RECORD_SAMPLE: u64 = 16 << 20;
 
 /// How a file compares with one that has gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,21 +42,54 @@ pub(super) fn compare(new: &KnownFile, gone: &KnownFile) -> Result<Likeness, Fau
     }
 }
 
-/// Whether `copy`, as far as a sample shows, has nothing that `original` does not have by now.
-pub(super) fn is_copy(copy: &KnownFile, original: &KnownFile) -> Result<bool, Fault> {
-    let copied = sample(copy, true)?;
-    Ok(sample(original, false)?.starts_with(&copied))
+/// How the text of a file compares with what another has by now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Overlap {
+    /// It has nothing that the other lacks.
+    Within,
+    /// It has all of the other, and more.
+    Beyond,
+    Differs,
+}
+
+pub(super) fn overlap(copy: &KnownFile, original: &KnownFile) -> Result<Overlap, Fault> {
+    if copy.seekable && original.seekable && copy.is_start_of(&mut original.open(0)?)? {
+        return Ok(Overlap::Within);
+    } else if copy.seekable && original.seekable {
+        return Ok(Overlap::Differs);
+    }
+    let mut texts = (unpacked(copy.bytes(0, true)?)?, unpacked(original.bytes(0, false)?)?);
+    loop {
+        let (own, other) = (next_bytes(&mut texts.0, CHUNK)?, next_bytes(&mut texts.1, CHUNK)?);
+        if !other.starts_with(&own) {
+            return Ok(if own.starts_with(&other) { Overlap::Beyond } else { Overlap::Differs });
+        } else if own.len() < CHUNK {
+            return Ok(Overlap::Within);
+        }
+    }
 }
 
 pub(super) fn starts_with_mark(file: &KnownFile) -> Result<bool, Fault> {
-    Ok(sample(file, true)?.starts_with(BYTE_ORDER_MARK))
+    Ok(next_bytes(unpacked(file.bytes(0, true)?)?, BYTE_ORDER_MARK.len())? == BYTE_ORDER_MARK)
 }
 
-fn sample(file: &KnownFile, exactly: bool) -> Result<Vec<u8>, Fault> {
-    let mut sample = Vec::new();
-    let read = unpacked(file.bytes(0, exactly)?)?.take(CHUNK as u64).read_to_end(&mut sample);
-    match read.map_err(Fault::from) {
-        Ok(_) | Err(Fault::CutOff | Fault::Damaged(_)) => Ok(sample),
+pub(super) fn starts_with_hole(file: &KnownFile) -> bool {
+    file.bytes(0, true).is_ok_and(|it| next_bytes(it, HOLE.len()).is_ok_and(|start| start == HOLE))
+}
+
+/// The length of a file once it is unpacked, unless it is unfinished or damaged.
+pub(super) fn unpacked_length(file: &KnownFile) -> Result<Option<u64>, Fault> {
+    match io::copy(&mut unpacked(file.bytes(0, true)?)?, &mut io::sink()).map_err(Fault::from) {
+        Err(Fault::CutOff | Fault::Damaged(_)) => Ok(None),
+        length => length.map(Some),
+    }
+}
+
+/// Fewer than `wanted` if the text ends there, is cut off or is damaged.
+fn next_bytes(text: impl Read, wanted: usize) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::with_capacity(wanted);
+    match text.take(wanted as u64).read_to_end(&mut bytes).map_err(Fault::from) {
+        Ok(_) | Err(Fault::CutOff | Fault::Damaged(_)) => Ok(bytes),
         Err(fault) => Err(fault),
     }
 }
@@ -66,23 +102,50 @@ pub(in crate::read) fn opening<D: Decoder>(
     decoder: D,
     limit: usize,
 ) -> Result<Option<u64>, Fault> {
+    match next_hash(&mut Scan::from_top(file, true, decoder, limit)?, contents) {
+        // Its split will say what is wrong with it.
+        Err(Fault::Format(_) | Fault::Damaged(_)) => Ok(Some(file.fingerprint)),
+        opening => opening,
+    }
+}
+
+/// Whether a record with this hash is in the first part of a file.
+pub(in crate::read) fn has_record<D: Decoder>(
+    file: &KnownFile,
+    hash: u64,
+    decoder: D,
+    limit: usize,
+) -> Result<bool, Fault> {
     let mut scan = Scan::from_top(file, true, decoder, limit)?;
+    while scan.position.offset < RECORD_SAMPLE {
+        let before = scan.position.offset;
+        match next_hash(&mut scan, Contents::Whole) {
+            Ok(Some(next)) if next == hash => return Ok(true),
+            // A record in doubt is not passed.
+            Ok(Some(_)) if scan.position.offset > before || scan.position.mid_line => {}
+            Ok(Some(_)) => break,
+            Ok(None) | Err(Fault::Format(_) | Fault::Damaged(_)) => break,
+            Err(fault) => return Err(fault),
+        }
+    }
+    Ok(false)
+}
+
+fn next_hash<D: Decoder>(scan: &mut Scan<D>, contents: Contents) -> Result<Option<u64>, Fault> {
+    let hash = |text: &[u8]| xxh3_64(unended(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)));
     loop {
         let before = scan.position.offset;
-        let text = match scan.next() {
-            Ok(Next::Nothing) => continue,
-            Ok(Next::Pending) if scan.finish(contents) => continue,
+        match scan.next() {
+            Ok(Next::Nothing) => {}
+            Ok(Next::Pending) if scan.finish(contents) => {}
             Ok(Next::Pending | Next::End) | Err(Fault::CutOff) => return Ok(None),
-            Ok(Next::Bad { text, .. }) => text.into_bytes(),
+            Ok(Next::Bad { text, .. }) => return Ok(Some(hash(text.as_bytes()))),
             Ok(Next::Record(_) | Next::Doubt { .. }) => {
-                let consumed = scan.input.consumed();
-                consumed[consumed.len() - (scan.position.offset - before) as usize..].to_vec()
+                let (consumed, bytes) = (scan.input.consumed(), scan.position.offset - before);
+                return Ok(Some(hash(&consumed[consumed.len() - bytes as usize..])));
             }
-            // Its split will say what is wrong with it.
-            Err(Fault::Format(_) | Fault::Damaged(_)) => return Ok(Some(file.fingerprint)),
             Err(fault) => return Err(fault),
-        };
-        return Ok(Some(xxh3_64(unended(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text)))));
+        }
     }
 }
 
@@ -95,7 +158,9 @@ pub(super) fn end_of(earlier: &KnownFile, file: &KnownFile) -> Result<(u64, Opti
         text.append(earlier.length.min(1) as usize, &mut bytes)?;
         return Ok((earlier.length, bytes.pop()));
     }
-    let earlier = KnownFile { path: file.path.clone(), ..earlier.clone() };
+    // If `file` is stored in another way, the earlier one is still beside it.
+    let path = if earlier.open(0).is_ok() { &earlier.path } else { &file.path };
+    let earlier = KnownFile { path: path.clone(), ..earlier.clone() };
     let (mut text, mut length, mut last) = (FileText::open(&earlier, 0, true)?, 0, None);
     loop {
         bytes.clear();

@@ -14,14 +14,17 @@
 mod backfill;
 mod deal;
 mod entry;
+mod index;
 mod likeness;
 mod lineage;
 mod names;
+mod newcomer;
 mod survey;
 #[cfg(all(test, unix))]
-mod tests;
+pub(super) mod tests;
 mod trail;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -35,10 +38,11 @@ use super::known::KnownFile;
 use super::listing::canonical;
 use super::split::{Contents, FileSplit, Place, Status};
 use crate::message::printable;
-use entry::{Departure, Entry, Standing, Writing};
-pub(super) use likeness::opening;
+use entry::{Departure, Entry, LONG_PAUSE, SHORT_PAUSE, Standing, Writing};
+pub(super) use likeness::{has_record, opening};
+use names::rotated_from;
 pub(super) use survey::{Inputs, nanos};
-use survey::{Sighting, unless_changed};
+use survey::{Reach, Sighting, unless_changed};
 use trail::{Trail, forerunners, neighbours};
 
 /// A file that has gone is remembered until this many others have arrived.
@@ -60,6 +64,9 @@ pub(super) struct Catalog {
 /// [`opening`], for one format.
 type FindOpening<'a> = &'a dyn Fn(&KnownFile, Contents) -> Result<Option<u64>, Fault>;
 
+/// [`has_record`], for one format.
+type FindRecord<'a> = &'a dyn Fn(&KnownFile, u64) -> Result<bool, Fault>;
+
 /// The circumstances of one look.
 pub(super) struct Look<'a> {
     pub inputs: Inputs<'a>,
@@ -70,6 +77,7 @@ pub(super) struct Look<'a> {
     /// `None` if the format's files cannot be cut.
     pub split_size: Option<u64>,
     pub opening: FindOpening<'a>,
+    pub has_record: FindRecord<'a>,
     pub ends_line: fn(u8) -> bool,
     pub utf16: Option<super::Utf16>,
     /// See [`Shared::dormant`](super::Shared::dormant).
@@ -114,8 +122,17 @@ impl Catalog {
             }
             deal::update(entry, look, found)?;
         }
+        self.report_untraced(look, found);
         self.is_followed = !look.is_last;
         Ok(())
+    }
+
+    /// Moves earlier looks to before `now`, so that pauses go on if the clock has been set back.
+    pub fn keep_before(&mut self, now: u64) {
+        if let Some(step @ 1..) = (self.clock + 1).checked_sub(now) {
+            self.entries.iter_mut().for_each(|entry| entry.rewind(step));
+            self.clock = self.clock.saturating_sub(step);
+        }
     }
 
     /// The files whose records are read, each with its name for messages.
@@ -144,29 +161,35 @@ impl Catalog {
         let names_of_logs: HashSet<_> = logs.map(|entry| entry.file.path.clone()).collect();
         let (mut seen, mut trails) = (vec![Seen::Not; self.entries.len()], Vec::new());
         let mut unknown = self.recognise(listed, &mut seen, &mut trails, look)?;
-        for (entry, &seen) in self.entries.iter().zip(&seen) {
-            if seen != Seen::Intact
+        let displaced = self.displaced(&seen, listed, &unknown);
+        for (at, entry) in self.entries.iter().enumerate() {
+            let is_missed = seen[at] != Seen::Intact
                 && entry.gone.is_none()
-                && !look.inputs.is_elsewhere(&entry.file.path)
-            {
+                && !look.inputs.is_elsewhere(entry.home());
+            if displaced.contains(&at) || is_missed && self.was_being_written(entry, look) {
+                trails.extend(Trail::wide(entry));
+            } else if is_missed {
                 trails.push(Trail::of(entry));
             }
         }
         trails.extend(forerunners(&self.entries, &unknown));
-        let nearby = if trails.is_empty() { Vec::new() } else { neighbours(&trails, listed)? };
-        if !nearby.is_empty() {
-            unknown.extend(self.recognise(&nearby, &mut seen, &mut trails, look)?);
+        let nearby =
+            if trails.is_empty() { Default::default() } else { neighbours(&trails, listed) };
+        if !nearby.files.is_empty() {
+            unknown.extend(self.recognise(&nearby.files, &mut seen, &mut trails, look)?);
         }
 
-        for (entry, seen) in
-            self.entries.iter_mut().zip(seen).filter(|(_, seen)| *seen != Seen::Intact)
-        {
-            let is_overwritten = seen == Seen::Overwritten;
-            entry.gone.get_or_insert(Departure {
+        for (at, seen) in seen.into_iter().enumerate().filter(|(_, seen)| *seen != Seen::Intact) {
+            let entry = &self.entries[at];
+            let mut departure = entry.gone.unwrap_or(Departure {
                 at: look.now,
                 arrivals: self.arrivals,
-                is_overwritten,
+                is_overwritten: seen == Seen::Overwritten,
+                may_have_more: self.was_being_written(entry, look),
             });
+            departure.may_have_more |=
+                displaced.contains(&at) && nearby.blocked.contains(&entry.identity.inode);
+            self.entries[at].gone = Some(departure);
         }
         for mut entry in unknown {
             if names_of_logs.contains(&entry.file.path) && entry.writing == Writing::Unknown {
@@ -175,6 +198,54 @@ impl Catalog {
             self.entries.push(entry);
         }
         Ok(())
+    }
+
+    /// Whether it is a log under its own name that may well have grown since the last look.
+    fn was_being_written(&self, entry: &Entry, look: &Look) -> bool {
+        let was_watched = look.now - self.clock < LONG_PAUSE;
+        (entry.writing, entry.reach) == (Writing::Log, Reach::Listed)
+            && entry.is_original()
+            && (entry.is_live_log(self.clock) || !was_watched)
+            && rotated_from(entry.file.name()).next().is_none()
+    }
+
+    /// The entries whose paths have just gone to `new` files, or did so and are still searched for.
+    fn displaced(&self, seen: &[Seen], listed: &[Sighting], new: &[Entry]) -> HashSet<usize> {
+        let new: HashSet<_> = new.iter().map(|entry| &entry.file.path).collect();
+        let taken = LazyCell::new(|| listed.iter().map(|it| &it.path).collect::<HashSet<_>>());
+        let mut missing: Vec<_> = (0..seen.len()).filter(|&at| seen[at] != Seen::Intact).collect();
+        missing.retain(|&at| {
+            let entry @ Entry { file, gone, .. } = &self.entries[at];
+            let is_sought = gone.is_some_and(|it| it.may_have_more) && taken.contains(&file.path);
+            entry.is_original() && (new.contains(&file.path) || is_sought)
+        });
+        // Of those that have had one path, the last counts.
+        missing.sort_by_key(|&at| self.entries[at].gone.map_or(u64::MAX, |gone| gone.at));
+        let by_path: HashMap<_, _> =
+            missing.iter().map(|&at| (&self.entries[at].file.path, at)).collect();
+        by_path.into_values().collect()
+    }
+
+    /// Reports the logs whose names have gone to other files, and which have not turned up since.
+    fn report_untraced(&mut self, look: &Look, found: &mut Discovery<FileSplit>) {
+        let has_waited = |since: u64| look.is_last || look.now - since >= SHORT_PAUSE;
+        let is_due =
+            |it: &Entry| it.gone.is_some_and(|gone| gone.may_have_more && has_waited(gone.at));
+        let present = || self.entries.iter().filter(|entry| entry.gone.is_none());
+        // A suspect may yet prove to be the log.
+        if !self.entries.iter().any(is_due)
+            || present().any(|entry| matches!(entry.standing, Standing::Suspect { .. }))
+        {
+            return;
+        }
+        let successors = present().filter(|entry| entry.is_original() || has_waited(entry.changed));
+        let taken: HashSet<_> = successors.map(|entry| entry.file.path.clone()).collect();
+        for entry in
+            self.entries.iter_mut().filter(|it| is_due(it) && taken.contains(&it.file.path))
+        {
+            deal::report_untraced(entry, look, found);
+            entry.gone.iter_mut().for_each(|gone| gone.may_have_more = false);
+        }
     }
 
     /// Updates the entries whose inodes are among `sightings`, and makes entries for the rest.

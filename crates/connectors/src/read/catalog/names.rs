@@ -1,6 +1,6 @@
 //! What a file's name says about where it has come from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(super) fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
@@ -9,6 +9,11 @@ pub(super) fn name_of(path: &Path) -> &str {
 /// The name that a file had before it was compressed.
 pub(super) fn unpacked_name(name: &str) -> &str {
     [".gz", ".zst"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
+}
+
+/// The same for a file and its compressed copy beside it.
+pub(super) fn unpacked_path(path: &Path) -> PathBuf {
+    path.with_file_name(unpacked_name(name_of(path)))
 }
 
 /// The names of the logs that rotation would give this name: `app.log` for `app.log.1`,
@@ -30,6 +35,25 @@ fn is_stamp(text: &str) -> bool {
     let is_generation = text.starts_with('.') && digits > 0 && digits + 1 == text.len();
     let is_in_date = |byte: u8| byte.is_ascii_digit() || b".-_:TZ".contains(&byte);
     is_generation || digits >= 6 && text.bytes().all(is_in_date)
+}
+
+/// Whether two names differ in their numbers alone, as those of a log's generations do.
+pub(super) fn differ_in_numbers(one: &str, other: &str) -> bool {
+    let words =
+        |name: &str| name.replace(|it: char| it.is_ascii_digit() || ".-_:".contains(it), "");
+    one != other && words(one) == words(other)
+}
+
+/// The letters that a name begins with, which any scheme of rotation keeps.
+pub(super) fn stem(name: &str) -> &str {
+    name.split(|it: char| !it.is_alphabetic()).next().unwrap_or_default()
+}
+
+/// Whether it is the name of a file that is compressed in a way that cannot be read.
+pub(super) fn is_foreign_archive(name: &str) -> bool {
+    [".xz", ".bz2", ".lz4", ".lzma", ".lz", ".lzo", ".br", ".zip", ".7z", ".Z"]
+        .iter()
+        .any(|end| name.ends_with(end))
 }
 
 /// Whether a rename is of the kind that ends an upload.

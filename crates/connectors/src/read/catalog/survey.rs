@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use crate::message::{Cannot, printable};
 use crate::read::Utf16;
-use crate::read::fault::{Changed, Fault};
+use crate::read::fault::{Changed, Fault, unreadable};
 use crate::read::known::KnownFile;
 use crate::read::listing::{canonical, is_pipe, list, root};
 
@@ -59,7 +59,7 @@ impl Sighting {
             Ok(metadata) if metadata.is_file() => {
                 Ok(Some(Self::new(path, input, reach, &metadata)))
             }
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).cannot("read", &path),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(unreadable(error, &path)),
             _ => Ok(None),
         }
     }
@@ -220,7 +220,7 @@ impl<'a> Inputs<'a> {
             }
         }
         let rotated = entries.iter().filter(|it| it.reach != Reach::Listed && it.gone.is_none());
-        for entry in rotated.filter(|entry| !self.is_elsewhere(&entry.file.path)) {
+        for entry in rotated.filter(|entry| !self.is_elsewhere(entry.home())) {
             let file = Sighting::of(entry.file.path.clone(), entry.input, entry.reach)?;
             listing.files.extend(file.filter(|file| file.identity == entry.identity));
         }

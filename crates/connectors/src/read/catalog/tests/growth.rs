@@ -1,5 +1,7 @@
 //! Files that grow, and their last lines.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use super::{INTERVAL, NONE, World, follow, gzip, lines};
 use crate::{Csv, JsonLines, TextLines};
 
@@ -56,6 +58,29 @@ fn any_other_unended_line_waits_for_quiet_or_a_drain() {
 }
 
 #[test]
+fn a_fresh_snapshot_of_a_growing_file_may_end_in_half_a_line() {
+    let mut world = lines();
+    // It is the real time that marks a file as renamed after it was written.
+    world.now = UNIX_EPOCH.elapsed().unwrap();
+    for (text, new) in [("1\n2", "1"), ("1\n23\n", "23")] {
+        world.deliver("t", text);
+        world.set_date("t", UNIX_EPOCH + world.now - Duration::from_secs(20));
+        assert_eq!([world.step(), world.step_after(1)].concat(), [new]);
+    }
+}
+
+#[test]
+fn pauses_go_on_when_the_clock_is_set_back() {
+    let mut world = lines();
+    world.write("t", "1");
+    world.step();
+    world.step_after(5);
+    world.now -= Duration::from_secs(3600);
+    assert_eq!([world.step(), world.step_after(4)], [NONE; 2]);
+    assert_eq!(world.step_after(1), ["1"]);
+}
+
+#[test]
 fn a_log_may_rest_in_the_middle_of_a_record_for_any_time() {
     let mut world = World::new(|inbox| JsonLines::<[u8; 1]>::new(inbox).follow(INTERVAL));
     world.look();
@@ -93,15 +118,18 @@ fn a_line_that_goes_on_after_it_was_given_is_rejected() {
 }
 
 #[test]
-fn an_upload_holds_the_watermark_for_one_look_and_a_log_until_it_is_quiet_or_rotated() {
+fn a_file_holds_the_watermark_until_it_is_finished_quiet_or_rotated() {
     let mut world = lines();
     let mut holds_after = |seconds, change: fn(&mut World<TextLines>)| {
         change(&mut world);
         world.step_after(seconds);
         world.holds_watermark()
     };
-    assert!(holds_after(0, |world| world.write("t", "1\n")));
+    assert!(holds_after(0, |world| world.deliver("upload", "0\n")));
     assert!(!holds_after(0, |_| {}));
+    assert!(holds_after(0, |world| world.write("t", "1\n")));
+    assert!(holds_after(9, |_| {}));
+    assert!(!holds_after(1, |_| {}));
     assert!(holds_after(0, |world| world.append("t", "2\n")));
     assert!(holds_after(59, |_| {}));
     assert!(!holds_after(1, |_| {}));
@@ -136,7 +164,7 @@ fn a_finished_file_gives_up_its_split_and_gets_another_if_it_grows() {
     world.write("plain", "1\n");
     world.write("packed", gzip("2\n"));
     world.step();
-    world.step();
+    world.step_after(10);
     world.step_after(60);
     assert_eq!(world.ids(), [0; 0]);
     world.append("plain", "3\n");

@@ -3,16 +3,6 @@
 use super::{INTERVAL, NONE, World, follow, gzip, lines};
 use crate::TextLines;
 
-/// Follows `app.log` alone, and has read its first line.
-fn one_log() -> World<TextLines> {
-    let mut world = World::new(|inbox| follow(inbox.join("app.log")));
-    world.write("app.log", "");
-    world.look();
-    world.append("app.log", "1\n");
-    assert_eq!(world.step(), ["1"]);
-    world
-}
-
 #[test]
 fn a_file_that_is_moved_by_copying_it_with_its_date_is_not_read_again() {
     let mut world = lines();
@@ -20,77 +10,9 @@ fn a_file_that_is_moved_by_copying_it_with_its_date_is_not_read_again() {
     world.step();
     let date = world.path("t").metadata().unwrap().modified().unwrap();
     world.write("done/u", "1\n");
-    std::fs::File::open(world.path("done/u")).unwrap().set_modified(date).unwrap();
+    world.set_date("done/u", date);
     world.remove("t");
     assert_eq!([world.step(), world.step_after(100)], [NONE; 2]);
-}
-
-#[test]
-fn generations_that_no_input_names_are_read_from_the_followed_one_on() {
-    let mut world = one_log();
-    world.deliver("app.log.3", "older\n");
-    world.write("app.log.pos", "no log\n");
-    world.append("app.log", "2\n");
-    world.write("app.log.2.gz", gzip(world.contents("app.log")));
-    world.remove("app.log");
-    world.write("app.log.1", "3\n");
-    world.write("app.log", "4\n");
-    assert_eq!(world.step(), ["2", "4", "3"]);
-    assert_eq!(world.step_after(100), NONE);
-}
-
-#[test]
-fn a_generation_is_read_though_no_look_saw_it_under_the_name_of_its_log() {
-    let mut world = one_log();
-    world.rename("app.log", "app.log-20240101");
-    world.step();
-    world.write("app.log-20240102", "2\n");
-    world.write("app.log", "3\n");
-    assert_eq!(world.step(), ["3", "2"]);
-}
-
-#[test]
-fn a_writer_may_go_on_in_a_log_that_has_been_renamed() {
-    let mut world = one_log();
-    world.append("app.log", "2");
-    world.rename("app.log", "old");
-    assert_eq!(world.step(), NONE);
-    world.append("old", "2\n");
-    assert_eq!(world.step(), ["22"]);
-}
-
-#[test]
-fn a_reader_never_takes_a_refilled_log_for_the_old_one() {
-    let mut world = lines();
-    let [old, new] = ["old\n", "new\n"].map(|line| line.repeat(50_000));
-    world.write("log", &old);
-    world.look();
-    world.poll(0, 1);
-    world.write("log.1", old);
-    world.write("log", new);
-    world.read();
-    world.step();
-    let (old, new) = world.state.records.split_at(50_000);
-    assert!(old.iter().all(|it| it == "old") && new == vec!["new"; 50_000]);
-}
-
-#[test]
-fn what_a_log_gains_between_its_copying_and_its_truncation_is_read_or_reported() {
-    for reads in [true, false] {
-        let mut world = lines();
-        world.write("log", "1\n2\n");
-        world.write("log.1", "1\n");
-        if reads {
-            drop(world.step())
-        } else {
-            world.look()
-        }
-        world.write("log", "3\n");
-        world.look();
-        world.step_after(10);
-        assert_eq!(world.state.records, if reads { &["1", "2", "3"][..] } else { &["1", "3"] });
-        world.assert_rejected(if reads { &[] } else { &["2 bytes are lost"] });
-    }
 }
 
 #[test]
@@ -142,6 +64,9 @@ fn a_file_whose_new_records_cannot_be_told_is_refused_until_it_is_renamed() {
         ("1\n9\n3\n", false, "differs further on"),
         ("1\n", false, "may be a part of it"),
         ("1\n2\n", true, "had been removed"),
+        ("1\n9\n3\n", true, "differs further on"),
+        ("1\n", true, "may be a part of it"),
+        ("0\n1\n2\n", false, "has the first record of"),
     ] {
         let mut world = lines();
         world.write("t", "1\n2\n");

@@ -3,13 +3,16 @@
 mod growth;
 mod identity;
 mod random;
+mod rotation;
+mod versions;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 use std::task::Waker;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use chainring_chain::source::{Discovery, Poll, Source, SourceOutput, SourceReader, SplitId};
 use chainring_chain::{Data, Fallible, Subtask};
@@ -20,6 +23,11 @@ use crate::read::{FileSplit, SeenFiles};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 const NONE: [&str; 0] = [];
+
+thread_local! {
+    /// What looks on this thread take for the time.
+    pub(in crate::read) static CLOCK: Cell<Option<u64>> = const { Cell::new(None) };
+}
 
 fn follow(inbox: PathBuf) -> TextLines {
     TextLines::new(inbox).follow(INTERVAL)
@@ -118,6 +126,10 @@ impl<S: FileSource> World<S> {
         self.rename(".upload", name);
     }
 
+    fn set_date(&self, name: &str, date: SystemTime) {
+        File::open(self.path(name)).unwrap().set_modified(date).unwrap();
+    }
+
     fn contents(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
@@ -134,7 +146,7 @@ impl<S: FileSource> World<S> {
         self.now += INTERVAL;
         let state = &mut self.state;
         let (mut seen, mut found) = (stored(&state.seen), Discovery::after(state.dealt, 1));
-        seen.catalog.iter_mut().for_each(|catalog| catalog.clock = self.now.as_nanos() as u64);
+        CLOCK.set(Some(self.now.as_nanos() as u64));
         self.source.discover(&mut seen, &mut found)?;
         state.seen = seen;
         let (added, revisions) = found.into_parts();

@@ -1,0 +1,301 @@
+//! What a file that is not known by its inode has to do with those that are known.
+//!
+//! Equal contents alone prove nothing, since two uploads may be the same. A file takes over from
+//! one that has gone if it begins with all that the other had, *and* its name or the moment of
+//! its coming links the two. If there is such a link and the contents neither confirm nor refute
+//! it, the file waits for as long as it may be a copy in the making, and then the job fails.
+
+use chainring_chain::Fallible;
+
+use super::Look;
+use super::entry::{Departure, Entry, LONG_PAUSE, SHORT_PAUSE, Standing, Writing};
+use super::index::Index;
+use super::likeness::{Likeness, Overlap, compare, overlap, unpacked_length};
+use super::names::{differ_in_numbers, ends_upload, unpacked_path};
+use super::survey::{Reach, unless_changed};
+use crate::message::{lasting, printable};
+use crate::read::fault::Fault;
+
+/// What a newcomer has to do with an entry, by its index.
+#[derive(Clone, Copy)]
+pub(super) enum Link {
+    TakesOver(usize),
+    /// It may yet come to.
+    Unclear(usize, Doubt),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Doubt {
+    /// It begins alike, and is shorter or unfinished so far.
+    Partial,
+    /// It begins alike, and differs further on.
+    Altered,
+    /// It has the name and the contents of a file that had gone before it came.
+    Repeated,
+    /// It begins otherwise, and has the other's first record further on.
+    Shifted,
+    /// It begins like a compressed file that has gone, and which is known only as it was stored.
+    Unpacked,
+}
+
+pub(super) enum Verdict {
+    Stands(Standing),
+    /// It has all of a file that is still there, and more.
+    Outgrows(usize),
+}
+
+pub(super) struct Newcomer<'a> {
+    pub entry: &'a Entry,
+    pub opening: Option<u64>,
+    pub look: &'a Look<'a>,
+}
+
+impl Newcomer<'_> {
+    pub fn found(&self) -> u64 {
+        self.entry.found().unwrap_or(self.look.now)
+    }
+
+    pub fn has_rested(&self, pause: u64) -> bool {
+        self.look.is_last || self.look.now - self.entry.changed >= pause
+    }
+
+    fn begins_like(&self, other: &Entry) -> bool {
+        self.opening.is_some() && self.opening == other.opening()
+    }
+
+    /// Whether it had come when the other went, or came just after.
+    fn came_with(&self, departure: Departure) -> bool {
+        self.found() < departure.at + SHORT_PAUSE
+    }
+
+    /// Whether it and the other have one name, but for the ending that compression adds.
+    fn is_twin_of(&self, other: &Entry) -> bool {
+        unpacked_path(&self.entry.file.path) == unpacked_path(&other.file.path)
+    }
+
+    fn has_path_left_by(&self, other: &Entry) -> bool {
+        other.renamed_from.as_ref() == Some(&self.entry.file.path)
+    }
+
+    /// Its strongest link with a file that has gone, or has made way for it.
+    pub fn link(
+        &self,
+        gone: &Index,
+        present: &Index,
+        entries: &[Entry],
+    ) -> Result<Option<Link>, Fault> {
+        let path = &self.entry.file.path;
+        let tail = self.look.inputs.below_root(path, self.entry.input);
+        let namesakes =
+            gone.by_path.get(path).into_iter().chain(gone.by_tail.get(tail).into_iter().flatten());
+        let sources = gone.sources_of(path).filter(|&at| entries[at].file.path != *path);
+        type Judge<'a> = fn(&Newcomer<'a>, usize, &Entry, Departure) -> Result<Option<Link>, Fault>;
+        let candidates = (namesakes.map(|&at| (at, Self::by_same_name as Judge)))
+            .chain(sources.map(|at| (at, Self::by_derived_name as Judge)))
+            .chain(gone.alike(self.opening).map(|at| (at, Self::by_moment as Judge)));
+        let mut unclear = None;
+        for (at, judge) in candidates {
+            let Some(departure) = entries[at].gone else { continue };
+            match judge(self, at, &entries[at], departure)? {
+                link @ Some(Link::TakesOver(_)) => return Ok(link),
+                link => unclear = unclear.or(link),
+            }
+        }
+        for &at in [present, gone].iter().filter_map(|index| index.by_former_path.get(path)) {
+            match self.by_former_name(at, &entries[at])? {
+                link @ Some(Link::TakesOver(_)) => return Ok(link),
+                link => unclear = unclear.or(link),
+            }
+        }
+        Ok(unclear)
+    }
+
+    /// A replacement by a longer copy, a copied tree, or a name that is used again.
+    fn by_same_name(
+        &self,
+        at: usize,
+        old: &Entry,
+        departure: Departure,
+    ) -> Result<Option<Link>, Fault> {
+        let is_replacement = self.found() == departure.at || old.file.path != self.entry.file.path;
+        Ok(match compare(&self.entry.file, &old.file)? {
+            Likeness::Extends if is_replacement || old.modified == self.entry.modified => {
+                Some(Link::TakesOver(at))
+            }
+            Likeness::Extends => old.opening().map(|_| Link::Unclear(at, Doubt::Repeated)),
+            likeness => self.doubt_as_version(old, likeness)?.map(|it| Link::Unclear(at, it)),
+        })
+    }
+
+    /// A new version of a file that has been set aside, as editors do.
+    fn by_former_name(&self, at: usize, old: &Entry) -> Result<Option<Link>, Fault> {
+        if !self.has_path_left_by(old) || self.opening.is_none() {
+            return Ok(None);
+        }
+        let new = &self.entry.file;
+        // The generations of a log may well begin alike, or even be the same.
+        let is_rotation = differ_in_numbers(new.name(), old.file.name());
+        Ok(match compare(new, &old.file)? {
+            Likeness::Extends if !is_rotation || new.length > old.file.length => {
+                self.begins_like(old).then_some(Link::TakesOver(at))
+            }
+            _ if is_rotation => None,
+            likeness => self.doubt_as_version(old, likeness)?.map(|it| Link::Unclear(at, it)),
+        })
+    }
+
+    /// Why it may have records of `old`, whose name it has and which it does not extend.
+    fn doubt_as_version(&self, old: &Entry, likeness: Likeness) -> Result<Option<Doubt>, Fault> {
+        if self.begins_like(old) {
+            let is_shorter = likeness == Likeness::Shorter;
+            return Ok(Some(if is_shorter { Doubt::Partial } else { Doubt::Altered }));
+        }
+        // A log repeats its lines, and gains none at its top.
+        let is_log = matches!(old.writing, Writing::Log | Writing::Retired);
+        let Some(first) = old.opening().filter(|_| self.opening.is_some() && !is_log) else {
+            return Ok(None);
+        };
+        Ok((self.look.has_record)(&self.entry.file, first)?.then_some(Doubt::Shifted))
+    }
+
+    /// A rotation by copying, or compression.
+    fn by_derived_name(
+        &self,
+        at: usize,
+        old: &Entry,
+        departure: Departure,
+    ) -> Result<Option<Link>, Fault> {
+        if self.opening.zip(old.opening()).is_some_and(|(own, other)| own != other) {
+            return Ok(None);
+        }
+        let (new, is_twin) = (&self.entry.file, self.is_twin_of(old));
+        let is_alike = (is_twin || self.came_with(departure)) && self.begins_like(old);
+        Ok(match compare(new, &old.file)? {
+            Likeness::Extends => Some(Link::TakesOver(at)),
+            _ if !is_alike => None,
+            // The log went on growing between its copying and its truncation.
+            Likeness::Shorter
+                if departure.is_overwritten
+                    && self.has_rested(SHORT_PAUSE)
+                    && (new.seekable || old.file.seekable && unpacked_length(new)?.is_some()) =>
+            {
+                Some(Link::TakesOver(at))
+            }
+            Likeness::Shorter => Some(Link::Unclear(at, Doubt::Partial)),
+            Likeness::Differs if old.file.seekable => {
+                is_twin.then_some(Link::Unclear(at, Doubt::Altered))
+            }
+            // `gunzip` and its like give a file the date of the one that they unpack.
+            Likeness::Differs if is_twin && new.seekable && old.modified == self.entry.modified => {
+                Some(Link::TakesOver(at))
+            }
+            Likeness::Differs => Some(Link::Unclear(at, Doubt::Unpacked)),
+        })
+    }
+
+    /// The same under any name, if the file has gone in a way that suggests a copy.
+    fn by_moment(
+        &self,
+        at: usize,
+        old: &Entry,
+        departure: Departure,
+    ) -> Result<Option<Link>, Fault> {
+        let suggests_copy = departure.is_overwritten
+            || ends_upload(old.file.name(), self.entry.file.name())
+            || old.file.seekable && !self.entry.file.seekable
+            || self.look.inputs.is_elsewhere(&old.file.path);
+        // A copy that keeps the date may come at any time, as it does in a mirror.
+        let takes_over = (old.modified == self.entry.modified
+            || self.came_with(departure) && suggests_copy)
+            && compare(&self.entry.file, &old.file)? == Likeness::Extends;
+        Ok(takes_over.then_some(Link::TakesOver(at)))
+    }
+
+    /// For one that takes over from no file that has gone.
+    pub fn verdict(
+        &self,
+        link: Option<Link>,
+        present: &Index,
+        entries: &[Entry],
+    ) -> Fallible<Verdict> {
+        let (standing, found) = (self.entry.standing, self.found());
+        let is_known_copy =
+            matches!(standing, Standing::Copy { length, .. } if length == self.entry.file.length);
+        if let Some(Link::Unclear(old, doubt)) = link {
+            let old = &entries[old];
+            let is_open = match old.gone {
+                Some(departure) => departure.is_overwritten || !is_known_copy,
+                None => self.has_path_left_by(old),
+            };
+            if is_open && doubt == Doubt::Partial && !self.has_rested(LONG_PAUSE) {
+                return Ok(Verdict::Stands(Standing::Suspect { found }));
+            } else if is_open {
+                return Err(self.refusal(old, doubt));
+            }
+        }
+        if is_known_copy {
+            return Ok(Verdict::Stands(standing));
+        }
+        // It was set aside for a new version, and its writer has gone on in it all the same.
+        if let (Standing::Copy { .. }, Some(path)) = (standing, &self.entry.renamed_from)
+            && let Some(other) =
+                entries.iter().find(|it| it.file.path == *path && self.begins_like(it))
+        {
+            return Err(self.refusal(other, Doubt::Altered));
+        }
+        match self.opening {
+            Some(opening) => self.among(present, opening, entries),
+            None => Ok(Verdict::Stands(Standing::Blank { found })),
+        }
+    }
+
+    /// Compares it with the files that are there and begin like it.
+    fn among(&self, present: &Index, opening: u64, entries: &[Entry]) -> Fallible<Verdict> {
+        let (file, is_listed) = (&self.entry.file, self.entry.reach == Reach::Listed);
+        let suspect = Verdict::Stands(Standing::Suspect { found: self.found() });
+        let by_name = present.sources_of(&file.path).map(|at| (at, true));
+        for (at, is_derived) in by_name.chain(present.alike(self.opening).map(|at| (at, false))) {
+            let other = &entries[at];
+            let is_older = other.identity.born.is_some_and(|born| self.entry.modified < born);
+            let is_repacked = !(file.seekable && other.file.seekable);
+            if !self.begins_like(other) || is_listed && is_older && !is_repacked {
+                continue;
+            }
+            let is_twin = is_repacked && self.is_twin_of(other);
+            match unless_changed(overlap(file, &other.file), &file.path)? {
+                None => return Ok(suspect),
+                Some(Overlap::Beyond) if is_twin => return Ok(Verdict::Outgrows(at)),
+                Some(Overlap::Differs) if is_twin => {
+                    return Err(self.refusal(other, Doubt::Altered));
+                }
+                Some(Overlap::Beyond | Overlap::Differs) => {}
+                _ if !is_derived && self.has_rested(SHORT_PAUSE) => {}
+                _ if is_derived && (is_repacked || !is_listed) => {
+                    return Ok(Verdict::Stands(Standing::Copy { opening, length: file.length }));
+                }
+                _ if self.has_rested(LONG_PAUSE) => return Err(self.refusal(other, Doubt::Partial)),
+                _ => return Ok(suspect),
+            }
+        }
+        Ok(Verdict::Stands(Standing::Original { opening: Some(opening) }))
+    }
+
+    fn refusal(&self, other: &Entry, doubt: Doubt) -> chainring_chain::BoxError {
+        let [new, old] =
+            [self.entry, other].map(|it| printable(self.look.inputs.name(it).display()));
+        let old =
+            if new == old { "the file that was read under this name".to_owned() } else { old };
+        let finding = match doubt {
+            Doubt::Partial => format!("it begins like {old}, and may be a part of it"),
+            Doubt::Altered => format!("it begins like {old}, but differs further on"),
+            Doubt::Shifted => format!("it has the first record of {old} further on"),
+            Doubt::Unpacked => format!("it begins like {old}, which is no longer there to compare"),
+            Doubt::Repeated => format!("it has all of {old}, which had been removed"),
+        };
+        lasting(format!(
+            "cannot tell which records of {new} are new: {finding}. If all are new, give it an \
+             unrelated name. Otherwise move it to another directory, and deliver what is new in a \
+             file of its own. Then start the job again"
+        ))
+    }
+}
