@@ -114,6 +114,13 @@ impl SeenFiles {
                 } else if !self.paths.is_empty() && !catalog.adopt_paths(&self.paths, look)? {
                     return Ok(());
                 }
+                if !is_first && catalog.originals(look).next().is_some() {
+                    notice::warn(format_args!(
+                        "the checkpoint is from a release that kept no record of finished files, so \
+                         those of {} count as read up to the lengths that they have now",
+                        printable(look.inputs.given[0].display())
+                    ));
+                }
                 self.paths.clear();
                 unset.insert(catalog)
             }

@@ -9,6 +9,7 @@ use chainring_chain::Fallible;
 use chainring_chain::source::Discovery;
 
 use super::entry::{Closure, Entry, Standing};
+use super::likeness::starts_with_hole;
 use super::survey::{Reach, Sighting, unless_changed};
 use super::{Catalog, Look, deal};
 use crate::message::{lasting, printable};
@@ -111,11 +112,11 @@ impl Catalog {
 }
 
 fn closed(sighting: &Sighting, look: &Look) -> Fallible<Option<Entry>> {
-    Ok(sighting.examine(look.utf16)?.map(|(file, _)| Entry {
-        // It is for the file's split to report it if it cannot be read.
-        standing: Standing::Original {
-            opening: (look.opening)(&file, Contents::Whole).ok().flatten(),
-        },
+    let Some((file, _)) = sighting.examine(look.utf16)? else { return Ok(None) };
+    // A hole may be vast. And it is for the file's split to report it if it cannot be read.
+    let opening = (!starts_with_hole(&file)).then(|| (look.opening)(&file, Contents::Whole));
+    Ok(Some(Entry {
+        standing: Standing::Original { opening: opening.and_then(Result::ok).flatten() },
         closed: Some(Closure::Backfill),
         ..Entry::new(sighting, file, look.now)
     }))
