@@ -5,7 +5,6 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use chainring_chain::{NO_TIME, catch_panic};
@@ -13,6 +12,7 @@ use crossbeam_channel::{Receiver, Sender, TryRecvError, TrySendError};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
+use super::gate::{Gate, Phase};
 use crate::source::{Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId};
 use crate::{BoxError, Data, Error, Fallible, Subtask};
 
@@ -33,23 +33,6 @@ pub struct Input<T> {
     reader: WakeOnDrop,
 }
 
-/// Lets the reader turn senders away, and know when the last that was let in has finished.
-#[derive(Default)]
-struct Gate {
-    is_closed: AtomicBool,
-    senders_inside: AtomicUsize,
-}
-
-impl Gate {
-    /// Calls `send` with whether the gate is open.
-    fn pass<R>(&self, send: impl FnOnce(bool) -> R) -> R {
-        self.senders_inside.fetch_add(1, SeqCst);
-        let result = send(!self.is_closed.load(SeqCst));
-        self.senders_inside.fetch_sub(1, SeqCst);
-        result
-    }
-}
-
 #[derive(Clone)]
 struct WakeOnDrop(Arc<AtomicWaker>);
 
@@ -63,7 +46,7 @@ impl Drop for WakeOnDrop {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InputError<T> {
-    /// The job has ended, or is stopping.
+    /// The job has ended, or is about to.
     Ended(T),
     /// There is no room now. Only from [`try_send`](Input::try_send).
     Full(T),
@@ -83,9 +66,10 @@ impl<T> Input<T> {
     /// Sends a record if there is room. It never blocks, so it suits async code.
     pub fn try_send(&self, record: T) -> Result<(), InputError<T>> {
         let message = Message::Record(record, NO_TIME);
-        let sent = self.gate.pass(|is_open| match is_open {
-            true => self.sender.try_send(message),
-            false => Err(TrySendError::Disconnected(message)),
+        let sent = self.gate.pass(false, |phase| match phase {
+            Phase::Open => self.sender.try_send(message),
+            Phase::Closed(_) => Err(TrySendError::Full(message)),
+            Phase::Ended => Err(TrySendError::Disconnected(message)),
         });
         sent.map_err(|error| match error {
             TrySendError::Full(message) => InputError::Full(message.into_record()),
@@ -101,9 +85,9 @@ impl<T> Input<T> {
     }
 
     fn post(&self, message: Message<T>) -> Result<(), Message<T>> {
-        self.gate.pass(|is_open| match is_open {
-            true => self.sender.send(message).map_err(|error| error.0),
-            false => Err(message),
+        self.gate.pass(true, |phase| match phase {
+            Phase::Open => self.sender.send(message).map_err(|error| error.0),
+            Phase::Closed(_) | Phase::Ended => Err(message),
         })?;
         self.reader.0.wake();
         Ok(())
@@ -182,6 +166,12 @@ pub(crate) struct Reader<T> {
     waker: Arc<AtomicWaker>,
 }
 
+impl<T> Drop for Reader<T> {
+    fn drop(&mut self) {
+        self.gate.iter().for_each(|gate| gate.settle(Phase::Ended));
+    }
+}
+
 pub(crate) fn channel<T>(capacity: usize) -> (Input<T>, Channel<T>) {
     let (sender, receiver) = crossbeam_channel::bounded(capacity.max(1));
     let (gate, waker) = (Arc::<Gate>::default(), Arc::<AtomicWaker>::default());
@@ -193,14 +183,14 @@ pub(crate) fn channel<T>(capacity: usize) -> (Input<T>, Channel<T>) {
 pub(crate) fn from_iterator<T: Data>(
     records: impl IntoIterator<Item = T> + Send + 'static,
 ) -> Channel<T> {
-    let (input, channel) = channel(ITERATOR_LEAD);
+    let (input, mut channel) = channel(ITERATOR_LEAD);
     let feeder = move || {
         if let Err(panic) = catch_panic(|| records.into_iter().try_for_each(|it| input.send(it))) {
             let _ = input.post(Message::Failed(panic));
         }
     };
-    let reader = Reader { gate: None, ..channel.reader };
-    Channel { name: "iter", reader, feeder: Mutex::new(Some(Box::new(feeder))) }
+    channel.reader.gate = None;
+    Channel { name: "iter", feeder: Mutex::new(Some(Box::new(feeder))), ..channel }
 }
 
 impl<T: Data> Source for Channel<T> {
@@ -236,7 +226,7 @@ impl<T: Data> SourceReader for Reader<T> {
 
     fn poll(&mut self, _: SplitId, _: &mut (), out: &mut SourceOutput<T>) -> Fallible<Poll> {
         // It is closed here only after a stop that has failed.
-        self.gate.iter().for_each(|gate| gate.is_closed.store(false, SeqCst));
+        self.gate.iter().for_each(|gate| gate.settle(Phase::Open));
         // Counts watermarks too, or a flood of them would never end the call.
         for _ in 0..out.room() {
             let message = self.receiver.try_recv().or_else(|_| {
@@ -254,9 +244,8 @@ impl<T: Data> SourceReader for Reader<T> {
 
     fn drained(&mut self, _: SplitId, _: &mut (), out: &mut SourceOutput<T>) -> Fallible {
         let Some(gate) = &self.gate else { return Ok(()) };
-        gate.is_closed.store(true, SeqCst);
         loop {
-            let is_last_round = gate.senders_inside.load(SeqCst) == 0;
+            let is_last_round = gate.close();
             self.receiver.try_iter().try_for_each(|message| message.give_to(out))?;
             if is_last_round {
                 return Ok(());

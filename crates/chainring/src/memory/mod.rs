@@ -2,6 +2,7 @@
 
 mod channel;
 mod for_each;
+mod gate;
 mod items;
 mod results;
 

@@ -29,7 +29,7 @@ impl Feeding {
 
     fn send(&self, number: u32) {
         let before = self.job.report().records_written();
-        eventually("the input is open", || self.input.send(number).is_ok());
+        self.input.send(number).unwrap();
         eventually("the sink has it", || self.job.report().records_written() > before);
     }
 
