@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::frame::{Frame, Kind, take};
 use crate::positions::Peers;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Begins the shared state, and is followed by the broadcast state if there is any.
 #[derive(Serialize, Deserialize)]
@@ -70,7 +70,7 @@ pub(crate) fn restore(
         _ => {
             let mut rest = &frame.body[..];
             let stamp: Stamp = chainring_codec::decode(&mut rest)?;
-            if stamp.format != FORMAT {
+            if stamp.format > FORMAT {
                 return Err("its state was written by a later version of chainring".into());
             }
             if operator.state != Some(&stamp.kind) {

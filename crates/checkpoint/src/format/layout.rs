@@ -4,7 +4,7 @@ use chainring_codec::KeyedBlock;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// The format that this version writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 pub const MAGIC: &[u8; 8] = b"CHAINRNG";
 pub const PREAMBLE_BYTES: u64 = 16;

@@ -59,7 +59,7 @@ impl Snapshot {
         place: Place,
     ) -> Result<Self, Error> {
         match place.checked(read_version(&mut bytes))? {
-            FORMAT_VERSION => {}
+            ..=FORMAT_VERSION => {}
             version => return Err(Error::NewerFormat { file: place.name(), version }),
         }
         let (metadata, metadata_offset) = place.checked(read_metadata(&mut bytes))?;

@@ -38,8 +38,8 @@ fn damage_to_any_byte_is_found() {
 
 #[test]
 fn a_newer_format_is_named() {
-    let bytes = [&b"CHAINRNG"[..], &2u32.to_le_bytes(), &(!2u32).to_le_bytes()].concat();
-    assert_says(open_bytes(&bytes).unwrap_err(), &["format 2", "up to 1"]);
+    let bytes = [&b"CHAINRNG"[..], &3u32.to_le_bytes(), &(!3u32).to_le_bytes()].concat();
+    assert_says(open_bytes(&bytes).unwrap_err(), &["format 3", "up to 2"]);
 }
 
 #[test]
