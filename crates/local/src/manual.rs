@@ -190,7 +190,7 @@ impl Run {
         for source in &mut self.sources {
             if source.next_look.is_some_and(|due| due <= now) {
                 let operator = self.deployment.plan.operator(source.operator);
-                let found = source.enumerator.discover(operator.parallelism);
+                let found = source.enumerator.discover(operator.parallelism, None);
                 let found = found.map_err(|cause| failure_of(operator, cause))?;
                 self.deployment.deal_splits(source.operator, found.splits, found.again.is_none());
                 source.state = found.state;

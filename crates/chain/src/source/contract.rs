@@ -1,6 +1,6 @@
 //! The traits that a source implements.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::SourceOutput;
 use crate::{Data, Fallible, Subtask};
@@ -82,6 +82,7 @@ pub struct Discovery<S> {
     /// How many splits were found before.
     earlier: usize,
     pub(super) was_complete: bool,
+    restored_from: Option<SystemTime>,
     splits: Vec<S>,
     revisions: Vec<(SplitId, S)>,
 }
@@ -98,9 +99,21 @@ impl<S> Discovery<S> {
             parallelism,
             earlier,
             was_complete: false,
+            restored_from: None,
             splits: Vec::new(),
             revisions: Vec::new(),
         }
+    }
+
+    /// Makes it the first look after a restore from a snapshot that was taken at `time`.
+    pub fn restored(self, time: SystemTime) -> Self {
+        Self { restored_from: Some(time), ..self }
+    }
+
+    /// When the snapshot was taken, if this is the first look after a restore and the job runs in
+    /// one process. The readers have then been told of all [restored](SourceReader::restored) splits.
+    pub fn restored_from(&self) -> Option<SystemTime> {
+        self.restored_from
     }
 
     /// Adds a split. They are dealt to subtasks in turn.

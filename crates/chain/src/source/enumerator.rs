@@ -1,7 +1,7 @@
 //! Finds a source's splits and deals them to subtasks, as bytes that any host can carry.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use chainring_codec::RoundTrips;
 use serde::{Deserialize, Serialize};
@@ -18,8 +18,12 @@ pub type EnumeratorFactory =
 
 /// The one place in a job that looks for a source's splits.
 pub trait Enumerator: Send {
-    /// Looks once. It may block.
-    fn discover(&mut self, parallelism: usize) -> Fallible<Discovered>;
+    /// Looks once. It may block. See [`Discovery::restored_from`].
+    fn discover(
+        &mut self,
+        parallelism: usize,
+        restored_from: Option<SystemTime>,
+    ) -> Fallible<Discovered>;
 }
 
 /// The outcome of one look.
@@ -36,6 +40,7 @@ pub struct Discovered {
 pub fn keep_looking(
     factory: &EnumeratorFactory,
     state: Option<&[u8]>,
+    mut restored_from: Option<SystemTime>,
     droppable_fields: &[String],
     parallelism: usize,
     mut report: impl FnMut(Discovered) -> Fallible<bool>,
@@ -43,7 +48,7 @@ pub fn keep_looking(
     // Users' serde code runs here too, and a thread that died of it would be waited for in vain.
     catch_panic(|| {
         let mut enumerator = factory(state, droppable_fields)?;
-        while report(enumerator.discover(parallelism)?)? {}
+        while report(enumerator.discover(parallelism, restored_from.take())?)? {}
         Ok(())
     })
     .flatten()
@@ -90,9 +95,16 @@ pub fn enumerator_of<S: Source>(source: Arc<S>) -> EnumeratorFactory {
 }
 
 impl<S: Source> Enumerator for Typed<S> {
-    fn discover(&mut self, parallelism: usize) -> Fallible<Discovered> {
+    fn discover(
+        &mut self,
+        parallelism: usize,
+        restored_from: Option<SystemTime>,
+    ) -> Fallible<Discovered> {
         let state = &mut self.state;
         let (mut found, mut again) = (Discovery::after(state.dealt, parallelism), None);
+        if let Some(time) = restored_from {
+            found = found.restored(time);
+        }
         if !state.complete || self.source.reopens() {
             found.was_complete = std::mem::take(&mut state.complete);
             match catch_panic(|| self.source.discover(&mut state.seen, &mut found)).flatten()? {

@@ -7,6 +7,8 @@ pub struct OperatorState {
     pub restored: bool,
     /// The state of a source's enumerator.
     pub enumerator: Option<Vec<u8>>,
+    /// When that was stored, in milliseconds since the epoch.
+    pub enumerator_time_ms: Option<i64>,
     /// The state of each subtask.
     pub subtasks: Vec<SubtaskState>,
 }

@@ -127,6 +127,7 @@ impl Matching {
             match place.and_then(|place| claimed[place].take()) {
                 Some(OperatorState { enumerator, subtasks, .. }) => OperatorState {
                     restored: true,
+                    enumerator_time_ms: enumerator.is_some().then_some(header.time_ms),
                     enumerator,
                     subtasks: deal(subtasks, operator.parallelism, operator.key_groups),
                 },

@@ -72,6 +72,8 @@ impl SeenFiles {
             ends_line: ends_line::<D>,
             utf16: options.utf16,
             dormant: &shared.dormant,
+            unfinished: &shared.unfinished,
+            restored_from: found.restored_from().and_then(|time| nanos(Ok(time))),
         };
         self.update_catalog(&look, found)?;
         if let Some(catalog) = &mut self.catalog {
@@ -113,13 +115,6 @@ impl SeenFiles {
                     catalog.adopt_backfill(found.next_id().0, look)?;
                 } else if !self.paths.is_empty() && !catalog.adopt_paths(&self.paths, look)? {
                     return Ok(());
-                }
-                if !is_first && catalog.originals(look).next().is_some() {
-                    notice::warn(format_args!(
-                        "the checkpoint is from a release that kept no record of finished files, so \
-                         those of {} count as read up to the lengths that they have now",
-                        printable(look.inputs.given[0].display())
-                    ));
                 }
                 self.paths.clear();
                 unset.insert(catalog)

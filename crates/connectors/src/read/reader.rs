@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::fault::Fault;
 use super::input::Input;
 use super::kept::{BYTES_PER_POLL, KeptScans};
+use super::known::KnownFile;
 use super::line_numbers::LineNumbers;
 use super::pipe::Pipe;
 use super::records::{Records, Stop};
@@ -34,6 +35,8 @@ pub struct Shared<D> {
     line_numbers: LineNumbers,
     /// The splits of this process that have read all there is, and so can be closed.
     pub(super) dormant: Mutex<HashSet<SplitId>>,
+    /// By their names, the files that release 5b73a32 had not read to their ends.
+    pub(super) unfinished: Mutex<HashMap<String, Vec<KnownFile>>>,
 }
 
 impl<D> Default for Shared<D> {
@@ -42,6 +45,7 @@ impl<D> Default for Shared<D> {
             pipes: Mutex::default(),
             line_numbers: LineNumbers::default(),
             dormant: Mutex::default(),
+            unfinished: Mutex::default(),
         }
     }
 }
@@ -319,6 +323,10 @@ impl<D: Decoder> SourceReader for FileReader<D> {
     }
 
     fn restored(&mut self, split: &FileSplit) -> Fallible {
+        if let (Some(file), None, None) = (split.file(), split.end, split.tail) {
+            let mut unfinished = self.shared.unfinished.lock();
+            unfinished.entry(file.name().to_owned()).or_default().push(file.clone());
+        }
         let is_open = split.tail.is_some_and(|tail| tail.status.activity != Activity::Closed);
         match (&split.place, &self.inputs) {
             (Place::Pipe(None), None) => Ok(()),

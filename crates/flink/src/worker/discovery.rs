@@ -21,7 +21,7 @@ pub(super) fn spawn(
 ) -> io::Result<()> {
     let body = move || {
         let state = Some(&state[..]).filter(|state| !state.is_empty());
-        let looked = keep_looking(&factory, state, &droppable_fields, parallelism, |found| {
+        let looked = keep_looking(&factory, state, None, &droppable_fields, parallelism, |found| {
             let state = found.state.as_ref().map_err(|unfit| Permanent::new(unfit.clone()))?;
             notices.send(|to| report(&found, state, to))?;
             Ok(found.again.map(thread::sleep).is_some())

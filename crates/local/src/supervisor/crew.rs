@@ -56,7 +56,7 @@ impl Crew {
         let mut sources = 0;
         for source in self.deployment.plan.operators() {
             if let Some(factory) = program.blueprint.operators[source.index].enumerator.clone() {
-                let state = restored.get_mut(source.index).and_then(|it| it.enumerator.take());
+                let state = restored.get_mut(source.index).map(std::mem::take).unwrap_or_default();
                 let (keep_going, events) = (self.discovering.1.clone(), self.reporter.clone());
                 let droppable =
                     self.deployment.plan.settings.get(&chainring_plan::keys::DROP_FIELDS);

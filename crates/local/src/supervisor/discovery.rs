@@ -2,8 +2,10 @@
 
 use std::convert::Infallible;
 use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
 
 use chainring_chain::source::{EnumeratorFactory, keep_looking};
+use chainring_checkpoint::OperatorState;
 use chainring_plan::PlannedOperator;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
@@ -16,15 +18,17 @@ use crate::subtask::Event;
 pub(super) fn spawn(
     source: PlannedOperator,
     factory: EnumeratorFactory,
-    state: Option<Vec<u8>>,
+    restored: OperatorState,
     droppable_fields: Vec<String>,
     keep_going: Receiver<Infallible>,
     events: Sender<Event>,
 ) -> Result<(), Error> {
     let body = move || {
-        let state = state.as_deref();
+        let state = restored.enumerator.as_deref();
+        let time = restored.enumerator_time_ms.and_then(|time| u64::try_from(time).ok());
+        let time = time.map(|time| UNIX_EPOCH + Duration::from_millis(time));
         let looked =
-            keep_looking(&factory, state, &droppable_fields, source.parallelism, |found| {
+            keep_looking(&factory, state, time, &droppable_fields, source.parallelism, |found| {
                 let again = found.again;
                 let _ = events.send(Event::Discovered(source.index, found));
                 let pause = again.map(|pause| keep_going.recv_timeout(pause));

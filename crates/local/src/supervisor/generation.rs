@@ -95,10 +95,19 @@ impl<'a> Generation<'a> {
         self.crew
             .spawn_subtasks(program, &mut restored, *watched, *resets_watermarks)
             .or_else(end)?;
+        // A source's first look may need to know which splits its readers have restored.
+        if restored.iter().any(|state| state.enumerator.is_some()) {
+            self.await_opening(0)?;
+        }
         let sources = match discover {
-            true => self.crew.spawn_discovery(program, &mut restored).or_else(end)?,
+            true => self.crew.spawn_discovery(&self.job.program, &mut restored).or_else(end)?,
             false => 0,
         };
+        self.await_opening(sources)
+    }
+
+    /// Waits until all subtasks are open, and this many sources have had a look.
+    fn await_opening(&mut self, sources: usize) -> Flow {
         while self.unopened > 0 || self.enumerators.len() < sources {
             self.handle_next(None)?;
             // There is nothing new to store, and an input that does not answer must not block it.

@@ -91,6 +91,8 @@ fn reading<T: Data>(long: Duration) {
     let mut found = Discovery::<T>::after(3usize, 1usize);
     found.revise(found.next_id(), any::<T>());
     is::<bool>(found.was_complete());
+    let found = found.restored(std::time::UNIX_EPOCH);
+    is::<Option<std::time::SystemTime>>(found.restored_from());
     is::<(Vec<T>, Vec<(SplitId, T)>)>(found.into_parts());
 
     let mut out = SourceOutput::<T>::new(1usize, any::<Waker>());

@@ -5,14 +5,16 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use chainring_chain::Fallible;
 use chainring_chain::source::Discovery;
+use chainring_chain::{Fallible, notice};
 
 use super::entry::{Closure, Entry, Standing};
 use super::likeness::starts_with_hole;
+use super::names::name_of;
 use super::survey::{Reach, Sighting, unless_changed};
 use super::{Catalog, Look, deal};
 use crate::message::{lasting, printable};
+use crate::read::known::KnownFile;
 use crate::read::listing::{canonical, is_pipe, list, tails};
 use crate::read::split::{Contents, FileSplit, Tail};
 
@@ -91,6 +93,7 @@ impl Catalog {
                 self.entries.extend(closed(file, look)?);
             }
         }
+        self.check_dates(look)?;
         Ok(true)
     }
 
@@ -99,13 +102,54 @@ impl Catalog {
         let mut again = Discovery::new(1);
         self.backfill(look, &mut again)?;
         self.entries.iter_mut().for_each(|entry| entry.splits.clear());
+        let is_dated = self.check_dates(look)?;
         match again.into_splits().len() {
-            now if now == dealt => Ok(()),
+            now if now == dealt || now < dealt && is_dated => Ok(()),
             now => Err(lasting(format!(
                 "cannot tell which files of {} are new: the checkpoint is from a release that did \
                  not list them, and they made {dealt} splits then and make {now} now. Start the \
                  job with just the files that it first had, and then put the others back",
                 printable(look.inputs.given[0].display())
+            ))),
+        }
+    }
+
+    /// Refuses a file that would count as read, but was written after the checkpoint. Tells
+    /// whether dates show that, which they do not if all files have been copied since.
+    fn check_dates(&self, look: &Look) -> Fallible<bool> {
+        let predates = |time: &u64| {
+            self.entries
+                .iter()
+                .any(|it| it.identity.born.unwrap_or(it.modified).min(it.modified) <= *time)
+        };
+        let Some(time) = look.restored_from.filter(predates) else {
+            if !self.entries.is_empty() {
+                notice::warn(format_args!(
+                    "the checkpoint is from a release that kept no record of finished files, so \
+                     those of {} count as read up to the lengths that they have now",
+                    printable(look.inputs.given[0].display())
+                ));
+            }
+            return Ok(false);
+        };
+        let unfinished = look.unfinished.lock();
+        let is_unfinished = |entry: &Entry| {
+            let path = &entry.file.path;
+            let real = canonical(path);
+            let mut namesakes = [name_of(path), name_of(&real)]
+                .into_iter()
+                .filter_map(|it| unfinished.get(it))
+                .flatten();
+            namesakes.any(|old| KnownFile { path: path.clone(), ..old.clone() }.open(0).is_ok())
+        };
+        match self.entries.iter().find(|it| it.modified > time && !is_unfinished(it)) {
+            None => Ok(true),
+            Some(entry) => Err(lasting(format!(
+                "cannot tell which records of {} are new: it was written after the checkpoint, \
+                 which is from a release that kept no record of finished files. Move it to another \
+                 directory and start the job again. Once that has taken a checkpoint, deliver what \
+                 is new in a file of its own, or put the file back if all is new",
+                printable(look.inputs.name(entry).display())
             ))),
         }
     }

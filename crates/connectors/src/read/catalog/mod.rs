@@ -82,6 +82,10 @@ pub(super) struct Look<'a> {
     pub utf16: Option<super::Utf16>,
     /// See [`Shared::dormant`](super::Shared::dormant).
     pub dormant: &'a Mutex<HashSet<SplitId>>,
+    /// See [`Shared::unfinished`](super::Shared::unfinished).
+    pub unfinished: &'a Mutex<HashMap<String, Vec<KnownFile>>>,
+    /// See [`Discovery::restored_from`].
+    pub restored_from: Option<u64>,
 }
 
 impl Look<'_> {

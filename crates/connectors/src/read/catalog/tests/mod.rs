@@ -60,6 +60,7 @@ struct World<S: FileSource> {
     inbox: String,
     /// It is far ahead of the real time, so that only the test moves it.
     now: Duration,
+    restored_from: Option<Duration>,
     source: S,
     reader: S::Reader,
     state: State<S::Record>,
@@ -88,6 +89,7 @@ impl<S: FileSource> World<S> {
             folder,
             inbox: "in".to_owned(),
             now: UNIX_EPOCH.elapsed().unwrap() + Duration::from_secs(86_400),
+            restored_from: None,
             reader: source.reader(&Subtask::new(0, 1)).unwrap(),
             source,
             state: State { seen, dealt: 0, splits, records: Vec::new(), rejected: Vec::new() },
@@ -146,6 +148,9 @@ impl<S: FileSource> World<S> {
         self.now += INTERVAL;
         let state = &mut self.state;
         let (mut seen, mut found) = (stored(&state.seen), Discovery::after(state.dealt, 1));
+        if let Some(time) = self.restored_from {
+            found = found.restored(UNIX_EPOCH + time);
+        }
         CLOCK.set(Some(self.now.as_nanos() as u64));
         self.source.discover(&mut seen, &mut found)?;
         state.seen = seen;

@@ -121,3 +121,24 @@ fn a_file_that_is_edited_after_a_backfill_is_refused() {
     world.restore_as(follow);
     world.assert_refuses("differs further on");
 }
+
+#[test]
+fn a_checkpoint_without_lengths_refuses_a_finished_file_that_was_written_since() {
+    let mut world = World::new(TextLines::new);
+    world.write("done", "1\n");
+    world.write("queued", "2\n");
+    world.look();
+    while world.poll(0, 10) {}
+    // As release 5b73a32 stored it.
+    world.state.splits.values_mut().for_each(|split| split.end = None);
+    let paths = ["done", "queued"].map(|name| world.path(name).canonicalize().unwrap());
+    world.state.seen = serde_json::from_value(serde_json::json!({ "paths": paths })).unwrap();
+    world.restored_from = Some(world.now);
+
+    world.append("done", "3\n");
+    world.append("queued", "4\n");
+    world.restore_as(follow);
+    world.assert_refuses("done are new: it was written after the checkpoint");
+    world.remove("done");
+    assert_eq!(world.step(), ["2", "4"]);
+}
