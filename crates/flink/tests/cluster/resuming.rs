@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use crate::support::*;
 
 const KEPT: &str = "--checkpoint-dir checkpoints";
-/// So that checkpoints are taken only when a test asks.
+/// After the one at the start, Flink then takes a checkpoint only when a test asks.
 const NEVER: &str = "-Dexecution.checkpointing.interval=10000d";
 
 fn await_more_output(desk: &Desk) {
@@ -114,15 +114,19 @@ fn a_job_commits_nothing_once_another_has_resumed_from_its_checkpoint() {
 fn a_job_that_has_missed_a_checkpoint_does_not_start() {
     let desk = Desk::new();
     fs::create_dir(desk.path("in")).unwrap();
-    desk.run(&format!("flink-trials follow in out -p 4 {KEPT} {NEVER} --flink-jar job.jar"));
+    let retry = "-Drestart-strategy=fixed-delay -Drestart-strategy.fixed-delay.attempts=1000";
+    desk.run(&format!(
+        "flink-trials follow in out -p 4 {KEPT} {NEVER} {retry} --flink-jar job.jar"
+    ));
     let first = run_jar(&desk);
-    let running = || first.get("")["vertices"][0]["tasks"]["RUNNING"].take();
-    first.until("its subtasks", || (running() == 4).then_some(()));
-    // It waits, as the first has all the slots.
+    let completed = || first.get("/checkpoints")["counts"]["completed"].as_u64();
+    let before = first.until("a checkpoint", || completed().filter(|count| *count > 0));
+    // It restarts for as long as the first has all the slots.
     let second = run_jar(&desk);
     ask_for_checkpoint(&first);
-    let completed = || first.get("/checkpoints")["counts"]["completed"].take();
-    first.until("a checkpoint", || (completed() == 1).then_some(()));
+    first.until("another checkpoint", || completed().filter(|count| *count > before));
     drop(first);
-    assert!(second.fail()[0].contains("has changed since this job was submitted"));
+    eventually("a failure", || (second.get("/status")["status"] == "FAILED").then_some(()));
+    let failures = second.failures();
+    assert!(failures[0].contains("has changed since this job was submitted"), "{}", failures[0]);
 }
