@@ -86,7 +86,7 @@ fn matches(input: &Path) -> Fallible<Vec<PathBuf>> {
     };
     let mut shown = Vec::new();
     for found in paths {
-        let path = found.as_ref().map_or_else(|error| error.path(), |path| path).to_owned();
+        let path = found.as_deref().unwrap_or_else(|error| error.path()).to_owned();
         match found {
             _ if !path.iter().all(is_shown) => {}
             Ok(_) => shown.push(path),
