@@ -5,6 +5,7 @@ mod enumerator;
 mod lead;
 mod operator;
 mod output;
+mod positions;
 mod probes;
 mod reached;
 mod siblings;

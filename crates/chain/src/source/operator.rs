@@ -1,6 +1,6 @@
 //! Runs a source's reader at the head of a chain.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::enumerator::Stored;
 use super::lead::Lead;
+use super::positions::Positions;
 use super::probes::Probes;
 use super::reached::Reached;
 use super::siblings::Siblings;
@@ -54,9 +55,7 @@ enum Supply {
 pub struct SourceOperator<S: Source> {
     reader: S::Reader,
     generator: Option<WatermarkGenerator<S::Record>>,
-    positions: BTreeMap<usize, S::Split>,
-    /// The splits that are done for now.
-    kept: Vec<Stored<S::Split>>,
+    positions: Positions<S::Split>,
     splits: Splits,
     supply: Supply,
     replays: bool,
@@ -77,8 +76,6 @@ pub struct SourceOperator<S: Source> {
     next_report: Duration,
     alarm: Arc<Alarm>,
     host: Rc<dyn Host>,
-    /// The positions in snapshots that are not yet complete.
-    uncommitted: VecDeque<(u64, Vec<S::Split>)>,
 }
 
 impl<S: Source> SourceOperator<S> {
@@ -98,8 +95,7 @@ impl<S: Source> SourceOperator<S> {
         let mut operator = Self {
             reader: source.reader(&setup.subtask)?,
             generator: event_time.map(|time| WatermarkGenerator::new(&setup, time)),
-            positions: BTreeMap::new(),
-            kept: Vec::new(),
+            positions: Positions::new(),
             splits: Splits::new(source.sequential(), watermarks.and_then(|it| it.idle_after)),
             supply: Supply::Open,
             replays: source.replays(),
@@ -118,7 +114,6 @@ impl<S: Source> SourceOperator<S> {
             next_report: Duration::ZERO,
             alarm,
             host: setup.host,
-            uncommitted: VecDeque::new(),
         };
         operator.splits.highest = reached;
         for stored in restored {
@@ -129,7 +124,7 @@ impl<S: Source> SourceOperator<S> {
     }
 
     fn add(&mut self, Stored { number, watermark, split, .. }: Stored<S::Split>) {
-        self.positions.insert(number, split);
+        self.positions.open.insert(number, split);
         self.splits.add(number, watermark.unwrap_or(NO_TIME));
     }
 
@@ -140,7 +135,7 @@ impl<S: Source> SourceOperator<S> {
             let stored: Stored<S::Split> = load(&bytes)?;
             if !stored.revises {
                 self.add(stored);
-            } else if let Some(split) = self.positions.get_mut(&stored.number) {
+            } else if let Some(split) = self.positions.open.get_mut(&stored.number) {
                 self.reader.revise(SplitId(stored.number), split, stored.split)?;
                 revised.insert(stored.number);
             }
@@ -165,7 +160,7 @@ impl<S: Source> SourceOperator<S> {
         self.output.limit = if is_first { 1 } else { self.pace.size() };
         let since = self.splits.checked_since(Instant::now);
         let is_current = since.is_none_or(|since| self.reader.is_current(since));
-        let position = self.positions.get_mut(&number).expect("each split has a position");
+        let position = self.positions.open.get_mut(&number).expect("each split has a position");
         let poll = self.reader.poll(SplitId(number), position, &mut self.output)?;
         let next = match poll {
             Poll::More => Next::Ready,
@@ -181,8 +176,8 @@ impl<S: Source> SourceOperator<S> {
         };
         let had_input = self.place_signals(&mut watermark, self.splits.cap());
         if matches!(next, Next::Done) {
-            let split = self.positions.remove(&number).filter(|_| poll == Poll::DoneForNow);
-            self.kept.extend(split.map(|split| Stored::at(number, watermark, split)));
+            let split = self.positions.open.remove(&number).filter(|_| poll == Poll::DoneForNow);
+            self.positions.kept.extend(split.map(|split| Stored::at(number, watermark, split)));
         }
         self.splits.put_back(number, Polled { watermark, had_input, is_current, next }, now);
         Ok(had_input)
@@ -278,17 +273,9 @@ impl<S: Source> SourceOperator<S> {
         if self.output.batch.is_empty() { Ok(()) } else { self.emit(out) }
     }
 
-    /// All splits that a snapshot holds.
-    fn stored(&self) -> impl Iterator<Item = Stored<S::Split>> {
-        let open = self.positions.iter().map(|(number, split)| {
-            Stored::at(*number, self.splits.watermark_of(*number), split.clone())
-        });
-        self.kept.iter().cloned().chain(open)
-    }
-
     fn report_splits(&self) {
         let named = self.splits.report(REPORT.1).into_iter().map(|(number, watermark, idle)| {
-            let name = self.reader.describe(&self.positions[&number]);
+            let name = self.reader.describe(&self.positions.open[&number]);
             (name.unwrap_or_else(|| number.to_string()), watermark, idle)
         });
         *self.sides.meter.splits.lock() = named.collect();
@@ -311,9 +298,9 @@ impl<S: Source> SourceOperator<S> {
 
     /// Emits what the reader has held back, which moves no watermark.
     fn emit_held_back(&mut self, out: &mut dyn Downstream) -> Result {
-        for number in Vec::from_iter(self.positions.keys().copied()) {
+        for number in Vec::from_iter(self.positions.open.keys().copied()) {
             self.output.limit = self.pace.size();
-            let position = self.positions.get_mut(&number).expect("it was just listed");
+            let position = self.positions.open.get_mut(&number).expect("it was just listed");
             self.reader.drained(SplitId(number), position, &mut self.output)?;
             self.place_signals(&mut { NO_TIME }, NO_TIME);
             self.emit(out)?;
@@ -368,13 +355,7 @@ impl<S: Source> Operator for SourceOperator<S> {
     }
 
     fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
-        /// Enough for any snapshot that may still complete.
-        const KEPT: usize = 4;
-        if self.uncommitted.len() == KEPT {
-            self.uncommitted.pop_front();
-        }
-        self.uncommitted.push_back((barrier.id, self.stored().map(|it| it.split).collect()));
-        let snapshot = Snapshot::of_items(self.stored())?;
+        let snapshot = Snapshot::of_items(self.positions.snapshot(barrier.id, &self.splits))?;
         match self.supply == Supply::Open && self.is_timed() {
             true => Reached::new(self.splits.highest, self.siblings.furthest()).store(snapshot),
             false => Ok(snapshot),
@@ -382,15 +363,8 @@ impl<S: Source> Operator for SourceOperator<S> {
     }
 
     fn commit(&mut self, checkpoint: u64) -> Result {
-        // A job without checkpoints has ended, and its sinks have committed.
-        if checkpoint == 0 {
-            return Ok(self.reader.committed(&Vec::from_iter(self.stored().map(|it| it.split)))?);
-        }
-        let complete = self.uncommitted.partition_point(|(id, _)| *id <= checkpoint);
-        match self.uncommitted.drain(..complete).next_back() {
-            Some((_, positions)) => Ok(self.reader.committed(&positions)?),
-            None => Ok(()),
-        }
+        let positions = self.positions.commit(checkpoint);
+        Ok(positions.map_or(Ok(()), |positions| self.reader.committed(&positions))?)
     }
 
     fn tell(&mut self, mail: SourceMail) -> Result {
