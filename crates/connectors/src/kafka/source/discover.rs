@@ -9,6 +9,7 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
 use serde::{Deserialize, Serialize};
 
+use super::feed::MISSING_FOR;
 use super::lookup::{Offsets, cannot, committed, offsets_at, partition_count, patiently};
 use super::split::ids_differ;
 use super::topics::matcher;
@@ -70,8 +71,16 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
     if options.start == KafkaStart::Committed && options.group().is_none() {
         return Err("a start at `KafkaStart::Committed` needs the source's `group`".into());
     }
-    let consumer = options.kafka.source_consumer()?;
-    let listing = list_topics(&consumer, options, seen)?;
+    let mut consumer = options.kafka.source_consumer()?;
+    let mut listing = list_topics(&consumer, options, seen)?;
+    // A broker that has just started knows no topics. One that is forgotten while its reader still
+    // has it would be dealt out twice, so it must be missing for as long as the reader waits.
+    let would_forget = |it: &Dealt| it.topic_id.is_none() && !listing.contains_key(&it.topic);
+    if options.topics.is_pattern() && seen.iter().flatten().any(would_forget) {
+        std::thread::sleep(MISSING_FOR);
+        consumer = options.kafka.source_consumer()?;
+        listing = list_topics(&consumer, options, seen)?;
+    }
     let mut dealt = Vec::new();
     for earlier in seen.iter().flatten() {
         if !options.drops(&earlier.topic)? {

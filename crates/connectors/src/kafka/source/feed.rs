@@ -24,7 +24,7 @@ use crate::kafka::{KafkaMessage, remarks};
 const PROOF_LASTS: Duration = Duration::from_millis(2500);
 
 /// How long a topic or a partition must be missing to count as deleted.
-const MISSING_FOR: Duration = Duration::from_secs(3);
+pub(super) const MISSING_FOR: Duration = Duration::from_secs(3);
 
 /// The same for one that has only just been found, as brokers hear of it at different times. It is
 /// librdkafka's default for `topic.metadata.propagation.max.ms`.
