@@ -143,3 +143,22 @@ fn a_row_that_the_server_refuses_ends_the_job_and_can_be_set_aside() {
         assert_eq!(refused, [13, 99].map(line));
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_row_waits_for_a_parent_that_another_sink_is_committing() {
+    for sets_aside in [false, true] {
+        let (parents, tries) = (Table::new("value bigint PRIMARY KEY"), crate::unique("tries"));
+        // A sequence outlives a rollback, so it shows that the row has been tried.
+        sql(&format!("CREATE SEQUENCE {tries}"));
+        let columns = format!("try bigint DEFAULT nextval('{tries}'), key text, value bigint");
+        let table = Table::new(&format!("{columns} REFERENCES {}", parents.name));
+        let aside = Table { name: crate::unique("aside") };
+        let sink = if sets_aside { table.sink().set_aside(&aside.name) } else { table.sink() };
+        let job = std::thread::spawn(move || write(vec![pair("child", 1)], sink).map(drop));
+        eventually("it is tried", || sql(&format!("SELECT is_called FROM {tries}")) == ["t"]);
+        sql(&format!("INSERT INTO {} VALUES (1)", parents.name));
+        job.join().unwrap().unwrap();
+        assert_eq!(sql(&format!("SELECT key FROM {}", table.name)), ["child"]);
+    }
+}

@@ -145,6 +145,9 @@ fn commits_that_a_failover_has_lost_fail_the_job_until_the_loss_is_accepted() {
     drop(feeding.input);
     fails(feeding.job.wait(), &["has lost commits"]);
     let message = fails(start().job.wait(), &["has lost commits"]);
+    // From a dump, the table comes back under another id.
+    run("ALTER TABLE numbers RENAME TO old; CREATE TABLE numbers AS TABLE old");
+    assert_eq!(fails(start().job.wait(), &["has lost commits"]), message);
     run(&message[message.find("UPDATE").unwrap()..]);
     start().job.wait().unwrap();
     assert_eq!(numbers_in(&output), [1, 3]);

@@ -71,6 +71,12 @@ pub trait Destination: 'static {
         Ok(())
     }
 
+    /// The same for the lane of another destination, if this server has it, as one that was
+    /// restored from a dump does.
+    fn check_kept_by_copy(&mut self, _lane: &str, _delivered: &Mark) -> Fallible {
+        Ok(())
+    }
+
     /// Writes a batch here, whatever it names, and notes in the claimed lane what has arrived.
     fn transact(&mut self, batch: &Self::Batch, mark: &Mark) -> Fallible;
 }

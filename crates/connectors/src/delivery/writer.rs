@@ -140,6 +140,9 @@ impl<D: Destination> WriteAheadWriter<D> {
     /// Takes over the batches that have not reached another destination, as their writer may be
     /// gone. It may just as well be running, so they move to a lane of their own.
     fn adopt(&mut self, mut backlog: Backlog<D::Batch>) -> Fallible<Option<Backlog<D::Batch>>> {
+        if let Some(delivered) = &backlog.delivered {
+            self.destination.check_kept_by_copy(&backlog.lane, delivered)?;
+        }
         let Some((_, first)) = backlog.batches.first() else { return Ok(None) };
         let last = self.destination.foreign_mark(&backlog.lane, first)?;
         backlog.forget_up_to(last.as_ref());

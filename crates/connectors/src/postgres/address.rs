@@ -75,7 +75,12 @@ impl Address {
             };
             let configs = self.in_time(self.configs(host)).await.map_err(&mut note);
             for config in configs.unwrap_or_default() {
-                match self.in_time(async { Ok(config.connect(self.tls.clone()).await?) }).await {
+                match self
+                    .in_time(async {
+                        config.connect(self.tls.clone()).await.map_err(Trouble::at_connect)
+                    })
+                    .await
+                {
                     Ok((client, connection)) => {
                         tokio::spawn(connection);
                         return Ok(client);

@@ -10,7 +10,7 @@ use super::cell::read_back;
 use super::load::Loader;
 use super::runs::Run;
 use super::statements::{create_if_missing, table_name};
-use super::trouble::{Outlook, explain};
+use super::trouble::{Outlook, PARENT_WAIT, explain};
 
 const COLUMNS: &str = "
     refused_at timestamptz NOT NULL DEFAULT now(),
@@ -36,11 +36,21 @@ impl Aside<'_> {
         // A deferred constraint would fail the commit, when it is too late to look for the row.
         transaction.batch_execute("SET CONSTRAINTS ALL IMMEDIATE").await?;
         let (mut stretches, mut refused) = (vec![&run.rows[..]], 0);
+        let mut has_waited = false;
+        let is_of_row = |error: &Error| {
+            matches!(Outlook::of(error), Outlook::RecursForRow | Outlook::LacksParent)
+        };
         while let Some(rows) = stretches.pop() {
             transaction.batch_execute("SAVEPOINT stretch").await?;
             match loader.load(&run.columns, rows).await {
                 Ok(()) => {}
-                Err(error) if Outlook::of(&error) == Outlook::RecursForRow && !rows.is_empty() => {
+                Err(error) if Outlook::of(&error) == Outlook::LacksParent && !has_waited => {
+                    transaction.batch_execute("ROLLBACK TO stretch").await?;
+                    tokio::time::sleep(PARENT_WAIT).await;
+                    has_waited = true;
+                    stretches.push(rows);
+                }
+                Err(error) if is_of_row(&error) && !rows.is_empty() => {
                     transaction.batch_execute("ROLLBACK TO stretch").await?;
                     if let Some((front, back)) = halves(rows) {
                         stretches.extend([back, front]);

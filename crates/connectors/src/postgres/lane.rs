@@ -1,6 +1,6 @@
 //! A lane in PostgreSQL: a row of the table `chainring_commits`.
 
-use chainring_chain::{BoxError, Fallible};
+use chainring_chain::Fallible;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Error, Transaction};
 
@@ -85,7 +85,7 @@ impl Lane {
     pub fn has_arrived(&self, row: Option<Row>, batch: &Mark) -> Fallible<bool> {
         match row {
             Some(row) if row.owner == self.owner => {
-                self.check_kept(&row.mark, &self.mark)?;
+                check_kept(&self.name, &row.mark, &self.mark)?;
                 Ok(row.mark.covers(batch))
             }
             Some(row) if self.former_owner.as_ref() != Some(&row.owner) => Err(fenced(&self.name)),
@@ -98,28 +98,27 @@ impl Lane {
             .into()),
         }
     }
+}
 
-    /// Fails if the mark that the server has is older than one that it has confirmed.
-    pub fn check_kept(&self, found: &Mark, delivered: &Mark) -> Fallible {
-        if found.number < delivered.number { Err(self.gone_back(found, delivered)) } else { Ok(()) }
+/// Fails if the mark that the server has is older than one that it has confirmed.
+pub(super) fn check_kept(lane: &str, found: &Mark, Mark { attempt, number }: &Mark) -> Fallible {
+    if found.number >= *number {
+        return Ok(());
     }
-
-    fn gone_back(&self, found: &Mark, Mark { attempt, number }: &Mark) -> BoxError {
-        let [attempt, lane] = [attempt, &self.name].map(|text| text.replace('\'', "''"));
-        lasting(format!(
-            "PostgreSQL has lost commits, as in a failover or a recovery from a backup: it had \
-             confirmed this subtask's batch {number}, and is back at {}. To write all rows since \
-             an older savepoint again, start the job from that. To go on without the lost rows, \
-             start it again after: UPDATE chainring_commits SET attempt = '{attempt}', batch = {number} \
-             WHERE lane = '{lane}'",
-            found.number
-        ))
-    }
+    let [attempt, lane] = [attempt, lane].map(|text| text.replace('\'', "''"));
+    Err(lasting(format!(
+        "PostgreSQL has lost commits, as in a failover or a recovery from a backup: it had \
+         confirmed this subtask's batch {number}, and is back at {}. To write all rows since \
+         an older savepoint again, start the job from that. To go on without the lost rows, \
+         start it again after: UPDATE chainring_commits SET attempt = '{attempt}', batch = {number} \
+         WHERE lane = '{lane}'",
+        found.number
+    )))
 }
 
 #[cfg(test)]
 mod tests {
-    use chainring_chain::Permanent;
+    use chainring_chain::{BoxError, Permanent};
 
     use super::*;
 

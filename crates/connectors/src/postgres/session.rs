@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use tokio_postgres::{Client, Error, IsolationLevel, Transaction};
 
 use super::address::Address;
-use super::trouble::{Outlook, Trouble};
+use super::trouble::{Outlook, PARENT_WAIT, Trouble};
 use crate::delivery::{GLANCE, pause, unless_cancelled};
 use crate::message::{lasting, printable};
 
@@ -86,11 +86,14 @@ impl Session {
             let since = first_failure.get_or_insert_with(Instant::now).elapsed();
             match outlook {
                 Outlook::Passes if since < self.retry_for => {}
+                Outlook::LacksParent if since < PARENT_WAIT => {}
                 Outlook::Passes | Outlook::MayPass => return Err(message.into()),
                 Outlook::Recurs => return Err(lasting(format!("{message}; {WAY_ON}"))),
-                Outlook::RecursForRow => return Err(lasting(format!("{message}; {WAY_PAST_ROW}"))),
+                Outlook::RecursForRow | Outlook::LacksParent => {
+                    return Err(lasting(format!("{message}; {WAY_PAST_ROW}")));
+                }
             }
-            if backoff == BACKOFF.0 {
+            if backoff == BACKOFF.0 && outlook == Outlook::Passes {
                 notice::warn(format_args!("{message}; trying again for {:?}", self.retry_for));
             }
             pause(&self.subtask, backoff.mul_f64(0.5 + fastrand::f64() / 2.0))?;

@@ -1,8 +1,10 @@
 //! What an error of the server means for the job, by its SQLSTATE.
 
 use std::error::Error as _;
+use std::time::Duration;
 
 use tokio_postgres::Error;
+use tokio_postgres::error::SqlState;
 
 /// A lost connection, a serialization failure, a deadlock, too many connections, a lock timeout, a
 /// server that stops or starts, a session that was idle too long, and a primary turned standby.
@@ -18,6 +20,10 @@ const RESTARTABLE: [&str; 9] = ["40", "53", "55006", "57", "58", "HV", "XX", "26
 /// exception that a trigger raises.
 const OF_A_ROW: [&str; 5] = ["22", "23", "44", "54000", "P0"];
 
+/// How long a row waits for the one that it references. Sinks commit at the same moment, so that
+/// may be on its way from another.
+pub(super) const PARENT_WAIT: Duration = Duration::from_secs(3);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outlook {
     /// It may pass by itself, so the session tries again.
@@ -26,6 +32,8 @@ pub(super) enum Outlook {
     MayPass,
     /// The same row would cause it again.
     RecursForRow,
+    /// The same, unless the row that it references comes within [`PARENT_WAIT`].
+    LacksParent,
     Recurs,
 }
 
@@ -37,6 +45,8 @@ impl Outlook {
             Self::Passes
         } else if is_among(&RESTARTABLE) {
             Self::MayPass
+        } else if *state == SqlState::FOREIGN_KEY_VIOLATION {
+            Self::LacksParent
         } else if is_among(&OF_A_ROW) {
             Self::RecursForRow
         } else {
@@ -53,6 +63,14 @@ pub(super) struct Trouble {
 impl Trouble {
     pub fn passing(why: String) -> Self {
         Self { outlook: Outlook::Passes, why }
+    }
+
+    /// A database that accepts no connections, as during maintenance, will again.
+    pub fn at_connect(error: Error) -> Self {
+        match error.code() {
+            Some(&SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE) => Self::passing(explain(&error)),
+            _ => error.into(),
+        }
     }
 }
 

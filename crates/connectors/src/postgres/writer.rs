@@ -61,6 +61,15 @@ impl<T: Data> TableWriter<T> {
         session.retry_for = sink.retry_for;
         Ok(Self { session, target, table, rows, lane: None, record: PhantomData })
     }
+
+    /// The last mark of a lane, which is left to its owner.
+    fn mark_of(&mut self, lane: &str) -> Fallible<Option<Mark>> {
+        let row = self.session.commit("read chainring_commits", async |transaction| {
+            lane::create_table(transaction).await?;
+            Row::read(transaction, lane).await
+        })?;
+        Ok(row.map(|row| row.mark))
+    }
 }
 
 impl Target {
@@ -159,16 +168,16 @@ impl<T: Data> Destination for TableWriter<T> {
     }
 
     fn foreign_mark(&mut self, lane: &str, _: &Batch) -> Fallible<Option<Mark>> {
-        let row = self.session.commit("read chainring_commits", async |transaction| {
-            lane::create_table(transaction).await?;
-            Row::read(transaction, lane).await
-        })?;
-        Ok(row.map(|row| row.mark))
+        self.mark_of(lane)
     }
 
     fn check_kept(&self, delivered: &Mark) -> Fallible {
         let lane = claimed(&self.lane);
-        lane.check_kept(&lane.mark, delivered)
+        lane::check_kept(&lane.name, &lane.mark, delivered)
+    }
+
+    fn check_kept_by_copy(&mut self, lane: &str, delivered: &Mark) -> Fallible {
+        self.mark_of(lane)?.map_or(Ok(()), |found| lane::check_kept(lane, &found, delivered))
     }
 
     fn transact(&mut self, batch: &Batch, mark: &Mark) -> Fallible {
