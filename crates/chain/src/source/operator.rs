@@ -95,7 +95,7 @@ impl<S: Source> SourceOperator<S> {
         let mut operator = Self {
             reader: source.reader(&setup.subtask)?,
             generator: event_time.map(|time| WatermarkGenerator::new(&setup, time)),
-            positions: Positions::new(),
+            positions: Positions::new(setup.subtask.checkpointing),
             splits: Splits::new(source.sequential(), watermarks.and_then(|it| it.idle_after)),
             supply: Supply::Open,
             replays: source.replays(),

@@ -14,11 +14,17 @@ pub(super) struct Positions<P> {
     /// Those of splits that are done for now.
     pub kept: Vec<Stored<P>>,
     uncommitted: VecDeque<(u64, Vec<P>)>,
+    checkpointing: bool,
 }
 
 impl<P: Clone> Positions<P> {
-    pub fn new() -> Self {
-        Self { open: BTreeMap::new(), kept: Vec::new(), uncommitted: VecDeque::new() }
+    pub fn new(checkpointing: bool) -> Self {
+        Self {
+            open: BTreeMap::new(),
+            kept: Vec::new(),
+            uncommitted: VecDeque::new(),
+            checkpointing,
+        }
     }
 
     /// What the snapshot with this id holds. It is remembered until its commit.
@@ -35,8 +41,8 @@ impl<P: Clone> Positions<P> {
 
     /// The positions that this checkpoint has newly made final.
     pub fn commit(&mut self, checkpoint: u64) -> Option<Vec<P>> {
-        // A job without checkpoints has ended, and its sinks have committed.
-        if checkpoint == 0 {
+        // A job without checkpoints has ended, and its sinks have written all.
+        if checkpoint == 0 && !self.checkpointing {
             return Some(self.current());
         }
         let complete = self.uncommitted.partition_point(|(id, _)| *id <= checkpoint);

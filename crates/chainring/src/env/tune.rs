@@ -64,6 +64,13 @@ impl Rehearsal {
             }
             if operator.role == Role::Sink {
                 spec.factory = Arc::new(|_| Ok(Box::new(Discard)));
+            } else if operator.role == Role::Source {
+                // It then waits for a checkpoint to commit its position, and none comes.
+                let open = spec.factory.clone();
+                spec.factory = Arc::new(move |mut setup| {
+                    setup.subtask.checkpointing = true;
+                    open(setup)
+                });
             }
         }
         let mut settings = plan.settings;
