@@ -18,7 +18,13 @@ fn open_bytes(bytes: &[u8]) -> Result<Snapshot, Error> {
 fn format_1_loads() {
     let (stored, fresh) = (open_bytes(FORMAT_1).unwrap(), checkpoint(&MemoryStorage::default()));
     assert_eq!(stored.metadata().operators, fresh.metadata().operators);
-    assert_eq!(load(&stored, &sample_job()).unwrap(), load(&fresh, &sample_job()).unwrap());
+    let [stored, fresh] = [stored, fresh].map(|snapshot| {
+        let mut states = load(&snapshot, &sample_job()).unwrap();
+        // They were taken at different times.
+        states.iter_mut().for_each(|state| state.enumerator_time_ms = None);
+        states
+    });
+    assert_eq!(stored, fresh);
 }
 
 #[test]
