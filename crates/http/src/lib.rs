@@ -33,17 +33,33 @@ pub struct Address {
 
 /// Text that is no [`Address`], without what may be a password.
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not an address such as http://127.0.0.1:8081")]
-pub struct NoAddress(String);
+pub enum NoAddress {
+    /// It holds what follows the login.
+    #[error("`{0}` is not an address such as http://127.0.0.1:8081")]
+    Malformed(String),
+    /// Any part of it may be a password.
+    #[error(
+        "address has an `@` after a `/`, `?` or `#`, so its host is unclear; percent-encode \
+         these in a login (%2F, %3F, %23), and an `@` in a path (%40)"
+    )]
+    Ambiguous,
+}
 
 /// It may lack a scheme, and may end in a slash or a page's `#route`.
 impl FromStr for Address {
     type Err = NoAddress;
 
     fn from_str(typed: &str) -> Result<Self, NoAddress> {
+        let after_scheme = match typed.split_once("://") {
+            Some((scheme, rest)) if !scheme.contains(['/', '?', '#']) => rest,
+            _ => typed,
+        };
+        if after_scheme.split_once(['/', '?', '#']).is_some_and(|(_, rest)| rest.contains('@')) {
+            return Err(NoAddress::Ambiguous);
+        }
         let text = typed.trim().split(['#', '?']).next().unwrap_or_default().trim_end_matches('/');
         let url = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        Self::of(&url).ok_or_else(|| NoAddress(after_login(typed).to_owned()))
+        Self::of(&url).ok_or_else(|| NoAddress::Malformed(after_login(typed).to_owned()))
     }
 }
 
@@ -153,7 +169,7 @@ mod tests {
         for typed in ["http://flink:8081", " flink:8081/ ", "http://flink:8081/#/overview"] {
             assert_eq!(shown(typed), "http://flink:8081");
         }
-        assert_eq!(shown("https://[::1]/user/a@b/"), "https://[::1]/user/a@b");
+        assert_eq!(shown("https://[::1]/user/a%40b/"), "https://[::1]/user/a%40b");
     }
 
     #[test]
@@ -172,5 +188,16 @@ mod tests {
             let shown = shown(&format!("https://me:{password}@flink"));
             assert!(!shown.contains("hunter2"), "{shown}");
         }
+    }
+
+    #[test]
+    fn a_password_is_not_taken_for_a_port_or_a_host() {
+        for login in ["me:7/Xy9q", "me:2024#x", "me:7?x://", "me:a@Xy9q/b", "me:/Xy9q", "Xy9q/b"] {
+            for scheme in ["https://", ""] {
+                let shown = shown(&format!("{scheme}{login}@flink"));
+                assert_eq!(shown, super::NoAddress::Ambiguous.to_string());
+            }
+        }
+        assert_eq!(shown("https://me:7%2FXy9q@flink"), "https://flink");
     }
 }
