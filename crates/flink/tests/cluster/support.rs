@@ -189,9 +189,10 @@ impl Job {
     #[track_caller]
     pub fn fail(&self) -> Vec<String> {
         eventually("the job to fail", || {
-            let (status, failures) = (self.get("/status"), self.failures());
+            // `/status` can be ahead of the cache that these two come from.
+            let (details, failures) = (self.get(""), self.failures());
             assert!(failures.len() < 12, "it loops: {}", failures[0]);
-            (status["status"] == "FAILED").then_some(failures)
+            (details["state"] == "FAILED").then_some(failures)
         })
     }
 
