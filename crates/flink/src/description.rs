@@ -27,6 +27,8 @@ pub(crate) struct Description {
     pub savepoint: Option<String>,
     /// Names that savepoint, or the one whose state is in the jar.
     pub origin: Option<String>,
+    /// Its identity, if the embedded host wrote it.
+    pub origin_identity: Option<String>,
     /// Whether state is in the jar.
     pub has_state: bool,
     pub operators: Vec<Operator>,

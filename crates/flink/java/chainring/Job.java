@@ -19,6 +19,7 @@ record Job(
         Map<String, String> flinkConfig,
         String savepoint,
         String origin,
+        String originIdentity,
         boolean hasState,
         List<Operator> operators) {
 

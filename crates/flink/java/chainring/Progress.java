@@ -25,6 +25,11 @@ final class Progress {
     /** Null unless the job names its checkpoint directory. */
     private final Submission submission;
     private boolean hasCommitted;
+    /** The latest stop that has reached this task, or null. */
+    private Stop stop;
+
+    /** @param pending this task's note if the stop drains the job, or else null */
+    private record Stop(long checkpoint, String savepoint, Path pending) {}
 
     Progress(Environment env) {
         parameters = env.getExecutionConfig().getGlobalJobParameters().toMap();
@@ -59,7 +64,7 @@ final class Progress {
         return others;
     }
 
-    void committing() throws IOException {
+    void committing(long checkpoint) throws IOException {
         if (submission == null) {
             return;
         }
@@ -70,14 +75,28 @@ final class Progress {
             submission.note(Submission.COMMITTED, "");
             hasCommitted = true;
         }
+        if (isStop(checkpoint)) {
+            submission.note(Submission.LAST_COMMIT + "-" + checkpoint + "-for", stop.savepoint);
+        }
+    }
+
+    void committed(long checkpoint) throws IOException {
+        if (isStop(checkpoint) && stop.pending != null) {
+            stop.pending.getFileSystem().delete(stop.pending, false);
+        }
+    }
+
+    private boolean isStop(long checkpoint) {
+        return stop != null && stop.checkpoint == checkpoint;
     }
 
     void snapshotting(long checkpoint, CheckpointOptions options) throws IOException {
-        // A job that is drained has finished.
         if (submission != null && options.getCheckpointType() instanceof SavepointType savepoint
-                && savepoint.isSynchronous() && !savepoint.shouldDrain()) {
-            Path path = AbstractFsCheckpointStorageAccess.decodePathFromReference(options.getTargetLocation());
-            submission.note(Submission.STOPPED + "-" + checkpoint + "-at", path.toString());
+                && savepoint.isSynchronous() && !isStop(checkpoint)) {
+            String path = AbstractFsCheckpointStorageAccess.decodePathFromReference(options.getTargetLocation()).toString();
+            boolean drains = savepoint.shouldDrain();
+            submission.note((drains ? Submission.DRAINED : Submission.STOPPED) + "-" + checkpoint + "-at", path);
+            stop = new Stop(checkpoint, path, drains ? submission.notePending(path) : null);
         }
     }
 }

@@ -2,7 +2,13 @@ package chainring;
 
 import java.io.DataInputStream;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.TreeMap;
 import org.apache.flink.core.fs.FileStatus;
@@ -31,10 +37,23 @@ final class Snapshots {
     }
 
     static long idOf(String snapshot) throws IOException {
-        var metadata = AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(snapshot).getMetadataHandle();
-        try (var in = new DataInputStream(metadata.openInputStream())) {
+        try (var in = new DataInputStream(metadataOf(snapshot))) {
             return Checkpoints.loadCheckpointMetadata(in, Job.class.getClassLoader(), snapshot).getCheckpointId();
         }
+    }
+
+    /** It is the same wherever the snapshot is moved or copied. */
+    static String digestOf(String snapshot) throws IOException {
+        try (var in = new DigestInputStream(metadataOf(snapshot), MessageDigest.getInstance("SHA-256"))) {
+            in.transferTo(OutputStream.nullOutputStream());
+            return HexFormat.of().formatHex(in.getMessageDigest().digest());
+        } catch (NoSuchAlgorithmException impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    private static InputStream metadataOf(String snapshot) throws IOException {
+        return AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(snapshot).getMetadataHandle().openInputStream();
     }
 
     /** None if there is no such folder. */
@@ -50,7 +69,7 @@ final class Snapshots {
         return Arrays.stream(listed).map(FileStatus::getPath).toList();
     }
 
-    private static boolean isComplete(Path snapshot) throws IOException {
+    static boolean isComplete(Path snapshot) throws IOException {
         return snapshot.getFileSystem().exists(new Path(snapshot, AbstractFsCheckpointStorageAccess.METADATA_FILE_NAME));
     }
 }

@@ -20,7 +20,7 @@ import org.apache.flink.core.fs.Path;
  * No note is ever rewritten, and tasks that write the same one at once each make a file of their own.
  *
  * @param number counts the directory's submissions
- * @param lineage a hash of the savepoint that this line of submissions was started from
+ * @param lineage a {@link Lineage} as text
  */
 record Submission(Path jobFolder, int number, String lineage) {
     private static final Pattern FOLDER = Pattern.compile("_chainring-(\\d{1,9})-([0-9a-f-]+)");
@@ -31,6 +31,10 @@ record Submission(Path jobFolder, int number, String lineage) {
     static final String COMMITTED = "committed";
     /** A stop has begun, which may yet fail. It holds the path of the savepoint. */
     static final String STOPPED = "stopped";
+    /** The same for a stop that drains the job. */
+    static final String DRAINED = "drained";
+    /** It may have committed output for the savepoint of a stop or a drain, whose path this holds. */
+    static final String LAST_COMMIT = "last-commit";
     /** A later submission has started, so this one must commit nothing more. */
     static final String SUPERSEDED = "superseded";
 
@@ -55,14 +59,31 @@ record Submission(Path jobFolder, int number, String lineage) {
 
     /** Leaves a note, unless there is one of its kind. */
     void note(String kind, String text) throws IOException {
-        if (has(kind)) {
-            return;
+        if (!has(kind)) {
+            add(kind, text);
         }
+    }
+
+    /** Says that one task has yet to commit for the savepoint of a drain. The task deletes it when it has. */
+    Path notePending(String savepoint) throws IOException {
+        return add(pending(savepoint), "");
+    }
+
+    boolean hasPending(String savepoint) throws IOException {
+        return has(pending(savepoint));
+    }
+
+    private static String pending(String savepoint) {
+        return "pending-" + new Path(savepoint).getName();
+    }
+
+    private Path add(String kind, String text) throws IOException {
         var note = new Path(folder(), kind + "-" + UUID.randomUUID());
         try (var out = note.getFileSystem().create(note, WriteMode.NO_OVERWRITE)) {
             out.write(text.getBytes(StandardCharsets.UTF_8));
             out.sync();
         }
+        return note;
     }
 
     /** What the notes of a kind hold. One that was cut short by a crash holds nothing. */
@@ -78,7 +99,9 @@ record Submission(Path jobFolder, int number, String lineage) {
 
     /** The path of its newest checkpoint or of the savepoint that it stopped with; empty if there is none. */
     String newest() throws IOException {
-        return Snapshots.newest(jobFolder, texts(STOPPED));
+        List<String> savepoints = new ArrayList<>(texts(STOPPED));
+        savepoints.addAll(texts(DRAINED));
+        return Snapshots.newest(jobFolder, savepoints);
     }
 
     /** That of the first that has any. */

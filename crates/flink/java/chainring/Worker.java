@@ -139,8 +139,9 @@ final class Worker {
 
     void commit(long checkpoint) throws IOException {
         startup.checkpointComplete();
-        progress.committing();
+        progress.committing(checkpoint);
         call(new Frame(Kind.COMMIT, checkpoint));
+        progress.committed(checkpoint);
     }
 
     /** As in the embedded host, a job is not restarted if it cannot even start, or if that would not help. */

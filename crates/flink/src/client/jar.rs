@@ -21,7 +21,7 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 21] = sources![
+const SOURCES: [(&str, &str); 22] = sources![
     "Binary",
     "Dealer",
     "Defaults",
@@ -30,6 +30,7 @@ const SOURCES: [(&str, &str); 21] = sources![
     "Frame",
     "Job",
     "JobClock",
+    "Lineage",
     "Main",
     "Member",
     "MemberState",
@@ -114,6 +115,7 @@ fn describe(kit: &Kit, plan: &Plan, arguments: &[OsString], start: &Start) -> Re
         flink_config: config::overrides(&plan.settings),
         savepoint: start.savepoint.clone(),
         origin: start.origin.clone(),
+        origin_identity: start.origin_identity.clone(),
         has_state: start.states.is_some(),
         operators: description::operators(plan),
     })

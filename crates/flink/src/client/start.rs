@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use chainring_checkpoint::{self as checkpoint, DirectoryStorage, Kind, OperatorState, Snapshot};
+use chainring_checkpoint::{self as checkpoint, DirectoryStorage, OperatorState, Snapshot};
 use chainring_plan::{Settings, keys};
 
 use super::config::uri;
@@ -15,8 +15,10 @@ const NOTES_PREFIX: &str = "_chainring-";
 
 /// What a job starts from, unless its checkpoints on Flink have superseded that.
 pub struct Start {
-    /// Names the savepoint that the user has asked for, to tell which checkpoints descend from it.
+    /// The place of the snapshot that the user has asked for.
     pub(super) origin: Option<String>,
+    /// Its identity, if it is the embedded host's, to tell which checkpoints descend from it.
+    pub(super) origin_identity: Option<String>,
     /// A savepoint that is left to Flink.
     pub(super) savepoint: Option<String>,
     /// The state from a snapshot of the embedded host, by index in the graph.
@@ -42,12 +44,12 @@ impl Start {
         let states = location.as_deref().map(read).transpose();
         let states = states.map_err(|error| Error(error.to_string()))?.flatten();
         let named = named.as_deref().map(uri);
-        let origin = match own {
-            // The same directory holds another checkpoint after the job has run embedded again.
-            Some(header) if header.kind != Kind::Savepoint => Some(header.identity.clone()),
-            _ => named.clone(),
-        };
-        Ok(Self { origin, savepoint: named.filter(|_| states.is_none()), states })
+        Ok(Self {
+            origin: named.clone(),
+            origin_identity: own.map(|header| header.identity.clone()),
+            savepoint: named.filter(|_| states.is_none()),
+            states,
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
+use serde_json::json;
+
 use crate::support::*;
 
 const KEPT: &str = "--checkpoint-dir checkpoints";
@@ -52,11 +54,93 @@ fn checkpoints_that_descend_from_a_savepoint_beat_it() {
     let desk = Desk::new();
     let job = desk.submit("flink-trials fragile");
     await_more_output(&desk);
-    let line = format!("flink-trials fragile --from-savepoint {}", job.stop(&desk));
-    for _ in 0..2 {
-        let _job = desk.submit(&line);
+    let savepoint = job.stop(&desk);
+    let resume = |from: &str| {
+        let _job = desk.submit(&format!("flink-trials fragile --from-savepoint {from}"));
         await_more_output(&desk);
+    };
+    resume(&savepoint);
+    fs::rename(savepoint.strip_prefix("file:").unwrap(), desk.path("moved")).unwrap();
+    resume("moved");
+    fs::remove_dir_all(desk.path("moved")).unwrap();
+    resume("moved");
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_new_savepoint_at_the_same_path_beats_the_checkpoints_of_the_old_one() {
+    let desk = Desk::new();
+    let line = "flink-trials fragile --from-savepoint latest";
+    let mut job = desk.submit("flink-trials fragile");
+    for _ in 0..2 {
+        await_more_output(&desk);
+        let savepoint = job.stop(&desk);
+        _ = fs::remove_dir_all(desk.path("latest"));
+        fs::rename(savepoint.strip_prefix("file:").unwrap(), desk.path("latest")).unwrap();
+        job = desk.submit(line);
     }
+    await_more_output(&desk);
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn an_embedded_savepoint_is_known_wherever_it_is() {
+    let desk = Desk::new();
+    let flags = "--ui=127.0.0.1:0 -Dexecution.checkpointing.savepoint-dir=savepoints";
+    let mut embedded = desk.command(&format!("flink-trials fragile {flags}"));
+    let mut running = embedded.stderr(fs::File::create(desk.path("log")).unwrap()).spawn().unwrap();
+    let url = eventually("its address", || {
+        let log = fs::read_to_string(desk.path("log")).unwrap();
+        let (lines, _) = log.rsplit_once('\n')?;
+        lines.split_whitespace().find(|it| it.starts_with("http://")).map(str::to_owned)
+    });
+    eventually("a record", || names_in(desk.path("out")).pop());
+    succeed(Command::new(built("chainring")).args(["stop", &url]));
+    running.wait().unwrap();
+
+    let savepoint = format!("savepoints/{}", names_in(desk.path("savepoints"))[0]);
+    let resume = |from: &str| {
+        let _job = desk.submit(&format!("flink-trials fragile --from-savepoint {from}"));
+        await_more_output(&desk);
+    };
+    resume(&savepoint);
+    fs::rename(desk.path(&savepoint), desk.path("moved")).unwrap();
+    resume("moved");
+    fs::remove_dir_all(desk.path("moved")).unwrap();
+    resume("moved");
+}
+
+fn drain(job: &Job, desk: &Desk) {
+    let target = format!("file://{}", desk.path("savepoints").display());
+    let request = json!({"targetDirectory": target, "drain": true});
+    rest(&format!("/jobs/{}/stop", job.0), &["-d", &request.to_string()]);
+}
+
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn a_drained_job_has_finished_only_if_all_its_tasks_have_committed() {
+    let (desk, line) = (Desk::new(), format!("flink-trials jammed {KEPT}"));
+    let job = desk.detach(&format!("{line} {NEVER}"));
+    let completed = || job.get("/checkpoints")["counts"]["completed"].as_u64();
+    job.until("a checkpoint", || completed().filter(|count| *count > 0));
+    desk.switch("jam", true);
+    drain(&job, &desk);
+    job.fail();
+    desk.switch("jam", false);
+
+    let name = &names_in(desk.path("savepoints"))[0];
+    let again = || desk.on_flink(&format!("{line} --flink-detach"));
+    assert_fails(&mut again(), &["may not have committed", name]);
+    fs::rename(desk.path("savepoints").join(name), desk.path("moved")).unwrap();
+    assert_fails(&mut again(), &["may not have committed", name]);
+
+    let job = desk.submit("flink-trials jammed --from-savepoint moved");
+    await_more_output(&desk);
+    drain(&job, &desk);
+    job.reach("FINISHED");
+    let said = text(succeed(&mut again()).stderr);
+    assert!(said.contains("has already finished"), "{said}");
+    desk.assert_counts_up();
 }
 
 #[test]

@@ -30,6 +30,8 @@ enum Trial {
     },
     /// Fails in the ways that files in its working directory ask for.
     Fragile,
+    /// Fails to commit for a snapshot that is taken while the file `jam` exists.
+    Jammed,
     /// Fails at this step, as it would again after a restart.
     Doomed {
         step: troubles::Step,
@@ -68,6 +70,7 @@ fn main() -> chainring::Result {
             counts.map(|it| it.value).sink(JsonLines::new(output).roll_after(millis(1)));
         }
         Trial::Fragile => troubles::fragile(&env),
+        Trial::Jammed => troubles::jammed(&env),
         Trial::Doomed { step } => troubles::doomed(&env, step),
         Trial::Endless => {
             let numbers = env.source(Generator::endless(|n| n).rate(10.0));

@@ -28,6 +28,40 @@ pub fn fragile(env: &Env) {
     looked_up.sink(JsonLines::new("out").roll_after(millis(1)));
 }
 
+/// Writes numbers to `out`, beside another task whose commit can fail.
+pub fn jammed(env: &Env) {
+    let numbers = env.source(Generator::endless(|n| n).rate(20.0));
+    numbers.clone().sink(JsonLines::new("out").roll_after(millis(1))).uid("out");
+    numbers.rebalance().sink(Jam(false)).uid("jam");
+}
+
+struct Jam(bool);
+
+impl Sink<u64> for Jam {
+    type Writer = Self;
+
+    fn writer(&self, _: &Subtask) -> Fallible<Self> {
+        Ok(Self(false))
+    }
+}
+
+impl SinkWriter<u64> for Jam {
+    type Commit = ();
+
+    fn write(&mut self, _: u64, _: Option<i64>) -> Fallible {
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: &mut Prepared<()>) -> Fallible {
+        self.0 = Path::new("jam").exists();
+        Ok(())
+    }
+
+    fn checkpoint_complete(&mut self) -> Fallible {
+        if self.0 { Err("jammed".into()) } else { Ok(()) }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Step {
     Write,
