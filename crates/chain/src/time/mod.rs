@@ -1,7 +1,7 @@
 //! Event time: how watermarks are made, merged and kept close to each other.
 //!
 //! **Records in order are never late.** A watermark passes an input only by that input's own
-//! watermark, or on fresh proof that the input has nothing on its way: see [`Valve`].
+//! watermark, or on fresh proof that the input has nothing on its way: see `valve.rs`.
 
 mod alignment;
 mod generator;
