@@ -68,7 +68,10 @@ impl<K: Key, S: Data> KeyVisitor<K, S> for Blocks<'_> {
         let block = &mut self.open[(group - self.first_group) as usize];
         let start = block.bytes.len();
         codec::encode(&(key, state, written), &mut block.bytes).map_err(Unfit::new::<(K, S)>)?;
-        check_entry::<K, S>(self.checks, (key, state, written), &block.bytes[start..])?;
+        let (entry, bytes) = ((key, Variant(state), written), &block.bytes[start..]);
+        if self.checks.is_due(&entry, bytes.len()) {
+            check_entry::<K, S>(self.checks, key, &entry, bytes)?;
+        }
         block.keys += 1;
         block.fingerprint = block.fingerprint.wrapping_add(hash);
         if block.bytes.len() >= self.block_bytes {
@@ -78,14 +81,14 @@ impl<K: Key, S: Data> KeyVisitor<K, S> for Blocks<'_> {
     }
 }
 
-#[inline]
+#[cold]
 fn check_entry<K: Key, S: Data>(
     checks: &mut RoundTrips,
-    (key, state, written): (&K, &impl Serialize, Option<i64>),
+    key: &K,
+    entry: &impl Serialize,
     bytes: &[u8],
 ) -> Result<(), Unfit> {
-    let entry = (key, Variant(state), written);
-    let copy = catch_panic(|| checks.check::<(K, OwnedVariant<S>, Option<i64>)>(&entry, bytes));
+    let copy = catch_panic(|| checks.check_now::<(K, OwnedVariant<S>, Option<i64>)>(entry, bytes));
     match copy.map_err(Unfit::new::<(K, S)>)?.map_err(Unfit::new::<(K, S)>)? {
         Some((copy, ..)) if copy != *key => {
             checks.note_refusal();

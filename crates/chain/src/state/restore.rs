@@ -77,6 +77,7 @@ fn restore_block<K: Key, S: Data>(
 ) -> Fallible {
     let (mut bytes, mut fingerprint) = (block.bytes.as_slice(), 0u64);
     let mut hasher = KeyHasher::default();
+    let mut entries = Vec::new();
     for _ in 0..block.keys {
         let entry = bytes;
         let (key, state, written): (K, S, Option<i64>) =
@@ -88,6 +89,10 @@ fn restore_block<K: Key, S: Data>(
                 }
             })?;
         fingerprint = fingerprint.wrapping_add(hasher.hash(&key).map_err(does_not_load)?);
+        entries.push((key, state, written));
+    }
+    // Nearly every key misses the cache. In a loop of their own, those misses overlap.
+    for (key, state, written) in entries {
         let slot = keys.restore(key)?.ok_or_else(|| {
             does_not_load(format_args!("two of its keys are equal, as when {CHANGED_KEY}"))
         })?;

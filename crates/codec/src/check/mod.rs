@@ -86,9 +86,15 @@ impl RoundTrips {
         value: &impl Serialize,
         bytes: &[u8],
     ) -> Result<Option<T>, Error> {
-        if !self.is_due(value, bytes.len()) {
-            return Ok(None);
-        }
+        if self.is_due(value, bytes.len()) { self.check_now(value, bytes) } else { Ok(None) }
+    }
+
+    /// As [`check`](Self::check), for a value that [is due](Self::is_due).
+    pub fn check_now<T: Serialize + DeserializeOwned>(
+        &mut self,
+        value: &impl Serialize,
+        bytes: &[u8],
+    ) -> Result<Option<T>, Error> {
         let seeks_unwritten = self.until_search == 0 || self.has_refused;
         self.until_search = self.until_search.checked_sub(1).unwrap_or(SEEK_UNWRITTEN_EVERY - 1);
         read_back(value, bytes, seeks_unwritten).inspect_err(|_| self.note_refusal())

@@ -30,7 +30,7 @@ impl<T: Serialize> Variant<'_, T> {
 }
 
 impl<T: Serialize> Serialize for Variant<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let at = usize::from(variant_number(self.0)) * 2 % MARKS.len();
         serializer.serialize_newtype_struct(&MARKS[at..at + 2], self.0)
