@@ -49,20 +49,20 @@ impl Columns {
     #[inline]
     pub fn read<'a, T: DeserializeOwned>(
         &'a self,
-        cell: impl Fn(usize) -> Cell<'a>,
+        cell: impl Fn(usize) -> Cell<'a> + Copy,
     ) -> Result<T, RowError> {
-        match self.read_as_offered(&cell) {
+        match self.read_as_offered(cell) {
             Err(RowError::WrongType { .. }) => {
-                untyped::adjust(&self.list, &|| self.read_as_offered(&cell))
+                untyped::adjust(&self.list, &|| self.read_as_offered(cell))
             }
             result => result,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_as_offered<'a, T: DeserializeOwned>(
         &'a self,
-        cell: &impl Fn(usize) -> Cell<'a>,
+        cell: impl Fn(usize) -> Cell<'a> + Copy,
     ) -> Result<T, RowError> {
         loop {
             let row = Row { columns: self.list.iter(), by_position: self.by_position, cell };

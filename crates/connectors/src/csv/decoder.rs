@@ -116,11 +116,15 @@ fn read<T: Data>(layout: &Layout, row: &[u8], cells: &[Span]) -> Result<Outcome<
         },
     };
     let has_no_values = row::spells_no_values(cells);
-    let cell = |index: usize| {
-        let span = cells.get(index).copied().unwrap_or_default();
-        Cell { text: span.text(row), syntax: layout.syntax(span.quoted && !has_no_values) }
-    };
-    match layout.columns.read(cell) {
+    // A call for each cell would hand it over through memory, which shows in the benchmark.
+    let record = layout.columns.read(
+        #[inline(always)]
+        |index: usize| {
+            let span = cells.get(index).copied().unwrap_or_default();
+            Cell { text: span.text(row), syntax: layout.syntax(span.quoted && !has_no_values) }
+        },
+    );
+    match record {
         Ok(record) => Ok(Outcome::Record(record)),
         Err(RowError::MissingField(name)) => Err(no_such("column", name, &layout.names)),
         Err(error) => Ok(Outcome::Bad(error.to_string())),

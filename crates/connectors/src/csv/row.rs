@@ -43,7 +43,7 @@ impl Span {
         self.escapes.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text<'a>(&self, row: &'a str) -> Cow<'a, str> {
         self.unescape(&row[self.start..self.end])
     }
@@ -52,9 +52,12 @@ impl Span {
         self.unescape(&String::from_utf8_lossy(&row[self.start..self.end])).into_owned()
     }
 
-    #[inline]
+    #[inline(always)]
     fn unescape<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.escapes.map_or(text.into(), |quoting| unescape(text, quoting).into())
+        match self.escapes {
+            None => text.into(),
+            Some(quoting) => unescape(text, quoting).into(),
+        }
     }
 }
 
