@@ -136,6 +136,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// Whether the restored state was stored at another parallelism.
+    pub(crate) fn is_rescaled(&self) -> bool {
+        self.state.as_ref().is_some_and(|state| state.rescaled)
+    }
+
     /// Decodes this copy's share of the restored list state.
     pub(crate) fn items<I: crate::Data>(&self) -> Fallible<Vec<I>> {
         let Some(state) = &self.state else { return Ok(Vec::new()) };

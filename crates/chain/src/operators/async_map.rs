@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt};
 use crate::halt::Result;
 use crate::ports::Ports;
 use crate::state::Snapshot;
-use crate::time::{Origin, Routing};
+use crate::time::Origin;
 use crate::{
     AnyBatch, Barrier, Context, Data, Downstream, Element, Fallible, Halt, NO_TIME, Operator,
     Setup, Signal, Tick,
@@ -50,7 +50,7 @@ pub struct AsyncMap<T, U> {
     calls: usize,
     running: FuturesUnordered<Reply<(u64, Fallible<U>)>>,
     watermark_taken: i64,
-    routing: Routing,
+    routing: Option<String>,
 }
 
 impl<T: Data, U: Data> AsyncMap<T, U> {
@@ -83,7 +83,7 @@ impl<T: Data, U: Data> AsyncMap<T, U> {
             call,
             order,
             capacity,
-            routing: setup.routing(),
+            routing: setup.lineage.routing.clone(),
             ports: Ports::new(setup),
             waiting,
             entries: BTreeMap::new(),
@@ -237,6 +237,6 @@ impl<T: Data, U: Data> Operator for AsyncMap<T, U> {
             Element::Signal(_) => false,
         };
         let items = in_flight.chain(self.waiting.iter().cloned()).filter(outlasts);
-        self.routing.store(Snapshot::of_values(items.collect(), barrier))
+        Snapshot::of_values(items.collect(), barrier).with_own_broadcast(self.routing.as_ref())
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::batch::Mark;
 use crate::halt::Result;
 use crate::state::Snapshot;
-use crate::time::{EventTime, Levels, Origin, Progress, Routing, WatermarkGenerator};
+use crate::time::{EventTime, Levels, Origin, Progress, WatermarkGenerator};
 use crate::{
     AnyBatch, Barrier, Batch, Data, Downstream, END_OF_TIME, Fallible, Host, NO_TIME, Operator,
     Setup, Signal, Tick,
@@ -20,7 +20,7 @@ const SILENCE_SLICES: u32 = 4;
 pub struct Timestamps<T> {
     generator: WatermarkGenerator<T>,
     origin: Origin,
-    routing: Routing,
+    routing: Option<String>,
     host: Rc<dyn Host>,
     watermark: i64,
     sent: Progress,
@@ -42,7 +42,7 @@ impl<T: Data> Timestamps<T> {
         Ok(Self {
             generator: WatermarkGenerator::new(&setup, event_time),
             origin: setup.origin,
-            routing: setup.routing(),
+            routing: setup.lineage.routing,
             host: setup.host,
             watermark: restored.unwrap_or(NO_TIME),
             sent: Progress::START,
@@ -118,6 +118,6 @@ impl<T: Data> Operator for Timestamps<T> {
     }
 
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
-        self.routing.store(Snapshot::of_items([self.watermark])?)
+        Snapshot::of_items([self.watermark])?.with_own_broadcast(self.routing.as_ref())
     }
 }

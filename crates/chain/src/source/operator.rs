@@ -356,10 +356,9 @@ impl<S: Source> Operator for SourceOperator<S> {
 
     fn snapshot(&mut self, barrier: Barrier) -> Result<Snapshot> {
         let snapshot = Snapshot::of_items(self.positions.snapshot(barrier.id, &self.splits))?;
-        match self.supply == Supply::Open && self.is_timed() {
-            true => Reached::new(self.splits.highest, self.siblings.furthest()).store(snapshot),
-            false => Ok(snapshot),
-        }
+        let reached = (self.supply == Supply::Open && self.is_timed())
+            .then(|| Reached::new(self.splits.highest, self.siblings.furthest()));
+        snapshot.with_own_broadcast(reached.as_ref())
     }
 
     fn commit(&mut self, checkpoint: u64) -> Result {

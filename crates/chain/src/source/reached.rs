@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::halt::Result;
-use crate::state::Snapshot;
 use crate::{Fallible, NO_TIME, Setup};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,15 +16,10 @@ impl Reached {
         Self { by_subtask, by_source: by_subtask.max(by_siblings.unwrap_or(NO_TIME)) }
     }
 
-    pub fn store(&self, snapshot: Snapshot) -> Result<Snapshot> {
-        Ok(Snapshot { broadcast: Some(chainring_codec::to_vec(self)?), ..snapshot })
-    }
-
     /// The watermark that this subtask has while it has no split.
     pub fn restore(setup: &Setup) -> Fallible<i64> {
-        let is_rescaled = setup.state.as_ref().is_some_and(|state| state.rescaled);
         Ok(match setup.broadcast::<Self>()? {
-            Some(reached) if !is_rescaled => reached.by_subtask,
+            Some(reached) if !setup.is_rescaled() => reached.by_subtask,
             Some(reached) if setup.subtask.index == 0 => reached.by_source,
             _ => NO_TIME,
         })

@@ -88,8 +88,12 @@ impl Snapshot {
         keys: impl FrozenKeys,
     ) -> Result<Self> {
         let keyed = Keyed { groups, watermark, keys: Some(Box::new(keys)) };
-        let broadcast = layout.map(|layout| codec::to_vec(&layout)).transpose()?;
-        Ok(Self { broadcast, keyed: Some(keyed), ..Self::default() })
+        Self { keyed: Some(keyed), ..Self::default() }.with_own_broadcast(layout.as_ref())
+    }
+
+    /// Broadcast state of the engine's own, which needs no check and always travels as bytes.
+    pub(crate) fn with_own_broadcast(self, state: Option<&impl Data>) -> Result<Self> {
+        Ok(Self { broadcast: state.map(codec::to_vec).transpose()?, ..self })
     }
 
     /// Users' values themselves, for a re-plan. The barrier must have been the last.

@@ -10,7 +10,7 @@ use crate::Blueprint;
 /// The subtask of a source or assigner that made a watermark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
-    // Small, so that a signal stays at two words.
+    // Small, as every watermark carries one.
     operator: u16,
     subtask: u16,
 }

@@ -15,6 +15,6 @@ pub use alignment::Seat;
 pub(crate) use generator::{Levels, WatermarkGenerator, horizon};
 pub(crate) use late::LateRecords;
 pub use lineage::{Lineage, Origin};
-pub(crate) use restore::Routing;
 pub(crate) use valve::{Progress, Valve};
+pub(crate) use watermarks::MAX_AHEAD;
 pub use watermarks::{EventTime, Watermarks};

@@ -3,24 +3,18 @@
 use chainring_plan::{keys, printable};
 
 use super::horizon;
-use crate::halt::Result;
 use crate::notice::{self, Time};
-use crate::state::Snapshot;
 use crate::{END_OF_TIME, Fallible, NO_TIME, Setup};
 
 impl Setup {
     /// Whether this copy gets the records that the copy which stored its state would have got.
     ///
+    /// That copy must have stored its `lineage.routing` as broadcast state.
+    ///
     /// Only then does a watermark hold that was made from, or travelled with, that copy's records.
     /// Splits and key groups need no such test, as their watermarks move with them.
     pub(crate) fn is_routed_as_before(&self) -> Fallible<bool> {
-        let is_rescaled = self.state.as_ref().is_some_and(|state| state.rescaled);
-        Ok(!is_rescaled && self.broadcast::<String>()? == self.lineage.routing)
-    }
-
-    /// What to add to a snapshot for [`is_routed_as_before`](Self::is_routed_as_before).
-    pub(crate) fn routing(&self) -> Routing {
-        Routing(self.lineage.routing.clone())
+        Ok(!self.is_rescaled() && self.broadcast::<String>()? == self.lineage.routing)
     }
 
     /// Takes back restored watermarks: those that no record could make now because they are in the
@@ -44,15 +38,5 @@ impl Setup {
             "the restored watermark of `{operator}` (subtask {subtask}), {}, is reset, {why}",
             Time(time)
         ));
-    }
-}
-
-/// How records reach the copies of an operator.
-pub(crate) struct Routing(Option<String>);
-
-impl Routing {
-    pub fn store(&self, snapshot: Snapshot) -> Result<Snapshot> {
-        let broadcast = self.0.as_ref().map(chainring_codec::to_vec).transpose()?;
-        Ok(Snapshot { broadcast, ..snapshot })
     }
 }

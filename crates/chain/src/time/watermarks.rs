@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::{Batch, millis_of};
 
-const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
+/// How far ahead of the clock a time may be, unless the job says otherwise.
+pub(crate) const MAX_AHEAD: i64 = 24 * 60 * 60 * 1000;
 
 /// How watermarks follow from event times.
 ///
@@ -27,7 +28,7 @@ impl Watermarks {
     /// the newest event time, less that, less one millisecond.
     pub fn bounded(out_of_order: Duration) -> Self {
         let lag = millis_of(out_of_order).saturating_add(1);
-        Self { lag, per_record: false, max_ahead: DAY_MILLIS, idle_after: None, max_drift: None }
+        Self { lag, per_record: false, max_ahead: MAX_AHEAD, idle_after: None, max_drift: None }
     }
 
     /// Records come in order of event time.

@@ -4,13 +4,11 @@
 //! chain of timers that will end, such as three reminders, except its length.
 
 use super::Scope;
+use crate::time::MAX_AHEAD;
 use crate::{END_OF_TIME, Fallible, Key, NO_TIME, Permanent};
 
 /// How many suspect timers may follow each other with no record in between: in all, and for each key.
 const ALLOWED: (u64, u64) = (1_000_000, 500);
-
-/// A record that is further ahead of the clock is no reason for timers to run up to it.
-const MAX_AHEAD: i64 = 24 * 3_600_000;
 
 pub(super) struct RunawayTimers {
     latest_record: i64,
@@ -26,6 +24,7 @@ impl Default for RunawayTimers {
 impl RunawayTimers {
     #[inline]
     pub fn note_record(&mut self, time: i64, now: i64) {
+        // A record from the future is no reason for timers to run up to it.
         if time <= now.saturating_add(MAX_AHEAD) {
             self.latest_record = self.latest_record.max(time);
         }
