@@ -4,11 +4,10 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::source::EnumeratorFactory;
-use crate::time::Watermarks;
-use crate::{BoxBatch, Fallible, Operator, Router, Setup};
+use crate::{BoxBatch, Fallible, Instance, OnError, Router, Setup};
 
 /// Restores and opens one copy of an operator.
-pub type Factory = Arc<dyn Fn(Setup) -> Fallible<Box<dyn Operator>> + Send + Sync>;
+pub type Factory = Arc<dyn Fn(Setup) -> Fallible<Instance> + Send + Sync>;
 
 /// The code of a job. Operators and edges have the same indices as in its stream graph.
 #[derive(Clone, Default)]
@@ -34,19 +33,11 @@ pub struct OperatorSpec {
     pub in_process: bool,
     /// Whether it holds records or timers until the watermark passes them.
     pub waits_for_watermarks: bool,
-    /// How it makes watermarks, if it is an assigner or a source with event time.
-    pub watermarks: Option<Watermarks>,
+    /// How far ahead of the clock its watermarks can be, if it is an assigner or a source with
+    /// event time.
+    pub max_ahead: Option<i64>,
     /// What becomes of records that it rejects.
     pub on_error: OnError,
-}
-
-/// What becomes of a rejected record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnError {
-    /// The job fails.
-    Fail,
-    /// It is counted, and goes to the [`ERRORS`](crate::ERRORS) output if that is read.
-    Skip,
 }
 
 /// The code of one edge.

@@ -83,7 +83,7 @@ impl fmt::Display for Rejected {
 impl std::error::Error for Rejected {}
 
 /// A value as JSON, for people to look at. What JSON cannot hold gives a string that says so.
-pub(crate) fn render<T: Serialize + ?Sized>(value: &T) -> String {
+pub fn render<T: Serialize + ?Sized>(value: &T) -> String {
     serde_json::to_string(value).unwrap_or_else(|error| {
         serde_json::Value::String(format!("<not JSON: {error}>")).to_string()
     })
@@ -101,4 +101,10 @@ pub enum Either<A, B> {
 /// A length of time in milliseconds, the unit of event time. Too long a one saturates.
 pub fn millis_of(duration: std::time::Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
+}
+
+/// A type's name without module paths.
+pub(crate) fn short_name(name: &str) -> String {
+    let words = name.split_inclusive(|it: char| !(it.is_alphanumeric() || it == '_' || it == ':'));
+    words.map(|word| word.rsplit("::").next().unwrap_or(word)).collect()
 }

@@ -1,42 +1,44 @@
-//! What runs inside one subtask: batches, operators, keyed state, and the source and sink traits.
+//! What runs inside one subtask: batches, time, state, the operator interface and the driver.
 //!
-//! A [`Chain`] is a passive state machine. It has no thread, channel or file of its own: a host
-//! builds it from a [`Blueprint`], calls it, and supplies the [`Host`] and [`Writer`]s it needs.
+//! A [`Driver`] is a passive state machine. It has no thread, channel or file of its own: a host
+//! builds it from a [`Blueprint`], gives it events, and supplies the [`Host`] and [`Writer`]s that
+//! it needs. This crate has no operator. They are written against [`Operator`].
 //!
 //! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
 
+mod barrier;
 mod batch;
 mod blueprint;
 mod chain;
-mod context;
 mod data;
-mod halt;
+mod driver;
+mod error;
 mod host;
+#[cfg(test)]
+mod layering;
+pub mod memory;
 pub mod meter;
 pub mod notice;
 mod operator;
-pub mod operators;
 mod pace;
 mod partition;
-mod ports;
-mod raw;
-pub mod sink;
+pub mod raw;
 pub mod source;
 pub mod state;
 mod subtask;
 pub mod time;
-mod transport;
 
-pub use batch::{AnyBatch, Batch, BoxBatch, Element, Signal};
-pub use blueprint::{Blueprint, EdgeSpec, Factory, OnError, OperatorSpec};
-pub use chain::{Chain, Exit, MemberPlacement, Placement};
-pub use context::{Context, SideOutput, attempt};
-pub use data::{BoxError, Data, END_OF_TIME, Either, Fallible, Key, NO_TIME, Rejected, millis_of};
-pub use halt::{Failure, Halt, Permanent, catch_panic, raise};
+pub use barrier::{Barrier, Marker};
+pub use batch::{AnyBatch, Batch, BoxBatch, Element, Encoder, Encoding};
+pub use batch::{Origin, PlacedSignal, Signal, push_signal};
+pub use blueprint::{Blueprint, EdgeSpec, Factory, OperatorSpec};
+pub use chain::{MemberPlacement, Placement, Stage};
+pub use data::{BoxError, Data, END_OF_TIME, Either, Fallible, Key, NO_TIME, Rejected};
+pub use data::{millis_of, render};
+pub use driver::{Acknowledgement, Channels, Driver, Mail, Message, Report, Step};
+pub use error::{Failure, Halt, OutputClosed, Permanent, Result, catch_panic, raise};
 pub use host::{Host, Room, ThreadTimes, Writer};
-pub use operator::{Barrier, Downstream, Operator, Setup, Tick};
+pub use operator::{Downstream, Flow, Instance, OnError, Operator, Setup, SourceOperator, Tick};
 pub use pace::Pace;
-pub use partition::{CustomRouter, KeyRouter, Partitioning, Router};
-pub use ports::ERRORS;
+pub use partition::{CustomRouter, KeyRouter, Router};
 pub use subtask::Subtask;
-pub use transport::{Encoder, Encoding};

@@ -5,7 +5,7 @@ use std::fmt::{self, Arguments};
 use std::io::{self, Write};
 use std::time::Duration;
 
-use chainring_plan::printable;
+pub use chainring_plan::printable;
 
 /// Something that went as intended, but may come as a surprise.
 pub fn info(message: Arguments<'_>) {
@@ -35,7 +35,7 @@ fn print(message: Arguments<'_>) {
 
 /// Spaces the reports of something that keeps happening: the first at once, then at intervals.
 #[derive(Default)]
-pub(crate) struct Repeats {
+pub struct Repeats {
     is_unreported: bool,
     quiet_until: Duration,
     reports: u32,
@@ -72,7 +72,7 @@ impl Repeats {
 }
 
 /// Shows an event time as a date, if it is one.
-pub(crate) struct Time(pub i64);
+pub struct Time(pub i64);
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -85,7 +85,7 @@ impl fmt::Display for Time {
 }
 
 /// Shows milliseconds as `1h 30m`.
-pub(crate) struct Span(pub u64);
+pub struct Span(pub u64);
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! Batch sizes bounded by time as well as count.
+//! Batch sizes bounded by time and memory as well as count.
 
 use std::time::Duration;
 
@@ -11,18 +11,21 @@ pub struct Pace {
     size: usize,
     min: usize,
     max: usize,
+    max_bytes: usize,
     cost: Duration,
+    /// Of one record. It follows a large sample at once, and forgets it slowly.
+    record_bytes: usize,
 }
 
 impl Pace {
     /// Starts at one record, since nothing is known yet of what a record costs.
-    pub fn up_to(max: usize) -> Self {
-        Self { size: 1, min: 1, max, cost: TARGET }
+    pub fn up_to(max: usize, max_bytes: usize) -> Self {
+        Self { size: 1, min: 1, max, max_bytes, cost: TARGET, record_bytes: 1 }
     }
 
-    /// Ignores time, so that runs repeat exactly.
+    /// Ignores time and memory, so that runs repeat exactly.
     pub fn fixed(size: usize) -> Self {
-        Self { size, min: size, max: size, cost: Duration::ZERO }
+        Self { size, min: size, cost: Duration::ZERO, ..Self::up_to(size, usize::MAX) }
     }
 
     /// The size for the next batch.
@@ -35,17 +38,28 @@ impl Pace {
         self.cost
     }
 
-    pub(crate) fn max(&self) -> usize {
-        self.max
+    pub(crate) fn record_bytes(&self) -> usize {
+        self.record_bytes
+    }
+
+    /// How many records fit into the bytes of a batch.
+    pub(crate) fn fitting(&self) -> usize {
+        (self.max_bytes / self.record_bytes).clamp(self.min, self.max)
+    }
+
+    /// Learns from the size of one record.
+    pub(crate) fn observe_bytes(&mut self, bytes: usize) {
+        self.record_bytes = bytes.max(self.record_bytes - self.record_bytes.div_ceil(8)).max(1);
+        self.size = self.size.min(self.fitting());
     }
 
     /// Learns from one batch. It shrinks at once, and grows only as far as experience supports.
-    pub(crate) fn observe(&mut self, records: usize, took: Duration) {
+    pub fn observe(&mut self, records: usize, took: Duration) {
         if records > 0 {
             let nanos = (took.as_nanos() as u64 / records as u64).max(1);
             self.cost = Duration::from_nanos(nanos);
             let (fits, supported) = (TARGET.as_nanos() as u64 / nanos, self.size.max(records * 2));
-            self.size = supported.min(fits as usize).clamp(self.min, self.max);
+            self.size = supported.min(fits as usize).clamp(self.min, self.fitting());
         }
     }
 }
@@ -63,9 +77,19 @@ mod tests {
 
     #[test]
     fn follows_the_cost_of_a_record() {
-        let mut pace = Pace::up_to(1024);
+        let mut pace = Pace::up_to(1024, usize::MAX);
         assert_eq!(settle(&mut pace, Duration::from_nanos(10), 10), 1024);
         assert_eq!(settle(&mut pace, Duration::from_millis(5), 1), 1);
         assert_eq!(settle(&mut pace, Duration::from_micros(100), 10), 50);
+    }
+
+    #[test]
+    fn large_records_make_small_batches_for_as_long_as_they_come() {
+        let (mut pace, quick) = (Pace::up_to(1024, 1 << 20), Duration::from_nanos(10));
+        assert_eq!(settle(&mut pace, quick, 10), 1024);
+        pace.observe_bytes(1 << 18);
+        assert_eq!((pace.size(), settle(&mut pace, quick, 10)), (4, 4));
+        (0..50).for_each(|_| pace.observe_bytes(8));
+        assert_eq!(settle(&mut pace, quick, 10), 1024);
     }
 }

@@ -9,18 +9,18 @@ use chainring_plan::{self as plan, Plan};
 use crate::state::{KeySelector, Spellings};
 use crate::{AnyBatch, Data, Fallible, Key, Permanent};
 
-/// How an edge that leaves a chain spreads its records over its lanes.
+/// How an edge that leaves a chain spreads its records over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Partitioning {
-    /// Each lane in turn: forward, rescale and rebalance, which differ only in their lanes.
+pub(crate) enum Partitioning {
+    /// Each channel in turn: forward, rescale and rebalance, which differ only in their channels.
     RoundRobin,
-    /// A random lane.
+    /// A random channel.
     Shuffle,
-    /// Every lane.
+    /// Every channel.
     Broadcast,
-    /// The first lane.
+    /// The first channel.
     Global,
-    /// The lane that the edge's [`Router`] chooses.
+    /// The channel that the edge's [`Router`] chooses.
     Routed {
         /// How many key groups the consumer has.
         key_groups: u32,
@@ -43,13 +43,13 @@ impl Partitioning {
     }
 }
 
-/// Chooses lanes by looking at records.
+/// Chooses channels by looking at records.
 pub trait Router: Send + Sync {
-    /// Appends a lane for each record of `batch`.
+    /// Appends a channel for each record of `batch`.
     fn route(
         &self,
         batch: &mut dyn AnyBatch,
-        lanes: u32,
+        channels: u32,
         key_groups: u32,
         choices: &mut Vec<u32>,
     ) -> Fallible;
@@ -77,7 +77,7 @@ impl<K: Key, T: Data> Router for KeyRouter<K, T> {
     fn route(
         &self,
         batch: &mut dyn AnyBatch,
-        lanes: u32,
+        channels: u32,
         key_groups: u32,
         choices: &mut Vec<u32>,
     ) -> Fallible {
@@ -87,9 +87,9 @@ impl<K: Key, T: Data> Router for KeyRouter<K, T> {
         if key_groups.is_power_of_two() {
             // The usual case. `subtask_of` would cost a division for each record.
             let shift = key_groups.trailing_zeros();
-            choices.iter_mut().for_each(|group| *group = (*group * lanes) >> shift);
+            choices.iter_mut().for_each(|group| *group = (*group * channels) >> shift);
         } else {
-            choices.iter_mut().for_each(|group| *group = subtask_of(*group, key_groups, lanes));
+            choices.iter_mut().for_each(|group| *group = subtask_of(*group, key_groups, channels));
         }
         Ok(())
     }
@@ -116,20 +116,20 @@ impl<T: Data, F: Fn(&T, usize) -> usize + Send + Sync> Router for CustomRouter<T
     fn route(
         &self,
         batch: &mut dyn AnyBatch,
-        lanes: u32,
+        channels: u32,
         _key_groups: u32,
         choices: &mut Vec<u32>,
     ) -> Fallible {
         for record in &batch.typed::<T>().records {
-            let lane = (self.choose)(record, lanes as usize);
-            if lane >= lanes as usize {
-                let last = lanes - 1;
+            let channel = (self.choose)(record, channels as usize);
+            if channel >= channels as usize {
+                let last = channels - 1;
                 return Err(Permanent::new(format!(
-                    "partition_custom chose subtask {lane}, but they are numbered 0 to {last}"
+                    "partition_custom chose subtask {channel}, but they are numbered 0 to {last}"
                 ))
                 .into());
             }
-            choices.push(lane as u32);
+            choices.push(channel as u32);
         }
         Ok(())
     }
@@ -144,7 +144,7 @@ mod tests {
     fn a_subtask_out_of_range_is_a_permanent_error() {
         let mut batch = Batch::default();
         batch.push(0u8, 0);
-        let router = CustomRouter::<u8, _>::new(|_: &u8, lanes: usize| lanes);
+        let router = CustomRouter::<u8, _>::new(|_: &u8, channels: usize| channels);
         assert!(router.route(&mut batch, 2, 128, &mut Vec::new()).unwrap_err().is::<Permanent>());
     }
 }

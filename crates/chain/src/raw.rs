@@ -2,29 +2,37 @@
 
 #![allow(unsafe_code)]
 
-use std::marker::PhantomData;
 use std::{mem, ptr};
 
-/// Moves the items out of a `Vec` one by one, and leaves it empty with its memory.
+/// Moves the items out of a `Vec` one by one, from the front. The rest stay in it.
 ///
 /// `Vec::drain` gives an `Option`. Where that hides in a byte of the item, the compiler moves each
 /// item in odd pieces, and the processor stalls on them. That was a third of a shuffle's time.
-pub(crate) struct Taker<'a, T> {
+pub struct Taker<'a, T> {
     items: *mut T,
     next: usize,
     len: usize,
-    vec: PhantomData<&'a mut Vec<T>>,
+    vec: &'a mut Vec<T>,
 }
 
 impl<'a, T> Taker<'a, T> {
+    /// Borrows the items until it is dropped.
     #[inline]
     pub fn new(vec: &'a mut Vec<T>) -> Self {
         let len = vec.len();
         // SAFETY: a length of zero is always valid. The items are this taker's from here on.
         unsafe { vec.set_len(0) };
-        Self { items: vec.as_mut_ptr(), next: 0, len, vec: PhantomData }
+        Self { items: vec.as_mut_ptr(), next: 0, len, vec }
     }
 
+    /// How many have been taken.
+    #[inline(always)]
+    pub fn taken(&self) -> usize {
+        self.next
+    }
+
+    /// The next item.
+    ///
     /// # Panics
     /// If all have been taken.
     #[inline(always)]
@@ -52,10 +60,14 @@ impl<'a, T> Taker<'a, T> {
 impl<T> Drop for Taker<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: exactly the items in `next..len` are still initialised, and nobody else owns them.
-        unsafe {
-            ptr::slice_from_raw_parts_mut(self.items.add(self.next), self.len - self.next)
-                .drop_in_place();
+        let left = self.len - self.next;
+        if left > 0 {
+            // SAFETY: exactly the items in `next..len` are still initialised, and nobody else owns
+            // them. They are moved to the front before the length counts them.
+            unsafe {
+                ptr::copy(self.items.add(self.next), self.items, left);
+                self.vec.set_len(left);
+            }
         }
     }
 }
@@ -65,7 +77,7 @@ impl<T> Drop for Taker<'_, T> {
 /// Items that need no drop are all moved, kept or not, which costs less than a branch that cannot
 /// be predicted. If the function panics, those are lost.
 #[inline(always)]
-pub(crate) fn retain<T>(vec: &mut Vec<T>, mut keep: impl FnMut(&T, usize, usize) -> bool) {
+pub fn retain<T>(vec: &mut Vec<T>, mut keep: impl FnMut(&T, usize, usize) -> bool) {
     let (len, mut from, mut to) = (vec.len(), 0, 0);
     if mem::needs_drop::<T>() {
         return vec.retain(|item| {
@@ -91,7 +103,7 @@ pub(crate) fn retain<T>(vec: &mut Vec<T>, mut keep: impl FnMut(&T, usize, usize)
 
 /// Asks the processor to start loading a value that will be needed shortly.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
+pub fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     for offset in [0, size_of::<T>().saturating_sub(1).min(127)] {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
@@ -112,7 +124,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_taker_drops_what_is_left_exactly_once() {
+    fn a_taker_leaves_what_was_not_taken_exactly_once() {
         let counted = Rc::new(());
         for taken in 0..=4 {
             let mut vec: Vec<_> = (0..3).map(|n| (n, counted.clone())).collect();
@@ -121,8 +133,8 @@ mod tests {
                 (0..taken).for_each(|n| assert_eq!(taker.take().0, n));
             }));
             assert_eq!(outcome.is_err(), taken == 4);
-            assert!(vec.is_empty() && vec.capacity() >= 3);
-            assert_eq!(Rc::strong_count(&counted), 1);
+            assert!(vec.iter().map(|(n, _)| *n).eq(taken..3) && vec.capacity() >= 3);
+            assert_eq!(Rc::strong_count(&counted), 1 + vec.len());
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
+use crate::memory::Budget;
 use crate::meter::{Counter, Gauge, Histogram, OperatorMeter};
 
 /// One of the parallel copies of an operator, as its function, reader or writer sees it.
@@ -27,8 +28,15 @@ pub struct Subtask {
     pub checkpointing: bool,
     /// Whether snapshots still hold its state after its input has ended. On Flink they do not.
     pub outlives_its_input: bool,
-    pub(crate) meter: Arc<OperatorMeter>,
-    pub(crate) cancelled: Arc<AtomicBool>,
+    /// Where the operator reports.
+    #[doc(hidden)]
+    pub meter: Arc<OperatorMeter>,
+    /// What [`is_cancelled`](Self::is_cancelled) reads.
+    #[doc(hidden)]
+    pub cancelled: Arc<AtomicBool>,
+    /// The job's, for readers and writers to count their buffers in.
+    #[doc(hidden)]
+    pub budget: Budget,
     /// How a host hears [`request_checkpoint`](Self::request_checkpoint).
     #[doc(hidden)]
     pub checkpoint_waker: Waker,
@@ -47,12 +55,14 @@ impl Subtask {
             outlives_its_input: false,
             meter: Arc::default(),
             cancelled: Arc::default(),
+            budget: Budget::new(usize::MAX),
             checkpoint_waker: Waker::noop().clone(),
         }
     }
 
     /// Whether the job is being cancelled or restarted. A call that waits or retries should look
     /// now and then, and return: any error will do.
+    #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Relaxed)
     }

@@ -41,7 +41,7 @@ use std::cmp::Ordering;
 use std::ops::AddAssign;
 use std::time::Duration;
 
-pub use chainring_chain::operators::window::Aggregate;
+pub use chainring_operators::window::Aggregate;
 
 use crate::{Data, Permanent};
 

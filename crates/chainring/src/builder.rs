@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use chainring_chain::source::EnumeratorFactory;
-use chainring_chain::time::Watermarks;
 use chainring_chain::{
-    Batch, BoxBatch, Data, EdgeSpec, Factory, Fallible, OnError, Operator, OperatorSpec, Router,
-    Setup,
+    Batch, BoxBatch, Data, EdgeSpec, Factory, Fallible, Instance, OnError, Operator, OperatorSpec,
+    Router, Setup,
 };
 use chainring_local::Program;
 use chainring_monitor::facts::OperatorTraits;
+use chainring_operators::time::Watermarks;
 use chainring_plan::{self as plan, Edge, Origin, Partitioning, Role, Settings, Site, Stated};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -68,7 +68,11 @@ impl Node {
         kind: &'static str,
         open: impl Fn(Setup) -> Fallible<O> + Send + Sync + 'static,
     ) -> Self {
-        Self::of_factory(kind, Arc::new(move |setup| Ok(Box::new(open(setup)?)))).of_type::<O>()
+        Self::of_factory(
+            kind,
+            Arc::new(move |setup| Ok(Instance::Operator(Box::new(open(setup)?)))),
+        )
+        .of_type::<O>()
     }
 
     #[track_caller]
@@ -83,7 +87,7 @@ impl Node {
                 replays: true,
                 in_process: false,
                 waits_for_watermarks: false,
-                watermarks: None,
+                max_ahead: None,
                 on_error: OnError::Fail,
             },
             traits: OperatorTraits::default(),
@@ -127,7 +131,7 @@ impl Node {
     }
 
     pub fn making_watermarks(mut self, watermarks: Option<Watermarks>) -> Self {
-        self.spec.watermarks = watermarks;
+        self.spec.max_ahead = watermarks.map(|it| it.max_ahead_millis());
         self.using_event_time(watermarks.is_some())
     }
 

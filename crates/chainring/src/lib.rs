@@ -40,13 +40,11 @@ pub mod testing;
 pub mod time;
 pub mod window;
 
-pub use chainring_chain::operators::keyed::{KeyedContext, KeyedProcess, Timer};
-pub use chainring_chain::operators::{Checkpointed, Process};
 pub use chainring_chain::state::{ListState, MapState, ValueState};
-pub use chainring_chain::{
-    BoxError, Context, Data, Either, Fallible, Key, Permanent, Rejected, SideOutput, Subtask,
-};
+pub use chainring_chain::{BoxError, Data, Either, Fallible, Key, Permanent, Rejected, Subtask};
 pub use chainring_local::Outcome;
+pub use chainring_operators::keyed::{KeyedContext, KeyedProcess, Timer};
+pub use chainring_operators::{Checkpointed, Context, Process, SideOutput};
 pub use env::Env;
 pub use error::{Error, Result};
 pub use job::{Control, EdgeReport, Job, OperatorReport, Report};
@@ -132,7 +130,7 @@ pub mod io {
 /// }
 /// ```
 pub mod source {
-    pub use chainring_chain::source::{
+    pub use chainring_operators::source::{
         Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId,
     };
 
@@ -172,7 +170,7 @@ pub mod source {
 /// }
 /// ```
 pub mod sink {
-    pub use chainring_chain::sink::{OutputClosed, PartitionKey, Prepared, Sink, SinkWriter};
+    pub use chainring_operators::sink::{OutputClosed, PartitionKey, Prepared, Sink, SinkWriter};
 }
 
 /// A job's own metrics, which a [`Subtask`] hands out.

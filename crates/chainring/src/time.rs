@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use chainring_chain::millis_of;
-use chainring_chain::time::EventTime;
-pub use chainring_chain::time::Watermarks;
 pub use chainring_connectors::{ParseTimestampError, Timestamp};
+use chainring_operators::time::EventTime;
+pub use chainring_operators::time::Watermarks;
 pub use chainring_plan::{ParseDurationError, parse_duration};
 
 /// So many milliseconds.

@@ -35,6 +35,11 @@ impl Marks {
             || changes(pairs, |marks| &marks.loose).any(has_cycle)
     }
 
+    /// Whether both have the same firm mark of this name.
+    pub(crate) fn agree(&self, other: &Self, name: &str) -> bool {
+        self.firm.get(name) == other.firm.get(name)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }

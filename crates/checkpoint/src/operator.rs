@@ -28,6 +28,15 @@ pub struct Operator {
     pub marks: Marks,
 }
 
+/// The kind of state of an operator that has none but its records in flight.
+pub(crate) const IN_FLIGHT: &str = "in_flight";
+
+impl Operator {
+    pub(crate) fn stored_kind(&self) -> &str {
+        self.state_kind.as_deref().unwrap_or(IN_FLIGHT)
+    }
+}
+
 /// Where an operator's id comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

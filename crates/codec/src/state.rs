@@ -27,6 +27,9 @@ pub struct SubtaskState {
     pub items: Vec<Vec<u8>>,
     /// An encoded value that is the same in every subtask.
     pub broadcast: Option<Vec<u8>>,
+    /// The batches that the operator had not processed or not passed on. A restore gives each
+    /// subtask those of all, to pick its own from.
+    pub in_flight: Arc<[Vec<u8>]>,
     /// Set by a restore when the operator's parallelism differs from the stored one.
     pub rescaled: bool,
     /// Set by a restore: the fields whose stored values the user is willing to lose.
@@ -44,6 +47,8 @@ pub struct Originals {
     pub items: Vec<Original>,
     /// A value that is the same in every subtask.
     pub broadcast: Option<Original>,
+    /// The batches in flight of whole subtasks, of which a reader takes its own.
+    pub in_flight: Vec<Original>,
 }
 
 /// A shared value of any type. It equals only its own clones.

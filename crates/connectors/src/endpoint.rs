@@ -6,8 +6,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chainring_chain::source::{Discovery, Found};
 use chainring_chain::{Fallible, Subtask};
+use chainring_operators::source::{Discovery, Found};
 
 use crate::message::lasting;
 use crate::read::{self, Decoder, FileReader, FileSplit, ReadOptions, SeenFiles, Shared};
@@ -128,7 +128,7 @@ macro_rules! endpoint {
             use std::path::Path;
             use std::time::Duration;
 
-            use chainring_chain::source::{Discovery, Found, Source};
+            use chainring_operators::source::{Discovery, Found, Source};
             use $crate::Rate;
             use $crate::endpoint::Location;
             use $crate::read::{FileReader, FileSplit, SeenFiles};

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use chainring_chain::source::{
+use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::source::{
     Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId,
 };
-use chainring_chain::{Data, Fallible, Subtask};
 use serde::{Deserialize, Serialize};
 
 use crate::rate::{self, Pacer};

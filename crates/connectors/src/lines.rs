@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use chainring_chain::sink::Sink;
 use chainring_chain::{Fallible, Subtask};
+use chainring_operators::sink::Sink;
 
 use crate::encoding::{NOT_UTF8, Recoder, encoding_option};
 use crate::endpoint::{Endpoint, cut_options, endpoint};

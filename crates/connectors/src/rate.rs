@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chainring_chain::Fallible;
-use chainring_chain::source::Poll;
+use chainring_operators::source::Poll;
 use parking_lot::{Mutex, MutexGuard};
 
 /// How much lost time is made up for: enough for a late wake-up, too little for a burst.

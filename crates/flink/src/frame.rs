@@ -27,6 +27,8 @@ kinds! {
     Block,
     /// The state of operator `subject` that all its subtasks share. Also a reply.
     Shared,
+    /// A batch that operator `subject` had in flight, from a savepoint of the embedded host.
+    InFlight,
     /// Input. As a reply, output for lane `number` of edge `subject`.
     Batch,
     /// The input edge `number` has ended.

@@ -50,6 +50,7 @@ pub(crate) fn package(
     let parallelism = if state.rescaled { 0 } else { operator.parallelism };
     // The client has matched it to this very job.
     write_unkeyed(operator, parallelism, Peers::default(), state, to)?;
+    state.in_flight.iter().try_for_each(|it| Kind::InFlight.write(to, operator.index, 0, it))?;
     for block in &state.keyed {
         Kind::Block.write(to, operator.index, block.group.into(), &block_body(block))?;
     }

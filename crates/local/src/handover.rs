@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use chainring_checkpoint::{OperatorState, Originals, deal_originals};
 use chainring_plan::Plan;
 
-use crate::subtask::Acknowledgement;
+use crate::deployment::SubtaskId;
+use chainring_chain::Acknowledgement;
 
 /// What each subtask of each operator held at a re-plan's barrier.
 #[derive(Default)]
@@ -14,12 +15,17 @@ pub(crate) struct Handover(BTreeMap<usize, Vec<Originals>>);
 impl Handover {
     /// Takes the values in one subtask's part. Unless a restart may need the part, it loses what
     /// they make redundant.
-    pub fn take(&mut self, plan: &Plan, part: &mut Acknowledgement, serves_restarts: bool) {
-        let operators = &plan.tasks[part.subtask.task].operators;
+    pub fn take(
+        &mut self,
+        plan: &Plan,
+        id: SubtaskId,
+        part: &mut Acknowledgement,
+        serves_restarts: bool,
+    ) {
+        let operators = &plan.tasks[id.task].operators;
         for (operator, snapshot) in operators.iter().zip(&mut part.snapshots) {
             let vacant = || vec![Originals::default(); plan.operator(*operator).parallelism];
-            self.0.entry(*operator).or_insert_with(vacant)[part.subtask.index] =
-                snapshot.originals();
+            self.0.entry(*operator).or_insert_with(vacant)[id.index] = snapshot.originals();
             if !serves_restarts {
                 snapshot.rely_on_originals();
             }

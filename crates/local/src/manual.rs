@@ -5,20 +5,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use chainring_chain::source::{Enumerator, Standing};
+use chainring_chain::source::{Enumerator, ReaderStatus, SourceMail};
 use chainring_chain::state::Encoded;
-use chainring_chain::{Barrier, Failure, Halt, Host, Pace, millis_of};
+use chainring_chain::{Barrier, Failure, Halt, Host, Mail, Pace, Step, millis_of};
 use chainring_checkpoint::{Header, Kind, MemoryStorage, OperatorState, Storage};
 use chainring_plan::Plan;
 use crossbeam_channel::Receiver;
 
 use crate::deployment::{Deployment, SubtaskId, assign};
-use crate::exchange::Mail;
 use crate::program::{failure_of, stored_operators};
 use crate::store::{Checks, write_enumerator, write_part};
-use crate::subtask::{Event, Runner, Step};
+use crate::subtask::{Event, Runner};
 use crate::supervisor::{Definitions, replanned};
 use crate::{Error, Program, Totals, recovery};
 
@@ -113,15 +112,15 @@ impl Manual {
                 Checks::ALL,
             )?;
         }
-        let triggered = Instant::now();
+        let triggered = self.clock.get();
         run.deployment.post_to_sources(&Mail::Trigger(Barrier { id, last: true }));
         run.settle(self.clock.get())?;
         for event in run.events.try_iter() {
-            if let Event::Acknowledged(part) = event {
+            if let Event::Acknowledged(id, part) = event {
                 write_part(
                     &mut pending,
                     &plan,
-                    part,
+                    (id, part),
                     Checks::ALL,
                     triggered,
                     &AtomicBool::new(false),
@@ -140,7 +139,7 @@ impl Manual {
     /// Ends the input after what is in it now, and closes the operators.
     pub fn finish(&mut self) -> Result<(), Error> {
         self.settle()?;
-        self.run.deployment.post_to_sources(&Mail::Drain);
+        self.run.deployment.post_to_sources(&Mail::Source(SourceMail::Drain));
         self.settle()?;
         self.run.close()
     }
@@ -155,7 +154,7 @@ impl Run {
         mut restored: Vec<OperatorState>,
     ) -> Result<Self, Error> {
         // No other thread would make room in a full channel.
-        let deployment = Arc::new(Deployment::new(plan.clone(), job_id, false, usize::MAX));
+        let deployment = Arc::new(Deployment::new(plan.clone(), job_id, false, false));
         let (reporter, events) = crossbeam_channel::unbounded();
         let mut run = Self { deployment, runners: Vec::new(), sources: Vec::new(), events };
         for assignment in assign(&run.deployment, &program.blueprint, &mut restored, false) {
@@ -207,9 +206,15 @@ impl Run {
         let mut was_quiet = false;
         loop {
             let (mut quiet, mut wait) = (true, next_look);
+            let probe = self.deployment.requested_probe();
             // Producers come first, so a round carries a record as far as it goes.
-            for runner in &mut self.runners {
+            for (runner, id) in self.runners.iter_mut().zip(self.deployment.subtasks()) {
                 match runner.step().map_err(error_of)? {
+                    // An async call takes real time, and the input behind it is part of this step.
+                    Step::Blocked => {
+                        self.deployment.inbox(id).wait_for_waker();
+                        quiet = false;
+                    }
                     Step::Busy => quiet = false,
                     Step::Idle(timeout) => wait = wait.into_iter().chain(timeout).min(),
                     Step::Held | Step::Done => {}
@@ -217,6 +222,7 @@ impl Run {
             }
             // Subtasks mail each other, and a source that answers reports no work.
             quiet &= !self.deployment.subtasks().any(|id| self.deployment.inbox(id).has_mail());
+            quiet &= probe == self.deployment.requested_probe();
             // A subtask that takes its last barrier reports no work, though more may follow from it.
             if quiet && was_quiet {
                 return Ok(wait);
@@ -268,15 +274,11 @@ impl Host for ManualHost {
         self.deployment.inbox(self.id).wait_for_waker();
     }
 
-    fn cancelled(&self) -> bool {
-        false
-    }
-
     fn request_probe(&self) -> u64 {
         self.deployment.request_probe()
     }
 
-    fn tell_siblings(&self, standing: Standing) {
-        self.deployment.tell_siblings(self.id, standing);
+    fn tell_siblings(&self, status: ReaderStatus) {
+        self.deployment.tell_siblings(self.id, status);
     }
 }

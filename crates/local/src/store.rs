@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chainring_chain::Fallible;
 use chainring_chain::state::{CHECKED_BYTES, Encoded, Snapshot as OperatorSnapshot, Unfit};
@@ -11,8 +11,9 @@ use chainring_monitor::facts::{OperatorCheckpoint, SubtaskCheckpoint};
 use chainring_plan::{Plan, PlannedOperator, Role};
 
 use crate::Error;
+use crate::deployment::SubtaskId;
 use crate::handover::Handover;
-use crate::subtask::Acknowledgement;
+use chainring_chain::Acknowledgement;
 
 /// A snapshot that is complete.
 #[derive(Default)]
@@ -68,12 +69,12 @@ pub(crate) fn write_enumerator(
 pub(crate) fn write_part(
     pending: &mut Pending,
     plan: &Plan,
-    part: Acknowledgement,
+    (id, part): (SubtaskId, Acknowledgement),
     checks: Checks,
-    triggered: Instant,
+    triggered: Duration,
     abandoned: &AtomicBool,
 ) -> Result<SubtaskCheckpoint, Error> {
-    let (task, subtask) = (&plan.tasks[part.subtask.task], part.subtask.index);
+    let (task, subtask) = (&plan.tasks[id.task], id.index);
     let mut operators = Vec::new();
     for (operator, snapshot) in task.operators.iter().zip(part.snapshots) {
         let (operator, started) = (plan.operator(*operator), Instant::now());
@@ -95,7 +96,7 @@ pub(crate) fn write_part(
     Ok(SubtaskCheckpoint {
         task: task.name.clone(),
         subtask,
-        start_delay_nanos: (part.first_barrier - triggered).as_nanos() as u64,
+        start_delay_nanos: part.first_barrier.saturating_sub(triggered).as_nanos() as u64,
         alignment_nanos: (part.last_barrier - part.first_barrier).as_nanos() as u64,
         operators,
     })
@@ -120,6 +121,10 @@ fn write_state(
     for item in &snapshot.items {
         bytes += item.len();
         pending.write_item(operator, subtask, item)?;
+    }
+    for batch in &snapshot.in_flight {
+        bytes += batch.len();
+        pending.write_in_flight(operator, subtask, batch)?;
     }
     if let Some(value) = &snapshot.broadcast {
         bytes += value.len();

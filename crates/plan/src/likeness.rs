@@ -20,8 +20,15 @@ struct Neighbours<'a> {
 }
 
 impl Plan {
-    /// Empty unless the operator is known by its position.
+    /// Empty if the user has given the operator its id.
     pub fn likeness(&self, operator: &PlannedOperator) -> Likeness {
+        if operator.id.form == IdForm::Stateless {
+            let is_peer =
+                |it: &&PlannedOperator| it.id.form == IdForm::Stateless && it.kind == operator.kind;
+            let peers = self.operators().filter(is_peer).count().to_string();
+            let firm = vec![("types", operator.rust_type.to_owned()), ("peers", peers)];
+            return Likeness { firm, loose: Vec::new() };
+        }
         if operator.id.form != IdForm::Position {
             return Likeness::default();
         }

@@ -1,26 +1,35 @@
-//! Builds a chain from the list of operators that its host gives.
+//! Builds a chain from a plan, and from what only its host knows.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use chainring_codec::SubtaskState;
+use chainring_codec::{SubtaskState, groups_of};
+use chainring_plan::Plan;
 
+use super::environment::Environment;
+use super::in_flight::Stored;
 use super::inlet::Inlet;
-use super::member::{Identity, Link, Member, Shared, Target};
+use super::member::{Identity, Member};
 use super::outlet::Outlet;
-use super::{Chain, Outcome};
-use crate::halt::catch_panic;
+use super::output::{Link, Output, Target};
+use super::queue::Queue;
+use super::{Chain, Outcome, Stage};
 use crate::meter::{EdgeMeter, OperatorMeter, Stopwatch};
-use crate::ports::Sides;
-use crate::time::{Lineage, Origin, Seat, Valve};
-use crate::{Blueprint, BoxBatch, Host, NO_TIME, Pace, Partitioning, Setup, Subtask, Writer};
+use crate::partition::Partitioning;
+use crate::state::Restored;
+use crate::time::{AlignmentHandle, Lineage, Valve};
+use crate::{
+    Blueprint, BoxBatch, Host, NO_TIME, Origin, Pace, Setup, Subtask, Writer, catch_panic,
+};
 
-/// Which part of a job a chain runs, and how it is wired. The chain knows no more of the plan.
+/// Which part of a job a chain runs, and how it is wired.
 pub struct Placement {
+    /// The job's.
+    pub plan: Arc<Plan>,
+    /// Which copy of its operators it has. Each gets this with its own name, job and meter.
+    pub subtask: Subtask,
     /// The head first, then in declaration order.
     pub members: Vec<MemberPlacement>,
     /// For each input channel, the edge that it belongs to.
@@ -28,70 +37,65 @@ pub struct Placement {
     /// How batches are sized.
     pub pace: Pace,
     /// Where a source at the head compares its progress with others.
-    pub seat: Option<Seat>,
-    /// Set when [`Host::cancelled`] is, for users' code to see.
-    pub cancelled: Arc<AtomicBool>,
+    pub alignment: Option<AlignmentHandle>,
     /// Whether the watermarks in the restored state are dropped.
     pub resets_watermarks: bool,
 }
 
 /// One operator of a chain.
 pub struct MemberPlacement {
-    /// Its index in the blueprint.
+    /// Its index in the graph.
     pub operator: usize,
-    /// Which copy it is.
-    pub subtask: Subtask,
-    /// How many key groups its state has, over all copies.
-    pub key_groups: u32,
+    /// See [`Subtask::job`].
+    pub job: String,
     /// This copy's share of the state to restore.
     pub state: Option<SubtaskState>,
-    /// Where its records and watermarks come from.
-    pub lineage: Lineage,
     /// Where it reports.
     pub meter: Arc<OperatorMeter>,
-    /// Every edge out of it: its index in the blueprint, its meter, and its exit unless chained.
-    pub edges: Vec<(usize, Arc<EdgeMeter>, Option<Exit>)>,
-}
-
-/// An edge that leaves the chain.
-pub struct Exit {
-    /// How it spreads records.
-    pub partitioning: Partitioning,
-    /// Where it sends them.
-    pub writer: Box<dyn Writer>,
+    /// For each edge out of it, in the plan's order: its meter, and its writer unless it is chained.
+    pub edges: Vec<(Arc<EdgeMeter>, Option<Box<dyn Writer>>)>,
 }
 
 impl Chain {
     /// Restores and opens the operators, tail first, so that each has somewhere to emit to.
-    pub fn open(blueprint: &Blueprint, placement: Placement, host: Rc<dyn Host>) -> Outcome<Self> {
-        let Placement { members, channels, pace, seat, cancelled, resets_watermarks } = placement;
-        let mut builder = Builder {
-            blueprint,
-            positions: (0..).zip(&members).map(|(at, member)| (member.operator, at)).collect(),
-            host: host.clone(),
-            pace,
-            seat,
-            cancelled,
-            resets_watermarks,
-            chain_watermark: Rc::new(Cell::new(NO_TIME)),
+    pub fn open(
+        blueprint: &Blueprint,
+        mut placement: Placement,
+        host: Rc<dyn Host>,
+    ) -> Outcome<Self> {
+        let members = std::mem::take(&mut placement.members);
+        let Placement { plan, subtask, channels, pace, .. } = &placement;
+        let is_pointwise = |edge: &usize| {
+            plan.producers(*edge, 0).len() < plan.operator(plan.edges[*edge].from).parallelism
         };
-        let pointwise_edges = &members[0].lineage.pointwise_edges;
-        let valve = Valve::new(channels.iter().map(|edge| pointwise_edges.contains(edge)));
-        let watch = Stopwatch::new(host.clone());
+        let valve = Valve::new(channels.iter().map(is_pointwise));
         let mut chain = Self {
-            inlet: Inlet::new(channels.iter().map(|edge| &blueprint.edges[*edge]), valve, pace),
+            plan: plan.clone(),
+            inlet: Inlet::new(channels.iter().map(|edge| &blueprint.edges[*edge]), valve, *pace),
             members: Vec::with_capacity(members.len()),
-            shared: Shared {
-                host,
-                watch,
+            env: Environment {
+                host: host.clone(),
+                cancelled: subtask.cancelled.clone(),
+                budget: subtask.budget.clone(),
+                watch: Stopwatch::new(host.clone()),
                 running: 0,
                 origin: Instant::now(),
                 handed_on: Duration::ZERO,
+                settled_barrier: 0,
+                first_stage: Stage::FIRST,
+                waits: 0,
             },
-            finished: false,
+            finished: None,
         };
-        let opened = members.into_iter().rev().try_for_each(|placement| {
-            builder.member(placement).map(|member| chain.members.push(member))
+        let operators = members.iter().map(|member| member.operator).collect();
+        let chain_watermark = Rc::new(Cell::new(NO_TIME));
+        let mut builder = Builder { blueprint, placement, operators, host, chain_watermark };
+        let opened = members.into_iter().rev().try_for_each(|member| {
+            let (member, stored) = builder.member(member)?;
+            chain.members.push(member);
+            let member = chain.members.last_mut().expect("it was just added");
+            let restored = catch_panic(|| stored.restore(member, &chain.plan, blueprint));
+            restored.flatten().map_err(|cause| member.identity.blame(cause.into()))
         });
         chain.members.reverse();
         match opened {
@@ -107,63 +111,82 @@ impl Chain {
 
 struct Builder<'a> {
     blueprint: &'a Blueprint,
-    /// Each operator's place in the chain.
-    positions: HashMap<usize, usize>,
+    placement: Placement,
+    /// The index in the graph of each member, which rises along the chain.
+    operators: Vec<usize>,
     host: Rc<dyn Host>,
-    pace: Pace,
-    seat: Option<Seat>,
-    cancelled: Arc<AtomicBool>,
-    resets_watermarks: bool,
     chain_watermark: Rc<Cell<i64>>,
 }
 
 impl Builder<'_> {
-    fn member(&mut self, placement: MemberPlacement) -> Outcome<Member> {
-        let MemberPlacement { operator, mut subtask, key_groups, state, lineage, meter, edges } =
-            placement;
-        let spec = &self.blueprint.operators[operator];
-        let position = self.positions[&operator];
-        (subtask.meter, subtask.cancelled) = (meter.clone(), self.cancelled.clone());
+    fn position_of(&self, operator: usize) -> usize {
+        self.operators.binary_search(&operator).expect("a chained edge stays inside its chain")
+    }
 
-        let mut sides = Vec::new();
-        let links = edges.into_iter().map(|(edge, meter, exit)| {
-            let edge = &self.blueprint.edges[edge];
-            let port = edge.side.map_or(0, |name| side_port(&mut sides, name, edge.new_batch));
-            let target = match exit {
-                Some(exit) => Target::Outlet(Box::new(Outlet::new(edge, exit, subtask.index))),
-                None => Target::Member { distance: self.positions[&edge.to] - position },
-            };
-            Link { port, meter, target, spare: (edge.new_batch)() }
-        });
-        let links = links.collect();
-
-        let identity = Identity { position, location: spec.location, subtask: subtask.clone() };
-        let setup = Setup {
-            origin: Origin::new(operator, subtask.index),
-            lineage,
-            resets_watermarks: self.resets_watermarks,
-            subtask,
-            state,
-            key_groups,
-            sides: Sides {
-                outputs: sides,
-                on_error: spec.on_error,
-                meter: meter.clone(),
-                batch_size: self.pace.max(),
-            },
-            host: self.host.clone(),
-            pace: self.pace,
-            seat: self.seat.take_if(|_| position == 0),
-            chain_watermark: self.chain_watermark.clone(),
+    /// The opened operator, and the records that were in flight in it.
+    fn member(&mut self, placement: MemberPlacement) -> Outcome<(Member, Stored)> {
+        let MemberPlacement { operator, job, mut state, meter, edges } = placement;
+        let (plan, blueprint, pace) = (&*self.placement.plan, self.blueprint, self.placement.pace);
+        let (planned, spec) = (plan.operator(operator), &blueprint.operators[operator]);
+        let subtask = Subtask {
+            operator: planned.name.clone(),
+            job,
+            meter,
+            ..self.placement.subtask.clone()
         };
-        match catch_panic(|| (spec.factory)(setup)).flatten() {
-            Ok(operator) => Ok(Member::new(operator, identity, links, meter, self.pace)),
-            Err(cause) => Err(identity.blame(cause.into())),
-        }
+        let (position, index) = (self.position_of(operator), subtask.index);
+
+        let mut side_outputs = Vec::new();
+        let links = planned.outputs.iter().zip(edges).map(|(edge, (meter, writer))| {
+            let (partitioning, edge) = (Partitioning::of(plan, *edge), &blueprint.edges[*edge]);
+            let port = edge.side.map_or(0, |name| port(&mut side_outputs, name, edge.new_batch));
+            let target = match writer {
+                Some(it) => Target::Outlet(Box::new(Outlet::new(edge, partitioning, it, index))),
+                None => Target::Member { distance: self.position_of(edge.to) - position },
+            };
+            Link { port, side: edge.side, meter, target, spare: (edge.new_batch)() }
+        });
+        let output = Output::new(links.collect(), pace);
+        let mut inputs: Vec<_> =
+            planned.inputs.iter().map(|edge| &blueprint.edges[*edge]).collect();
+        inputs.dedup_by_key(|edge| edge.input);
+
+        let mut stored = Stored::take(&mut state);
+        let key_groups = planned.key_groups as u32;
+        let owned_groups = groups_of(index as u32, key_groups, subtask.parallelism as u32);
+        let setup = Setup {
+            subtask: subtask.clone(),
+            restored: Restored { state, operator: planned.name.clone(), key_groups, owned_groups },
+            side_outputs,
+            on_error: spec.on_error,
+            host: self.host.clone(),
+            pace,
+            alignment: self.placement.alignment.take_if(|_| position == 0),
+            chain_watermark: self.chain_watermark.clone(),
+            origin: Origin::new(operator, index),
+            lineage: Lineage::of(plan, operator, |it| blueprint.operators[it].max_ahead),
+            resets_watermarks: self.placement.resets_watermarks,
+        };
+        stored.watermark_limit = setup.watermark_limit();
+        let identity = Identity { position, operator, location: spec.location, subtask };
+        let instance = catch_panic(|| (spec.factory)(setup)).flatten();
+        let member = Member {
+            instance: instance.map_err(|cause| identity.blame(cause.into()))?,
+            identity,
+            output,
+            backlog: Queue::default(),
+            new_input: inputs.iter().map(|edge| edge.new_batch).collect(),
+            restored_watermark: NO_TIME,
+            wants_ticks: true,
+            pace,
+            is_unflushed: false,
+        };
+        Ok((member, stored))
     }
 }
 
-fn side_port(
+/// The port of the side output `name`, which is added if it is new.
+fn port(
     sides: &mut Vec<(&'static str, BoxBatch)>,
     name: &'static str,
     new_batch: fn() -> BoxBatch,

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::member::{self, Member, Shared};
-use crate::halt::Result;
+use super::environment::Environment;
+use super::member::{self, Member};
 use crate::time::Valve;
-use crate::{AnyBatch, BoxBatch, END_OF_TIME, EdgeSpec, Pace, Signal};
+use crate::{AnyBatch, BoxBatch, END_OF_TIME, EdgeSpec, Pace, Result, Signal};
 
 pub(super) struct Inlet {
     /// For each channel, which input of the head it feeds.
@@ -47,24 +47,27 @@ impl Inlet {
         batch: &mut dyn AnyBatch,
         origin: Instant,
         members: &mut [Member],
-        shared: &mut Shared,
+        env: &mut Environment,
     ) -> Result {
         let input = self.inputs[channel];
         batch.rewrite_signals(|signal| {
-            self.valve.update(channel, signal, &|| shared.host.request_probe())
+            self.valve.update(channel, signal, &|| env.host.request_probe())
         });
+        if batch.records() > 0 {
+            self.pace.observe_bytes(batch.bytes_of(0));
+        }
         let large = batch.len() * 2 >= self.pace.size();
         if self.gathering.is_some_and(|(gathering, _)| large || gathering != input) {
-            self.release(members, shared)?;
+            self.release(members, env)?;
         }
         if large {
-            return deliver(&mut self.pace, input, batch, origin, members, shared);
+            return deliver(&mut self.pace, input, batch, origin, members, env);
         }
         self.gathering.get_or_insert((input, origin));
         let gathered = self.gathered[input].as_deref_mut().expect("the input has this channel");
         // A swap would send the large buffer upstream, until every channel had many like it.
         batch.append_to(gathered);
-        if gathered.len() >= self.pace.size() { self.release(members, shared) } else { Ok(()) }
+        if gathered.len() >= self.pace.size() { self.release(members, env) } else { Ok(()) }
     }
 
     /// Ends a channel, and says whether it was the last.
@@ -72,22 +75,22 @@ impl Inlet {
         &mut self,
         channel: usize,
         members: &mut [Member],
-        shared: &mut Shared,
+        env: &mut Environment,
     ) -> Result<bool> {
         let gathered = self.gathered[self.inputs[channel]].as_ref();
         let mut last = gathered.expect("the input has this channel").new_empty();
         last.signal(Signal::exact_watermark(END_OF_TIME));
-        self.receive(channel, &mut *last, shared.watch.now(), members, shared)?;
-        self.release(members, shared)?;
+        self.receive(channel, &mut *last, env.watch.now(), members, env)?;
+        self.release(members, env)?;
         self.open_channels -= 1;
         Ok(self.open_channels == 0)
     }
 
     /// Delivers what has been gathered.
-    pub fn release(&mut self, members: &mut [Member], shared: &mut Shared) -> Result {
+    pub fn release(&mut self, members: &mut [Member], env: &mut Environment) -> Result {
         let Some((input, origin)) = self.gathering.take() else { return Ok(()) };
         let gathered = self.gathered[input].as_deref_mut().expect("it was gathered into");
-        deliver(&mut self.pace, input, gathered, origin, members, shared)
+        deliver(&mut self.pace, input, gathered, origin, members, env)
     }
 }
 
@@ -97,13 +100,16 @@ fn deliver(
     batch: &mut dyn AnyBatch,
     origin: Instant,
     members: &mut [Member],
-    shared: &mut Shared,
+    env: &mut Environment,
 ) -> Result {
     if !batch.is_empty() {
-        let (records, started, handed_on) = (batch.records(), shared.watch.now(), shared.handed_on);
-        shared.origin = origin;
-        member::deliver(members, shared, input, batch)?;
-        pace.observe(records, (shared.watch.now() - started).max(shared.handed_on - handed_on));
+        let (records, began, was_behind) = (batch.records(), env.clocks(), members[0].is_behind());
+        env.origin = origin;
+        member::offer(members, env, input, batch)?;
+        // Joining a backlog takes no time, and says nothing of what the records will cost.
+        if !was_behind {
+            pace.observe(records, env.cost_since(began));
+        }
     }
     Ok(())
 }

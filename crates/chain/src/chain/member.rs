@@ -1,62 +1,49 @@
-//! Moves batches from one operator of a chain to the next, and measures each as it does.
+//! One operator in its chain: it is given batches, measured, and kept track of while it is behind.
 //!
 //! Functions here take the members *from the one at hand onwards*. An operator only ever feeds
 //! later ones, so the slice splits into the caller and everything it can reach.
+//!
+//! A member is *behind* while it has a backlog of input or holds output. Its operator gets nothing
+//! newer until both are gone, held output first, so order is kept. Both stay within a batch or two
+//! unless a barrier is overdue.
 
 use std::panic::Location;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::outlet::Outlet;
-use crate::halt::Result;
-use crate::meter::{EdgeMeter, OperatorMeter, Stopwatch};
-use crate::{AnyBatch, BoxBatch, Downstream, Failure, Halt, Host, Operator, Pace, Signal, Subtask};
-
-/// What all members of a chain use.
-pub(super) struct Shared {
-    pub host: Rc<dyn Host>,
-    pub watch: Stopwatch,
-    /// The position of the member whose code is running. After a failure, that is the culprit.
-    pub running: usize,
-    /// When the records at hand left their source.
-    pub origin: Instant,
-    /// The time that other subtasks need for all that was sent to them. Batches are sized by it as
-    /// by time spent here, or each quick task before a slow one would queue more than the next.
-    pub handed_on: Duration,
-}
+use super::Stage;
+use super::environment::Environment;
+use super::output::{Emitter, Output};
+use super::queue::Queue;
+use crate::meter::OperatorMeter;
+use crate::{AnyBatch, Downstream, Failure, Flow, Halt, Instance, NO_TIME, Operator, Pace, Result};
+use crate::{BoxBatch, Subtask};
 
 pub(super) struct Member {
-    pub operator: Box<dyn Operator>,
+    pub instance: Instance,
     pub identity: Identity,
-    pub ticks: bool,
-    links: Vec<Link>,
-    meter: Arc<OperatorMeter>,
+    pub output: Output,
+    /// Input that the operator has not processed, by the index of the input.
+    pub backlog: Queue,
+    /// Makes an empty batch for each input.
+    pub new_input: Vec<fn() -> BoxBatch>,
+    /// The highest watermark in flight at a restore. The input may start further back.
+    pub restored_watermark: i64,
+    pub wants_ticks: bool,
     /// Sizes its input by its own time, so that a slow operator can be cancelled between pieces.
-    pace: Pace,
+    pub pace: Pace,
     /// Whether it has had input since it was last flushed.
-    unflushed: bool,
+    pub is_unflushed: bool,
 }
 
 pub(super) struct Identity {
+    /// Its index in the chain.
     pub position: usize,
+    /// Its index in the graph.
+    pub operator: usize,
     pub location: &'static Location<'static>,
     pub subtask: Subtask,
-}
-
-/// An edge out of a member.
-pub(super) struct Link {
-    pub port: usize,
-    pub meter: Arc<EdgeMeter>,
-    pub target: Target,
-    /// Takes the copy at a fork.
-    pub spare: BoxBatch,
-}
-
-pub(super) enum Target {
-    Member { distance: usize },
-    Outlet(Box<Outlet>),
 }
 
 impl Identity {
@@ -68,160 +55,158 @@ impl Identity {
             cause,
         })
     }
+
+    pub fn meter(&self) -> &Arc<OperatorMeter> {
+        &self.subtask.meter
+    }
+
+    pub fn is_input_paused(&self, env: &Environment) -> bool {
+        Stage::input_of(self.operator) < env.first_stage
+    }
+
+    pub fn is_output_paused(&self, env: &Environment) -> bool {
+        Stage::output_of(self.operator) < env.first_stage
+    }
 }
 
 impl Member {
-    pub fn new(
-        operator: Box<dyn Operator>,
-        identity: Identity,
-        links: Vec<Link>,
-        meter: Arc<OperatorMeter>,
-        pace: Pace,
-    ) -> Self {
-        Self { operator, identity, ticks: true, links, meter, pace, unflushed: false }
+    pub fn is_behind(&self) -> bool {
+        !self.backlog.is_empty() || !self.output.held.is_empty()
+    }
+
+    /// Whether it is behind, and may do something about that.
+    pub fn can_catch_up(&self, env: &Environment) -> bool {
+        !self.output.held.is_empty() && !self.identity.is_output_paused(env)
+            || !self.backlog.is_empty() && !self.identity.is_input_paused(env)
+    }
+
+    fn count_input(&mut self, batch: &mut dyn AnyBatch) {
+        let meter = self.identity.meter();
+        meter.records_in.add(batch.records() as u64);
+        if self.restored_watermark != NO_TIME {
+            let is_news = |time| time > self.restored_watermark;
+            batch.signals().retain(|placed| placed.signal.watermark().is_none_or(is_news));
+        }
+        let highest = batch.signals().iter().rev().find_map(|placed| placed.signal.watermark());
+        highest.inspect(|time| meter.watermark_in.raise(*time));
     }
 }
 
 /// Calls the first member, on its own time.
 pub(super) fn call<R>(
     members: &mut [Member],
-    shared: &mut Shared,
-    call: impl FnOnce(&mut dyn Operator, &mut dyn Downstream) -> Result<R>,
+    env: &mut Environment,
+    call: impl FnOnce(&mut Instance, &mut dyn Downstream) -> Result<R>,
 ) -> Result<R> {
     let (member, later) = members.split_first_mut().expect("a link stays inside its chain");
-    let Member { operator, identity, links, meter, .. } = member;
-    shared.running = identity.position;
-    let mut tail = Tail { position: identity.position, links, meter, later, shared };
-    meter.in_call.store(true, Relaxed);
-    let result = call(&mut **operator, &mut tail)?;
-    meter.in_call.store(false, Relaxed);
-    shared.watch.charge(&meter.own);
+    let Member { instance, identity, output, .. } = member;
+    env.running = identity.position;
+    identity.meter().in_call.store(true, Relaxed);
+    let result = call(instance, &mut Emitter::new(identity, output, later, env))?;
+    identity.meter().in_call.store(false, Relaxed);
+    env.watch.charge(&identity.meter().own);
     Ok(result)
 }
 
-/// Gives a batch to the first member, in pieces if it is slow.
+/// Calls the first member unless it is a source. It may have to be called again at once even if
+/// it says that it is blocked.
+pub(super) fn call_operator(
+    members: &mut [Member],
+    env: &mut Environment,
+    work: impl FnOnce(&mut dyn Operator, &mut dyn Downstream) -> Result<Flow>,
+) -> Result<Flow> {
+    let waits = env.waits;
+    let flow = call(members, env, |instance, out| match instance {
+        Instance::Operator(operator) => work(&mut **operator, out),
+        Instance::Source(_) => Ok(Flow::Done),
+    })?;
+    // An operator further down has waited meanwhile, and may have taken this one's wake-up.
+    Ok(if flow == Flow::Blocked && env.waits != waits { Flow::Yielded } else { flow })
+}
+
+/// Gives a batch to the first member. If that is behind, this waits for it, which is backpressure.
 pub(super) fn deliver(
     members: &mut [Member],
-    shared: &mut Shared,
+    env: &mut Environment,
+    batch: &mut dyn AnyBatch,
+) -> Result {
+    while members[0].can_catch_up(env) && !env.may_hold() {
+        if catch_up(members, env)? == Flow::Blocked {
+            flush(members, env)?;
+            env.waits += 1;
+            env.host.wait();
+        }
+    }
+    offer(members, env, 0, batch)
+}
+
+/// Gives a batch to the first member, in pieces if it is slow. What it cannot take joins its backlog.
+pub(super) fn offer(
+    members: &mut [Member],
+    env: &mut Environment,
     input: usize,
     batch: &mut dyn AnyBatch,
 ) -> Result {
-    members[0].unflushed = true;
+    members[0].count_input(batch);
     let mut piece = None;
-    while batch.records() > 2 * members[0].pace.size() {
-        let piece = piece.get_or_insert_with(|| batch.new_empty());
-        batch.move_front_to(members[0].pace.size(), &mut **piece);
-        process(members, shared, input, &mut **piece)?;
+    while !batch.is_empty() {
+        let member = &mut members[0];
+        if member.is_behind() || member.identity.is_input_paused(env) {
+            member.backlog.push_back(input, batch, &env.budget);
+        } else if batch.records() > 2 * member.pace.size() {
+            let piece = piece.get_or_insert_with(|| batch.new_empty());
+            batch.move_front_to(member.pace.size(), &mut **piece);
+            _ = process(members, env, input, &mut **piece)?;
+        } else {
+            _ = process(members, env, input, batch)?;
+        }
     }
-    process(members, shared, input, batch)
+    Ok(())
+}
+
+/// Has the first member do one piece of the work that it is behind with.
+pub(super) fn catch_up(members: &mut [Member], env: &mut Environment) -> Result<Flow> {
+    env.check_cancelled()?;
+    let (member, later) = members.split_first_mut().expect("a link stays inside its chain");
+    if !member.output.held.is_empty() {
+        env.running = member.identity.position;
+        Emitter::new(&member.identity, &mut member.output, later, env).send_held()?;
+        return Ok(Flow::Yielded);
+    }
+    match member.backlog.pop_front(2 * member.pace.size()) {
+        Some((input, mut batch)) => process(members, env, input, &mut *batch),
+        None => Ok(Flow::Done),
+    }
 }
 
 fn process(
     members: &mut [Member],
-    shared: &mut Shared,
+    env: &mut Environment,
     input: usize,
     batch: &mut dyn AnyBatch,
-) -> Result {
-    if shared.host.cancelled() {
-        return Err(Halt::Cancelled);
+) -> Result<Flow> {
+    env.check_cancelled()?;
+    members[0].is_unflushed = true;
+    let (records, before) = (batch.records(), members[0].identity.meter().own.total.get());
+    let flow = call_operator(members, env, |operator, out| operator.process(input, batch, out))?;
+    let Member { pace, identity, output, backlog, .. } = &mut members[0];
+    let took = Duration::from_nanos(identity.meter().own.total.get() - before);
+    pace.observe_bytes(output.record_bytes());
+    pace.observe(records - batch.records(), took);
+    if flow != Flow::Done {
+        backlog.push_front(input, batch, &env.budget);
     }
-    let (records, meter) = (batch.records(), &members[0].meter);
-    meter.records_in.add(records as u64);
-    for mark in batch.marks() {
-        if let Signal::Watermark { time, .. } = mark.signal {
-            meter.watermark_in.raise(time);
-        }
-    }
-    let before = meter.own.total.get();
-    call(members, shared, |operator, out| operator.process(input, batch, out))?;
-    let Member { pace, meter, .. } = &mut members[0];
-    pace.observe(records, Duration::from_nanos(meter.own.total.get() - before));
-    Ok(())
+    Ok(flow)
 }
 
 /// Flushes these members and their outlets.
-pub(super) fn flush(members: &mut [Member], shared: &mut Shared) -> Result {
+pub(super) fn flush(members: &mut [Member], env: &mut Environment) -> Result {
     for index in 0..members.len() {
-        if std::mem::take(&mut members[index].unflushed) {
-            call(&mut members[index..], shared, |operator, _| operator.flush())?;
+        if std::mem::take(&mut members[index].is_unflushed) {
+            let flush = |operator: &mut dyn Operator| operator.flush().map(|()| Flow::Done);
+            _ = call_operator(&mut members[index..], env, |operator, _| flush(operator))?;
         }
-        flush_outlets(&mut members[index].links, shared)?;
+        members[index].output.flush_outlets(env)?;
     }
     Ok(())
-}
-
-fn flush_outlets(links: &mut [Link], shared: &mut Shared) -> Result {
-    links.iter_mut().try_for_each(|link| match &mut link.target {
-        Target::Outlet(outlet) => outlet.flush(&link.meter, shared),
-        Target::Member { .. } => Ok(()),
-    })
-}
-
-/// The rest of the chain, as one member sees it.
-struct Tail<'a> {
-    position: usize,
-    links: &'a mut [Link],
-    meter: &'a OperatorMeter,
-    later: &'a mut [Member],
-    shared: &'a mut Shared,
-}
-
-impl Tail<'_> {
-    fn count(&self, batch: &mut dyn AnyBatch) {
-        self.meter.records_out.add(batch.records() as u64);
-        for mark in batch.marks() {
-            match mark.signal {
-                Signal::Watermark { time, .. } => self.meter.watermark_out.raise(time),
-                Signal::Idle => self.meter.idle.store(true, Relaxed),
-                Signal::Active => self.meter.idle.store(false, Relaxed),
-                Signal::Probe(_) | Signal::Provisional(_) => {}
-            }
-        }
-    }
-}
-
-impl Downstream for Tail<'_> {
-    fn emit(&mut self, port: usize, batch: &mut dyn AnyBatch) -> Result {
-        if batch.is_empty() {
-            return Ok(());
-        }
-        self.count(batch);
-        let mut links = self.links.iter_mut().filter(|link| link.port == port).peekable();
-        if links.peek().is_none() {
-            batch.clear();
-            // Nothing further down would notice, and the operator may have no end of output.
-            return if self.shared.host.cancelled() { Err(Halt::Cancelled) } else { Ok(()) };
-        }
-        while let Some(Link { meter, target, spare, .. }) = links.next() {
-            meter.records.add(batch.records() as u64);
-            meter.tap.offer(batch);
-            let batch = if links.peek().is_some() {
-                batch.copy_to(&mut **spare);
-                &mut **spare
-            } else {
-                &mut *batch
-            };
-            self.shared.watch.charge(&self.meter.own);
-            match target {
-                Target::Member { distance } => {
-                    deliver(&mut self.later[*distance - 1..], self.shared, 0, batch)?;
-                    self.shared.running = self.position;
-                }
-                Target::Outlet(outlet) => outlet.send(batch, meter, self.shared)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result {
-        self.shared.watch.charge(&self.meter.own);
-        flush_outlets(self.links, self.shared)?;
-        flush(self.later, self.shared)?;
-        self.shared.running = self.position;
-        Ok(())
-    }
-
-    fn handed_on(&self) -> Duration {
-        self.shared.handed_on
-    }
 }

@@ -3,94 +3,116 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Exit;
-use super::member::Shared;
-use crate::halt::Result;
+use super::environment::Environment;
 use crate::meter::{EdgeMeter, SampledKey};
-use crate::{AnyBatch, BoxBatch, EdgeSpec, Halt, Partitioning, Room, Router, Writer};
+use crate::partition::Partitioning;
+use crate::{AnyBatch, BoxBatch, EdgeSpec, Marker, Pace, Result, Room, Router, Writer};
+
+/// The buffers of one edge hold at most about this many full batches.
+const BUFFERED_BATCHES: usize = 4;
 
 pub(super) struct Outlet {
     partitioning: Partitioning,
     router: Option<Arc<dyn Router>>,
     writer: Box<dyn Writer>,
-    /// A buffer for each lane.
+    /// A buffer for each channel.
     buffers: Vec<BoxBatch>,
-    /// For each lane in use, the origin of its oldest buffered record.
+    /// For each channel in use, the origin of its oldest buffered record.
     origins: Vec<Option<Instant>>,
-    /// For each lane, how many of its buffered records are already in [`Shared::handed_on`].
+    /// For each channel, how many of its buffered records are already in [`Environment::handed_on`].
     counted: Vec<usize>,
     piece: BoxBatch,
     choices: Vec<u32>,
-    next_lane: u32,
+    next_channel: u32,
     random: fastrand::Rng,
     unflushed: bool,
+    /// About the size of a record, and how many of those a batch may have.
+    record_bytes: usize,
+    fitting: usize,
 }
 
 impl Outlet {
-    pub fn new(edge: &EdgeSpec, Exit { partitioning, writer }: Exit, subtask: usize) -> Self {
-        let lanes = writer.lanes();
+    pub fn new(
+        edge: &EdgeSpec,
+        partitioning: Partitioning,
+        writer: Box<dyn Writer>,
+        subtask: usize,
+    ) -> Self {
+        let channels = writer.channels();
         Self {
             partitioning,
             router: edge.router.clone(),
             writer,
-            buffers: (0..lanes).map(|_| (edge.new_batch)()).collect(),
-            origins: vec![None; lanes],
-            counted: vec![0; lanes],
+            buffers: (0..channels).map(|_| (edge.new_batch)()).collect(),
+            origins: vec![None; channels],
+            counted: vec![0; channels],
             piece: (edge.new_batch)(),
             choices: Vec::new(),
-            // Producers start on different lanes, so that a few records still spread out.
-            next_lane: (subtask % lanes) as u32,
+            // Producers start on different channels, so that a few records still spread out.
+            next_channel: (subtask % channels) as u32,
             random: fastrand::Rng::with_seed(subtask as u64),
             unflushed: false,
+            record_bytes: 0,
+            fitting: 1,
         }
     }
 
     pub fn send(
         &mut self,
         batch: &mut dyn AnyBatch,
+        pace: &Pace,
         meter: &EdgeMeter,
-        shared: &mut Shared,
+        env: &mut Environment,
     ) -> Result {
-        if shared.host.cancelled() {
-            return Err(Halt::Cancelled);
-        }
+        // The channels share the bytes of a few batches, or a wide edge would buffer that many each.
+        let shares = self.buffers.len().div_ceil(BUFFERED_BATCHES);
+        (self.record_bytes, self.fitting) = (pace.record_bytes(), pace.fitting().div_ceil(shares));
         self.unflushed = true;
         let sampled = self.sample_key(batch);
         self.partition(batch)?;
         if let Some((index, key)) = sampled {
-            let lane = self.choices.get(index).map_or(0, |lane| *lane as usize);
-            meter.hot_keys.lock().sample(SampledKey { key, lane });
+            let channel = self.choices.get(index).map_or(0, |channel| *channel as usize);
+            meter.hot_keys.lock().sample(SampledKey { key, subtask: channel });
         }
-        shared.handed_on += self.count_new_work();
-        for lane in 0..self.buffers.len() {
-            let buffered = self.buffers[lane].len();
+        env.handed_on += self.count_new_work();
+        for channel in 0..self.buffers.len() {
+            let buffered = self.buffers[channel].len();
             if buffered > 0 {
-                self.origins[lane].get_or_insert(shared.origin);
+                self.origins[channel].get_or_insert(env.origin);
             }
-            // Half a batch is worth sending: on a single lane that moves no record at all.
-            if buffered * 2 >= self.writer.batch_size(lane) {
-                self.write_lane(lane, meter, shared)?;
+            // Half a batch is worth sending: on a single channel that moves no record at all.
+            if buffered * 2 >= self.batch_size(channel) {
+                self.write_channel(channel, meter, env)?;
             }
         }
-        shared.watch.charge(&meter.sending);
+        env.watch.charge(&meter.sending);
         Ok(())
     }
 
-    pub fn flush(&mut self, meter: &EdgeMeter, shared: &mut Shared) -> Result {
+    pub fn flush(&mut self, meter: &EdgeMeter, env: &mut Environment) -> Result {
         if std::mem::take(&mut self.unflushed) {
-            (0..self.buffers.len()).try_for_each(|lane| self.write_lane(lane, meter, shared))?;
+            (0..self.buffers.len())
+                .try_for_each(|channel| self.write_channel(channel, meter, env))?;
             self.writer.flush();
-            shared.watch.charge(&meter.sending);
+            env.watch.charge(&meter.sending);
         }
         Ok(())
+    }
+
+    pub fn broadcast(&mut self, marker: Marker) {
+        self.writer.broadcast(marker);
+    }
+
+    fn batch_size(&self, channel: usize) -> usize {
+        self.writer.batch_size(channel).min(self.fitting)
     }
 
     /// How long the slowest reader will take over the records that were just buffered.
     fn count_new_work(&mut self) -> Duration {
-        let lanes = self.buffers.iter().zip(&mut self.counted).enumerate();
-        let work = lanes.map(|(lane, (buffer, counted))| {
+        let channels = self.buffers.iter().zip(&mut self.counted).enumerate();
+        let work = channels.map(|(channel, (buffer, counted))| {
             let new = buffer.records() - std::mem::replace(counted, buffer.records());
-            self.writer.cost(lane) * new as u32
+            self.writer.cost(channel) * new as u32
         });
         work.max().unwrap_or_default()
     }
@@ -103,10 +125,10 @@ impl Outlet {
     }
 
     fn partition(&mut self, batch: &mut dyn AnyBatch) -> Result {
-        let (records, lanes) = (batch.records(), self.buffers.len() as u32);
+        let (records, channels) = (batch.records(), self.buffers.len() as u32);
         self.choices.clear();
         match self.partitioning {
-            _ if lanes == 1 => {
+            _ if channels == 1 => {
                 batch.move_to(&mut *self.buffers[0]);
                 return Ok(());
             }
@@ -116,40 +138,47 @@ impl Outlet {
                 return Ok(());
             }
             Partitioning::RoundRobin => {
-                self.choices
-                    .extend((self.next_lane..lanes).chain((0..lanes).cycle()).take(records));
-                self.next_lane = ((self.next_lane as usize + records) % lanes as usize) as u32;
+                self.choices.extend(
+                    (self.next_channel..channels).chain((0..channels).cycle()).take(records),
+                );
+                self.next_channel =
+                    ((self.next_channel as usize + records) % channels as usize) as u32;
             }
-            Partitioning::Shuffle => self.choices.resize_with(records, || self.random.u32(..lanes)),
+            Partitioning::Shuffle => {
+                self.choices.resize_with(records, || self.random.u32(..channels))
+            }
             Partitioning::Global => self.choices.resize(records, 0),
             Partitioning::Routed { key_groups } => {
                 let router = self.router.as_ref().expect("a keyed or custom edge has a router");
-                router.route(batch, lanes, key_groups, &mut self.choices)?;
+                router.route(batch, channels, key_groups, &mut self.choices)?;
             }
         }
         batch.scatter(&self.choices, &mut self.buffers);
         Ok(())
     }
 
-    /// Sends a lane's buffer, in pieces if its reader is slow, and blocks while the lane is full.
-    fn write_lane(&mut self, lane: usize, meter: &EdgeMeter, shared: &mut Shared) -> Result {
-        let Some(origin) = self.origins[lane].take() else { return Ok(()) };
-        self.counted[lane] = 0;
-        while !self.buffers[lane].is_empty() {
-            let (buffer, size) = (&mut self.buffers[lane], self.writer.batch_size(lane));
-            let mut room = if buffer.records() > 4 * size {
-                buffer.move_front_to(size, &mut *self.piece);
-                self.writer.write(lane, &mut self.piece, origin)
-            } else {
-                self.writer.write(lane, buffer, origin)
-            };
+    /// Sends a channel's buffer, in pieces if its reader is slow, and blocks while the channel is full.
+    fn write_channel(
+        &mut self,
+        channel: usize,
+        meter: &EdgeMeter,
+        env: &mut Environment,
+    ) -> Result {
+        let Some(origin) = self.origins[channel].take() else { return Ok(()) };
+        self.counted[channel] = 0;
+        while !self.buffers[channel].is_empty() {
+            let (size, mut batch) = (self.batch_size(channel), &mut self.buffers[channel]);
+            if batch.records() > 4 * size {
+                batch.move_front_to(size, &mut *self.piece);
+                batch = &mut self.piece;
+            }
+            let bytes = batch.records() * self.record_bytes;
+            let mut room = self.writer.write(channel, batch, bytes, origin);
             while room == Room::Full {
-                if shared.host.cancelled() {
-                    return Err(Halt::Cancelled);
-                }
-                shared.watch.charge(&meter.sending);
-                room = self.writer.wait(lane);
-                shared.watch.charge(&meter.blocked);
+                env.check_cancelled()?;
+                env.watch.charge(&meter.sending);
+                room = self.writer.wait(channel);
+                env.watch.charge(&meter.blocked);
             }
         }
         Ok(())

@@ -50,8 +50,8 @@ impl Default for Time {
 }
 
 impl Time {
-    /// After a restore, lower ones may come than that in force.
-    pub(crate) fn raise(&self, time: i64) {
+    /// Keeps the highest, as lower ones than that in force may come after a restore.
+    pub fn raise(&self, time: i64) {
         self.0.store(time.max(self.0.load(Relaxed)), Relaxed);
     }
 

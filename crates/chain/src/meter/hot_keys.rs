@@ -11,7 +11,7 @@ pub struct SampledKey {
     /// As JSON.
     pub key: String,
     /// The subtask that owns it.
-    pub lane: usize,
+    pub subtask: usize,
 }
 
 /// A Misra-Gries sketch. Its counts are never too high, so an even load shows no hot key.
@@ -60,10 +60,10 @@ mod tests {
         let mut sketch = HotKeys::default();
         for n in 0..20_000 {
             let key = if n % 10 < 3 { "hot".to_owned() } else { n.to_string() };
-            sketch.sample(SampledKey { key, lane: 0 });
+            sketch.sample(SampledKey { key, subtask: 0 });
         }
         assert!((0.26..=0.31).contains(&share(&sketch)), "{}", share(&sketch));
-        (0..20_000).for_each(|n| sketch.sample(SampledKey { key: n.to_string(), lane: 0 }));
+        (0..20_000).for_each(|n| sketch.sample(SampledKey { key: n.to_string(), subtask: 0 }));
         assert!(share(&sketch) < 0.01);
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::keys::KeyGroups;
 use super::{KeyVisitor, Unfit};
 use crate::data::render;
-use crate::halt::catch_panic;
+use crate::error::catch_panic;
 use crate::{Data, Fallible, Key};
 
 /// A block is closed at this size, or sooner if there are so many groups that all open blocks

@@ -6,7 +6,8 @@ use std::fmt::Display;
 use chainring_codec::{self as codec, OwnedVariant, RoundTrips, Variant};
 
 use crate::Data;
-use crate::halt::catch_panic;
+use crate::data::short_name;
+use crate::error::catch_panic;
 
 /// How much of an operator's state each snapshot checks in full. The rest is checked for each new
 /// shape of value, and by samples.
@@ -34,17 +35,11 @@ impl Unfit {
 pub type Encoded = Result<Vec<u8>, Unfit>;
 
 /// Encodes a value that is stored by itself.
-pub(crate) fn encode_checked<T: Data>(value: &T, checks: &mut RoundTrips) -> Encoded {
+pub fn encode_checked<T: Data>(value: &T, checks: &mut RoundTrips) -> Encoded {
     let encoded = catch_panic(|| {
         let bytes = codec::to_vec(value)?;
         checks.check::<OwnedVariant<T>>(&Variant(value), &bytes)?;
         Ok::<_, codec::Error>(bytes)
     });
     encoded.map_err(Unfit::new::<T>)?.map_err(Unfit::new::<T>)
-}
-
-/// A type's name without module paths.
-pub(crate) fn short_name(name: &str) -> String {
-    let words = name.split_inclusive(|it: char| !(it.is_alphanumeric() || it == '_' || it == ':'));
-    words.map(|word| word.rsplit("::").next().unwrap_or(word)).collect()
 }

@@ -10,15 +10,18 @@ use super::keys::KeyGroups;
 use crate::{Data, Fallible, Key};
 
 /// The keys of one subtask with their state. A clone shares them.
-pub(crate) trait FrozenKeys: Clone + Send + Sync + 'static {
+pub trait FrozenKeys: Clone + Send + Sync + 'static {
+    /// Their type.
     type Key: Key;
+    /// What is stored for each.
     type State: Data;
 
     /// Shows each key that has state.
     fn visit(self, visitor: &mut impl KeyVisitor<Self::Key, Self::State>) -> Fallible;
 }
 
-pub(crate) trait KeyVisitor<K, S> {
+/// Is shown the keys of a snapshot.
+pub trait KeyVisitor<K, S> {
     /// `view` serializes like the state that `copy` makes. `written` is when the state was written,
     /// if it has a time-to-live.
     fn entry(

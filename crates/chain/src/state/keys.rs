@@ -37,7 +37,8 @@ pub(crate) struct KeyGroups {
 }
 
 impl<K: Key> Keys<K> {
-    pub(crate) fn new(key_groups: u32, owned_groups: Range<u32>) -> Self {
+    /// For a subtask that owns these of all `key_groups`.
+    pub fn new(key_groups: u32, owned_groups: Range<u32>) -> Self {
         Self {
             index: Index::default(),
             by_slot: Slab::default(),
@@ -55,7 +56,7 @@ impl<K: Key> Keys<K> {
 
     /// The slot of a key, which is added if it is new.
     #[inline(always)]
-    pub(crate) fn slot<Q>(&mut self, key: &Q) -> Fallible<u32>
+    pub fn slot<Q>(&mut self, key: &Q) -> Fallible<u32>
     where
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,
@@ -105,13 +106,14 @@ impl<K: Key> Keys<K> {
     }
 
     /// Frees a slot, unless it is free.
-    pub(crate) fn remove(&mut self, slot: u32) {
+    pub fn remove(&mut self, slot: u32) {
         if self.index.remove(self.by_slot.get(slot), slot) {
             self.free.push(slot);
         }
     }
 
-    pub(crate) fn clear(&mut self) {
+    /// Removes all keys.
+    pub fn clear(&mut self) {
         self.index.clear();
         self.by_slot = Slab::default();
         self.free.clear();
@@ -121,17 +123,19 @@ impl<K: Key> Keys<K> {
         self.index.reserve(keys);
     }
 
+    /// The key in `slot`.
     #[inline]
-    pub(crate) fn get(&self, slot: u32) -> &K {
+    pub fn get(&self, slot: u32) -> &K {
         self.by_slot.get(slot)
     }
 
-    pub(crate) fn live(&self) -> usize {
+    /// The number of keys.
+    pub fn live(&self) -> usize {
         self.index.len()
     }
 
     /// One more than the highest slot ever used.
-    pub(crate) fn slots(&self) -> usize {
+    pub fn slots(&self) -> usize {
         self.by_slot.len()
     }
 
@@ -139,7 +143,8 @@ impl<K: Key> Keys<K> {
         KeyGroups { keys: self.live(), ..self.groups.clone() }
     }
 
-    pub(crate) fn freeze(&mut self) -> Frozen<K> {
+    /// The keys by slot, as they are now.
+    pub fn freeze(&mut self) -> Frozen<K> {
         self.by_slot.freeze()
     }
 }

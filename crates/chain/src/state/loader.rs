@@ -45,7 +45,7 @@ impl Loader {
 }
 
 /// Decodes an operator's restored values.
-pub(crate) fn load_all<'a, T: Data>(
+pub fn load_all<'a, T: Data>(
     stored: impl IntoIterator<Item = &'a [u8]>,
     operator: &str,
     droppable: &[String],
@@ -57,12 +57,12 @@ pub(crate) fn load_all<'a, T: Data>(
 }
 
 /// Decodes a value that this job has just encoded.
-pub(crate) fn load<T: Data>(bytes: &[u8]) -> Fallible<T> {
+pub fn load<T: Data>(bytes: &[u8]) -> Fallible<T> {
     chainring_codec::from_slice(bytes).map_err(does_not_load)
 }
 
 /// A restart would find the same bytes, so this ends the job.
 #[cold]
-pub(super) fn does_not_load(why: impl std::fmt::Display) -> BoxError {
+pub(crate) fn does_not_load(why: impl std::fmt::Display) -> BoxError {
     Permanent::new(format!("its state does not load: {why}")).into()
 }

@@ -1,55 +1,101 @@
-//! Reads keyed state back from a snapshot.
+//! Reads an operator's state back from a snapshot.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use chainring_codec::{self as codec, KeyHasher, KeyedBlock, Original, groups_of};
+use chainring_codec::{self as codec, KeyHasher, KeyedBlock, Original, SubtaskState};
 
 use super::frozen::KeyedOriginal;
-use super::loader::{Loader, does_not_load};
+use super::loader::{Loader, does_not_load, load_all};
 use super::{Keys, Layout};
-use crate::{Data, Fallible, Key, NO_TIME, Permanent, Setup};
+use crate::{Data, Fallible, Key, NO_TIME, Permanent};
 
 const CHANGED_KEY: &str = "the type of its key has changed";
 
-/// Gives the layout that the state was stored with, and refuses one that `layout` would misread.
-pub(crate) fn restore_layout(setup: &Setup, layout: Option<Layout>) -> Fallible<Option<Layout>> {
-    let Some(layout) = layout else { return Ok(None) };
-    let Some(stored) = setup.broadcast::<Layout>()? else { return Ok(None) };
-    let (before, now) = (stored.description(), layout.description());
-    if before == now {
-        return Ok(Some(stored));
-    }
-    let why = format!(
-        "its state is that of {before}, and it now has {now}; to start it afresh, give it a new \
-         uid and set execution.state-recovery.ignore-unclaimed-state=true"
-    );
-    Err(Permanent::new(why).into())
+/// One subtask's share of an operator's stored state. It is empty if there was none.
+pub struct Restored {
+    pub(crate) state: Option<SubtaskState>,
+    /// The operator's name, for messages.
+    pub(crate) operator: String,
+    pub(crate) key_groups: u32,
+    pub(crate) owned_groups: Range<u32>,
 }
 
-/// Gives the keys of a subtask, and the range of the watermarks that they were stored at.
-///
-/// `put` gets each key's slot, counted up from 0, its state, and when that was written if it had a
-/// time-to-live.
-pub(crate) fn restore_keys<K: Key, S: Data>(
-    setup: &mut Setup,
-    mut put: impl FnMut(u32, S, Option<i64>) -> Fallible,
-) -> Fallible<(Keys<K>, RangeInclusive<i64>)> {
-    let (index, parallelism) = (setup.subtask.index as u32, setup.subtask.parallelism as u32);
-    let mut keys = Keys::new(setup.key_groups, groups_of(index, setup.key_groups, parallelism));
-    let state = setup.state.take().unwrap_or_default();
-    let (blocks, mut loader) = (state.keyed, Loader::default());
-    let watermarks = || blocks.iter().map(|block| block.watermark);
-    let watermarks = watermarks().min().unwrap_or(NO_TIME)..=watermarks().max().unwrap_or(NO_TIME);
-    if !state.originals.keyed.is_empty() {
-        copy_originals(&state.originals.keyed, &mut keys, &mut put)?;
-        return Ok((keys, watermarks));
+impl Restored {
+    /// Whether the snapshot had this operator.
+    pub fn exists(&self) -> bool {
+        self.state.is_some()
     }
-    keys.reserve(blocks.iter().map(|block| block.keys as usize).sum());
-    for block in blocks {
-        restore_block(&block, &mut loader, &mut keys, &mut put)?;
+
+    /// Whether it was stored at another parallelism.
+    pub fn is_rescaled(&self) -> bool {
+        self.state.as_ref().is_some_and(|state| state.rescaled)
     }
-    loader.finish(&setup.subtask.operator, &state.droppable_fields)?;
-    Ok((keys, watermarks))
+
+    /// Decodes the list state.
+    pub fn items<I: Data>(&self) -> Fallible<Vec<I>> {
+        let Some(state) = &self.state else { return Ok(Vec::new()) };
+        match &state.originals.items[..] {
+            [] => {
+                let stored = state.items.iter().map(Vec::as_slice);
+                load_all(stored, &self.operator, &state.droppable_fields)
+            }
+            originals => Ok(originals.iter().map(|it| it.get::<I>().clone()).collect()),
+        }
+    }
+
+    /// Decodes the state that is the same in all subtasks.
+    pub fn broadcast<B: Data>(&self) -> Fallible<Option<B>> {
+        let Some(state) = &self.state else { return Ok(None) };
+        match &state.originals.broadcast {
+            None => {
+                let stored = state.broadcast.as_deref();
+                Ok(load_all(stored, &self.operator, &state.droppable_fields)?.pop())
+            }
+            Some(original) => Ok(Some(original.get::<B>().clone())),
+        }
+    }
+
+    /// Gives the layout that keyed state was stored with, and refuses one that `layout` would misread.
+    pub fn layout(&self, layout: Option<Layout>) -> Fallible<Option<Layout>> {
+        let Some(layout) = layout else { return Ok(None) };
+        let Some(stored) = self.broadcast::<Layout>()? else { return Ok(None) };
+        let (before, now) = (stored.description(), layout.description());
+        if before == now {
+            return Ok(Some(stored));
+        }
+        let why = format!(
+            "its state is that of {before}, and it now has {now}; to start it afresh, give it a \
+             new uid and set execution.state-recovery.ignore-unclaimed-state=true"
+        );
+        Err(Permanent::new(why).into())
+    }
+
+    /// Takes out the keyed state, and with it all the rest. Gives the keys, and the range of the
+    /// watermarks that they were stored at.
+    ///
+    /// `put` gets each key's slot, counted up from 0, its state, and when that was written if it
+    /// had a time-to-live.
+    pub fn take_keys<K: Key, S: Data>(
+        &mut self,
+        mut put: impl FnMut(u32, S, Option<i64>) -> Fallible,
+    ) -> Fallible<(Keys<K>, RangeInclusive<i64>)> {
+        let mut keys = Keys::new(self.key_groups, self.owned_groups.clone());
+        let state = self.state.take().unwrap_or_default();
+        let (blocks, mut loader) = (state.keyed, Loader::default());
+        let watermarks = || blocks.iter().map(|block| block.watermark);
+        let watermarks =
+            watermarks().min().unwrap_or(NO_TIME)..=watermarks().max().unwrap_or(NO_TIME);
+        if !state.originals.keyed.is_empty() {
+            copy_originals(&state.originals.keyed, &mut keys, &mut put)?;
+            return Ok((keys, watermarks));
+        }
+        keys.reserve(blocks.iter().map(|block| block.keys as usize).sum());
+        for block in blocks {
+            restore_block(&block, &mut loader, &mut keys, &mut put)?;
+        }
+        loader.finish(&self.operator, &state.droppable_fields)?;
+        Ok((keys, watermarks))
+    }
 }
 
 fn copy_originals<K: Key, S: Data>(

@@ -8,11 +8,11 @@ use std::sync::Arc;
 const CHUNK: usize = 128;
 
 /// The chunks of a slab as they were at one moment.
-pub(crate) type Frozen<T> = Vec<Arc<Vec<T>>>;
+pub type Frozen<T> = Vec<Arc<Vec<T>>>;
 
 /// An array in chunks. Freezing shares them with a snapshot. A write then copies only its own
 /// chunk, and not even that once the snapshot has moved past it.
-pub(crate) struct Slab<T> {
+pub struct Slab<T> {
     chunks: Vec<Chunk<T>>,
 }
 
@@ -49,28 +49,38 @@ impl<T: Clone> Chunk<T> {
 }
 
 impl<T: Clone> Slab<T> {
+    /// The number of items.
     #[inline]
     pub fn len(&self) -> usize {
         self.chunks.last().map_or(0, |last| (self.chunks.len() - 1) * CHUNK + last.items().len())
     }
 
+    /// Whether it has no items.
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    /// The item in `slot`.
     #[inline]
     pub fn get(&self, slot: u32) -> &T {
         let (chunk, index) = (&self.chunks[slot as usize / CHUNK], slot as usize % CHUNK);
         chunk.owned.get(index).unwrap_or_else(|| &chunk.items()[index])
     }
 
+    /// The item in `slot`, to change. Its chunk is copied first if a snapshot shares it.
     #[inline]
     pub fn get_mut(&mut self, slot: u32) -> &mut T {
         let (chunk, index) = (&mut self.chunks[slot as usize / CHUNK], slot as usize % CHUNK);
         if index < chunk.owned.len() { &mut chunk.owned[index] } else { &mut chunk.thaw()[index] }
     }
 
+    /// The items in order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.chunks.iter().flat_map(Chunk::items)
     }
 
+    /// Adds an item at the end.
     #[inline]
     pub fn push(&mut self, item: T) {
         match self.chunks.last_mut() {

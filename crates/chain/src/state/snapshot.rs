@@ -8,9 +8,9 @@ use chainring_codec::{self as codec, KeyedBlock, Original, Originals, RoundTrips
 use super::blocks::Blocks;
 use super::frozen::AnyFrozenKeys;
 use super::keys::KeyGroups;
-use super::{FrozenKeys, Layout, Unfit, encode_checked};
-use crate::halt::{Result, catch_panic};
-use crate::{Barrier, Data, Fallible};
+use super::{FrozenKeys, Keys, Layout, Unfit, encode_checked};
+use crate::error::{Result, catch_panic};
+use crate::{Barrier, Data, Fallible, Key};
 
 /// State without keys is encoded before it is known what the snapshot is for, so more of it is
 /// checked in full.
@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub items: Vec<Vec<u8>>,
     /// State that is the same in all copies.
     pub broadcast: Option<Vec<u8>>,
+    /// The records that the operator has not processed or not passed on, a batch in each.
+    pub in_flight: Vec<Vec<u8>>,
     /// How long the operator stood still for it.
     pub pause: Duration,
     pub(crate) keyed: Option<Keyed>,
@@ -41,12 +43,12 @@ pub(crate) struct Keyed {
 
 impl Snapshot {
     /// Items that always travel as bytes.
-    pub(crate) fn of_items<I: Data>(items: impl IntoIterator<Item = I>) -> Result<Self> {
-        Ok(Self::of_checked_items::<I>(items, &mut RoundTrips::default()))
+    pub fn of_items<I: Data>(items: impl IntoIterator<Item = I>) -> Self {
+        Self::of_checked_items::<I>(items, &mut RoundTrips::default())
     }
 
     /// Items that a re-plan hands over as they are.
-    pub(crate) fn of_values<I: Data>(items: Vec<I>, barrier: Barrier) -> Self {
+    pub fn of_values<I: Data>(items: Vec<I>, barrier: Barrier) -> Self {
         let mut snapshot = Self::of_checked_items::<I>(&items, &mut RoundTrips::default());
         if barrier.last {
             snapshot.originals.items = items.into_iter().map(Original::new).collect();
@@ -55,7 +57,7 @@ impl Snapshot {
     }
 
     /// For an operator that keeps its `checks`, so that a large item is not checked every time.
-    pub(crate) fn of_checked_items<I: Data>(
+    pub fn of_checked_items<I: Data>(
         items: impl IntoIterator<Item = impl Borrow<I>>,
         checks: &mut RoundTrips,
     ) -> Self {
@@ -66,7 +68,8 @@ impl Snapshot {
         }
     }
 
-    pub(crate) fn with_broadcast(
+    /// Adds a user's broadcast state.
+    pub fn with_broadcast(
         mut self,
         state: &impl Data,
         barrier: Barrier,
@@ -81,18 +84,23 @@ impl Snapshot {
     }
 
     /// Keyed state, which is encoded once it is to be written. `layout` is stored with it.
-    pub(crate) fn of_keys(
-        groups: KeyGroups,
+    pub fn of_keys<K: Key>(
+        keys: &Keys<K>,
         watermark: i64,
         layout: Option<Layout>,
-        keys: impl FrozenKeys,
+        frozen: impl FrozenKeys,
     ) -> Result<Self> {
-        let keyed = Keyed { groups, watermark, keys: Some(Box::new(keys)) };
+        let keyed = Keyed { groups: keys.groups(), watermark, keys: Some(Box::new(frozen)) };
         Self { keyed: Some(keyed), ..Self::default() }.with_own_broadcast(layout.as_ref())
     }
 
+    /// Adds items of the engine's own.
+    pub fn with_items<I: Data>(self, items: impl IntoIterator<Item = I>) -> Self {
+        Self { items: Self::of_items(items).items, ..self }
+    }
+
     /// Broadcast state of the engine's own, which needs no check and always travels as bytes.
-    pub(crate) fn with_own_broadcast(self, state: Option<&impl Data>) -> Result<Self> {
+    pub fn with_own_broadcast(self, state: Option<&impl Data>) -> Result<Self> {
         Ok(Self { broadcast: state.map(codec::to_vec).transpose()?, ..self })
     }
 
@@ -106,7 +114,7 @@ impl Snapshot {
     /// of no use without those.
     pub fn rely_on_originals(&mut self) {
         self.keyed.iter_mut().for_each(|keyed| keyed.keys = None);
-        if self.originals != Originals::default() {
+        if !self.originals.items.is_empty() || self.originals.broadcast.is_some() {
             self.unfit = None;
         }
     }

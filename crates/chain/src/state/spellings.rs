@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use chainring_codec::{KeyHasher, Shapes, other_spelling};
 use parking_lot::Mutex;
 
-use super::{KeySelector, Keys, short_name};
-use crate::data::render;
-use crate::halt::catch_panic;
+use super::{KeySelector, Keys};
+use crate::data::{render, short_name};
+use crate::error::catch_panic;
 use crate::{BoxError, Fallible, Key, Permanent};
 
 /// Tries a subtask's first keys, each new shape of key, and ever fewer of the rest.

@@ -23,7 +23,7 @@ struct Position {
 
 /// One source subtask's place among those whose records meet.
 #[derive(Debug)]
-pub struct Seat {
+pub struct AlignmentHandle {
     group: Arc<[Position]>,
     index: usize,
     /// Whether anything downstream waits for watermarks. If not, a lead costs nothing.
@@ -33,8 +33,8 @@ pub struct Seat {
     lead_records: usize,
 }
 
-impl Seat {
-    /// The seats of a new group.
+impl AlignmentHandle {
+    /// The handles of a new group.
     pub fn group(size: usize, limits_lead: bool) -> impl Iterator<Item = Self> {
         let position = |_| Position { backlog: END_OF_TIME.into(), watermark: NO_TIME.into() };
         let group: Arc<[Position]> = (0..size).map(position).collect();
@@ -48,17 +48,18 @@ impl Seat {
     }
 
     /// Tells the others where this subtask is. [`END_OF_TIME`] holds nobody back.
-    pub(crate) fn publish(&self, backlog: i64, watermark: i64) {
+    pub fn publish(&self, backlog: i64, watermark: i64) {
         self.group[self.index].backlog.store(backlog, Relaxed);
         self.group[self.index].watermark.store(watermark, Relaxed);
     }
 
-    pub(crate) fn lowest_watermark(&self) -> i64 {
+    /// The lowest watermark in the group.
+    pub fn lowest_watermark(&self) -> i64 {
         self.lowest(|position| &position.watermark)
     }
 
     /// Notes a batch, and the watermark of its split when it was read.
-    pub(crate) fn note(&mut self, watermark: i64, records: usize) {
+    pub fn note(&mut self, watermark: i64, records: usize) {
         if self.limits_lead && records > 0 {
             self.lead.push_back((watermark, records));
             self.lead_records += records;
@@ -66,7 +67,7 @@ impl Seat {
     }
 
     /// Whether to pause before reading at `watermark`. The subtask furthest behind never does.
-    pub(crate) fn leads_too_far(&mut self, watermark: i64) -> bool {
+    pub fn leads_too_far(&mut self, watermark: i64) -> bool {
         let slowest = self.lowest(|position| &position.backlog);
         while let Some((_, records)) = self.lead.pop_front_if(|(read_at, _)| *read_at <= slowest) {
             self.lead_records -= records;

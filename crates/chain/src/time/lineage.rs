@@ -3,64 +3,35 @@
 use std::collections::BTreeSet;
 
 use chainring_plan::{Partitioning, Plan, PlannedOperator, Role};
-use serde::{Deserialize, Serialize};
 
-use crate::Blueprint;
-
-/// The subtask of a source or assigner that made a watermark.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin {
-    // Small, as every watermark carries one.
-    operator: u16,
-    subtask: u16,
-}
-
-impl Origin {
-    /// That of a restored watermark, and of the end of time.
-    pub(crate) const UNKNOWN: Self = Self { operator: u16::MAX, subtask: u16::MAX };
-
-    pub(crate) fn new(operator: usize, subtask: usize) -> Self {
-        match (operator.try_into(), subtask.try_into()) {
-            (Ok(operator), Ok(subtask)) => Self { operator, subtask },
-            _ => Self::UNKNOWN,
-        }
-    }
-}
-
-impl Default for Origin {
-    fn default() -> Self {
-        Self::UNKNOWN
-    }
-}
+use crate::Origin;
 
 /// Where an operator's records and watermarks come from. It does not depend on chaining.
 #[derive(Clone, Debug, Default)]
 pub struct Lineage {
     /// The index and name of each source and assigner whose watermarks it gets, or makes.
     makers: Vec<(usize, String)>,
-    /// How far ahead of the clock those can be. None if none of them has [`Watermarks`](super::Watermarks).
-    pub(crate) max_ahead: Option<i64>,
+    /// How far ahead of the clock those can be. None if none of them makes watermarks from records.
+    pub max_ahead: Option<i64>,
     /// All that decides which of its subtasks a record goes to. None if it has only one.
-    pub(crate) routing: Option<String>,
+    pub routing: Option<String>,
     /// Whether an operator after it makes watermarks from its records.
-    pub(crate) is_timed_later: bool,
-    /// The edges over which each of its subtasks hears only some of the producer's.
-    pub(crate) pointwise_edges: Vec<usize>,
+    pub is_timed_later: bool,
 }
 
 impl Lineage {
-    /// That of the operator with this index.
-    pub fn of(plan: &Plan, blueprint: &Blueprint, operator: usize) -> Self {
+    /// That of the operator with this index. `max_ahead` says how far ahead of the clock an
+    /// operator's watermarks can be, if it makes any from records.
+    pub(crate) fn of(
+        plan: &Plan,
+        operator: usize,
+        max_ahead: impl Fn(usize) -> Option<i64>,
+    ) -> Self {
         let operator = plan.operator(operator);
-        let is_pointwise = |edge: &usize| {
-            plan.producers(*edge, 0).len() < plan.operator(plan.edges[*edge].from).parallelism
-        };
-        let pointwise_edges = operator.inputs.iter().copied().filter(is_pointwise).collect();
         if operator.state.is_none() {
-            return Self { pointwise_edges, ..Self::default() };
+            return Self::default();
         }
-        let watermarks =
-            |operator: &PlannedOperator| blueprint.operators[operator.index].watermarks;
+        let watermarks = |operator: &PlannedOperator| max_ahead(operator.index);
         let is_maker = |it: &PlannedOperator| it.role == Role::Source || watermarks(it).is_some();
         let mut makers = upstream(plan, operator, is_maker);
         makers.retain(|it| is_maker(it));
@@ -75,16 +46,15 @@ impl Lineage {
         };
         Self {
             makers: makers.iter().map(|it| (it.index, it.name.clone())).collect(),
-            max_ahead: makers.iter().filter_map(|it| Some(watermarks(it)?.max_ahead)).max(),
-            routing: (operator.parallelism > 1).then(|| routing(plan, operator)),
+            max_ahead: makers.iter().filter_map(|it| watermarks(it)).max(),
+            routing: routing(plan, operator),
             is_timed_later: operator.role == Role::Source
                 && plan.operators().filter(|it| watermarks(it).is_some()).any(feeds),
-            pointwise_edges,
         }
     }
 
     /// Names the maker of a watermark, for a message.
-    pub(crate) fn describe(&self, origin: Origin) -> Option<String> {
+    pub fn describe(&self, origin: Origin) -> Option<String> {
         let (_, name) =
             self.makers.iter().find(|(index, _)| *index == usize::from(origin.operator))?;
         Some(format!("`{name}` (subtask {})", origin.subtask))
@@ -110,7 +80,7 @@ fn upstream<'a>(
 
 /// The parallel sources and the exchanges on the way to an operator. One subtask alone sees all
 /// records whatever comes before it, so the way starts there.
-fn routing(plan: &Plan, last: &PlannedOperator) -> String {
+pub(crate) fn routing(plan: &Plan, last: &PlannedOperator) -> Option<String> {
     let parallel = upstream(plan, last, |it| it.parallelism == 1);
     let mut steps = Vec::new();
     for operator in parallel.iter().filter(|it| it.parallelism > 1) {
@@ -123,5 +93,5 @@ fn routing(plan: &Plan, last: &PlannedOperator) -> String {
             format!("{:?} from {from} to {}", edge.strategy, operator.parallelism)
         }));
     }
-    steps.join(", ")
+    (last.parallelism > 1).then(|| steps.join(", "))
 }

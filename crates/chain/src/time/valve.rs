@@ -14,21 +14,26 @@
 //! input. How far its other inputs have come, it passes on as [provisional](Signal::Provisional).
 //! The next valve that hears all subtasks goes by that, after a probe.
 
-use super::Origin;
-use crate::{END_OF_TIME, NO_TIME, Signal};
+use crate::{END_OF_TIME, NO_TIME, Origin, Signal};
 
 /// What has been said on a stream, so that only news is passed on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Progress {
+pub struct Progress {
+    /// The highest so far.
     pub watermark: i64,
+    /// Who made that.
     pub origin: Origin,
+    /// See [`Signal::Idle`].
     pub idle: bool,
+    /// See [`Signal::Provisional`].
     pub provisional: Option<i64>,
 }
 
 impl Progress {
+    /// Before any signal.
     pub const START: Self =
         Self { watermark: NO_TIME, origin: Origin::UNKNOWN, idle: false, provisional: None };
+    /// After the last.
     pub const END: Self = Self { watermark: END_OF_TIME, ..Self::START };
 
     /// Moves on, and gives the signals that say so. The watermark never goes back.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use chainring_chain::source::{Source, SourceOperator, enumerator_of};
-use chainring_chain::time::EventTime;
+use chainring_chain::{Factory, Instance};
+use chainring_operators::source::{ReaderOperator, Source, enumerator_of};
+use chainring_operators::time::EventTime;
 
 use super::Env;
 use crate::builder::Node;
@@ -70,8 +71,11 @@ impl Env {
         let (kind, replays) = (source.name(), source.replays());
         let watermarks = event_time.as_ref().map(EventTime::watermarks);
         let enumerator = enumerator_of(source.clone());
-        let node =
-            Node::new(kind, move |setup| SourceOperator::open(setup, &*source, event_time.clone()));
+        let factory: Factory = Arc::new(move |setup| {
+            let reader = ReaderOperator::open(setup, &*source, event_time.clone())?;
+            Ok(Instance::Source(Box::new(reader)))
+        });
+        let node = Node::of_factory(kind, factory).of_type::<ReaderOperator<S>>();
         let node =
             node.source(enumerator, replays).making_watermarks(watermarks).non_parallel(single);
         DataStream::of(self.builder.clone(), Vec::new(), node)

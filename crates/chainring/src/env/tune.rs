@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use chainring_chain::notice;
-use chainring_chain::sink::Discard;
+use chainring_chain::{Instance, notice};
 use chainring_local::{Handle, Program};
 use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, Subject};
 use chainring_monitor::{Job, Picture, Recorder};
+use chainring_operators::sink::Discard;
 use chainring_plan::{Explanation, Origin, Plan, Role, keys};
 
 use crate::{Error, Result};
@@ -63,7 +63,7 @@ impl Rehearsal {
                 )));
             }
             if operator.role == Role::Sink {
-                spec.factory = Arc::new(|_| Ok(Box::new(Discard)));
+                spec.factory = Arc::new(|_| Ok(Instance::Operator(Box::new(Discard))));
             } else if operator.role == Role::Source {
                 // It then waits for a checkpoint to commit its position, and none comes.
                 let open = spec.factory.clone();

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_chain::operators::keyed::{Keyed, KeyedFn, Processing};
 use chainring_chain::state::KeySelector;
+use chainring_operators::keyed::{Keyed, KeyedFn, PerKey, Processing};
 
 use super::KeyedStream;
 use super::process::no_timer_function;
@@ -82,7 +82,12 @@ impl<K: Key, T: Data, B: Data> KeyedWithBroadcast<K, T, B> {
                 },
                 move |timer, state, context| on_timer(timer, &also_shared.borrow(), state, context),
             ));
-            Ok(Box::new(Keyed::open(setup, selector.clone(), time_to_live, logic)?))
+            Ok(Box::new(Keyed::open(
+                setup,
+                selector.clone(),
+                PerKey::new(logic, time_to_live),
+                (),
+            )?))
         });
         both.inputs.then(node.stateful("keyed_broadcast").waiting_for_watermarks(timers))
     }

@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::sync::Arc;
 
-use chainring_chain::operators::keyed;
+use chainring_operators::keyed;
 
 use super::KeyedStream;
 use crate::window::{Assigner, WindowedStream};
@@ -75,8 +75,8 @@ impl<K: Key, A: Data, B: Data> IntervalJoin<K, A, B> {
         join: impl Fn(&A, &B) -> U + Send + Sync + 'static,
     ) -> DataStream<U> {
         let (Self { both, offsets, late }, join) = (self, Arc::new(join));
-        let node = both.node("interval_join", move |_| {
-            Ok(keyed::IntervalJoin { offsets: offsets.clone(), join: join.clone(), late })
+        let node = both.late_node("interval_join", late, move |_| {
+            Ok(keyed::IntervalJoin::new(offsets.clone(), join.clone()))
         });
         both.inputs
             .then(node.with_side_outputs().waiting_for_watermarks(true).using_event_time(true))

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use broadcast::KeyedWithBroadcast;
-use chainring_chain::operators::keyed::{Keyed, Logic};
 use chainring_chain::state::{EitherKey, KeySelector};
+use chainring_operators::keyed::{Engine, Keyed, LateOutput, Logic, PerKey};
 pub use join::IntervalJoin;
 
 use crate::builder::{Builder, Node};
@@ -74,10 +74,33 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         kind: &'static str,
         open: impl Fn(&Subtask) -> Fallible<L> + Send + Sync + 'static,
     ) -> Node {
-        let (selector, time_to_live) = (self.selector.clone(), self.time_to_live);
+        self.late_node(kind, (), open)
+    }
+
+    /// The same for a logic to which records can be late.
+    #[track_caller]
+    pub(crate) fn late_node<L: Logic<K, In = T>>(
+        &self,
+        kind: &'static str,
+        late: impl LateOutput<T> + Copy + Send + Sync,
+        open: impl Fn(&Subtask) -> Fallible<L> + Send + Sync + 'static,
+    ) -> Node {
+        let time_to_live = self.time_to_live;
+        self.engine_node(kind, late, move |subtask| Ok(PerKey::new(open(subtask)?, time_to_live)))
+    }
+
+    /// The keyed shell around any engine.
+    #[track_caller]
+    pub(crate) fn engine_node<E: Engine<K, In = T>>(
+        &self,
+        kind: &'static str,
+        late: impl LateOutput<T> + Copy + Send + Sync,
+        open: impl Fn(&Subtask) -> Fallible<E> + Send + Sync + 'static,
+    ) -> Node {
+        let selector = self.selector.clone();
         let node = Node::new(kind, move |setup| {
-            let logic = open(&setup.subtask)?;
-            Keyed::open(setup, selector.clone(), time_to_live, logic)
+            let engine = open(&setup.subtask)?;
+            Keyed::open(setup, selector.clone(), engine, late)
         });
         node.stateful(kind)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chainring_chain::operators::keyed::{KeyedFn, Processing};
+use chainring_operators::keyed::{KeyedFn, Processing};
 
 use super::KeyedStream;
 use crate::builder::Node;

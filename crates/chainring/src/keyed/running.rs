@@ -3,8 +3,8 @@
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use chainring_chain::operators::keyed::{Fold, Reduce};
-use chainring_chain::operators::window::{Accumulate, Aggregating, Folding};
+use chainring_operators::keyed::{Fold, Reduce};
+use chainring_operators::window::{Accumulate, Aggregating, Folding};
 
 use super::KeyedStream;
 use crate::aggregate::{Aggregate, Count, Max, Min, Sum};

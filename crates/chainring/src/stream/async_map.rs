@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use chainring_chain::operators::{AsyncMap, Call, Order};
+use chainring_operators::{AsyncMap, Call, Order};
 use tokio::runtime::{self, Runtime};
 use tokio::task::AbortHandle;
 

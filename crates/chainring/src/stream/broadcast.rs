@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use chainring_chain::operators::{Broadcast, ProcessFn, ProcessOperator, Shares};
-use chainring_chain::{Operator, Setup};
+use chainring_chain::{Instance, Operator, Setup};
+use chainring_operators::{Broadcast, BroadcastState, ProcessFn, ProcessOperator, TwoInputs};
 
 use super::{DataStream, Inputs};
 use crate::builder::Node;
@@ -67,7 +67,7 @@ impl<T: Data, B: Data> WithBroadcast<T, B> {
 }
 
 type Opened = Fallible<Box<dyn Operator>>;
-type Wrap<B> = dyn Fn(Setup, &dyn Fn(Setup, Shares<B>) -> Opened) -> Opened + Send + Sync;
+type Wrap<B> = dyn Fn(Setup, &dyn Fn(Setup, BroadcastState<B>) -> Opened) -> Opened + Send + Sync;
 
 /// Both inputs, with the type of the updates erased.
 pub(crate) struct Broadcasting<T, B> {
@@ -88,7 +88,8 @@ impl<T: Data, B: Data> Broadcasting<T, B> {
         inputs.add_second(updates.broadcast().into());
         let update = Arc::new(update);
         let wrap: Arc<Wrap<B>> = Arc::new(move |setup, open_inner| {
-            Ok(Box::new(Broadcast::<T, R, B>::open(setup, update.clone(), open_inner)?))
+            let adapter = Broadcast::<T, R, B>::open(&setup, update.clone())?;
+            Ok(Box::new(TwoInputs { inner: open_inner(setup, adapter.state.clone())?, adapter }))
         });
         Self { inputs, wrap }
     }
@@ -97,11 +98,14 @@ impl<T: Data, B: Data> Broadcasting<T, B> {
     #[track_caller]
     pub fn node<F>(&self, open_inner: F) -> Node
     where
-        F: Fn(Setup, Shares<B>) -> Opened + Send + Sync + 'static,
+        F: Fn(Setup, BroadcastState<B>) -> Opened + Send + Sync + 'static,
     {
         let wrap = self.wrap.clone();
-        Node::of_factory("process", Arc::new(move |setup| wrap(setup, &open_inner)))
-            .of_type::<F>()
-            .with_side_outputs()
+        Node::of_factory(
+            "process",
+            Arc::new(move |setup| wrap(setup, &open_inner).map(Instance::Operator)),
+        )
+        .of_type::<F>()
+        .with_side_outputs()
     }
 }

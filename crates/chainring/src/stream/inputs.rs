@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use chainring_chain::Operator;
-use chainring_chain::operators::TwoInputs;
+use chainring_chain::{Instance, Operator};
+use chainring_operators::{Tagging, TwoInputs};
 
 use super::DataStream;
 use crate::builder::{Builder, Feed, Node};
@@ -25,7 +25,8 @@ impl<T: Data> Inputs<T> {
     #[track_caller]
     pub fn pair<B: Data>(mut self, other: Inputs<B>) -> Inputs<Either<T, B>> {
         self.add_second(other);
-        let adapter: Adapter = |inner| Box::new(TwoInputs::<T, B>::new(inner));
+        let adapter: Adapter =
+            |inner| Box::new(TwoInputs { adapter: Tagging::<T, B>::default(), inner });
         Inputs {
             builder: self.builder,
             feeds: self.feeds,
@@ -48,7 +49,10 @@ impl<T: Data> Inputs<T> {
     pub fn then<U: Data>(self, mut node: Node) -> DataStream<U> {
         if let Some(adapter) = self.adapter {
             let inner = node.spec.factory;
-            node.spec.factory = Arc::new(move |setup| inner(setup).map(adapter));
+            node.spec.factory = Arc::new(move |setup| match inner(setup)? {
+                Instance::Operator(operator) => Ok(Instance::Operator(adapter(operator))),
+                source => Ok(source),
+            });
         }
         DataStream::of(self.builder, self.feeds, node)
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use chainring_chain::attempt;
-use chainring_chain::operators::{Filter, Map, ProcessFn, ProcessOperator};
+use chainring_operators::attempt;
+use chainring_operators::{Filter, Map, ProcessFn, ProcessOperator};
 
 use crate::builder::Node;
 use crate::{BoxError, Checkpointed, Context, Data, Fallible, Process, Subtask};

@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use chainring_chain::{ERRORS, OnError};
+use chainring_chain::OnError;
+use chainring_operators::ERRORS;
 
 use super::{DataStream, Producer};
 use crate::builder::{Extras, Feed};

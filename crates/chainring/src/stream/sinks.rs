@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use chainring_chain::sink::{SinkOperator, SinkRouter, commits};
+use chainring_operators::sink::{SinkOperator, SinkRouter, commits};
 
 use super::{DataStream, Producer, operator_options};
 use crate::builder::{Builder, Node};

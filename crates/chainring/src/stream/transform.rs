@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use chainring_chain::attempt;
-use chainring_chain::operators::{ProcessFn, ProcessOperator, Timestamps};
+use chainring_operators::attempt;
+use chainring_operators::time::Timestamps;
+use chainring_operators::{ProcessFn, ProcessOperator};
 
 use super::DataStream;
 use super::nodes::{

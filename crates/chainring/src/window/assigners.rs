@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use chainring_chain::millis_of;
-use chainring_chain::operators::keyed::Clock;
-use chainring_chain::operators::window::{Grid, Shape};
+use chainring_operators::keyed::Clock;
+use chainring_operators::window::{Grid, Shape};
 
 use crate::builder::Builder;
 

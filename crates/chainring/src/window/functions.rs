@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use chainring_chain::operators::window::{Folding, Pairs, Reducing, Single, Whole};
+use chainring_operators::window::{Folding, Pairs, Reducing, Single, Whole};
 
 use super::{Window, WindowKind, Windowed, WindowedStream};
 use crate::aggregate::Aggregate;

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use chainring_chain::operators::keyed::Clock;
-use chainring_chain::operators::window::{
-    Aggregating, Counts, Gate, NoGate, PaneOperator, Panes, Shape, Single, Timing, WindowFunction,
-    Windows,
+use chainring_operators::keyed::Clock;
+use chainring_operators::window::{
+    Aggregating, Counts, Panes, Shape, Single, Timing, WindowFunction, Windows,
 };
 
 use crate::aggregate::Aggregate;
 use crate::builder::Node;
-use crate::{Data, Key, KeyedStream};
+use crate::{Data, Key, KeyedStream, SideOutput};
 
 /// Marks windows over time, of records `T`.
 pub struct ByTime<T> {
     pub(super) shape: Shape,
-    pub(super) timing: Timing<T>,
+    pub(super) timing: Timing,
+    pub(super) late: Option<SideOutput<T>>,
 }
 
 /// Marks windows over a number of records.
@@ -70,11 +70,9 @@ impl<T: Data> Build<T> for ByTime<T> {
     }
 
     fn node<K: Key>(&self, keyed: &KeyedStream<K, T>, function: impl WindowFunction<K, T>) -> Node {
-        let (&Self { shape, timing }, function) = (self, Arc::new(function));
-        self.timed(
-            keyed
-                .node("window", move |_| Ok(Windows { shape, timing, function: function.clone() })),
-        )
+        let (&Self { shape, timing, late }, function) = (self, Arc::new(function));
+        let open = move |_: &_| Ok(Windows::new(shape, timing, function.clone()));
+        self.timed(keyed.late_node("window", late, open))
     }
 
     fn aggregate_node<K: Key>(
@@ -83,30 +81,16 @@ impl<T: Data> Build<T> for ByTime<T> {
         function: impl Aggregate<T>,
     ) -> Node {
         let mut node = match *self {
-            Self { shape: Shape::Grid(grid), timing } if grid.overlaps() => {
+            Self { shape: Shape::Grid(grid), timing, late } if grid.overlaps() => {
                 let aggregate = Arc::new(function);
-                let open = move || (Panes { grid, timing, aggregate: aggregate.clone() }, NoGate);
-                self.timed(panes_node(keyed, open))
+                let open = move |_: &_| Ok(Panes::new(grid, timing, aggregate.clone()));
+                self.timed(keyed.engine_node("window", late, open))
             }
             _ => self.node(keyed, Single(Aggregating(function))),
         };
         // Where late records matter, a first stage would send every record along.
-        let Timing { lateness, late, .. } = self.timing;
-        node.traits.commutative_window = !self.merges() && lateness == 0 && late.is_none();
+        node.traits.commutative_window =
+            !self.merges() && self.timing.lateness == 0 && self.late.is_none();
         node
     }
-}
-
-/// The operator for overlapping windows with an [`Aggregate`].
-#[track_caller]
-pub(super) fn panes_node<K: Key, T: Data, A: Aggregate<T>, G: Gate<T>>(
-    keyed: &KeyedStream<K, T>,
-    open: impl Fn() -> (Panes<T, A>, G) + Send + Sync + 'static,
-) -> Node {
-    let selector = keyed.selector.clone();
-    let node = Node::new("window", move |setup| {
-        let (windows, gate) = open();
-        PaneOperator::open(setup, selector.clone(), windows, gate)
-    });
-    node.stateful("window")
 }

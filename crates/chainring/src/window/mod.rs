@@ -9,9 +9,9 @@ use std::time::Duration;
 
 pub use assigners::{Assigner, Session, Sliding, Tumbling};
 use chainring_chain::millis_of;
-use chainring_chain::operators::keyed::Clock;
-use chainring_chain::operators::window::Timing;
-pub use chainring_chain::operators::window::{Firing, Window, Windowed};
+use chainring_operators::keyed::Clock;
+use chainring_operators::window::Timing;
+pub use chainring_operators::window::{Firing, Window, Windowed};
 pub use kinds::{ByCount, ByTime, WindowKind};
 pub use two_stage::TwoStage;
 
@@ -51,14 +51,13 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     pub fn window(self, windows: impl Assigner) -> WindowedStream<K, T> {
         self.refuse_time_to_live();
         let (shape, clock) = windows.layout().resolve(&self.inputs.builder);
-        let timing = Timing {
-            clock,
-            lateness: 0,
-            forgotten: chainring_chain::NO_TIME,
-            late: None,
-            early: None,
-        };
-        WindowedStream { keyed: self, windows: ByTime { shape, timing }, over_all: false }
+        let timing =
+            Timing { clock, lateness: 0, forgotten: chainring_chain::NO_TIME, early: None };
+        WindowedStream {
+            keyed: self,
+            windows: ByTime { shape, timing, late: None },
+            over_all: false,
+        }
     }
 
     /// Puts each key's records into windows of `size` records. A last, unfilled one never fires.
@@ -113,7 +112,7 @@ impl<K: Key, T: Data> WindowedStream<K, T> {
 
     /// Sends late records to a [side output](DataStream::side_output) of the window's results.
     pub fn late_records(mut self, side: SideOutput<T>) -> Self {
-        self.windows.timing.late = Some(side);
+        self.windows.late = Some(side);
         self
     }
 

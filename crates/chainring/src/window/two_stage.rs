@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 
-use chainring_chain::operators::window::two_stage::{
-    Combine, LateParts, Merging, Part, PartKey, SecondStage,
-};
-use chainring_chain::operators::window::{
-    Aggregating, Grid, Panes, Shape, Single, Timing, Windows,
-};
+use chainring_operators::window::two_stage::{Combine, LateParts, Merging, Part, PartKey};
+use chainring_operators::window::{Aggregating, Grid, Panes, Shape, Single, Windows};
 
 use super::functions::aggregate_shortcuts;
-use super::kinds::panes_node;
 use super::{ByTime, Windowed, WindowedStream};
 use crate::aggregate::Aggregate;
 use crate::builder::Node;
@@ -62,7 +57,7 @@ impl<K: Key, T: Data> TwoStage<K, T> {
     #[track_caller]
     pub fn aggregate<A: Aggregate<T>>(self, aggregate: A) -> DataStream<Windowed<K, A::Out>> {
         let Self { windowed: WindowedStream { keyed, windows, over_all }, grid } = self;
-        let (timing, aggregate) = (windows.timing, Arc::new(aggregate));
+        let (ByTime { shape, timing, late }, aggregate) = (windows, Arc::new(aggregate));
         let merging = Merging(aggregate.clone());
 
         let (mut unshuffled, selector) = (keyed.inputs, keyed.selector.clone());
@@ -70,31 +65,22 @@ impl<K: Key, T: Data> TwoStage<K, T> {
             (feed.partitioning, feed.router) = (None, None);
         }
         let combine = Node::new("combine", move |_| {
-            Ok(Combine::new(grid, timing, aggregate.clone(), selector.clone()))
+            Ok(Combine::new(grid, timing, late, aggregate.clone(), selector.clone()))
         });
         let parts: DataStream<Part<K, T, A::Acc>> =
             unshuffled.then(combine.inheriting_parallelism());
         let keyed = parts.keyed(Arc::new(PartKey(keyed.selector)));
 
-        let Timing { clock, lateness, forgotten, early, .. } = timing;
-        let windows = ByTime {
-            shape: windows.shape,
-            timing: Timing { clock, lateness, forgotten, early, late: None },
-        };
-        let ByTime { shape, timing: inner } = windows;
         let node = if grid.overlaps() {
             let aggregate = Arc::new(merging);
-            panes_node(&keyed, move || {
-                let windows = Panes { grid, timing: inner, aggregate: aggregate.clone() };
-                (windows, LateParts { grid, timing })
-            })
+            let open = move |_: &_| Ok(Panes::new(grid, timing, aggregate.clone()));
+            keyed.engine_node("window", LateParts(late), open)
         } else {
             let function = Arc::new(Single(Aggregating(merging)));
-            keyed.node("window", move |_| {
-                let window = Windows { shape, timing: inner, function: function.clone() };
-                Ok(SecondStage { gate: LateParts { grid, timing }, window })
-            })
+            let open = move |_: &_| Ok(Windows::new(shape, timing, function.clone()));
+            keyed.late_node("window", LateParts(late), open)
         };
+        let windows = ByTime { shape, timing, late: None };
         let node = windows.timed(node);
         WindowedStream { keyed, windows, over_all }.then(node)
     }

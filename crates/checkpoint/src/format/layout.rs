@@ -26,6 +26,7 @@ pub enum RecordKind {
     Item = 2,
     Broadcast = 3,
     Enumerator = 4,
+    InFlight = 5,
 }
 
 /// What precedes a record's payload. Fields that its kind has no use for are zero.
@@ -47,6 +48,7 @@ pub enum Part {
     Item(Vec<u8>),
     Broadcast(Vec<u8>),
     Enumerator(Vec<u8>),
+    InFlight(Vec<u8>),
 }
 
 impl RecordHead {
@@ -81,6 +83,7 @@ impl RecordHead {
                 [2] => RecordKind::Item,
                 [3] => RecordKind::Broadcast,
                 [4] => RecordKind::Enumerator,
+                [5] => RecordKind::InFlight,
                 _ => return None,
             },
             operator: u32::from_le_bytes(next(bytes)?),
@@ -102,6 +105,7 @@ impl RecordHead {
             RecordKind::Item => Part::Item(bytes),
             RecordKind::Broadcast => Part::Broadcast(bytes),
             RecordKind::Enumerator => Part::Enumerator(bytes),
+            RecordKind::InFlight => Part::InFlight(bytes),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{IdForm, Marks, Operator};
 pub struct Metadata {
     /// Which snapshot of which job this is.
     pub header: Header,
-    /// The job's stateful operators.
+    /// The job's stateful operators, and the others that had records in flight.
     pub operators: Vec<StoredOperator>,
 }
 
@@ -109,19 +109,18 @@ pub struct StoredOperator {
 }
 
 impl StoredOperator {
-    /// `None` for a stateless operator.
-    pub(super) fn new(operator: &Operator) -> Option<Self> {
-        Some(Self {
+    pub(super) fn new(operator: &Operator) -> Self {
+        Self {
             id: operator.id.clone(),
             id_form: operator.id_form,
             name: operator.name.clone(),
-            state_kind: operator.state_kind.clone()?,
+            state_kind: operator.stored_kind().to_owned(),
             source_line: operator.source_line.clone(),
             key_groups: operator.key_groups,
             marks: operator.marks.clone(),
             enumerator: Size::default(),
             subtasks: vec![Size::default(); operator.parallelism as usize],
-        })
+        }
     }
 
     /// Its number of subtasks.
@@ -160,7 +159,7 @@ pub struct Size {
     pub blocks: u64,
     /// Keys in those blocks.
     pub keys: u64,
-    /// Values without a key: items, broadcast state and enumerator state.
+    /// Values without a key: items, broadcast state, enumerator state and batches in flight.
     pub values: u64,
     /// The encoded bytes of all of these.
     pub bytes: u64,

@@ -15,6 +15,8 @@ pub struct Pending {
     metadata: Metadata,
     /// For each of the job's operators, its index among the stored ones.
     places: Vec<Option<usize>>,
+    /// One without state is stored only once it turns out to have records in flight.
+    job: Vec<Operator>,
     first_error: Option<String>,
 }
 
@@ -29,11 +31,20 @@ impl Pending {
             operators.push(stored);
             operators.len() - 1
         };
-        let places =
-            job.iter().map(|operator| StoredOperator::new(operator).map(&mut place)).collect();
+        let places = job
+            .iter()
+            .map(|it| it.state_kind.as_ref().map(|_| place(StoredOperator::new(it))))
+            .collect();
         draft.append(&layout::preamble(FORMAT_VERSION))?;
         let metadata = Metadata { header, operators };
-        Ok(Self { draft, offset: layout::PREAMBLE_BYTES, metadata, places, first_error: None })
+        Ok(Self {
+            draft,
+            offset: layout::PREAMBLE_BYTES,
+            metadata,
+            places,
+            job: job.to_vec(),
+            first_error: None,
+        })
     }
 
     /// Adds a block of keyed state.
@@ -61,6 +72,20 @@ impl Pending {
         value: &[u8],
     ) -> Result<(), Error> {
         self.write(operator, RecordHead::new(RecordKind::Broadcast, subtask), value)
+    }
+
+    /// Adds a subtask's next batch of records in flight.
+    pub fn write_in_flight(
+        &mut self,
+        operator: usize,
+        subtask: u32,
+        batch: &[u8],
+    ) -> Result<(), Error> {
+        if let Some(place @ None) = self.places.get_mut(operator) {
+            *place = Some(self.metadata.operators.len());
+            self.metadata.operators.push(StoredOperator::new(&self.job[operator]));
+        }
+        self.write(operator, RecordHead::new(RecordKind::InFlight, subtask), batch)
     }
 
     /// Sets the state of a source's enumerator.

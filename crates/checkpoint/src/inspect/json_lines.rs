@@ -28,6 +28,11 @@ enum Line {
     Enumerator {
         enumerator: Json,
     },
+    InFlight {
+        subtask: u32,
+        in_flight: Json,
+        records: Vec<Json>,
+    },
 }
 
 impl Snapshot {
@@ -67,6 +72,14 @@ fn lines(subtask: u32, part: Part) -> Result<Vec<Line>, chainring_codec::Error> 
         Part::Item(bytes) => vec![Line::Item { subtask, item: from_slice(&bytes)? }],
         Part::Broadcast(bytes) => vec![Line::Broadcast { subtask, broadcast: from_slice(&bytes)? }],
         Part::Enumerator(bytes) => vec![Line::Enumerator { enumerator: from_slice(&bytes)? }],
+        Part::InFlight(bytes) => {
+            let (mut rest, mut records) = (&bytes[..], Vec::new());
+            let in_flight = decode(&mut rest)?;
+            while !rest.is_empty() {
+                records.push(decode(&mut rest)?);
+            }
+            vec![Line::InFlight { subtask, in_flight, records }]
+        }
         Part::Block(KeyedBlock { group, watermark, bytes, .. }) => {
             let (mut rest, mut lines) = (&bytes[..], Vec::new());
             while !rest.is_empty() {

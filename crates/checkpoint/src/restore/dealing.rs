@@ -46,12 +46,20 @@ pub fn deal(stored: Vec<SubtaskState>, parallelism: u32, key_groups: u32) -> Vec
     dealt
 }
 
-/// Deals values as [`deal`] does their bytes. Every subtask gets all the keyed state to pick from.
+/// Deals values as [`deal`] does their bytes. Every subtask gets all the keyed state, and all the
+/// records in flight, to pick from.
 pub fn deal_originals(held: &[Originals], parallelism: usize) -> Vec<Originals> {
     let keyed: Vec<_> = held.iter().flat_map(|it| it.keyed.clone()).collect();
+    let in_flight: Vec<_> = held.iter().flat_map(|it| it.in_flight.clone()).collect();
     let unkeyed = held.iter().map(|it| (it.items.clone(), it.broadcast.clone())).collect();
     let shares = deal_unkeyed(unkeyed, parallelism).into_iter();
-    shares.map(|(items, broadcast)| Originals { keyed: keyed.clone(), items, broadcast }).collect()
+    let share = |(items, broadcast)| Originals {
+        keyed: keyed.clone(),
+        items,
+        broadcast,
+        in_flight: in_flight.clone(),
+    };
+    shares.map(share).collect()
 }
 
 /// A subtask's items and its broadcast state.

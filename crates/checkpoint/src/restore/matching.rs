@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -36,7 +37,7 @@ struct Claim {
 }
 
 fn stateful(claims: &[Claim]) -> impl Iterator<Item = &Claim> {
-    claims.iter().filter(|claim| claim.operator.state_kind.is_some())
+    claims.iter().filter(|claim| claim.operator.state_kind.is_some() || claim.state.is_some())
 }
 
 fn stateful_only<S: serde::Serializer>(claims: &[Claim], out: S) -> Result<S::Ok, S::Error> {
@@ -56,7 +57,7 @@ pub fn match_state(
 
     for (new, claim) in job.iter().zip(&pairing.claims) {
         let Some(old) = claim.map(|place| &stored[place]) else { continue };
-        if new.state_kind.as_ref() != Some(&old.state_kind) {
+        if new.stored_kind() != old.state_kind {
             problems.push(Problem::KindChanged { old: old.clone(), new: new.clone() });
         } else if new.key_groups != old.key_groups && old.size().blocks > 0 {
             problems.push(Problem::KeyGroupsChanged { old: old.clone(), new: new.clone() });
@@ -111,27 +112,32 @@ impl Matching {
         for place in self.operators.iter().filter_map(|claim| claim.place) {
             claimed[place] = Some(OperatorState::empty(operators[place].parallelism()));
         }
-        snapshot.scan(|place, subtask, part| {
+        let mut in_flight = vec![Vec::new(); operators.len()];
+        snapshot.scan(|place, index, part| {
             let Some(state) = &mut claimed[place] else { return Ok(()) };
-            let subtask = &mut state.subtasks[subtask as usize];
+            let subtask = &mut state.subtasks[index as usize];
             match part {
                 Part::Block(block) => subtask.keyed.push(block),
                 Part::Item(item) => subtask.items.push(item),
                 Part::Broadcast(value) => subtask.broadcast = Some(value),
+                Part::InFlight(batch) => in_flight[place].push(batch),
                 Part::Enumerator(value) => state.enumerator = Some(value),
             }
             Ok(())
         })?;
 
         let states = self.operators.iter().map(|Claim { operator, place, .. }| {
-            match place.and_then(|place| claimed[place].take()) {
-                Some(OperatorState { enumerator, subtasks, .. }) => OperatorState {
-                    restored: true,
-                    enumerator_time_ms: enumerator.is_some().then_some(header.time_ms),
-                    enumerator,
-                    subtasks: deal(subtasks, operator.parallelism, operator.key_groups),
-                },
-                None => OperatorState::empty(operator.parallelism),
+            let Some((place, state)) = place.and_then(|at| Some((at, claimed[at].take()?))) else {
+                return OperatorState::empty(operator.parallelism);
+            };
+            let mut subtasks = deal(state.subtasks, operator.parallelism, operator.key_groups);
+            let in_flight: Arc<[_]> = std::mem::take(&mut in_flight[place]).into();
+            subtasks.iter_mut().for_each(|subtask| subtask.in_flight = in_flight.clone());
+            OperatorState {
+                restored: true,
+                enumerator_time_ms: state.enumerator.is_some().then_some(header.time_ms),
+                enumerator: state.enumerator,
+                subtasks,
             }
         });
         Ok(states.collect())

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::marks::has_cycle;
+use crate::operator::IN_FLIGHT;
 use crate::{IdForm, Marks, Operator, StoredOperator};
 
 /// Operators are given by their indices in the job and in the snapshot.
@@ -21,8 +22,9 @@ impl<'a> Pairing<'a> {
             Self { stored, job, claims: vec![None; job.len()], ambiguous: Vec::new() };
         pairing.pair_by_id(IdForm::Uid);
         pairing.pair_by_id(IdForm::Name);
-        let kinds: BTreeSet<_> =
-            stored.iter().map(|operator| operator.state_kind.as_str()).collect();
+        pairing.pair_in_flight();
+        let mut kinds: BTreeSet<_> = stored.iter().map(|it| it.state_kind.as_str()).collect();
+        kinds.remove(IN_FLIGHT);
         kinds.into_iter().for_each(|kind| pairing.pair_by_position(kind));
         pairing
     }
@@ -35,9 +37,8 @@ impl<'a> Pairing<'a> {
     /// The job's operators with this kind of state that claim none.
     pub fn newcomers(&self, kind: &str) -> impl Iterator<Item = (usize, &'a Operator)> {
         let operators = self.job.iter().enumerate();
-        operators.filter(move |(index, new)| {
-            self.claims[*index].is_none() && new.state_kind.as_deref() == Some(kind)
-        })
+        operators
+            .filter(move |(index, new)| self.claims[*index].is_none() && new.stored_kind() == kind)
     }
 
     /// The form of the stored id plays no part, so a uid can claim any state.
@@ -46,6 +47,25 @@ impl<'a> Pairing<'a> {
             if new.id_form == form && new.state_kind.is_some() {
                 let claim = self.unclaimed().find(|(_, old)| old.id == new.id);
                 self.claims[index] = claim.map(|(place, _)| place);
+            }
+        }
+    }
+
+    /// An unnamed operator without state is called after its kind and numbered. That id holds if
+    /// there are as many of the kind as before, and no other has taken over its types.
+    fn pair_in_flight(&mut self) {
+        for (place, old) in self.stored.iter().enumerate() {
+            let stateless =
+                || self.job.iter().enumerate().filter(|(_, it)| it.state_kind.is_none());
+            let Some((index, new)) = stateless().find(|(_, new)| new.id == old.id) else {
+                continue;
+            };
+            let has_its_types = |it: &Operator| old.marks.agree(&it.marks, "types");
+            let is_same = new.id_form != IdForm::Position
+                || old.marks.agree(&new.marks, "peers")
+                    && (has_its_types(new) || !stateless().any(|(_, it)| has_its_types(it)));
+            if old.state_kind == IN_FLIGHT && is_same && !self.claims.contains(&Some(place)) {
+                self.claims[index] = Some(place);
             }
         }
     }

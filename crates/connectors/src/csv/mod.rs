@@ -8,8 +8,8 @@ mod layout;
 mod row;
 mod stray;
 
-use chainring_chain::sink::Sink;
 use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::sink::Sink;
 use serde::Serialize;
 
 use crate::encoding::{Recoder, encoding_option};

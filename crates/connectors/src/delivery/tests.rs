@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use chainring_chain::sink::{Prepared, SinkWriter};
+use chainring_operators::sink::{Prepared, SinkWriter};
 
 use super::budget::Measure;
 use super::writer::Pending;

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use chainring_chain::sink::{Prepared, SinkWriter};
 use chainring_chain::{Fallible, Subtask, notice};
+use chainring_operators::sink::{Prepared, SinkWriter};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 

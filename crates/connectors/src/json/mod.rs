@@ -6,8 +6,8 @@ mod non_finite;
 mod not_utf8;
 mod select;
 
-use chainring_chain::sink::Sink;
 use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::sink::Sink;
 use serde::Serialize;
 
 use crate::encoding::{Recoder, encoding_option};

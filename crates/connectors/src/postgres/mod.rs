@@ -22,8 +22,8 @@ mod writer;
 use std::fmt;
 use std::time::Duration;
 
-use chainring_chain::sink::{PartitionKey, Sink};
 use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::sink::{PartitionKey, Sink};
 use writer::TableWriter;
 
 use crate::delivery::{Budget, WriteAheadWriter};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use chainring_chain::source::{Discovery, Found};
 use chainring_chain::{Fallible, notice};
+use chainring_operators::source::{Discovery, Found};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{Catalog, Inputs, Look, has_record, nanos, opening};

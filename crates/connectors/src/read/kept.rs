@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use chainring_chain::source::SplitId;
+use chainring_operators::source::SplitId;
 
 use super::fault::Fault;
 use super::input::{FileText, Input};

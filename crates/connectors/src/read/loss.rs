@@ -2,8 +2,8 @@
 //!
 //! A loss is given as one rejected record. So it fails the job, unless that skips bad input.
 
-use chainring_chain::source::SourceOutput;
 use chainring_chain::{Data, Rejected, notice};
+use chainring_operators::source::SourceOutput;
 
 use super::fault::Fault;
 use super::input::Input;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_chain::source::{Poll, SourceOutput, SourceReader, SplitId};
 use chainring_chain::{Fallible, Subtask, notice};
+use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 use parking_lot::Mutex;
 
 use super::fault::Fault;

@@ -1,7 +1,7 @@
 //! Handing on the records of a scan, in the notation that their file has.
 
 use chainring_chain::Rejected;
-use chainring_chain::source::SourceOutput;
+use chainring_operators::source::SourceOutput;
 
 use super::fault::Fault;
 use super::input::CHUNK;

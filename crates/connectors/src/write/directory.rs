@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
-use chainring_chain::sink::Prepared;
 use chainring_chain::{Fallible, Subtask};
+use chainring_operators::sink::Prepared;
 
 use super::commit::{PartCommit, fail_point, remove_if_present, sync_directory};
 use super::folders::Folders;

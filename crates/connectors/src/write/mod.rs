@@ -10,8 +10,8 @@ mod stdout;
 use std::path::Path;
 use std::time::Duration;
 
-use chainring_chain::sink::{Prepared, SinkWriter};
 use chainring_chain::{Fallible, Subtask};
+use chainring_operators::sink::{Prepared, SinkWriter};
 
 pub use commit::FAIL_POINTS;
 use commit::PartCommit;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chainring_chain::Fallible;
-use chainring_chain::sink::OutputClosed;
+use chainring_operators::sink::OutputClosed;
 
 use super::Encoder;
 

@@ -1,7 +1,7 @@
 use std::io::Write;
 
-use chainring_chain::source::{Poll, SourceReader, SplitId};
 use chainring_connectors::{Csv, JsonLines, TextLines};
+use chainring_operators::source::{Poll, SourceReader, SplitId};
 
 use crate::driver::{Folder, output, read, reader, records, run, splits, stored, utf16};
 

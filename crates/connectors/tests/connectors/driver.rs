@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 
-use chainring_chain::source::{Discovery, Poll, Source, SourceOutput, SourceReader, SplitId};
 use chainring_chain::{Data, Fallible, Rejected, Subtask};
+use chainring_operators::source::{Discovery, Poll, Source, SourceOutput, SourceReader, SplitId};
 use tempfile::TempDir;
 
 pub struct Folder(TempDir);

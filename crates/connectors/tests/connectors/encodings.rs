@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use chainring_chain::source::{Poll, SourceReader, SplitId};
 use chainring_connectors::{Csv, JsonLines, Quoting, TextLines};
+use chainring_operators::source::{Poll, SourceReader, SplitId};
 use encoding_rs::{Encoding, GB18030, SHIFT_JIS, WINDOWS_1252};
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use chainring_chain::source::{Discovery, Found, Poll, Source, SourceReader, SplitId};
 use chainring_connectors::{JsonLines, Rate, TextLines};
+use chainring_operators::source::{Discovery, Found, Poll, Source, SourceReader, SplitId};
 
 use crate::driver::{
     Folder, assert_fails, output, read, reader, records, run, splits, stored, utf16,

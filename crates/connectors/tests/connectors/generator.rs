@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use chainring_chain::source::{Poll, SourceReader, SplitId};
 use chainring_connectors::Generator;
+use chainring_operators::source::{Poll, SourceReader, SplitId};
 
 use crate::driver::{assert_fails, output, reader, run, splits};
 

@@ -2,8 +2,8 @@ use std::io::{PipeReader, PipeWriter, Write};
 use std::os::fd::AsRawFd;
 use std::thread;
 
-use chainring_chain::source::{Poll, Source, SourceReader, SplitId};
 use chainring_connectors::{Csv, JsonLines, TextLines};
+use chainring_operators::source::{Poll, Source, SourceReader, SplitId};
 
 use crate::driver::{assert_fails, output, reader, run, splits};
 

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
-use chainring_chain::sink::{Prepared, Sink, SinkWriter};
-use chainring_chain::source::Source;
 use chainring_chain::{Data, Permanent, Subtask};
 use chainring_connectors::{Csv, JsonLines, TextLines, Timestamp};
+use chainring_operators::sink::{Prepared, Sink, SinkWriter};
+use chainring_operators::source::Source;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 

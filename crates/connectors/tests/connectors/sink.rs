@@ -1,9 +1,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use chainring_chain::sink::{Prepared, Sink, SinkWriter};
 use chainring_chain::{Permanent, Subtask};
 use chainring_connectors::TextLines;
+use chainring_operators::sink::{Prepared, Sink, SinkWriter};
 
 use crate::driver::{Folder, stored};
 

@@ -8,7 +8,7 @@ import java.io.IOException;
 record Frame(Kind kind, int subject, long number, byte[] body) {
     /** In the order of {@code frame.rs}. */
     enum Kind {
-        ASSIGN, ITEM, BLOCK, SHARED, BATCH, END, SPLIT, LAST_SPLIT, BEGIN, DISCOVER, STANDING, PROBE, CLOCK,
+        ASSIGN, ITEM, BLOCK, SHARED, IN_FLIGHT, BATCH, END, SPLIT, LAST_SPLIT, BEGIN, DISCOVER, STANDING, PROBE, CLOCK,
         OPEN, TICK, FLUSH, SNAPSHOT, COMMIT, FINISH, CLOSE,
         DONE, FAIL, WAKE, FIGURES, FOUND
     }

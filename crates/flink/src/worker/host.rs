@@ -1,11 +1,10 @@
 //! What a chain gets of its worker.
 
 use std::cell::RefCell;
-use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::{Duration, Instant, SystemTime};
 
-use chainring_chain::source::Standing;
+use chainring_chain::source::ReaderStatus;
 use chainring_chain::{Host, millis_of};
 
 use super::link::Link;
@@ -44,16 +43,12 @@ impl Host for WorkerHost {
         self.link.alarm.wait();
     }
 
-    fn cancelled(&self) -> bool {
-        self.link.alarm.cancelled.load(Ordering::Relaxed)
-    }
-
     fn request_probe(&self) -> u64 {
         self.clock.borrow().unreached(Instant::now())
     }
 
-    fn tell_siblings(&self, standing: Standing) {
-        let body = chainring_codec::to_vec(&standing).expect("a standing is plain data");
+    fn tell_siblings(&self, status: ReaderStatus) {
+        let body = chainring_codec::to_vec(&status).expect("a status is plain data");
         // If the task has gone, the next request shows it.
         let _ = self.link.notices.send(|to| Kind::Standing.write(to, 0, 0, &body));
     }

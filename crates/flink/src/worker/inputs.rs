@@ -4,51 +4,39 @@ use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
+use chainring_chain::{Barrier, Channels, Marker, Message};
+
 use super::outputs::read_address;
 
 /// Past this, a task stops waiting for producers that have not started.
 const MOST_HELD_BYTES: usize = 64 << 20;
 const ADDRESS_BYTES: usize = 8;
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Arrival {
-    /// All channels have started, so this task may say that it has.
-    Start,
-    Batch {
-        edge: usize,
-        channel: usize,
-        bytes: Encoded,
-    },
-    End {
-        channel: usize,
-    },
-}
+const START: Marker = Marker::Barrier(Barrier::START);
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Encoded(Vec<u8>);
+pub(super) struct Encoded {
+    pub edge: usize,
+    bytes: Vec<u8>,
+}
 
 impl Encoded {
     pub fn contents(&self) -> &[u8] {
-        &self.0[ADDRESS_BYTES..]
+        &self.bytes[ADDRESS_BYTES..]
     }
 }
 
-/// Orders what arrives for the chain.
+/// Sorts what arrives into channels, each with one [`Barrier::START`].
 ///
-/// Each producer first says what it knows before any record, which is its restored watermark or
-/// that it has nothing to read, and then marks its start. What follows the mark is held until all
-/// have started. So which records are late does not depend on the order in which Flink deploys tasks.
+/// A channel is held at that barrier until all have started. Flink may send a barrier of its own
+/// meanwhile, or be slow to deploy a producer, so the wait can be given up.
 pub(super) struct Inputs {
     /// The channels of each edge.
     edges: BTreeMap<usize, Range<usize>>,
-    ready: Vec<Arrival>,
-    starting: Option<Starting>,
-}
-
-struct Starting {
+    pub messages: Channels<Encoded>,
     started: Vec<bool>,
-    held: Vec<Arrival>,
-    held_bytes: usize,
+    /// While some have not started, the bytes that wait behind the barrier on the others.
+    held_bytes: Option<usize>,
 }
 
 impl Inputs {
@@ -59,8 +47,8 @@ impl Inputs {
             (edge, channels - width..channels)
         });
         let edges = edges.collect();
-        let starting = Starting { started: vec![false; channels], held: Vec::new(), held_bytes: 0 };
-        Self { edges, ready: Vec::new(), starting: (channels > 0).then_some(starting) }
+        let (messages, started) = (Channels::new(channels), vec![false; channels]);
+        Self { edges, messages, started, held_bytes: Some(0) }
     }
 
     /// The edge of each channel.
@@ -77,54 +65,41 @@ impl Inputs {
         // The producers that one subtask reads are neighbours, so no two get the same channel.
         let channel = channels.start + producer % channels.len();
         match bytes.len() {
-            ADDRESS_BYTES => self.note_start(channel),
-            size => {
-                self.add(channel, size, Arrival::Batch { edge, channel, bytes: Encoded(bytes) })
-            }
+            ADDRESS_BYTES => self.start(channel),
+            size => self.add(channel, size, Message::Batch(Encoded { edge, bytes })),
         }
         Ok(())
     }
 
     pub fn end_edge(&mut self, edge: usize) {
         for channel in self.edges[&edge].clone() {
-            self.add(channel, 0, Arrival::End { channel });
-            self.note_start(channel);
+            self.add(channel, 1, Message::Marker(Marker::End));
+            self.start(channel);
         }
     }
 
-    /// Gives up waiting if anything is held, as a barrier must not overtake it.
+    /// Gives up waiting if anything is held, as a barrier of Flink's must not overtake it.
     pub fn release(&mut self) {
-        if self.starting.as_ref().is_some_and(|starting| !starting.held.is_empty()) {
-            self.start();
+        if self.held_bytes.is_some_and(|bytes| bytes > 0) {
+            self.held_bytes = None;
+            (0..self.started.len()).for_each(|channel| self.start(channel));
         }
     }
 
-    pub fn take_ready(&mut self) -> Vec<Arrival> {
-        std::mem::take(&mut self.ready)
-    }
-
-    fn add(&mut self, channel: usize, size: usize, arrival: Arrival) {
-        let Some(starting) = self.starting.as_mut().filter(|it| it.started[channel]) else {
-            return self.ready.push(arrival);
-        };
-        starting.held.push(arrival);
-        starting.held_bytes += size;
-        if starting.held_bytes > MOST_HELD_BYTES {
-            self.start();
+    fn add(&mut self, channel: usize, size: usize, message: Message<Encoded>) {
+        self.messages.push(channel, message);
+        if let Some(held) = self.held_bytes.as_mut().filter(|_| self.started[channel]) {
+            *held += size;
+            if *held > MOST_HELD_BYTES {
+                self.release();
+            }
         }
     }
 
-    fn note_start(&mut self, channel: usize) {
-        let Some(starting) = &mut self.starting else { return };
-        starting.started[channel] = true;
-        if !starting.started.contains(&false) {
-            self.start();
+    fn start(&mut self, channel: usize) {
+        if !std::mem::replace(&mut self.started[channel], true) {
+            self.messages.push(channel, Message::Marker(START));
         }
-    }
-
-    fn start(&mut self) {
-        self.ready.push(Arrival::Start);
-        self.ready.extend(self.starting.take().into_iter().flat_map(|starting| starting.held));
     }
 }
 
@@ -133,43 +108,48 @@ mod tests {
     use super::*;
 
     /// Edge 3 has two channels, and edge 5 one. An empty text marks the start.
+    fn feed(inputs: &mut Inputs, batches: &[(u8, u8, &str)]) {
+        for &(edge, producer, text) in batches {
+            let bytes = [&[0, 0, 0, edge, 0, 0, 0, producer], text.as_bytes()].concat();
+            inputs.add_batch(bytes).unwrap();
+        }
+    }
+
     fn fed(batches: &[(u8, u8, &str)]) -> Inputs {
         let mut inputs = Inputs::new(&[(3, 2), (5, 1)].into());
-        for &(edge, producer, text) in batches {
-            inputs
-                .add_batch([&[0, 0, 0, edge, 0, 0, 0, producer], text.as_bytes()].concat())
-                .unwrap();
-        }
+        feed(&mut inputs, batches);
         inputs
     }
 
-    fn ready(inputs: &mut Inputs) -> Vec<String> {
-        let text = |arrival| match arrival {
-            Arrival::Start => "start".to_owned(),
-            Arrival::End { channel } => format!("end {channel}"),
-            Arrival::Batch { channel, bytes, .. } => {
-                format!("{} {channel}", str::from_utf8(bytes.contents()).unwrap())
-            }
+    fn readable(inputs: &mut Inputs) -> Vec<String> {
+        let text = |(channel, message): (usize, Message<Encoded>)| match message {
+            Message::Marker(Marker::Barrier(_)) => format!("start {channel}"),
+            Message::Marker(Marker::End) => format!("end {channel}"),
+            Message::Batch(it) => format!("{} {channel}", str::from_utf8(it.contents()).unwrap()),
         };
-        inputs.take_ready().into_iter().map(text).collect()
+        std::iter::from_fn(|| inputs.messages.pop()).map(text).collect()
     }
 
     #[test]
-    fn records_wait_until_every_channel_has_started_or_ended() {
+    fn an_edge_that_ends_counts_as_started() {
         let mut inputs = fed(&[(3, 4, ""), (3, 4, "record"), (3, 5, "watermark"), (3, 5, "")]);
-        assert_eq!(ready(&mut inputs), ["watermark 1"]);
+        assert_eq!(readable(&mut inputs), ["start 0", "watermark 1", "start 1"]);
         inputs.end_edge(5);
-        assert_eq!(ready(&mut inputs), ["end 2", "start", "record 0"]);
+        assert_eq!(readable(&mut inputs), ["end 2", "start 2"]);
+        inputs.messages.release();
+        assert_eq!(readable(&mut inputs), ["record 0"]);
     }
 
     #[test]
     fn a_barrier_ends_the_wait_only_if_it_would_overtake_something() {
         let mut inputs = fed(&[(5, 0, "")]);
         inputs.release();
-        assert!(ready(&mut inputs).is_empty());
-
-        let mut inputs = fed(&[(5, 0, ""), (5, 0, "record")]);
+        assert_eq!(readable(&mut inputs), ["start 2"]);
+        feed(&mut inputs, &[(5, 0, "record")]);
         inputs.release();
-        assert_eq!(ready(&mut inputs), ["start", "record 2"]);
+        feed(&mut inputs, &[(3, 0, "")]);
+        assert_eq!(readable(&mut inputs), ["start 0", "start 1"]);
+        inputs.messages.release();
+        assert_eq!(readable(&mut inputs), ["record 2"]);
     }
 }

@@ -9,7 +9,9 @@ use std::io::{self, Write};
 use std::rc::Rc;
 use std::time::Instant;
 
-use chainring_chain::{BoxBatch, BoxError, Encoder, Encoding, Fallible, Room, Writer};
+use chainring_chain::{
+    Barrier, BoxBatch, BoxError, Encoder, Encoding, Fallible, Marker, Room, Writer,
+};
 
 use super::link::Link;
 use crate::frame::{Kind, take};
@@ -17,7 +19,7 @@ use crate::frame::{Kind, take};
 pub(super) struct Outputs {
     link: Link,
     subtask: usize,
-    lanes: BTreeMap<usize, usize>,
+    channels: BTreeMap<usize, usize>,
     /// By edge.
     encoders: RefCell<BTreeMap<usize, Encoder>>,
     batch_size: usize,
@@ -30,27 +32,20 @@ impl Outputs {
     pub fn new(
         link: Link,
         subtask: usize,
-        lanes: BTreeMap<usize, usize>,
+        channels: BTreeMap<usize, usize>,
         encoding: Encoding,
         batch_size: usize,
     ) -> Rc<Self> {
         let (buffer, failure) = Default::default();
         let encoders =
-            RefCell::new(lanes.keys().map(|edge| (*edge, Encoder::new(encoding))).collect());
-        Rc::new(Self { link, subtask, lanes, encoders, batch_size, buffer, failure })
+            RefCell::new(channels.keys().map(|edge| (*edge, Encoder::new(encoding))).collect());
+        Rc::new(Self { link, subtask, channels, encoders, batch_size, buffer, failure })
     }
 
     /// None for an edge that stays inside the task.
     pub fn writer(self: &Rc<Self>, edge: usize) -> Option<Box<dyn Writer>> {
-        let lanes = *self.lanes.get(&edge)?;
-        Some(Box::new(EdgeWriter { outputs: self.clone(), edge, lanes }))
-    }
-
-    pub fn mark_start(&self) -> Fallible {
-        for (&edge, &lanes) in &self.lanes {
-            (0..lanes).try_for_each(|lane| self.send(edge, lane, None))?;
-        }
-        Ok(())
+        let channels = *self.channels.get(&edge)?;
+        Some(Box::new(EdgeWriter { outputs: self.clone(), edge, channels }))
     }
 
     pub fn take_failure(&self) -> Option<(usize, BoxError)> {
@@ -58,7 +53,7 @@ impl Outputs {
     }
 
     /// Blocks while Flink has no buffer free.
-    fn send(&self, edge: usize, lane: usize, batch: Option<&BoxBatch>) -> Fallible {
+    fn send(&self, edge: usize, channel: usize, batch: Option<&mut BoxBatch>) -> Fallible {
         let mut buffer = self.buffer.borrow_mut();
         buffer.clear();
         buffer.extend([edge as u32, self.subtask as u32].map(u32::to_be_bytes).as_flattened());
@@ -66,7 +61,7 @@ impl Outputs {
             let mut encoders = self.encoders.borrow_mut();
             batch.encode(encoders.get_mut(&edge).expect("each edge has one"), &mut buffer)?;
         }
-        Ok(Kind::Batch.write(&mut *self.link.replies(), edge, lane as u64, &buffer)?)
+        Ok(Kind::Batch.write(&mut *self.link.replies(), edge, channel as u64, &buffer)?)
     }
 
     fn fail(&self, edge: usize, cause: BoxError) {
@@ -84,20 +79,20 @@ pub(super) fn read_address(bytes: &mut &[u8]) -> io::Result<(usize, usize)> {
 struct EdgeWriter {
     outputs: Rc<Outputs>,
     edge: usize,
-    lanes: usize,
+    channels: usize,
 }
 
 impl Writer for EdgeWriter {
-    fn lanes(&self) -> usize {
-        self.lanes
+    fn channels(&self) -> usize {
+        self.channels
     }
 
     fn batch_size(&self, _: usize) -> usize {
         self.outputs.batch_size
     }
 
-    fn write(&mut self, lane: usize, batch: &mut BoxBatch, _: Instant) -> Room {
-        let sent = self.outputs.send(self.edge, lane, Some(batch));
+    fn write(&mut self, channel: usize, batch: &mut BoxBatch, _: usize, _: Instant) -> Room {
+        let sent = self.outputs.send(self.edge, channel, Some(batch));
         batch.clear();
         sent.map_or_else(
             |cause| {
@@ -106,6 +101,16 @@ impl Writer for EdgeWriter {
             },
             |()| Room::Free,
         )
+    }
+
+    /// Flink has barriers and ends of its own, so only the start is sent.
+    fn broadcast(&mut self, marker: Marker) {
+        if marker == Marker::Barrier(Barrier::START)
+            && let Err(cause) =
+                (0..self.channels).try_for_each(|to| self.outputs.send(self.edge, to, None))
+        {
+            self.outputs.fail(self.edge, cause);
+        }
     }
 
     fn wait(&mut self, _: usize) -> Room {

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use chainring_chain::memory::Budget;
 use chainring_chain::source::SourceMail;
 use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit};
 use chainring_chain::{
-    Barrier, BoxBatch, BoxError, Chain, Encoding, Pace, Permanent, Placement, catch_panic,
+    Barrier, BoxBatch, BoxError, Driver, Encoding, Mail, Message, Pace, Permanent, Placement,
+    Report, Step, Subtask, catch_panic,
 };
 use chainring_plan::keys;
 
@@ -16,7 +19,7 @@ use super::discovery;
 use super::fault::{Fault, Result};
 use super::figures::Figures;
 use super::host::WorkerHost;
-use super::inputs::{Arrival, Inputs};
+use super::inputs::Inputs;
 use super::link::Link;
 use super::outputs::Outputs;
 use super::probes::Question;
@@ -27,18 +30,22 @@ use crate::state;
 /// How long a busy chain keeps its task from barriers and other mail.
 const SLICE: Duration = Duration::from_millis(10);
 
+/// The most that one batch should hold, whatever its number of records.
+const BATCH_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     /// A source does not have its first splits.
     Waiting,
-    /// It has them, and starts at the next tick.
+    /// It starts at the next request.
     Ready,
     Running,
+    Finished,
 }
 
 pub(super) struct Session<'a> {
     setting: Setting<'a>,
-    chain: Chain,
+    driver: Driver,
     phase: Phase,
     inputs: Inputs,
     outputs: Rc<Outputs>,
@@ -46,7 +53,9 @@ pub(super) struct Session<'a> {
     /// One to decode into for each input edge.
     batches: HashMap<usize, BoxBatch>,
     /// A chain takes its snapshots all at once, and Flink fetches them one by one.
-    snapshots: Option<(u64, HashMap<usize, Snapshot>)>,
+    snapshots: HashMap<usize, Snapshot>,
+    /// The checkpoint that those are for.
+    snapshot_id: Option<u64>,
     figures: Figures,
     host: Rc<WorkerHost>,
     /// Only a source asks it.
@@ -67,31 +76,37 @@ impl<'a> Session<'a> {
         let outputs = Outputs::new(link.clone(), assignment.subtask, lanes, encoding, batch_size);
         let (inputs, mut figures) = (Inputs::new(&assignment.inputs), Figures::default());
         let members = assignment.members.iter();
+        let mut subtask = Subtask::new(assignment.subtask, assignment.parallelism);
+        (subtask.checkpointing, subtask.cancelled) = (true, link.alarm.cancelled.clone());
+        subtask.budget = Budget::of(&plan.settings);
+        let pace = Pace::up_to(batch_size, BATCH_BYTES.min(subtask.budget.limit() / 64));
         let placement = Placement {
+            plan: Arc::new(plan.clone()),
+            subtask,
             members: members
                 .map(|index| setting.place(*index, states.remove(index), &outputs, &mut figures))
                 .collect(),
             channels: inputs.channels(),
-            pace: Pace::up_to(batch_size),
-            seat: None,
-            cancelled: link.alarm.cancelled.clone(),
+            pace,
+            alignment: None,
             resets_watermarks: plan.settings.get(&keys::RESET_WATERMARKS)
                 && !assignment.has_own_checkpoint,
         };
         let host = Rc::new(WorkerHost::new(link.clone(), assignment.clock));
-        let chain = Chain::open(blueprint, placement, host.clone())?;
+        let driver = Driver::open(blueprint, placement, host.clone())?;
         figures.clone().spawn(link)?;
-        let (batches, snapshots, phase) = (HashMap::new(), None, Phase::Waiting);
+        let (batches, snapshots, phase) = (HashMap::new(), HashMap::new(), Phase::Waiting);
         let probe = Question::for_probes(assignment.parallelism, Instant::now());
         Ok(Self {
             setting,
-            chain,
+            driver,
             phase,
             inputs,
             outputs,
             encoding,
             batches,
             snapshots,
+            snapshot_id: None,
             figures,
             host,
             probe,
@@ -101,8 +116,8 @@ impl<'a> Session<'a> {
     /// Answers `Open`, and all that follows it up to `Close`.
     pub fn serve(mut self, requests: &mut impl Read) -> Result {
         let served = self.answer_all(requests);
-        let Self { setting: Setting { plan, link, .. }, chain, outputs, mut figures, .. } = self;
-        let closed = chain.close();
+        let Self { setting: Setting { plan, link, .. }, driver, outputs, mut figures, .. } = self;
+        let closed = driver.close();
         if let Some((edge, cause)) = outputs.take_failure() {
             let producer = plan.operator(plan.edges[edge].from);
             return Err(Fault::of_codec(producer, "its output cannot be sent", cause));
@@ -114,10 +129,9 @@ impl<'a> Session<'a> {
 
     fn answer_all(&mut self, requests: &mut impl Read) -> Result {
         if !self.setting.assignment.inputs.is_empty() {
-            self.chain.start()?;
-            self.phase = Phase::Running;
+            self.begin();
+            self.work(Duration::ZERO)?;
         }
-        self.chain.flush()?;
         done(self.setting.link, Next::More)?;
         loop {
             let frame = Frame::read(requests)?;
@@ -126,7 +140,9 @@ impl<'a> Session<'a> {
                 Kind::Flush => self.flush()?,
                 Kind::Finish => self.finish()?,
                 Kind::Snapshot => self.snapshot(&frame).map(|()| Next::Wait)?,
-                Kind::Commit => self.chain.commit(frame.number).map(|()| Next::Wait)?,
+                Kind::Commit => {
+                    self.driver.handle(Mail::Commit(frame.number)).map(|()| Next::Wait)?
+                }
                 Kind::Close => return Ok(()),
                 _ => {
                     self.note(frame)?;
@@ -146,15 +162,15 @@ impl<'a> Session<'a> {
             Kind::Split | Kind::LastSplit => {
                 let last = kind == Kind::LastSplit;
                 let splits = if last { Vec::new() } else { vec![body] };
-                self.chain.tell_source(SourceMail::Splits { splits, last })?;
+                self.tell_source(SourceMail::Splits { splits, last })?;
             }
             Kind::Standing => {
-                let standing = chainring_codec::from_slice(&body).map_err(BoxError::from)?;
-                self.chain.tell_source(SourceMail::Sibling(subject, standing))?;
+                let status = chainring_codec::from_slice(&body).map_err(BoxError::from)?;
+                self.tell_source(SourceMail::Sibling(subject, status))?;
             }
             Kind::Probe => {
                 self.probe.answered(Instant::now());
-                self.chain.tell_source(SourceMail::Probe(number))?;
+                self.tell_source(SourceMail::Probe(number))?;
             }
             Kind::Clock => self.host.clock.borrow_mut().read(number, Instant::now()),
             Kind::Begin => self.begin(),
@@ -183,38 +199,68 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Always ends flushed, since a stop without drain closes the output without a word.
+    fn tell_source(&mut self, mail: SourceMail) -> Result {
+        Ok(self.driver.handle(Mail::Source(mail))?)
+    }
+
     fn tick(&mut self) -> Result<Next> {
-        let alarm = &self.setting.link.alarm;
-        alarm.clear();
+        self.setting.link.alarm.clear();
+        if self.phase != Phase::Waiting {
+            self.ask_job_manager(Instant::now())?;
+        }
+        self.work(SLICE)
+    }
+
+    /// Works through all input, and on anything else for at most `slice`.
+    ///
+    /// Flink's barriers come between requests, and a request for a snapshot can emit nothing. So
+    /// this ends caught up and flushed. A stop without drain relies on that too, as it closes the
+    /// output without a word.
+    fn work(&mut self, slice: Duration) -> Result<Next> {
         match self.phase {
             Phase::Waiting => return Ok(Next::Wait),
             Phase::Ready => {
                 self.phase = Phase::Running;
-                self.chain.start()?;
-                self.mark_start()?;
+                self.driver.handle(Mail::Start)?;
             }
-            Phase::Running => self.deliver()?,
+            Phase::Running | Phase::Finished => {}
         }
-        // Input that the flush lets in may set timers.
-        if self.chain.holds_input() {
-            self.chain.flush()?;
-        }
-        let started = Instant::now();
-        self.ask_job_manager(started)?;
-        let mut delay = self.chain.tick()?;
-        while delay == Some(Duration::ZERO) && started.elapsed() < SLICE {
-            delay = self.chain.tick()?;
-        }
-        self.chain.flush()?;
-        Ok(match delay {
-            _ if self.chain.is_finished() => Next::Ended,
-            Some(Duration::ZERO) => Next::More,
-            _ => {
-                delay.inspect(|delay| alarm.set(*delay));
-                Next::Wait
+        let (started, alarm) = (Instant::now(), &self.setting.link.alarm);
+        let next = loop {
+            self.read_message()?;
+            let step = self.driver.step()?;
+            self.take_reports();
+            match step {
+                Step::Blocked => alarm.wait(),
+                _ if self.has_input() => {}
+                Step::Busy if started.elapsed() < slice => {}
+                Step::Busy => break Next::More,
+                Step::Idle(delay) => {
+                    delay.inspect(|delay| alarm.set(*delay));
+                    break Next::Wait;
+                }
+                Step::Held | Step::Done => break Next::Wait,
             }
-        })
+        };
+        self.driver.flush()?;
+        Ok(if self.phase == Phase::Finished { Next::Ended } else { next })
+    }
+
+    fn has_input(&self) -> bool {
+        self.inputs.messages.is_readable() || self.driver.has_unfinished_input()
+    }
+
+    fn take_reports(&mut self) {
+        while let Some(report) = self.driver.poll_report() {
+            match report {
+                Report::BarrierPassed => self.inputs.messages.release(),
+                Report::Finished => self.phase = Phase::Finished,
+                Report::Acknowledged(part) => {
+                    let members = self.setting.assignment.members.iter().copied();
+                    self.snapshots = members.zip(part.snapshots).collect();
+                }
+            }
+        }
     }
 
     /// A source asks for its next probe, and any other task for the time, if that is due.
@@ -231,57 +277,48 @@ impl<'a> Session<'a> {
 
     fn flush(&mut self) -> Result<Next> {
         self.inputs.release();
-        self.deliver()?;
-        self.chain.flush()?;
+        // A step may run timers, and after a stop nothing may be emitted.
+        if self.has_input() {
+            self.work(Duration::ZERO)?;
+        }
         Ok(Next::More)
     }
 
     fn finish(&mut self) -> Result<Next> {
         self.begin();
-        self.chain.drain();
-        match self.tick()? {
+        self.tell_source(SourceMail::Drain)?;
+        match self.work(Duration::MAX)? {
             Next::Ended => Ok(Next::Ended),
             _ => Err(Fault::unexpected(Kind::Finish)),
         }
     }
 
-    fn deliver(&mut self) -> Result {
+    fn read_message(&mut self) -> Result {
         let Setting { plan, blueprint, .. } = self.setting;
-        for arrival in self.inputs.take_ready() {
-            match arrival {
-                Arrival::Start => self.mark_start()?,
-                Arrival::End { channel } => self.chain.end(channel)?,
-                Arrival::Batch { edge, channel, bytes } => {
-                    let spec = &blueprint.edges[edge];
-                    let batch = self.batches.entry(edge).or_insert_with(spec.new_batch);
-                    let decoded = catch_panic(|| batch.decode(self.encoding, bytes.contents()));
-                    decoded.flatten().map_err(|cause| {
-                        Fault::of_codec(plan.operator(spec.to), "its input cannot be read", cause)
-                    })?;
-                    self.chain.receive(channel, &mut **batch, Instant::now())?;
-                }
+        match self.driver.wants_input().then(|| self.inputs.messages.pop()).flatten() {
+            Some((channel, Message::Batch(encoded))) => {
+                let spec = &blueprint.edges[encoded.edge];
+                let batch = self.batches.entry(encoded.edge).or_insert_with(spec.new_batch);
+                let decoded = catch_panic(|| batch.decode(self.encoding, encoded.contents()));
+                decoded.flatten().map_err(|cause| {
+                    Fault::of_codec(plan.operator(spec.to), "its input cannot be read", cause)
+                })?;
+                Ok(self.driver.receive(channel, &mut **batch, Instant::now())?)
             }
+            Some((channel, Message::Marker(it))) => Ok(self.driver.receive_marker(channel, it)?),
+            None => Ok(()),
         }
-        Ok(())
-    }
-
-    fn mark_start(&mut self) -> Result {
-        self.chain.flush()?;
-        Ok(self.outputs.mark_start()?)
     }
 
     fn snapshot(&mut self, request: &Frame) -> Result {
         let Setting { plan, assignment, link, .. } = self.setting;
         let barrier = Barrier { id: request.number, last: request.body == [1] };
         let checked_bytes = if request.body.is_empty() { CHECKED_BYTES } else { usize::MAX };
-        let (_, snapshots) = match &mut self.snapshots {
-            Some(taken) if taken.0 == barrier.id => taken,
-            stale => {
-                let members = assignment.members.iter().copied();
-                stale.insert((barrier.id, members.zip(self.chain.snapshot(barrier)?).collect()))
-            }
-        };
-        let snapshot = snapshots.remove(&request.subject);
+        if self.snapshot_id.replace(barrier.id) != Some(barrier.id) {
+            self.driver.handle(Mail::Snapshot(barrier))?;
+            self.take_reports();
+        }
+        let snapshot = self.snapshots.remove(&request.subject);
         let snapshot = snapshot.ok_or_else(|| Fault::unexpected(request.kind))?;
         let operator = plan.operator(request.subject);
         let store =

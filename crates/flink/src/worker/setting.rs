@@ -6,8 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
-use chainring_chain::time::Lineage;
-use chainring_chain::{Blueprint, Exit, MemberPlacement, Partitioning, Permanent, Subtask};
+use chainring_chain::{Blueprint, MemberPlacement, Permanent};
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
 
@@ -31,22 +30,31 @@ pub(super) struct Setting<'a> {
 impl Setting<'_> {
     /// The state of each operator that has any, from the statements before `Open`.
     pub fn read_states(&self, requests: &mut impl Read) -> Result<HashMap<usize, SubtaskState>> {
-        let mut states = HashMap::new();
+        let (mut states, mut in_flight) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let empty = || SubtaskState {
+            droppable_fields: self.plan.settings.get(&chainring_plan::keys::DROP_FIELDS),
+            ..SubtaskState::default()
+        };
         loop {
             let frame = Frame::read(requests)?;
             match frame.kind {
-                Kind::Open => return Ok(states),
+                Kind::Open => break,
+                Kind::InFlight => {
+                    in_flight.entry(frame.subject).or_default().push(frame.body);
+                    continue;
+                }
                 Kind::Item | Kind::Block | Kind::Shared => {}
                 other => return Err(Fault::unexpected(other)),
             }
             let operator = self.plan.operator(frame.subject);
-            let state = states.entry(operator.index).or_insert_with(|| SubtaskState {
-                droppable_fields: self.plan.settings.get(&chainring_plan::keys::DROP_FIELDS),
-                ..SubtaskState::default()
-            });
+            let state = states.entry(operator.index).or_insert_with(empty);
             state::restore(self.plan, operator, self.assignment.parallelism, frame, state)
                 .map_err(|cause| Fault::of(operator, Permanent::new(cause).into()))?;
         }
+        for (operator, batches) in in_flight {
+            states.entry(operator).or_insert_with(empty).in_flight = batches.into();
+        }
+        Ok(states)
     }
 
     /// Places one operator, and adds its meters to `figures`.
@@ -58,31 +66,16 @@ impl Setting<'_> {
         figures: &mut Figures,
     ) -> MemberPlacement {
         let (operator, assignment) = (self.plan.operator(index), self.assignment);
-        let mut subtask = Subtask::new(assignment.subtask, assignment.parallelism);
-        subtask.operator.clone_from(&operator.name);
         // Flink may restart one subtask and not its peers. If they shared a name, its sink would
         // take what they are writing for the garbage of an earlier attempt.
-        subtask.job = format!("{}o{index}s{}", assignment.job_id, assignment.subtask);
-        subtask.checkpointing = true;
-
+        let job = format!("{}o{index}s{}", assignment.job_id, assignment.subtask);
         let meter = Arc::<OperatorMeter>::default();
         figures.operators.push((operator.name.clone(), meter.clone()));
         let edges = operator.outputs.iter().map(|&edge| {
-            let (meter, partitioning) =
-                (Arc::<EdgeMeter>::default(), Partitioning::of(self.plan, edge));
-            let exit = outputs.writer(edge).map(|writer| Exit { partitioning, writer });
-            figures.exits.extend(exit.is_some().then(|| meter.clone()));
-            (edge, meter, exit)
+            let (meter, writer) = (Arc::<EdgeMeter>::default(), outputs.writer(edge));
+            figures.exits.extend(writer.is_some().then(|| meter.clone()));
+            (meter, writer)
         });
-        let key_groups = operator.key_groups as u32;
-        MemberPlacement {
-            operator: index,
-            subtask,
-            key_groups,
-            state,
-            lineage: Lineage::of(self.plan, self.blueprint, index),
-            meter,
-            edges: edges.collect(),
-        }
+        MemberPlacement { operator: index, job, state, meter, edges: edges.collect() }
     }
 }

@@ -1,19 +1,22 @@
 //! A plan made concrete for one generation: the inboxes and meters of all its subtasks.
 
+mod alignment;
 mod placement;
-mod seats;
 mod source_mail;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::Wake;
 use std::time::Instant;
 
+use chainring_chain::memory::Budget;
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
+use chainring_chain::{Mail, Pace};
 use chainring_plan::{Plan, Role, keys};
 pub(crate) use placement::{Assignment, assign};
-use source_mail::SourcePost;
+use source_mail::SourceMailOrder;
 
-use crate::exchange::{Inbox, Mail};
+use crate::exchange::{Inbox, RoomLimits};
 use crate::subtask::ThreadMeter;
 
 /// Which subtask of which task.
@@ -31,7 +34,11 @@ pub(crate) struct Deployment {
     pub checkpointing: bool,
     pub started: Instant,
     pub cancelled: Arc<AtomicBool>,
-    source_post: SourcePost,
+    pub budget: Budget,
+    limits: RoomLimits,
+    /// See [`Host::overdue_barrier`](chainring_chain::Host::overdue_barrier).
+    overdue_barrier: AtomicU64,
+    source_mail: SourceMailOrder,
     /// By task, then subtask.
     inboxes: Vec<Vec<Arc<Inbox>>>,
     pub threads: Vec<Vec<ThreadMeter>>,
@@ -42,16 +49,24 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
-    /// Each channel will hold `batches` batches.
-    pub fn new(plan: Arc<Plan>, job_id: &str, checkpointing: bool, batches: usize) -> Self {
+    /// Unless it is `threaded`, channels have no limit, as no other thread would make room.
+    pub fn new(plan: Arc<Plan>, job_id: &str, checkpointing: bool, threaded: bool) -> Self {
         fn each<T: Default>(subtasks: usize) -> Vec<T> {
             (0..subtasks).map(|_| T::default()).collect()
         }
         let cancelled = Arc::new(AtomicBool::new(false));
+        let budget = Budget::of(&plan.settings);
+        let subtasks = || plan.subtasks().map(|at| SubtaskId { task: at.task, index: at.subtask });
+        let channels = subtasks().map(|id| placement::channels(&plan, id).count()).sum();
+        let batches = plan.settings.get(&keys::EXCHANGE_BATCHES);
+        let limits = match threaded {
+            true => RoomLimits::new(&budget, batches, channels, subtasks().count()),
+            false => RoomLimits::NONE,
+        };
         let inboxes = plan.tasks.iter().enumerate().map(|(task, planned)| {
             let inbox = |index| {
                 let channels = placement::channels(&plan, SubtaskId { task, index }).count();
-                Arc::new(Inbox::new(channels, batches, cancelled.clone()))
+                Arc::new(Inbox::new(channels, limits, &budget, cancelled.clone()))
             };
             (0..planned.parallelism).map(inbox).collect()
         });
@@ -65,18 +80,26 @@ impl Deployment {
             attempt: format!("{:012x}", fastrand::u64(..1 << 48)),
             checkpointing,
             started: Instant::now(),
-            source_post: SourcePost::default(),
+            source_mail: SourceMailOrder::default(),
             inboxes: inboxes.collect(),
             threads: plan.tasks.iter().map(|task| each(task.parallelism)).collect(),
             operators,
             edges: plan.edges.iter().map(|it| each(plan.operator(it.from).parallelism)).collect(),
             cancelled,
+            budget,
+            limits,
+            overdue_barrier: AtomicU64::new(0),
             plan,
         }
     }
 
     pub fn batch_size(&self) -> usize {
         self.plan.settings.get(&keys::BATCH_SIZE)
+    }
+
+    /// How a subtask on a thread sizes its batches.
+    pub fn pace(&self) -> Pace {
+        Pace::up_to(self.batch_size(), self.limits.batch_bytes)
     }
 
     pub fn inbox(&self, id: SubtaskId) -> &Arc<Inbox> {
@@ -103,9 +126,22 @@ impl Deployment {
     }
 
     pub fn post_to_sources(&self, mail: &Mail) {
+        self.source_inboxes().for_each(|inbox| inbox.post(mail.clone()));
+    }
+
+    fn source_inboxes(&self) -> impl Iterator<Item = &Arc<Inbox>> {
         let sources = self.plan.operators().filter(|operator| operator.role == Role::Source);
-        let inboxes = sources.flat_map(|source| &self.inboxes[source.task]);
-        inboxes.for_each(|inbox| inbox.post(mail.clone()));
+        sources.flat_map(|source| &self.inboxes[source.task])
+    }
+
+    /// Lets this barrier overtake the records that operators are behind with.
+    pub fn declare_overdue(&self, barrier: u64) {
+        self.overdue_barrier.store(barrier, Ordering::Release);
+        self.inboxes.iter().flatten().for_each(Wake::wake_by_ref);
+    }
+
+    pub fn overdue_barrier(&self) -> u64 {
+        self.overdue_barrier.load(Ordering::Acquire)
     }
 
     /// Makes every subtask drop its work and exit.

@@ -1,20 +1,20 @@
 //! Tells each chain which operators it runs and which channels it reads and writes.
 
-use chainring_chain::time::{Lineage, Seat};
-use chainring_chain::{Blueprint, Exit, MemberPlacement, Pace, Partitioning, Placement, Subtask};
+use chainring_chain::time::AlignmentHandle;
+use chainring_chain::{Blueprint, MemberPlacement, Pace, Placement, Subtask, Writer};
 use chainring_checkpoint::OperatorState;
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
 
-use super::{Deployment, SubtaskId, seats};
-use crate::exchange::{Lane, Lanes};
+use super::{Deployment, SubtaskId, alignment};
+use crate::exchange::{ChannelAddress, ExchangeWriter};
 
 /// What one subtask starts with, that no other shares.
 pub(crate) struct Assignment {
     pub id: SubtaskId,
     /// For each operator of its chain.
     states: Vec<Option<SubtaskState>>,
-    seat: Option<Seat>,
+    alignment: Option<AlignmentHandle>,
     resets_watermarks: bool,
 }
 
@@ -25,15 +25,15 @@ pub(crate) fn assign(
     restored: &mut [OperatorState],
     resets_watermarks: bool,
 ) -> Vec<Assignment> {
-    let mut seats = seats::by_source(&deployment.plan, blueprint);
+    let mut handles = alignment::by_source(&deployment.plan, blueprint);
     let assignment = |id: SubtaskId| {
         let operators = &deployment.plan.tasks[id.task].operators;
         let states = operators.iter().map(|operator| {
             let state = restored.get_mut(*operator).filter(|state| state.restored)?;
             Some(std::mem::take(&mut state.subtasks[id.index]))
         });
-        let seat = seats.get_mut(&operators[0]).and_then(Vec::pop);
-        Assignment { id, states: states.collect(), seat, resets_watermarks }
+        let alignment = handles.get_mut(&operators[0]).and_then(Vec::pop);
+        Assignment { id, states: states.collect(), alignment, resets_watermarks }
     };
     deployment.subtasks().map(assignment).collect()
 }
@@ -45,64 +45,46 @@ pub(super) fn channels(plan: &Plan, id: SubtaskId) -> impl Iterator<Item = usize
 }
 
 impl Deployment {
-    /// The chain's placement, and every lane out of it.
-    pub fn place(
-        &self,
-        blueprint: &Blueprint,
-        assignment: Assignment,
-        pace: Pace,
-    ) -> (Placement, Vec<Lane>) {
-        let Assignment { id, states, seat, resets_watermarks } = assignment;
-        let mut all_lanes = Vec::new();
-        let operators = self.plan.tasks[id.task].operators.iter();
-        let members = operators.zip(states).map(|(index, state)| {
-            let operator = self.plan.operator(*index);
-            let mut subtask = Subtask::new(id.index, operator.parallelism);
-            subtask.operator.clone_from(&operator.name);
-            subtask.job.clone_from(&self.job_id);
-            subtask.attempt.clone_from(&self.attempt);
-            subtask.checkpointing = self.checkpointing;
-            let edges = operator.outputs.iter().map(|edge| {
-                let exit = (!self.plan.edges[*edge].chained).then(|| {
-                    let lanes = self.lanes(*edge, id.index);
-                    all_lanes.extend_from_slice(&lanes);
-                    let writer = Box::new(Lanes::new(lanes));
-                    Exit { partitioning: Partitioning::of(&self.plan, *edge), writer }
-                });
-                (*edge, self.edges[*edge][id.index].clone(), exit)
-            });
-            MemberPlacement {
-                operator: *index,
-                subtask,
-                key_groups: operator.key_groups as u32,
-                state,
-                lineage: Lineage::of(&self.plan, blueprint, *index),
-                meter: self.operators[*index][id.index].clone(),
-                edges: edges.collect(),
-            }
+    pub fn place(&self, assignment: Assignment, pace: Pace) -> Placement {
+        let Assignment { id, states, alignment, resets_watermarks } = assignment;
+        let task = &self.plan.tasks[id.task];
+        let mut subtask = Subtask::new(id.index, task.parallelism);
+        subtask.attempt.clone_from(&self.attempt);
+        (subtask.checkpointing, subtask.outlives_its_input) = (self.checkpointing, true);
+        (subtask.cancelled, subtask.budget) = (self.cancelled.clone(), self.budget.clone());
+        let edge = |edge: &usize| {
+            let writer = (!self.plan.edges[*edge].chained).then(|| self.writer(*edge, id.index));
+            (self.edges[*edge][id.index].clone(), writer)
+        };
+        let members = task.operators.iter().zip(states).map(|(&operator, state)| MemberPlacement {
+            operator,
+            job: self.job_id.clone(),
+            state,
+            meter: self.operators[operator][id.index].clone(),
+            edges: self.plan.operator(operator).outputs.iter().map(edge).collect(),
         });
-        let placement = Placement {
+        Placement {
+            plan: self.plan.clone(),
+            subtask,
             members: members.collect(),
             channels: channels(&self.plan, id).collect(),
             pace,
-            seat,
-            cancelled: self.cancelled.clone(),
+            alignment,
             resets_watermarks,
-        };
-        (placement, all_lanes)
+        }
     }
 
-    fn lanes(&self, edge: usize, producer: usize) -> Vec<Lane> {
+    fn writer(&self, edge: usize, producer: usize) -> Box<dyn Writer> {
         let plan = &*self.plan;
         let consumer = plan.operator(plan.edges[edge].to);
-        let lane = |index| {
+        let address = |index| {
             let earlier = consumer.inputs.iter().take_while(|other| **other != edge);
             let first: usize = earlier.map(|other| plan.producers(*other, index).len()).sum();
-            Lane {
+            ChannelAddress {
                 inbox: self.inbox(SubtaskId { task: consumer.task, index }).clone(),
                 channel: first + producer - plan.producers(edge, index).start,
             }
         };
-        plan.consumers(edge, producer).map(lane).collect()
+        Box::new(ExchangeWriter::new(plan.consumers(edge, producer).map(address).collect()))
     }
 }

@@ -1,6 +1,5 @@
 //! Everything that one subtask waits for, under one lock, so that no wake-up is lost.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -8,18 +7,19 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
-use chainring_chain::{BoxBatch, Pace, Room};
+use chainring_chain::memory::{Budget, Reservation};
+use chainring_chain::{BoxBatch, Channels, Mail, Marker, Message, Pace, Room};
 use parking_lot::{Condvar, Mutex};
 
-use super::{Mail, Message};
+use super::RoomLimits;
 
 /// Up to this many channels each get full batches. More than that share as much room.
 const FULL_CHANNELS: usize = 4;
 
 /// The input channels and the mail of one subtask.
 ///
-/// Room is counted in records and follows the reader's pace, so a channel holds some milliseconds
-/// of work whatever a record costs. Each side wakes the other only at half full, because a wake-up
+/// Room follows the reader's pace, so a channel holds some milliseconds of work whatever a record
+/// costs. It is limited in bytes too. Each side wakes the other only at half full, because a wake-up
 /// costs as much as a batch of cheap records.
 #[repr(align(128))]
 pub(crate) struct Inbox {
@@ -32,48 +32,54 @@ pub(crate) struct Inbox {
     batch_size: AtomicUsize,
     /// The nanoseconds that a record of one channel waits for the one before it.
     cost: AtomicU64,
-    batches: usize,
+    limits: RoomLimits,
     cancelled: Arc<AtomicBool>,
 }
 
-#[derive(Default)]
+/// A batch in a channel.
+pub(crate) struct Sent {
+    pub batch: BoxBatch,
+    /// When its oldest record left its source.
+    pub origin: Instant,
+    bytes: usize,
+}
+
 struct State {
-    channels: Vec<Channel>,
-    /// The channels that have messages and are not held, in the order of their turns.
-    readable: VecDeque<usize>,
+    messages: Channels<Sent>,
+    loads: Vec<Load>,
+    /// For each channel, batches that have been read, for the writer to fill again.
+    spares: Vec<Vec<BoxBatch>>,
+    /// The bytes in all channels.
+    memory: Reservation,
     mail: Vec<Mail>,
     /// The waker has been woken since the subtask last parked, and since an operator last waited.
     woken_since_park: bool,
     woken_since_wait: bool,
 }
 
-#[derive(Default)]
-struct Channel {
-    messages: VecDeque<Message>,
-    /// The records and signals in `messages`.
-    load: usize,
-    /// It has delivered a barrier that others have not.
-    held: bool,
-    /// Batches that have been read, for the writer to fill again.
-    spares: Vec<BoxBatch>,
-}
-
-impl State {
-    fn push(&mut self, channel: usize, message: Message) {
-        let Channel { messages, held, .. } = &mut self.channels[channel];
-        if messages.is_empty() && !*held {
-            self.readable.push_back(channel);
-        }
-        messages.push_back(message);
-    }
+/// What waits in one channel.
+#[derive(Clone, Copy, Default)]
+struct Load {
+    /// Records and signals.
+    elements: usize,
+    bytes: usize,
 }
 
 impl Inbox {
-    /// Each of the `channels` holds `batches` batches.
-    pub fn new(channels: usize, batches: usize, cancelled: Arc<AtomicBool>) -> Self {
+    pub fn new(
+        channels: usize,
+        limits: RoomLimits,
+        budget: &Budget,
+        cancelled: Arc<AtomicBool>,
+    ) -> Self {
         let state = State {
-            channels: (0..channels).map(|_| Channel::default()).collect(),
-            ..State::default()
+            messages: Channels::new(channels),
+            loads: vec![Load::default(); channels],
+            spares: (0..channels).map(|_| Vec::new()).collect(),
+            memory: budget.reserve(0),
+            mail: Vec::new(),
+            woken_since_park: false,
+            woken_since_wait: false,
         };
         Self {
             state: Mutex::new(state),
@@ -82,7 +88,7 @@ impl Inbox {
             has_mail: AtomicBool::new(false),
             batch_size: AtomicUsize::new(1),
             cost: AtomicU64::new(0),
-            batches,
+            limits,
             cancelled,
         }
     }
@@ -103,33 +109,47 @@ impl Inbox {
         self.cost.store(pace.cost().as_nanos() as u64 * channels as u64, Relaxed);
     }
 
-    fn capacity(&self) -> usize {
-        self.batch_size().saturating_mul(self.batches)
+    /// 1 for a channel that is just full, by its elements or by its bytes.
+    fn fill_of(&self, Load { elements, bytes }: Load) -> f64 {
+        let capacity = self.batch_size().saturating_mul(self.limits.channel_batches);
+        (elements as f64 / capacity as f64)
+            .max(bytes as f64 / self.limits.channel_bytes.max(1) as f64)
     }
 
     /// How full the fullest channel is, from 0 to 1.
     pub fn fill(&self) -> f64 {
-        let load = self.state.lock().channels.iter().map(|channel| channel.load).max();
-        (load.unwrap_or(0) as f64 / self.capacity() as f64).min(1.0)
+        self.state.lock().loads.iter().map(|load| self.fill_of(*load)).fold(0.0, f64::max).min(1.0)
     }
 
     /// Takes a batch, even into a full channel, and leaves an empty one in its place.
-    pub fn write(&self, channel: usize, batch: &mut BoxBatch, origin: Instant) -> Room {
+    pub fn write(
+        &self,
+        channel: usize,
+        batch: &mut BoxBatch,
+        bytes: usize,
+        origin: Instant,
+    ) -> Room {
         let mut state = self.state.lock();
-        let Channel { load, spares, .. } = &mut state.channels[channel];
-        *load += batch.len();
-        let (load, empty) = (*load, spares.pop().unwrap_or_else(|| batch.new_empty()));
-        state.push(channel, Message::Batch(mem::replace(batch, empty), origin));
+        let State { messages, loads, spares, memory, .. } = &mut *state;
+        let load = &mut loads[channel];
+        *load = Load { elements: load.elements + batch.len(), bytes: load.bytes + bytes };
+        let (load, empty) = (*load, spares[channel].pop().unwrap_or_else(|| batch.new_empty()));
+        messages.push(
+            channel,
+            Message::Batch(Sent { batch: mem::replace(batch, empty), origin, bytes }),
+        );
+        memory.resize(memory.bytes() + bytes);
         drop(state);
-        if load >= self.capacity() / 2 {
+        let fill = self.fill_of(load);
+        if fill >= 0.5 {
             self.notify();
         }
-        if load >= self.capacity() { Room::Full } else { Room::Free }
+        if fill >= 1.0 { Room::Full } else { Room::Free }
     }
 
-    /// Sends a barrier or an end. These take no room, so they never wait.
-    pub fn send(&self, channel: usize, message: Message) {
-        self.state.lock().push(channel, message);
+    /// Sends a barrier or an end.
+    pub fn send(&self, channel: usize, marker: Marker) {
+        self.state.lock().messages.push(channel, Message::Marker(marker));
         self.notify();
     }
 
@@ -140,7 +160,7 @@ impl Inbox {
 
     pub fn wait_for_room(&self, channel: usize, timeout: Duration) -> Room {
         let mut state = self.state.lock();
-        let is_full = |state: &State| state.channels[channel].load >= self.capacity();
+        let is_full = |state: &State| self.fill_of(state.loads[channel]) >= 1.0;
         if is_full(&state) && !self.cancelled.load(Relaxed) {
             // The reader's pace may have dropped since the write, which then did not wake it.
             self.notify();
@@ -150,38 +170,29 @@ impl Inbox {
     }
 
     /// The next message, with the channels taking turns. `used` is the last batch, now empty.
-    pub fn next(&self, used: Option<(usize, BoxBatch)>) -> Option<(usize, Message)> {
+    pub fn next(&self, used: Option<(usize, BoxBatch)>) -> Option<(usize, Message<Sent>)> {
         let mut state = self.state.lock();
+        let State { messages, loads, spares, memory, .. } = &mut *state;
         if let Some((channel, batch)) = used {
-            state.channels[channel].spares.push(batch);
+            spares[channel].push(batch);
         }
-        let index = state.readable.pop_front()?;
-        let channel = &mut state.channels[index];
-        let message = channel.messages.pop_front().expect("a readable channel has a message");
-        match &message {
-            Message::Batch(batch, _) => channel.load -= batch.len(),
-            Message::Barrier(_) => channel.held = true,
-            Message::End => {}
+        let (channel, message) = messages.pop()?;
+        let load = &mut loads[channel];
+        if let Message::Batch(Sent { batch, bytes, .. }) = &message {
+            *load = Load { elements: load.elements - batch.len(), bytes: load.bytes - bytes };
+            memory.resize(memory.bytes() - bytes);
         }
-        let has_room = channel.load <= self.capacity() / 2;
-        if !channel.held && !channel.messages.is_empty() {
-            state.readable.push_back(index);
-        }
+        let load = *load;
         drop(state);
-        if has_room {
-            self.room[index].notify_one();
+        if self.fill_of(load) <= 0.5 {
+            self.room[channel].notify_one();
         }
-        Some((index, message))
+        Some((channel, message))
     }
 
-    /// Reads all channels again, after a barrier has come on each.
+    /// Reads all channels again, after a barrier has passed.
     pub fn release(&self) {
-        let State { channels, readable, .. } = &mut *self.state.lock();
-        for (index, channel) in channels.iter_mut().enumerate() {
-            if mem::take(&mut channel.held) && !channel.messages.is_empty() {
-                readable.push_back(index);
-            }
-        }
+        self.state.lock().messages.release();
     }
 
     pub fn post(&self, mail: Mail) {
@@ -211,7 +222,7 @@ impl Inbox {
         let mut state = self.state.lock();
         let has_work = state.woken_since_park
             || !state.mail.is_empty()
-            || reading && !state.readable.is_empty();
+            || reading && state.messages.is_readable();
         if !has_work && !self.cancelled.load(Relaxed) {
             match timeout {
                 Some(timeout) => drop(self.arrival.wait_for(&mut state, timeout)),
@@ -239,8 +250,10 @@ impl Inbox {
     /// Frees what is left unread, as the inbox outlives its subtask for the sake of metrics.
     pub fn discard(&self) {
         let mut state = self.state.lock();
-        state.readable.clear();
-        state.channels.fill_with(Channel::default);
+        state.messages = Channels::new(self.room.len());
+        state.loads.fill(Load::default());
+        state.spares.fill_with(Vec::new);
+        state.memory.resize(0);
     }
 }
 
@@ -259,40 +272,41 @@ impl Wake for Inbox {
 
 #[cfg(test)]
 mod tests {
-    use chainring_chain::{Barrier, Batch};
+    use chainring_chain::Batch;
 
     use super::*;
 
-    fn write(inbox: &Inbox, channel: usize, records: u32) -> Room {
-        let mut batch = Batch::default();
-        (0..records).for_each(|record| batch.push(record, 0));
-        inbox.write(channel, &mut (Box::new(batch) as BoxBatch), Instant::now())
+    fn inbox(channel_batches: usize, channel_bytes: usize, budget: &Budget) -> Inbox {
+        let limits = RoomLimits { channel_batches, channel_bytes, ..RoomLimits::NONE };
+        let inbox = Inbox::new(1, limits, budget, Arc::default());
+        inbox.set_pace(&Pace::fixed(100));
+        inbox
     }
 
-    fn channels_read(inbox: &Inbox) -> Vec<usize> {
-        std::iter::from_fn(|| inbox.next(None)).map(|(channel, _)| channel).collect()
+    /// Each record counts as ten bytes.
+    fn write(inbox: &Inbox, records: usize) -> Room {
+        let mut batch = Batch::default();
+        (0..records).for_each(|record| batch.push(record, 0));
+        inbox.write(0, &mut (Box::new(batch) as BoxBatch), 10 * records, Instant::now())
     }
 
     #[test]
     fn room_follows_the_readers_pace() {
-        let inbox = Inbox::new(1, 2, Arc::default());
-        inbox.set_pace(&Pace::fixed(100));
-        assert_eq!(write(&inbox, 0, 100), Room::Free);
+        let inbox = inbox(2, usize::MAX, &Budget::new(usize::MAX));
+        assert_eq!(write(&inbox, 100), Room::Free);
         inbox.set_pace(&Pace::fixed(1));
         assert_eq!(inbox.wait_for_room(0, Duration::ZERO), Room::Full);
         inbox.next(None);
-        assert_eq!([write(&inbox, 0, 1), write(&inbox, 0, 1)], [Room::Free, Room::Full]);
+        assert_eq!([write(&inbox, 1), write(&inbox, 1)], [Room::Free, Room::Full]);
     }
 
     #[test]
-    fn a_barrier_holds_its_channel_until_the_release() {
-        let inbox = Inbox::new(2, 8, Arc::default());
-        inbox.send(0, Message::Barrier(Barrier { id: 1, last: false }));
-        for channel in [0, 1, 1] {
-            let _ = write(&inbox, channel, 1);
-        }
-        assert_eq!(channels_read(&inbox), [0, 1, 1]);
-        inbox.release();
-        assert_eq!(channels_read(&inbox), [0]);
+    fn a_channel_is_full_at_its_bytes_which_count_until_they_are_read() {
+        let budget = Budget::new(1000);
+        let inbox = inbox(16, 50, &budget);
+        assert_eq!([write(&inbox, 4), write(&inbox, 4)], [Room::Free, Room::Full]);
+        assert_eq!(budget.used(), 80);
+        inbox.next(None);
+        assert_eq!((budget.used(), inbox.wait_for_room(0, Duration::ZERO)), (40, Room::Free));
     }
 }

@@ -118,7 +118,7 @@ fn producer(meter: &EdgeMeter) -> ProducerSample {
         blocked_nanos: meter.blocked.total.get(),
         keys_sampled: sketch.samples,
         hot_keys: hot_keys
-            .map(|(it, count)| KeySample { key: it.key, count, subtask: it.lane })
+            .map(|(it, count)| KeySample { key: it.key, count, subtask: it.subtask })
             .collect(),
     }
 }

@@ -1,15 +1,13 @@
-//! One subtask: a chain between its inbox and its lanes.
+//! One subtask: a chain between its inbox and its writers.
 
 mod clocks;
 mod runner;
 mod thread;
 
-use std::time::Instant;
-
 use chainring_chain::source::Discovered;
-use chainring_chain::state::Snapshot;
+use chainring_chain::{Acknowledgement, Stage};
 pub(crate) use clocks::{ThreadMeter, process_cpu_time};
-pub(crate) use runner::{Runner, Step};
+pub(crate) use runner::Runner;
 pub(crate) use thread::spawn;
 
 use crate::Error;
@@ -18,12 +16,12 @@ use crate::store::Stored;
 
 /// What the threads of a generation tell its supervisor.
 pub(crate) enum Event {
-    /// A subtask has restored and opened its operators.
-    Opened,
+    /// A subtask has restored and opened its operators. It has records in flight up to this stage.
+    Opened(Stage),
     /// A source's enumerator has looked for splits.
     Discovered(usize, Discovered),
     /// A subtask has taken its part of a snapshot.
-    Acknowledged(Acknowledgement),
+    Acknowledged(SubtaskId, Acknowledgement),
     /// An operator wants a checkpoint before the next is due.
     CheckpointWanted,
     /// A snapshot has been written, or has failed to be.
@@ -36,13 +34,4 @@ pub(crate) enum Event {
     Failed(Error),
     /// A subtask's thread is about to end.
     Exited(SubtaskId),
-}
-
-/// One subtask's part of a snapshot.
-pub(crate) struct Acknowledgement {
-    pub subtask: SubtaskId,
-    pub first_barrier: Instant,
-    pub last_barrier: Instant,
-    /// For each operator of its chain.
-    pub snapshots: Vec<Snapshot>,
 }

@@ -1,48 +1,26 @@
-//! A subtask's event loop, one step at a time, so that any host can drive it.
+//! Connects a subtask's driver to its inbox and to the supervisor.
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Wake;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chainring_chain::source::SourceMail;
-use chainring_chain::{Barrier, Blueprint, BoxBatch, Chain, Failure, Halt, Host, Pace};
+use chainring_chain::{
+    Blueprint, BoxBatch, Driver, Failure, Halt, Host, Mail, Message, Pace, Report, Stage, Step,
+};
 use crossbeam_channel::Sender;
 
-use super::{Acknowledgement, Event};
+use super::Event;
 use crate::deployment::{Assignment, Deployment, SubtaskId};
-use crate::exchange::{Inbox, Lane, Mail, Message};
+use crate::exchange::{Inbox, Sent};
 
 type Result<T = ()> = std::result::Result<T, Halt<Failure>>;
 
-/// Goes before all records and takes no snapshot. Aligning it brings every subtask the watermarks
-/// of restored and empty inputs first, so that what is late does not depend on thread start-up.
-const START: Barrier = Barrier { id: 0, last: false };
-
-/// What to do after a step.
-pub(crate) enum Step {
-    /// Take another.
-    Busy,
-    /// Wait for a message, mail or the waker, and at most this long.
-    Idle(Option<Duration>),
-    /// Wait for mail.
-    Held,
-    /// Close the runner.
-    Done,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    /// Before the start, or after a snapshot that is meant to be the last.
-    Held,
-    Running,
-    Done,
-}
-
 /// Passes an operator's request for a checkpoint on to the supervisor.
-struct CheckpointBell(Sender<Event>);
+struct CheckpointWaker(Sender<Event>);
 
-impl Wake for CheckpointBell {
+impl Wake for CheckpointWaker {
     fn wake(self: Arc<Self>) {
         let _ = self.0.send(Event::CheckpointWanted);
     }
@@ -52,24 +30,21 @@ pub(crate) struct Runner {
     id: SubtaskId,
     deployment: Arc<Deployment>,
     inbox: Arc<Inbox>,
-    chain: Chain,
+    driver: Driver,
     host: Rc<dyn Host>,
-    lanes: Vec<Lane>,
     events: Sender<Event>,
-    phase: Phase,
-    channels: usize,
-    /// On how many channels a barrier has come, and when on the first.
-    aligning: Option<(usize, Instant)>,
-    /// The id of the latest barrier.
-    passed: u64,
+    /// The last batch, to go back to its channel.
     used: Option<(usize, BoxBatch)>,
-    buffer_timeout: Option<Duration>,
-    last_flush: Duration,
-    end_sent: bool,
-    /// The least time between two probes of a source.
-    probe_interval: Duration,
-    is_probe_requested: bool,
-    next_probe: Duration,
+    /// None unless it is a source.
+    probing: Option<Probing>,
+}
+
+struct Probing {
+    /// The least time between two probes.
+    interval: Duration,
+    next: Duration,
+    /// The number of the latest that it has sent.
+    sent: u64,
 }
 
 impl Runner {
@@ -83,192 +58,90 @@ impl Runner {
         events: Sender<Event>,
     ) -> Result<Self> {
         let id = assignment.id;
-        let (mut placement, lanes) = deployment.place(blueprint, assignment, pace);
-        for member in &mut placement.members {
-            member.subtask.outlives_its_input = true;
-            member.subtask.checkpoint_waker = Arc::new(CheckpointBell(events.clone())).into();
-        }
+        let mut placement = deployment.place(assignment, pace);
+        placement.subtask.checkpoint_waker = Arc::new(CheckpointWaker(events.clone())).into();
+        let probing = Probing { interval: probe_interval, next: Duration::ZERO, sent: 0 };
+        let probing = placement.channels.is_empty().then_some(probing);
         let inbox = deployment.inbox(id).clone();
         inbox.set_pace(&pace);
-        Ok(Self {
-            id,
-            inbox,
-            channels: placement.channels.len(),
-            chain: Chain::open(blueprint, placement, host.clone())?,
-            lanes,
-            events,
-            phase: Phase::Held,
-            aligning: None,
-            passed: START.id,
-            used: None,
-            buffer_timeout: deployment.plan.settings.buffer_timeout(),
-            last_flush: host.uptime(),
-            end_sent: false,
-            probe_interval,
-            is_probe_requested: false,
-            next_probe: Duration::ZERO,
-            deployment,
-            host,
-        })
+        let driver = Driver::open(blueprint, placement, host.clone())?;
+        Ok(Self { id, deployment, inbox, driver, host, events, used: None, probing })
     }
 
-    /// Handles the mail, one message and one tick.
+    /// See [`Driver::last_unrouted_stage`].
+    pub fn last_unrouted_stage(&self) -> Stage {
+        self.driver.last_unrouted_stage()
+    }
+
+    /// Gives the driver the mail and one message, and has it take a step.
     pub fn step(&mut self) -> Result<Step> {
-        if self.host.cancelled() {
-            return Err(Halt::Cancelled);
-        }
         self.read_mail()?;
         let next_probe = self.probe()?;
-        let had_message = self.phase == Phase::Running && self.read()?;
-        match self.phase {
-            Phase::Held => return Ok(Step::Held),
-            Phase::Done => return Ok(Step::Done),
-            Phase::Running => {}
+        if self.probing.is_none() && self.driver.wants_input() {
+            self.read_message()?;
         }
-
-        let next_tick = self.chain.tick()?;
-        self.announce_end();
-        if had_message || next_tick == Some(Duration::ZERO) {
-            let waited = |timeout| self.host.uptime() - self.last_flush >= timeout;
-            if self.buffer_timeout.is_some_and(waited) {
-                self.flush()?;
-            }
-            return Ok(Step::Busy);
-        }
-        // Input that the flush lets in may set timers, which only another tick reports.
-        let wait = next_tick.into_iter().chain(next_probe).min();
-        let step = if self.chain.holds_input() { Step::Busy } else { Step::Idle(wait) };
-        self.flush().map(|()| step)
+        let step = self.driver.step()?;
+        self.inbox.set_pace(self.driver.pace());
+        self.pass_on_reports();
+        Ok(match step {
+            Step::Idle(wait) => Step::Idle(wait.into_iter().chain(next_probe).min()),
+            other => other,
+        })
     }
 
     pub fn close(self) -> Result {
         self.inbox.discard();
-        self.chain.close()
+        self.driver.close()
     }
 
     fn read_mail(&mut self) -> Result {
-        self.inbox.take_mail().into_iter().try_for_each(|mail| self.on_mail(mail))
+        self.inbox.take_mail().into_iter().try_for_each(|mail| self.driver.handle(mail))
     }
 
-    /// Has the source send a probe if one is requested, or says how soon it may.
+    /// Has a source send a probe if one is requested, or says how soon it may.
     fn probe(&mut self) -> Result<Option<Duration>> {
-        if !self.is_probe_requested {
+        let requested = self.deployment.requested_probe();
+        let Some(probing) = self.probing.as_mut().filter(|it| it.sent < requested) else {
             return Ok(None);
-        }
+        };
         let now = self.host.uptime();
-        if now >= self.next_probe {
-            (self.is_probe_requested, self.next_probe) = (false, now + self.probe_interval);
-            let number = self.deployment.begin_probe();
-            // Splits that were dealt before the request must come first.
-            self.read_mail()?;
-            self.chain.tell_source(SourceMail::Probe(number))?;
+        if now < probing.next {
+            return Ok(Some(probing.next - now));
         }
-        Ok(self.is_probe_requested.then(|| self.next_probe - now))
+        let number = self.deployment.begin_probe();
+        (probing.sent, probing.next) = (number, now + probing.interval);
+        // Splits that were dealt before the request must come first.
+        self.read_mail()?;
+        self.driver.handle(Mail::Source(SourceMail::Probe(number))).map(|()| None)
     }
 
-    fn on_mail(&mut self, mail: Mail) -> Result {
-        match mail {
-            Mail::Source(mail) => self.chain.tell_source(mail)?,
-            Mail::ProbeRequested => self.is_probe_requested = true,
-            Mail::Start => {
-                self.phase = Phase::Running;
-                self.chain.start()?;
-                if self.channels == 0 {
-                    self.pass_barrier(START, Instant::now())?;
-                }
-            }
-            Mail::Trigger(barrier) => self.pass_barrier(barrier, Instant::now())?,
-            Mail::Stop(barrier) => {
-                self.chain.tell_source(SourceMail::Stopping)?;
-                self.chain.tick()?;
-                self.announce_end();
-                self.pass_barrier(barrier, Instant::now())?;
-            }
-            Mail::Retake(barrier) => {
-                let now = Instant::now();
-                self.snapshot(barrier, now, now)?;
-            }
-            Mail::Commit(checkpoint) => self.chain.commit(checkpoint)?,
-            Mail::Resume(id) if id == self.passed => self.phase = Phase::Running,
-            // The next barrier has overtaken this mail, and may be the last.
-            Mail::Resume(_) => {}
-            Mail::Drain => self.chain.drain(),
-            Mail::Close => self.phase = Phase::Done,
-        }
-        Ok(())
-    }
-
-    /// Handles one message, if there is one.
-    fn read(&mut self) -> Result<bool> {
-        if self.channels == 0 {
-            return Ok(false);
-        }
-        let Some((channel, message)) = self.inbox.next(self.used.take()) else { return Ok(false) };
-        match message {
-            Message::Batch(mut batch, origin) => {
+    fn read_message(&mut self) -> Result {
+        match self.inbox.next(self.used.take()) {
+            Some((channel, Message::Batch(Sent { mut batch, origin, .. }))) => {
                 if batch.records() > 0 {
                     self.deployment.thread(self.id).note_latency(origin.elapsed());
                 }
-                self.chain.receive(channel, &mut *batch, origin)?;
-                self.inbox.set_pace(self.chain.pace());
+                self.driver.receive(channel, &mut *batch, origin)?;
                 self.used = Some((channel, batch));
+                Ok(())
             }
-            Message::Barrier(barrier) => {
-                let (arrived, first) = self.aligning.take().unwrap_or((0, Instant::now()));
-                if arrived + 1 < self.channels {
-                    self.aligning = Some((arrived + 1, first));
-                } else {
-                    self.pass_barrier(barrier, first)?;
-                    self.inbox.release();
+            Some((channel, Message::Marker(marker))) => self.driver.receive_marker(channel, marker),
+            None => Ok(()),
+        }
+    }
+
+    fn pass_on_reports(&mut self) {
+        while let Some(report) = self.driver.poll_report() {
+            match report {
+                Report::BarrierPassed => self.inbox.release(),
+                Report::Acknowledged(part) => {
+                    _ = self.events.send(Event::Acknowledged(self.id, part))
+                }
+                Report::Finished => {
+                    self.deployment.thread(self.id).note_finished();
+                    let _ = self.events.send(Event::Finished);
                 }
             }
-            Message::End => self.chain.end(channel)?,
         }
-        Ok(true)
-    }
-
-    fn pass_barrier(&mut self, barrier: Barrier, first_barrier: Instant) -> Result {
-        let last_barrier = Instant::now();
-        self.flush()?;
-        // Before the snapshot, so that subtasks downstream take theirs meanwhile.
-        self.send_to_all(|| Message::Barrier(barrier));
-        self.snapshot(barrier, first_barrier, last_barrier)
-    }
-
-    fn snapshot(
-        &mut self,
-        barrier: Barrier,
-        first_barrier: Instant,
-        last_barrier: Instant,
-    ) -> Result {
-        if barrier != START {
-            let (subtask, snapshots) = (self.id, self.chain.snapshot(barrier)?);
-            let part = Acknowledgement { subtask, first_barrier, last_barrier, snapshots };
-            let _ = self.events.send(Event::Acknowledged(part));
-        }
-        self.passed = barrier.id;
-        if barrier.last {
-            self.phase = Phase::Held;
-        }
-        Ok(())
-    }
-
-    fn announce_end(&mut self) {
-        if self.chain.is_finished() && !std::mem::replace(&mut self.end_sent, true) {
-            self.send_to_all(|| Message::End);
-            self.deployment.thread(self.id).note_finished();
-            let _ = self.events.send(Event::Finished);
-        }
-    }
-
-    fn send_to_all(&self, message: impl Fn() -> Message) {
-        self.lanes.iter().for_each(|lane| lane.inbox.send(lane.channel, message()));
-    }
-
-    fn flush(&mut self) -> Result {
-        self.chain.flush()?;
-        self.inbox.set_pace(self.chain.pace());
-        self.last_flush = self.host.uptime();
-        Ok(())
     }
 }

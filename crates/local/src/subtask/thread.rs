@@ -1,19 +1,20 @@
 //! Runs a subtask on a thread of its own.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use chainring_chain::source::Standing;
-use chainring_chain::{Failure, Halt, Host, Pace, ThreadTimes, catch_panic};
+use chainring_chain::source::ReaderStatus;
+use chainring_chain::{Failure, Halt, Host, Step, ThreadTimes, catch_panic};
 use chainring_plan::printable;
 use crossbeam_channel::Sender;
 
-use super::{Event, Runner, Step};
+use super::{Event, Runner};
 use crate::deployment::{Assignment, Deployment, SubtaskId};
+use crate::exchange::Inbox;
 use crate::{Error, Program};
 
 /// As much as a main thread has, and more for each operator, since each calls the next.
@@ -22,6 +23,9 @@ const STACK_BYTES_PER_OPERATOR: usize = 16 << 10;
 
 /// While an input is idle, watermarks wait for probes. So this delays them, and bounds the cost.
 const PROBE_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A step may go on for this long though there is mail. Yielding costs a little, and most end sooner.
+const TIME_SLICE: Duration = Duration::from_millis(2);
 
 /// Starts the subtask. If it is `watched`, it also reads the kernel's clocks for its thread.
 pub(crate) fn spawn(
@@ -61,27 +65,38 @@ fn run(
         Err(Halt::Failed(failure)) => _ = events.send(Event::Failed(failure.into())),
     };
     let id = assignment.id;
-    let waker = deployment.inbox(id).clone().into();
-    let host = Rc::new(ThreadHost { deployment: deployment.clone(), id, waker });
-    let pace = Pace::up_to(deployment.batch_size());
-    let (shared, blueprint) = (deployment.clone(), &program.blueprint);
-    match Runner::open(shared, blueprint, assignment, pace, PROBE_INTERVAL, host, events.clone()) {
+    let inbox = deployment.inbox(id).clone();
+    let (waker, step_began) = (inbox.clone().into(), Cell::new(Instant::now()));
+    let host = Rc::new(ThreadHost { deployment: deployment.clone(), id, inbox, waker, step_began });
+    let (blueprint, pace) = (&program.blueprint, deployment.pace());
+    match Runner::open(
+        deployment.clone(),
+        blueprint,
+        assignment,
+        pace,
+        PROBE_INTERVAL,
+        host.clone(),
+        events.clone(),
+    ) {
         Ok(mut runner) => {
-            let _ = events.send(Event::Opened);
+            let _ = events.send(Event::Opened(runner.last_unrouted_stage()));
             // Reported before the close, so that the rest of the job does not wait for that.
-            report(work(&mut runner, deployment, id));
+            report(work(&mut runner, &host));
             report(runner.close());
         }
         Err(halt) => report(Err(halt)),
     }
 }
 
-fn work(runner: &mut Runner, deployment: &Deployment, id: SubtaskId) -> Result<(), Halt<Failure>> {
-    let (inbox, meter) = (deployment.inbox(id), deployment.thread(id));
+fn work(runner: &mut Runner, host: &ThreadHost) -> Result<(), Halt<Failure>> {
+    let (inbox, meter) = (&host.inbox, host.deployment.thread(host.id));
     loop {
+        host.step_began.set(Instant::now());
         match runner.step()? {
             Step::Busy => {}
             Step::Idle(timeout) => meter.while_idle(|| inbox.park(true, timeout)),
+            // Waiting for a call is part of an operator's work, so it is not idle time.
+            Step::Blocked => inbox.park(false, None),
             Step::Held => meter.while_idle(|| inbox.park(false, None)),
             Step::Done => return Ok(()),
         }
@@ -91,7 +106,9 @@ fn work(runner: &mut Runner, deployment: &Deployment, id: SubtaskId) -> Result<(
 struct ThreadHost {
     deployment: Arc<Deployment>,
     id: SubtaskId,
+    inbox: Arc<Inbox>,
     waker: Waker,
+    step_began: Cell<Instant>,
 }
 
 impl Host for ThreadHost {
@@ -108,19 +125,27 @@ impl Host for ThreadHost {
     }
 
     fn wait(&self) {
-        self.deployment.inbox(self.id).wait_for_waker();
+        self.inbox.wait_for_waker();
     }
 
-    fn cancelled(&self) -> bool {
-        self.deployment.cancelled.load(Ordering::Relaxed)
+    fn has_mail(&self) -> bool {
+        self.inbox.has_mail()
+    }
+
+    fn is_slice_over(&self) -> bool {
+        self.step_began.get().elapsed() >= TIME_SLICE
+    }
+
+    fn overdue_barrier(&self) -> u64 {
+        self.deployment.overdue_barrier()
     }
 
     fn request_probe(&self) -> u64 {
         self.deployment.request_probe()
     }
 
-    fn tell_siblings(&self, standing: Standing) {
-        self.deployment.tell_siblings(self.id, standing);
+    fn tell_siblings(&self, status: ReaderStatus) {
+        self.deployment.tell_siblings(self.id, status);
     }
 
     fn thread_times(&self) -> Option<ThreadTimes> {

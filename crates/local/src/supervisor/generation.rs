@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use chainring_chain::notice;
+use chainring_chain::source::SourceMail;
 use chainring_chain::state::Encoded;
+use chainring_chain::{Mail, notice};
 use chainring_checkpoint::{Kind, OperatorState};
 use chainring_monitor::facts::JobState;
 use chainring_plan::{Plan, keys};
@@ -18,7 +19,6 @@ use super::request::{Answer, Command, Goal, Reply, Request};
 use super::schedule::Schedule;
 use super::snapshotting::{Snapshotting, Target};
 use crate::deployment::Deployment;
-use crate::exchange::Mail;
 use crate::recovery::REPLANNED;
 use crate::store::Stored;
 use crate::subtask::Event;
@@ -70,9 +70,9 @@ pub(super) struct Generation<'a> {
 impl<'a> Generation<'a> {
     pub fn new(job: &'a mut Job, plan: Arc<Plan>) -> Self {
         let schedule = Schedule::new(&plan.settings, Instant::now());
-        let (recovery, batches) = (&job.recovery, plan.settings.get(&keys::EXCHANGE_BATCHES));
+        let recovery = &job.recovery;
         let id = recovery.storage.job_id();
-        let deployment = Arc::new(Deployment::new(plan, id, recovery.checkpointing, batches));
+        let deployment = Arc::new(Deployment::new(plan, id, recovery.checkpointing, true));
         let periodic = recovery.checkpointing.then(|| schedule.describe());
         job.status.begin_generation(deployment.clone(), periodic);
         let subtasks = deployment.subtasks().count();
@@ -193,13 +193,13 @@ impl<'a> Generation<'a> {
 
     fn on_event(&mut self, event: Event) -> Flow {
         match event {
-            Event::Opened => self.unopened -= 1,
+            Event::Opened(_) => self.unopened -= 1,
             Event::Discovered(source, found) => {
                 self.crew.deployment.deal_splits(source, found.splits, found.again.is_none());
                 self.enumerators.insert(source, found.state);
             }
-            Event::Acknowledged(part) => {
-                self.snapshotting.as_ref().expect("only one is ever in flight").add(part);
+            Event::Acknowledged(id, part) => {
+                self.snapshotting.as_ref().expect("only one is ever in flight").add((id, part));
             }
             Event::CheckpointWanted => {
                 self.schedule.hurry();
@@ -239,7 +239,7 @@ impl<'a> Generation<'a> {
             if self.unfinished > 0 && self.job.requests.front().is_some_and(is_drain) {
                 if !std::mem::replace(&mut self.drained, true) {
                     self.job.stopping = true;
-                    self.crew.deployment.post_to_sources(&Mail::Drain);
+                    self.crew.deployment.post_to_sources(&Mail::Source(SourceMail::Drain));
                 }
                 break;
             }

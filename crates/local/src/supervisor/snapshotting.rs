@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use chainring_chain::state::Encoded;
-use chainring_chain::{Barrier, notice};
+use chainring_chain::{Acknowledgement, Barrier, Mail, notice};
 use chainring_checkpoint::{
     Header, Pending, Snapshot, Storage, begin_savepoint, copy_as_savepoint,
 };
@@ -17,13 +17,12 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::request::{Goal, Request};
 use crate::Error;
-use crate::deployment::Deployment;
-use crate::exchange::Mail;
+use crate::deployment::{Deployment, SubtaskId};
 use crate::handover::Handover;
 use crate::program::stored_operators;
 use crate::recovery::Recovery;
 use crate::store::{Checks, Stored, write_enumerator, write_part};
-use crate::subtask::{Acknowledgement, Event};
+use crate::subtask::Event;
 
 /// Barriers are never withdrawn. A snapshot that has failed still ends only when every subtask has
 /// passed its barrier, so two are never in flight.
@@ -33,7 +32,7 @@ pub(super) struct Snapshotting {
     pub triggered: Instant,
     /// When it last ran out of time.
     pub expired: Option<Instant>,
-    parts: Sender<Acknowledgement>,
+    parts: Sender<(SubtaskId, Acknowledgement)>,
     abandoned: Arc<AtomicBool>,
     /// Present if it can be taken again after its commit, and set if that is wanted.
     retake: Option<Arc<AtomicBool>>,
@@ -106,7 +105,7 @@ impl Target {
     fn write(
         self,
         deployment: &Deployment,
-        parts: &Receiver<Acknowledgement>,
+        parts: &Receiver<(SubtaskId, Acknowledgement)>,
         triggered: Instant,
         abandoned: &AtomicBool,
         retake: Option<&AtomicBool>,
@@ -119,11 +118,11 @@ impl Target {
         };
         let (plan, checks) = (&deployment.plan, self.checks);
         let mut handover = Handover::default();
-        let write = |mut part| {
+        let write = |mut part: (SubtaskId, Acknowledgement)| {
             if self.is_replan {
-                handover.take(plan, &mut part, self.serves_restarts);
+                handover.take(plan, part.0, &mut part.1, self.serves_restarts);
             }
-            write_part(&mut pending, plan, part, checks, triggered, abandoned)
+            write_part(&mut pending, plan, part, checks, triggered - deployment.started, abandoned)
         };
         let written: Result<Vec<_>, _> = parts.by_ref().map(write).collect();
         parts.for_each(drop);
@@ -181,14 +180,14 @@ impl Snapshotting {
         let writer = writer.map_err(Error::Thread)?;
         let barrier = Barrier { id, last: request.goal.is_last() };
         match request.goal {
-            _ if is_held => deployment.post_to_all(&Mail::Retake(barrier)),
+            _ if is_held => deployment.post_to_all(&Mail::Snapshot(barrier)),
             Goal::Stop(_) => deployment.post_to_sources(&Mail::Stop(barrier)),
             _ => deployment.post_to_sources(&Mail::Trigger(barrier)),
         }
         Ok(Self { id, request, triggered, expired: None, parts, abandoned, retake, writer })
     }
 
-    pub fn add(&self, part: Acknowledgement) {
+    pub fn add(&self, part: (SubtaskId, Acknowledgement)) {
         let _ = self.parts.send(part);
     }
 

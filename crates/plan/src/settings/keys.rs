@@ -110,6 +110,8 @@ keys! {
     BATCH_SIZE: usize = "chainring.batch-size", "1024", |text| whole(text, 1..=65_536);
     /// The most batches in flight on one channel between two subtasks.
     EXCHANGE_BATCHES: usize = "chainring.exchange.batches", "16", positive;
+    /// What the job may hold in memory, such as `256m`. Unset, it is half of what the machine or its cgroup allows.
+    MEMORY_BUDGET: Option<usize> = "chainring.memory.budget", "", |text| optional(text, positive);
     /// How long a cancelled job waits for its subtasks to stop. 0 waits for ever.
     CANCELLATION_TIMEOUT: Option<Duration> = "task.cancellation.timeout", "10 s", duration_or_off;
     /// Whether a run begins with its plan, on standard error.

@@ -11,8 +11,8 @@ mod writer;
 use std::fmt;
 use std::sync::Arc;
 
-use chainring_chain::sink::{PartitionKey, Sink};
 use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::sink::{PartitionKey, Sink};
 use writer::TopicWriter;
 
 use super::{Kafka, KafkaRecord};

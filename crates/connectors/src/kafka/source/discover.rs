@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chainring_chain::source::{Discovery, Found};
 use chainring_chain::{Fallible, notice};
+use chainring_operators::source::{Discovery, Found};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;

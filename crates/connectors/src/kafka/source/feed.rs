@@ -5,7 +5,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use chainring_chain::Fallible;
-use chainring_chain::source::Poll;
+use chainring_operators::source::Poll;
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::consumer::base_consumer::PartitionQueue;

@@ -20,8 +20,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_chain::source::{Discovery, Found, Source};
 use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::source::{Discovery, Found, Source};
 use discover::Seen;
 use reader::KafkaReader;
 use split::{KafkaSplit, Partition};

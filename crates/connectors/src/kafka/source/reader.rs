@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::task::Waker;
 use std::time::Instant;
 
-use chainring_chain::source::{Poll, SourceOutput, SourceReader, SplitId};
 use chainring_chain::{Data, Fallible, Rejected, Subtask};
+use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 
 use super::background::Background;
 use super::continuity::Policy;

@@ -5,8 +5,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use chainring_chain::source::Discovery;
 use chainring_chain::{Fallible, notice};
+use chainring_operators::source::Discovery;
 
 use super::entry::{Closure, Entry, Standing};
 use super::likeness::starts_with_hole;

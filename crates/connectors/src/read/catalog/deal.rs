@@ -1,7 +1,7 @@
 //! Keeping a file's splits up to date with its entry.
 
 use chainring_chain::Fallible;
-use chainring_chain::source::Discovery;
+use chainring_operators::source::Discovery;
 
 use super::Look;
 use super::entry::{Closure, Entry};

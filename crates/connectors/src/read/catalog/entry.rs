@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use chainring_chain::source::SplitId;
+use chainring_operators::source::SplitId;
 use serde::{Deserialize, Serialize};
 
 use super::Look;

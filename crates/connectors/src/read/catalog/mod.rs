@@ -28,8 +28,8 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use chainring_chain::source::{Discovery, SplitId};
 use chainring_chain::{Fallible, notice};
+use chainring_operators::source::{Discovery, SplitId};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 

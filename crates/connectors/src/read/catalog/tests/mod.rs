@@ -14,8 +14,8 @@ use std::path::PathBuf;
 use std::task::Waker;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use chainring_chain::source::{Discovery, Poll, Source, SourceOutput, SourceReader, SplitId};
 use chainring_chain::{Data, Fallible, Subtask};
+use chainring_operators::source::{Discovery, Poll, Source, SourceOutput, SourceReader, SplitId};
 use tempfile::TempDir;
 
 use crate::TextLines;

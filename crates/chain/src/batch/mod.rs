@@ -1,0 +1,12 @@
+//! Records in bulk, with their event times and the watermarks between them.
+
+mod encoding;
+mod erased;
+mod signal;
+mod typed;
+
+pub(crate) use encoding::Decoder;
+pub use encoding::{Encoder, Encoding};
+pub use erased::{AnyBatch, BoxBatch};
+pub use signal::{Origin, PlacedSignal, Signal, push_signal};
+pub use typed::{Batch, Element};

@@ -1,0 +1,146 @@
+//! Why a chain cannot go on.
+
+use std::error::Error;
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe, Location};
+
+use crate::{BoxError, Fallible, Rejected};
+
+/// Why a call did not complete. The chain is unusable afterwards.
+#[derive(Debug)]
+pub enum Halt<E = BoxError> {
+    /// The host is cancelling the subtask.
+    Cancelled,
+    /// Nobody reads a sink's output any more.
+    OutputClosed,
+    /// An error or a panic.
+    Failed(E),
+}
+
+/// The result of a call into an operator.
+pub type Result<T = (), E = Halt> = std::result::Result<T, E>;
+
+impl<E> Halt<E> {
+    pub(crate) fn map_failure<F>(self, map: impl FnOnce(E) -> F) -> Halt<F> {
+        match self {
+            Self::Cancelled => Halt::Cancelled,
+            Self::OutputClosed => Halt::OutputClosed,
+            Self::Failed(cause) => Halt::Failed(map(cause)),
+        }
+    }
+}
+
+impl From<BoxError> for Halt {
+    #[cold]
+    fn from(error: BoxError) -> Self {
+        if error.is::<OutputClosed>() { Self::OutputClosed } else { Self::Failed(error) }
+    }
+}
+
+impl From<chainring_codec::Error> for Halt {
+    #[cold]
+    fn from(error: chainring_codec::Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// The error by which a writer says that nobody reads its output any more, as after `| head`.
+///
+/// The job is cancelled quietly instead of failing.
+#[derive(Clone, Copy, Debug, Default, thiserror::Error)]
+#[error("the reader of the output has gone")]
+pub struct OutputClosed;
+
+/// An error or a panic, with the operator it happened in.
+#[derive(Debug)]
+pub struct Failure {
+    /// The operator's name.
+    pub operator: String,
+    /// The line that created it.
+    pub location: &'static Location<'static>,
+    /// The subtask's index and the parallelism. None while a source looks for splits.
+    pub subtask: Option<(usize, usize)>,
+    /// What went wrong.
+    pub cause: BoxError,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { operator, location, subtask, cause } = self;
+        write!(f, "operator `{operator}` ({}:{})", location.file(), location.line())?;
+        if let Some((index, parallelism)) = subtask {
+            write!(f, ", subtask {index} of {parallelism},")?;
+        }
+        let mut text = cause.to_string();
+        for deeper in std::iter::successors(cause.source(), |error| (*error).source()) {
+            // Many errors repeat their source in their own text.
+            let deeper = deeper.to_string();
+            if !text.contains(&deeper) {
+                text = format!("{text}: {deeper}");
+            }
+        }
+        write!(f, " {}: {text}", if cause.is::<Panic>() { "panicked" } else { "failed" })
+    }
+}
+
+impl Error for Failure {}
+
+impl Failure {
+    /// Whether a restart would only meet it again.
+    pub fn is_permanent(&self) -> bool {
+        let cause: &(dyn Error + 'static) = &*self.cause;
+        std::iter::successors(Some(cause), |error| (*error).source())
+            .any(|error| error.is::<Permanent>() || error.is::<Rejected>())
+    }
+}
+
+/// An error that a restart would meet again, so that it ends the job at once.
+///
+/// Any function, source or sink can return one: `Err(Permanent::new("no such table").into())`.
+#[derive(Debug)]
+pub struct Permanent(BoxError);
+
+impl Permanent {
+    /// Marks an error, or a message, as permanent.
+    pub fn new(cause: impl Into<BoxError>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl fmt::Display for Permanent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Error for Permanent {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.source()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Panic(String);
+
+/// Fails the operator from code that cannot return an error. It unwinds to [`catch_panic`], and
+/// prints nothing on the way.
+#[cold]
+pub fn raise(error: Permanent) -> ! {
+    panic::resume_unwind(Box::new(error))
+}
+
+/// Runs users' code, and turns its panic into an error with the panic's message.
+pub fn catch_panic<R>(run: impl FnOnce() -> R) -> Fallible<R> {
+    panic::catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
+        let payload = match payload.downcast::<Permanent>() {
+            Ok(error) => return error as BoxError,
+            Err(other) => other,
+        };
+        let message = match payload.downcast::<String>() {
+            Ok(message) => *message,
+            Err(other) => other.downcast_ref::<&str>().unwrap_or(&"no message").to_string(),
+        };
+        Panic(message).into()
+    })
+}

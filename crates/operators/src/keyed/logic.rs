@@ -1,0 +1,69 @@
+//! What the per-key engine does with one key.
+
+use chainring_chain::{Data, Fallible};
+
+use super::{Clock, Scope, TimeRules};
+
+/// Whether a record may have brought a key's next wake-up forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wakes {
+    /// No.
+    Same,
+    /// Perhaps, so [`Logic::next_wake`] is asked.
+    Changed,
+}
+
+/// The behaviour of a keyed operator with keys `K`.
+///
+/// Everything about a key is in its state, timers included. A key whose state is `None` is gone.
+pub trait Logic<K>: TimeRules + 'static {
+    /// What it takes.
+    type In: Data;
+    /// What it keeps for each key.
+    type State: Data;
+    /// What it emits.
+    type Out: Data;
+
+    /// Handles a record.
+    fn on_record(
+        &mut self,
+        record: Self::In,
+        state: &mut Option<Self::State>,
+        scope: &mut Scope<'_, K, Self::Out>,
+    ) -> Fallible<Wakes>;
+
+    /// See [`Engine::is_late`](super::Engine::is_late). A late record never reaches `on_record`.
+    fn is_late(&self, _state: Option<&Self::State>, _time: i64, _watermark: i64) -> bool {
+        false
+    }
+
+    /// Starts to load what a record would touch beyond its key's state itself.
+    #[inline(always)]
+    fn prefetch<'a>(_state: impl FnOnce() -> Option<&'a Self::State>) {}
+
+    /// When this key next needs [`on_wake`](Self::on_wake).
+    fn next_wake(&self, _state: &Self::State, _clock: Clock) -> Option<i64> {
+        None
+    }
+
+    /// Handles what [`next_wake`](Self::next_wake) announced for `time`, so that it moves on.
+    fn on_wake(
+        &mut self,
+        _clock: Clock,
+        _time: i64,
+        _state: &mut Option<Self::State>,
+        _scope: &mut Scope<'_, K, Self::Out>,
+    ) -> Fallible {
+        Ok(())
+    }
+
+    /// Drops what a time-to-live applies to.
+    fn expire(&self, state: &mut Option<Self::State>) {
+        *state = None;
+    }
+
+    /// Releases what it owns.
+    fn close(&mut self) -> Fallible {
+        Ok(())
+    }
+}

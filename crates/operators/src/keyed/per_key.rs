@@ -1,0 +1,252 @@
+//! The engine whose state lies key by key.
+
+use std::mem;
+use std::time::Duration;
+
+use chainring_chain::raw::{Taker, prefetch};
+use chainring_chain::state::{Frozen, FrozenKeys, KeyVisitor, Slab};
+use chainring_chain::{Data, Fallible, Key, NO_TIME, Result, millis_of};
+
+use super::timer_queue::TimerQueue;
+use super::{Clock, Engine, Logic, Scope, TimeRules, Wakes};
+
+/// How many records ahead a state is fetched. What it points to is fetched half as far ahead.
+const LOOKAHEAD: usize = 16;
+
+/// State of up to this many bytes stays in the processor's cache, and is not worth fetching ahead.
+const CACHED: usize = 1 << 19;
+
+/// Runs a [`Logic`] on one key at a time.
+pub struct PerKey<K, L: Logic<K>> {
+    logic: L,
+    states: Slab<Option<L::State>>,
+    /// By [`Clock`].
+    timers: [TimerQueue; 2],
+    expiry: Option<Expiry>,
+}
+
+/// A time-to-live, in processing time since a key's latest record.
+struct Expiry {
+    time_to_live: i64,
+    written: Slab<i64>,
+    queue: TimerQueue,
+}
+
+impl Expiry {
+    fn deadline(&self, slot: u32) -> i64 {
+        self.written.get(slot).saturating_add(self.time_to_live)
+    }
+
+    fn touch(&mut self, slot: u32, now: i64) {
+        *self.written.get_mut(slot) = now;
+        self.queue.schedule(slot, now.saturating_add(self.time_to_live));
+    }
+}
+
+impl<K: Key, L: Logic<K>> PerKey<K, L> {
+    /// With a `time_to_live`, a key expires that long after its latest record.
+    pub fn new(logic: L, time_to_live: Option<Duration>) -> Self {
+        let expiry = time_to_live.map(|time_to_live| Expiry {
+            time_to_live: millis_of(time_to_live),
+            written: Slab::default(),
+            queue: TimerQueue::default(),
+        });
+        Self { logic, states: Slab::default(), timers: Default::default(), expiry }
+    }
+
+    fn schedule(&mut self, slot: u32) {
+        let Some(state) = self.states.get(slot) else { return };
+        for clock in [Clock::Event, Clock::Processing] {
+            if let Some(time) = self.logic.next_wake(state, clock) {
+                self.timers[clock as usize].schedule(slot, time);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn on_record(&mut self, record: L::In, scope: &mut Scope<'_, K, L::Out>) -> Result {
+        let (slot, state) = (scope.slot, self.states.get_mut(scope.slot));
+        if let Some(expiry) = &mut self.expiry {
+            if expiry.deadline(slot) <= scope.now {
+                self.logic.expire(state);
+            }
+            expiry.touch(slot, scope.now);
+        }
+        let wakes = self.logic.on_record(record, state, scope);
+        match (scope.context.settle(wakes)?, state) {
+            (_, None) => scope.emptied.push(slot),
+            (Wakes::Changed, Some(_)) => self.schedule(slot),
+            (Wakes::Same, Some(_)) => {}
+        }
+        Ok(())
+    }
+
+    fn wake(
+        &mut self,
+        slot: u32,
+        clock: Clock,
+        until: i64,
+        scope: &mut Scope<'_, K, L::Out>,
+    ) -> Result {
+        let state = self.states.get_mut(slot);
+        let next = state.as_ref().and_then(|state| self.logic.next_wake(state, clock));
+        if let Some(time) = next.filter(|time| *time <= until) {
+            let scope = &mut scope.at(slot, if clock == Clock::Event { time } else { NO_TIME });
+            let result = self.logic.on_wake(clock, time, state, scope);
+            scope.context.settle(result)?;
+        }
+        if state.is_none() {
+            scope.emptied.push(slot);
+            return Ok(());
+        }
+        self.schedule(slot);
+        // A timer outlives the time-to-live, and may have given an expired key a value again.
+        if let Some(expiry) = &mut self.expiry {
+            expiry.queue.schedule(slot, expiry.deadline(slot));
+        }
+        Ok(())
+    }
+
+    fn expire_keys(&mut self, until: i64, scope: &mut Scope<'_, K, L::Out>) {
+        let Some(expiry) = &mut self.expiry else { return };
+        while let Some((slot, _)) = expiry.queue.pop_due(until) {
+            if expiry.deadline(slot) <= until {
+                self.logic.expire(self.states.get_mut(slot));
+                scope.emptied.push(slot);
+            } else {
+                expiry.queue.schedule(slot, expiry.deadline(slot));
+            }
+            if scope.after_key().is_break() {
+                return;
+            }
+        }
+    }
+}
+
+impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
+    type In = L::In;
+    type Out = L::Out;
+    type State = L::State;
+    type Frozen = FrozenStore<K, L::State>;
+
+    fn rules(&mut self) -> &mut impl TimeRules {
+        &mut self.logic
+    }
+
+    fn restore(&mut self, slot: u32, state: L::State, written: i64) -> Fallible {
+        self.states.push(Some(state));
+        self.schedule(slot);
+        if let Some(expiry) = &mut self.expiry {
+            expiry.written.push(NO_TIME);
+            expiry.touch(slot, written);
+        }
+        Ok(())
+    }
+
+    fn grow(&mut self, slots: usize) {
+        self.states.grow(slots, None);
+        self.expiry.iter_mut().for_each(|expiry| expiry.written.grow(slots, NO_TIME));
+    }
+
+    #[inline(always)]
+    fn add_run(
+        &mut self,
+        records: &mut Taker<'_, L::In>,
+        times: &[i64],
+        slots: &[u32],
+        scope: &mut Scope<'_, K, L::Out>,
+    ) -> Result {
+        // Keys come in no order, so nearly every record would otherwise wait for memory.
+        let bytes = scope.keys.slots() * size_of::<Option<L::State>>();
+        let prefetches = mem::needs_drop::<L::State>() || bytes > CACHED;
+        for (index, (time, slot)) in times.iter().zip(slots).enumerate() {
+            if prefetches && let Some(far) = slots.get(index + LOOKAHEAD) {
+                prefetch(self.states.get(*far));
+                L::prefetch(|| self.states.get(slots[index + LOOKAHEAD / 2]).as_ref());
+            }
+            self.on_record(records.take(), &mut scope.at(*slot, *time))?;
+            if scope.context.next().is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_late(&self, slot: u32, time: i64, watermark: i64) -> bool {
+        self.logic.is_late(self.states.get(slot).as_ref(), time, watermark)
+    }
+
+    fn add_behind(&mut self, record: L::In, scope: &mut Scope<'_, K, L::Out>) -> Result {
+        self.on_record(record, scope)
+    }
+
+    fn next_due(&self, clock: Clock) -> Option<i64> {
+        let expiry = self.expiry.as_ref().filter(|_| clock == Clock::Processing);
+        let expiry = expiry.and_then(|expiry| expiry.queue.earliest());
+        self.timers[clock as usize].earliest().into_iter().chain(expiry).min()
+    }
+
+    fn advance(&mut self, clock: Clock, until: i64, scope: &mut Scope<'_, K, L::Out>) -> Result {
+        if clock == Clock::Processing {
+            self.expire_keys(until, scope);
+        }
+        while let Some((slot, time)) = self.timers[clock as usize].pop_due(until) {
+            if let Some(far) = self.timers[clock as usize].peek(LOOKAHEAD) {
+                prefetch(self.states.get(far));
+            }
+            self.wake(slot, clock, time, scope)?;
+            // Timers that emit nothing would otherwise never be asked.
+            scope.context.outputs.is_interrupted |= scope.context.out.should_yield();
+            if scope.after_key().is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, slot: u32) -> bool {
+        let is_empty = self.states.get(slot).is_none();
+        if is_empty {
+            let expiry = self.expiry.as_mut().map(|expiry| &mut expiry.queue);
+            self.timers.iter_mut().chain(expiry).for_each(|queue| queue.cancel(slot));
+        }
+        is_empty
+    }
+
+    fn freeze(&mut self, keys: Frozen<K>) -> Self::Frozen {
+        let written = self.expiry.as_mut().map_or(Vec::new(), |expiry| expiry.written.freeze());
+        FrozenStore { keys, states: self.states.freeze(), written }
+    }
+
+    fn close(&mut self) -> Fallible {
+        self.logic.close()
+    }
+}
+
+/// The keys and their states at a barrier.
+#[derive(Clone)]
+pub struct FrozenStore<K, S> {
+    keys: Frozen<K>,
+    states: Frozen<Option<S>>,
+    /// Empty without a time-to-live.
+    written: Frozen<i64>,
+}
+
+impl<K: Key, S: Data> FrozenKeys for FrozenStore<K, S> {
+    type Key = K;
+    type State = S;
+
+    fn visit(self, visitor: &mut impl KeyVisitor<K, S>) -> Fallible {
+        let mut written = self.written.into_iter();
+        // Each chunk is let go once it is encoded, so that the operator need not copy it.
+        for (keys, states) in self.keys.into_iter().zip(self.states) {
+            let written = written.next();
+            for (index, (key, state)) in keys.iter().zip(states.iter()).enumerate() {
+                let Some(state) = state else { continue };
+                let written = written.as_ref().map(|times| times[index]);
+                visitor.entry(key, state, || state.clone(), written)?;
+            }
+        }
+        Ok(())
+    }
+}

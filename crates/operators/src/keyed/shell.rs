@@ -1,0 +1,255 @@
+//! Runs an [`Engine`] over keys and time.
+//!
+//! A watermark is *in force* from when the shell comes to it in a batch. It is *passed on* once all
+//! that it makes due has fired. If the shell yields in between, the watermark stays at the front of
+//! the batch. So no record is processed, and no later signal emitted, until the firing is over.
+//! A snapshot in between stores the watermark that was passed on, and what has not fired is state.
+
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+
+use chainring_chain::raw::Taker;
+use chainring_chain::state::{KeySelector, Keys, Snapshot};
+use chainring_chain::{
+    AnyBatch, Barrier, Downstream, END_OF_TIME, Fallible, Flow, Key, NO_TIME, Operator, Result,
+    Setup, Signal, Tick,
+};
+
+use super::late_records::LateRecords;
+use super::{Clock, Engine, LateOutput, Scope, TimeRules};
+use crate::Context;
+use crate::outputs::Outputs;
+
+/// How many keys one tick wakes or expires, so that records and barriers get their turn.
+const KEYS_PER_TICK: usize = 4096;
+
+/// The operator for all keyed state. Input that the engine `E` finds late goes to `L`.
+pub struct Keyed<K: Key, E: Engine<K>, L> {
+    engine: E,
+    late_output: L,
+    late: LateRecords,
+    selector: Arc<dyn KeySelector<K, E::In>>,
+    keys: Keys<K>,
+    /// The slot of each record of the batch at hand.
+    slots: Vec<u32>,
+    /// See [`Scope::emptied`].
+    emptied: Vec<u32>,
+    outputs: Outputs<E::Out>,
+    passed_on: i64,
+    /// The highest watermark that any of the restored state had seen. A rescale can bring together
+    /// state from subtasks whose watermarks had come unequally far.
+    furthest_restored: i64,
+    /// Processing time. It never goes back.
+    now: i64,
+}
+
+/// The scope of one call, which borrows all of the shell but the engine and its late records.
+macro_rules! scope {
+    ($shell:ident, $out:ident) => {
+        Scope {
+            context: Context { outputs: &mut $shell.outputs, out: $out, time: NO_TIME },
+            keys: &$shell.keys,
+            slot: 0,
+            now: $shell.now,
+            emptied: &mut $shell.emptied,
+            keys_left: usize::MAX,
+        }
+    };
+}
+
+impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
+    /// Restores the state into an empty engine.
+    pub fn open(
+        mut setup: Setup,
+        selector: Arc<dyn KeySelector<K, E::In>>,
+        mut engine: E,
+        late_output: L,
+    ) -> Fallible<Self> {
+        let late = LateRecords::restore(&setup)?;
+        let layout = setup.restored.layout(engine.rules().layout())?;
+        let now = setup.host.wall_millis();
+        let put =
+            |slot, state, written: Option<i64>| engine.restore(slot, state, written.unwrap_or(now));
+        let (keys, watermarks) = setup.restored.take_keys(put)?;
+        let (mut lowest, mut furthest) = watermarks.into_inner();
+        setup.reset_spoilt_watermarks([&mut lowest, &mut furthest].into_iter());
+        let furthest = furthest.max(lowest);
+        layout.inspect(|stored| engine.rules().resume(stored, furthest));
+        setup.subtask.meter.watermark_in.raise(furthest);
+        Ok(Self {
+            engine,
+            late_output,
+            late,
+            selector,
+            keys,
+            slots: Vec::new(),
+            emptied: Vec::new(),
+            outputs: Outputs { watermark: lowest, ..Outputs::new(setup) },
+            passed_on: lowest,
+            furthest_restored: furthest,
+            now: NO_TIME,
+        })
+    }
+
+    /// Takes records that have no signal between them.
+    #[inline(always)]
+    fn on_run(
+        &mut self,
+        records: &mut Taker<'_, E::In>,
+        times: &[i64],
+        slots: &[u32],
+        out: &mut dyn Downstream,
+    ) -> Result<ControlFlow<()>> {
+        let on_time = match self.engine.rules().clock() {
+            Some(Clock::Event) => count_ahead(times, self.outputs.watermark),
+            _ => times.len(),
+        };
+        let first = records.taken();
+        if on_time == 0 {
+            self.on_record_behind(records.take(), times[0], slots[first], out)?;
+        }
+        while records.taken() < first + on_time && !self.outputs.is_interrupted {
+            let (times, slots) =
+                (&times[records.taken() - first..on_time], &slots[records.taken()..]);
+            self.engine.add_run(records, times, slots, &mut scope!(self, out))?;
+        }
+        Ok(if self.outputs.is_interrupted { Break(()) } else { Continue(()) })
+    }
+
+    /// The one place where a record is found to be late.
+    #[inline(never)]
+    fn on_record_behind(
+        &mut self,
+        input: E::In,
+        time: i64,
+        slot: u32,
+        out: &mut dyn Downstream,
+    ) -> Result {
+        let mut scope = scope!(self, out);
+        L::unpack(input, time, |record, time| {
+            let (watermark, scope) = (scope.watermark(), &mut scope.at(slot, time));
+            if !self.engine.is_late(slot, time, watermark) {
+                return self.engine.add_behind(record, scope);
+            }
+            let fate = self.late_output.set_aside(record, &mut scope.context);
+            self.late.count(fate, time, watermark);
+            scope.emptied.push(slot);
+            scope.context.settle(Ok(()))
+        })
+    }
+
+    #[inline(never)]
+    fn on_signal(&mut self, signal: Signal, out: &mut dyn Downstream) -> Result<ControlFlow<()>> {
+        if let Signal::Watermark { time, origin, .. } = signal {
+            // The first ones after a restore are no news.
+            if time <= self.passed_on {
+                return Ok(Continue(()));
+            }
+            (self.outputs.watermark, self.late.origin) = (time, origin);
+            let has_fired = self.advance(Clock::Event, time, usize::MAX, out)?
+                && (time < END_OF_TIME || self.end_processing_time(out)?);
+            if !has_fired {
+                return Ok(Break(()));
+            }
+            self.passed_on = time;
+        }
+        self.outputs.signal(signal);
+        Ok(Continue(()))
+    }
+
+    /// Has up to `keys` do what is due by `until`, and says whether that was all.
+    fn advance(
+        &mut self,
+        clock: Clock,
+        until: i64,
+        keys: usize,
+        out: &mut dyn Downstream,
+    ) -> Result<bool> {
+        let is_due = |engine: &E| engine.next_due(clock).is_some_and(|time| time <= until);
+        if !is_due(&self.engine) {
+            return Ok(true);
+        }
+        self.engine.advance(clock, until, &mut Scope { keys_left: keys, ..scope!(self, out) })?;
+        Ok(!is_due(&self.engine))
+    }
+
+    fn end_processing_time(&mut self, out: &mut dyn Downstream) -> Result<bool> {
+        let has_windows = self.engine.rules().clock() == Some(Clock::Processing);
+        Ok(!has_windows || self.advance(Clock::Processing, END_OF_TIME, usize::MAX, out)?)
+    }
+
+    fn read_clock(&mut self) {
+        self.now = self.now.max(self.outputs.host.wall_millis());
+    }
+
+    /// Forgets the keys that have no state left, and emits the output.
+    fn end_call(&mut self, out: &mut dyn Downstream) -> Result {
+        let released = self.emptied.drain(..).filter(|slot| self.engine.release(*slot));
+        released.for_each(|slot| self.keys.remove(slot));
+        self.outputs.subtask.meter.keys.set(self.keys.live() as u64);
+        self.outputs.flush(out)
+    }
+}
+
+/// How many of the first `times` are ahead of the watermark.
+#[inline]
+fn count_ahead(times: &[i64], watermark: i64) -> usize {
+    times.iter().position(|time| *time <= watermark).unwrap_or(times.len())
+}
+
+impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
+    fn start(&mut self, out: &mut dyn Downstream) -> Result<Option<i64>> {
+        if self.passed_on != NO_TIME {
+            self.outputs.signal(Signal::exact_watermark(self.passed_on));
+        }
+        self.end_call(out)?;
+        // Windows in between must fire before any new record, or it could open one that has fired.
+        Ok(Some(self.furthest_restored).filter(|furthest| *furthest > self.passed_on))
+    }
+
+    fn process(
+        &mut self,
+        _: usize,
+        batch: &mut dyn AnyBatch,
+        out: &mut dyn Downstream,
+    ) -> Result<Flow> {
+        let (batch, mut slots) = (batch.typed::<E::In>(), mem::take(&mut self.slots));
+        self.selector.slots(&batch.records, &mut self.keys, &mut slots)?;
+        self.engine.grow(self.keys.slots());
+        self.read_clock();
+        batch.consume_runs(
+            &mut (&mut *self, &mut *out),
+            |(this, out), records, times| this.on_run(records, times, &slots, *out),
+            |(this, out), signal| this.on_signal(signal, *out),
+        )?;
+        self.slots = slots;
+        self.end_call(out).map(|()| Flow::done_if(batch.is_empty()))
+    }
+
+    fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
+        if self.engine.next_due(Clock::Processing).is_some() {
+            self.read_clock();
+            self.advance(Clock::Processing, self.now, KEYS_PER_TICK, out)?;
+            self.end_call(out)?;
+        }
+        Ok(Tick::at(self.engine.next_due(Clock::Processing), self.now).min(self.late.report()))
+    }
+
+    fn finish(&mut self, out: &mut dyn Downstream) -> Result<Flow> {
+        // Records can follow the last watermark, from the `finish` of an operator upstream.
+        let has_fired = self.end_processing_time(out)?;
+        self.end_call(out).map(|()| Flow::done_if(has_fired))
+    }
+
+    fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
+        let layout = self.engine.rules().layout();
+        let frozen = self.engine.freeze(self.keys.freeze());
+        Ok(self.late.store(Snapshot::of_keys(&self.keys, self.passed_on, layout, frozen)?))
+    }
+
+    fn close(&mut self) -> Result {
+        self.late.report_now();
+        Ok(self.engine.close()?)
+    }
+}

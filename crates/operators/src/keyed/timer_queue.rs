@@ -1,0 +1,116 @@
+//! Which keys to look at next, in order of time.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+/// No time is asked for before this, so the lowest one is free to mean "none".
+const UNSCHEDULED: i64 = i64::MIN;
+
+type Slots = SmallVec<[u32; 4]>;
+
+#[derive(Default)]
+struct SlotsDue {
+    time: i64,
+    slots: Slots,
+    next: usize,
+}
+
+/// Wakes each key no later than its state asks.
+///
+/// The timers and windows themselves are in the keys' state, so this is never stored: a restore
+/// builds it again. A key has one live entry. Postponing a timer leaves that entry alone, and the
+/// key is woken in vain once, which is far cheaper than moving it for every record.
+#[derive(Default)]
+pub(super) struct TimerQueue {
+    slots_by_time: BTreeMap<i64, Slots>,
+    /// For each slot, the time of its live entry. Its other entries are stale.
+    scheduled: Vec<i64>,
+    entries: usize,
+    /// The entries of one time that are being taken out. They come before all others.
+    due: SlotsDue,
+}
+
+impl TimerQueue {
+    /// Makes sure that `slot` is woken at or before `time`.
+    pub fn schedule(&mut self, slot: u32, time: i64) {
+        let (index, time) = (slot as usize, time.max(UNSCHEDULED + 1));
+        if index >= self.scheduled.len() {
+            self.scheduled.resize(index + 1, UNSCHEDULED);
+        }
+        if self.scheduled[index] == UNSCHEDULED || time < self.scheduled[index] {
+            self.scheduled[index] = time;
+            self.slots_by_time.entry(time).or_default().push(slot);
+            self.entries += 1;
+            if self.entries > 2 * self.scheduled.len() + 1024 {
+                self.drop_stale_entries();
+            }
+        }
+    }
+
+    pub fn cancel(&mut self, slot: u32) {
+        if let Some(time) = self.scheduled.get_mut(slot as usize) {
+            *time = UNSCHEDULED;
+        }
+    }
+
+    pub fn earliest(&self) -> Option<i64> {
+        let due = (self.due.next < self.due.slots.len()).then_some(self.due.time);
+        due.or_else(|| self.slots_by_time.first_key_value().map(|(time, _)| *time))
+    }
+
+    /// Takes out the next live entry if it is due by `now`. Its slot is then no longer scheduled.
+    #[inline]
+    pub fn pop_due(&mut self, now: i64) -> Option<(u32, i64)> {
+        loop {
+            let Some(&slot) = self.due.slots.get(self.due.next) else {
+                self.due = SlotsDue::default();
+                let earliest = self.slots_by_time.first_entry().filter(|it| *it.key() <= now)?;
+                (self.due.time, self.due.slots) = earliest.remove_entry();
+                self.entries -= self.due.slots.len();
+                continue;
+            };
+            if self.due.time > now {
+                return None;
+            }
+            self.due.next += 1;
+            if self.scheduled[slot as usize] == self.due.time {
+                self.cancel(slot);
+                return Some((slot, self.due.time));
+            }
+        }
+    }
+
+    /// The slot that comes so many entries later, if it has the same time.
+    #[inline]
+    pub fn peek(&self, ahead: usize) -> Option<u32> {
+        self.due.slots.get(self.due.next + ahead).copied()
+    }
+
+    fn drop_stale_entries(&mut self) {
+        self.slots_by_time.retain(|time, slots| {
+            slots.retain(|slot| self.scheduled[*slot as usize] == *time);
+            slots.sort_unstable();
+            slots.dedup();
+            !slots.is_empty()
+        });
+        self.entries = self.slots_by_time.values().map(Slots::len).sum();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cancelled_entries_do_not_pile_up() {
+        let mut queue = TimerQueue::default();
+        queue.schedule(1, 7);
+        for time in 100..100_000 {
+            queue.schedule(0, time / 2);
+            queue.cancel(0);
+        }
+        assert!(queue.entries < 2000);
+        assert_eq!([6, 7, 7].map(|now| queue.pop_due(now)), [None, Some((1, 7)), None]);
+    }
+}

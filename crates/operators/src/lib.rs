@@ -1,0 +1,26 @@
+//! The built-in operators, and the traits that users implement for them.
+//!
+//! Each operator exists once, for every host. All are written against the public
+//! [`Operator`](chainring_chain::Operator) interface of `chainring-chain`, as any other can be.
+//!
+//! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
+
+mod async_map;
+mod context;
+pub mod keyed;
+mod outputs;
+mod process;
+mod simple;
+pub mod sink;
+mod sorted;
+pub mod source;
+pub mod time;
+mod two_inputs;
+pub mod window;
+
+pub use async_map::{AsyncMap, Call, Order};
+pub use context::{Context, SideOutput, attempt};
+pub use outputs::ERRORS;
+pub use process::{Checkpointed, Process, ProcessFn, ProcessOperator};
+pub use simple::{Filter, Map};
+pub use two_inputs::{Broadcast, BroadcastState, Tagging, TwoInputs};

@@ -1,0 +1,10 @@
+//! Makes watermarks from the event times of records.
+
+mod assigner;
+mod generator;
+mod watermarks;
+
+pub use assigner::Timestamps;
+pub(crate) use generator::{Levels, WatermarkGenerator};
+pub(crate) use watermarks::MAX_AHEAD;
+pub use watermarks::{EventTime, Watermarks};
