@@ -1,56 +1,50 @@
-//! A job as factories, from which any subtask of any plan can be built, any number of times.
+//! A job's code, from which any subtask of any plan can be built, any number of times.
 
-use std::panic::Location;
 use std::sync::Arc;
 
 use crate::source::EnumeratorFactory;
-use crate::{BoxBatch, Fallible, Instance, OnError, Router, Setup};
+use crate::{BoxBatch, Fallible, Operator, Router, Setup, SourceOperator};
 
 /// Restores and opens one copy of an operator.
-pub type Factory = Arc<dyn Fn(Setup) -> Fallible<Instance> + Send + Sync>;
+pub type Factory<O> = Arc<dyn Fn(Setup) -> Fallible<Box<O>> + Send + Sync>;
 
-/// The code of a job. Operators and edges have the same indices as in its stream graph.
+/// The code of a job. Operators and edges have the same indices as in its stream graph, which holds
+/// everything else about them.
 #[derive(Clone, Default)]
 pub struct Blueprint {
-    /// In declaration order, so each comes after all that it reads.
-    pub operators: Vec<OperatorSpec>,
-    /// In the order of their consumers.
-    pub edges: Vec<EdgeSpec>,
+    /// The code of each operator.
+    pub operators: Vec<OperatorCode>,
+    /// The code of each edge.
+    pub edges: Vec<EdgeCode>,
 }
 
 /// The code of one operator.
 #[derive(Clone)]
-pub struct OperatorSpec {
-    /// The line that created it.
-    pub location: &'static Location<'static>,
-    /// Builds it.
-    pub factory: Factory,
-    /// Finds its splits, if it is a source.
-    pub enumerator: Option<EnumeratorFactory>,
-    /// False for a source that cannot read its input again.
-    pub replays: bool,
-    /// Whether it hands records to the program around the job, which a cluster cannot reach.
-    pub in_process: bool,
-    /// Whether it holds records or timers until the watermark passes them.
-    pub waits_for_watermarks: bool,
-    /// How far ahead of the clock its watermarks can be, if it is an assigner or a source with
-    /// event time.
-    pub max_ahead: Option<i64>,
-    /// What becomes of records that it rejects.
-    pub on_error: OnError,
+pub enum OperatorCode {
+    /// It has no input.
+    Source {
+        /// Reads splits, in each subtask.
+        reader: Factory<dyn SourceOperator>,
+        /// Finds them, once for the job.
+        enumerator: EnumeratorFactory,
+    },
+    /// It has one input or two.
+    Operator(Factory<dyn Operator>),
+}
+
+impl OperatorCode {
+    /// What finds its splits, if it is a source.
+    pub fn enumerator(&self) -> Option<&EnumeratorFactory> {
+        match self {
+            Self::Source { enumerator, .. } => Some(enumerator),
+            Self::Operator(_) => None,
+        }
+    }
 }
 
 /// The code of one edge.
 #[derive(Clone)]
-pub struct EdgeSpec {
-    /// The producing operator.
-    pub from: usize,
-    /// The side output that it reads, or none for the main one.
-    pub side: Option<&'static str>,
-    /// The consuming operator.
-    pub to: usize,
-    /// Which of the consumer's inputs it feeds.
-    pub input: usize,
+pub struct EdgeCode {
     /// Makes an empty batch of its record type.
     pub new_batch: fn() -> BoxBatch,
     /// Chooses a subtask for each record, on a keyed or custom edge.

@@ -66,10 +66,14 @@ pub(crate) fn operators(plan: &Plan) -> Vec<Operator> {
     let operator = |it: &PlannedOperator| Operator {
         index: it.index,
         // Flink adds the word "Source" itself.
-        name: if it.role == Role::Source { it.name.clone() } else { it.role.label(&it.name) },
+        name: if it.declared.role() == Role::Source {
+            it.name.clone()
+        } else {
+            it.declared.role().label(&it.name)
+        },
         uid: it.id.text.clone(),
-        state: it.state.map(str::to_owned),
-        keyed: it.keyed && it.state.is_some(),
+        state: it.declared.state.map(str::to_owned),
+        keyed: it.keyed && it.declared.state.is_some(),
         parallelism: it.parallelism,
         max_parallelism: max_parallelism(plan, it),
         slot_sharing_group: it.slot_sharing_group.clone(),

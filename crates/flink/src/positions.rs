@@ -23,7 +23,8 @@ struct Peer {
 impl Peers {
     pub fn of(plan: &Plan, operator: &PlannedOperator) -> Self {
         let is_unnamed = |it: &PlannedOperator| it.id.form == IdForm::Position;
-        let is_peer = |it: &&PlannedOperator| it.state == operator.state && is_unnamed(it);
+        let is_peer =
+            |it: &&PlannedOperator| it.declared.state == operator.declared.state && is_unnamed(it);
         let peers = plan.operators().filter(is_peer).filter(|_| is_unnamed(operator));
         Self(peers.map(|it| (it.id.text.clone(), Peer::new(plan, it))).collect())
     }
@@ -60,7 +61,7 @@ impl Peers {
 
 impl Peer {
     fn new(plan: &Plan, operator: &PlannedOperator) -> Self {
-        let line = format!("{}:{}", operator.at.file(), operator.at.line());
+        let line = format!("{}:{}", operator.declared.at.file(), operator.declared.at.line());
         let description = format!("{:?} (then at {line})", operator.name);
         let Likeness { firm, mut loose } = plan.likeness(operator);
         loose.push(("line", line));
@@ -73,14 +74,14 @@ mod tests {
     use std::panic::Location;
 
     use chainring_codec::{from_slice, to_vec};
-    use chainring_plan::{Edge, Operator, Role, Settings, Stated, StreamGraph};
+    use chainring_plan::{Category, Edge, Operator, Settings, Stated, StreamGraph};
 
     use super::*;
 
     /// Sinks over one source, each with a type and perhaps a uid.
     fn plan_of(sinks: &[(&'static str, Option<&str>)]) -> Plan {
         let mut graph = StreamGraph::default();
-        graph.operators.push(Operator::new("source", Role::Source, Location::caller()));
+        graph.operators.push(Operator::new("source", Category::Source, Location::caller()));
         for (rust_type, uid) in sinks {
             let to = graph.operators.len();
             graph.edges.push(Edge { from: 0, side_output: None, to, input: 0, partitioning: None });
@@ -88,7 +89,7 @@ mod tests {
                 state: Some("sink"),
                 rust_type,
                 uid: uid.map(|uid| Stated::here(uid.to_owned())),
-                ..Operator::new("sink", Role::Sink, Location::caller())
+                ..Operator::new("sink", Category::Sink, Location::caller())
             });
         }
         chainring_plan::plan(&graph, &Settings::default()).unwrap()

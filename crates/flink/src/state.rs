@@ -74,7 +74,7 @@ pub(crate) fn restore(
             if stamp.format > FORMAT {
                 return Err("its state was written by a later version of chainring".into());
             }
-            if operator.state != Some(&stamp.kind) {
+            if operator.declared.state != Some(&stamp.kind) {
                 let (id, kind) = (&operator.id, stamp.kind);
                 return Err(format!("the state stored under `{id}` is that of a {kind}").into());
             }
@@ -93,7 +93,7 @@ fn write_unkeyed(
     state: &SubtaskState,
     to: &mut dyn Write,
 ) -> Fallible {
-    let Some(kind) = operator.state else { return Ok(()) };
+    let Some(kind) = operator.declared.state else { return Ok(()) };
     let stamp = Stamp { format: FORMAT, kind: kind.to_owned(), parallelism, peers };
     let mut shared = chainring_codec::to_vec(&stamp)?;
     shared.extend_from_slice(state.broadcast.as_deref().unwrap_or_default());

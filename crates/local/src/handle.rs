@@ -27,8 +27,7 @@ pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, L
              last checkpoint, and the job does not restart by itself"
         ));
     }
-    let traits = program.traits.clone();
-    let status = Arc::new(Status::new(plan.clone(), traits, recovery.storage.job_id()));
+    let status = Arc::new(Status::new(plan.clone(), recovery.storage.job_id()));
     let (sender, commands) = crossbeam_channel::unbounded();
     let handle =
         Handle { status: status.clone(), commands: sender, graph: Arc::new(program.graph.clone()) };

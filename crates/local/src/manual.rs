@@ -157,7 +157,7 @@ impl Run {
         let deployment = Arc::new(Deployment::new(plan.clone(), job_id, false, false));
         let (reporter, events) = crossbeam_channel::unbounded();
         let mut run = Self { deployment, runners: Vec::new(), sources: Vec::new(), events };
-        for assignment in assign(&run.deployment, &program.blueprint, &mut restored, false) {
+        for assignment in assign(&run.deployment, &mut restored, false) {
             let (deployment, id) = (run.deployment.clone(), assignment.id);
             let (waker, pace) =
                 (deployment.inbox(id).clone().into(), Pace::fixed(deployment.batch_size()));
@@ -170,7 +170,7 @@ impl Run {
             run.runners.push(runner.map_err(error_of)?);
         }
         for source in plan.operators() {
-            if let Some(factory) = &program.blueprint.operators[source.index].enumerator {
+            if let Some(factory) = program.blueprint.operators[source.index].enumerator() {
                 let state = restored.get(source.index).and_then(|it| it.enumerator.as_deref());
                 run.sources.push(Source {
                     operator: source.index,

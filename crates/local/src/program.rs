@@ -2,24 +2,23 @@
 
 use chainring_chain::{Blueprint, BoxError, Failure};
 use chainring_checkpoint as checkpoint;
-use chainring_monitor::facts::OperatorTraits;
-use chainring_plan::{IdForm, Likeness, Plan, PlannedOperator, StreamGraph};
+use chainring_plan::{Category, IdForm, Likeness, Plan, PlannedOperator, StreamGraph};
 
-/// Three views of one job, in which an operator has the same index.
+/// A job's declaration and its code. An operator has the same index in both.
 #[derive(Clone, Default)]
 pub struct Program {
-    /// What the planner needs.
+    /// The operators and edges, as plain data.
     pub graph: StreamGraph,
-    /// What a chain needs.
+    /// Their code.
     pub blueprint: Blueprint,
-    /// What the doctor needs.
-    pub traits: Vec<OperatorTraits>,
 }
 
 impl Program {
     /// The sources that cannot read their input again.
     pub(crate) fn one_shot_sources<'a>(&self, plan: &'a Plan) -> Vec<&'a str> {
-        let operators = plan.operators().filter(|it| !self.blueprint.operators[it.index].replays);
+        let operators = plan
+            .operators()
+            .filter(|it| self.graph.operators[it.index].category == Category::OneShotSource);
         operators.map(|operator| operator.name.as_str()).collect()
     }
 }
@@ -49,9 +48,9 @@ pub(crate) fn stored_operators(plan: &Plan) -> Vec<checkpoint::Operator> {
                 _ => checkpoint::IdForm::Position,
             },
             name: operator.name.clone(),
-            kind: operator.kind.to_owned(),
-            state_kind: operator.state.map(str::to_owned),
-            source_line: format!("{}:{}", operator.at.file(), operator.at.line()),
+            kind: operator.declared.kind.to_owned(),
+            state_kind: operator.declared.state.map(str::to_owned),
+            source_line: format!("{}:{}", operator.declared.at.file(), operator.declared.at.line()),
             parallelism: operator.parallelism as u32,
             key_groups: operator.key_groups as u32,
             marks: checkpoint::Marks::new(&firm, &loose),
@@ -62,5 +61,10 @@ pub(crate) fn stored_operators(plan: &Plan) -> Vec<checkpoint::Operator> {
 
 /// A failure of an operator outside its subtasks, as when a source looks for splits.
 pub(crate) fn failure_of(operator: &PlannedOperator, cause: BoxError) -> Failure {
-    Failure { operator: operator.name.clone(), location: operator.at, subtask: None, cause }
+    Failure {
+        operator: operator.name.clone(),
+        location: operator.declared.at,
+        subtask: None,
+        cause,
+    }
 }

@@ -45,10 +45,11 @@ impl Checks {
     pub const FINISHED: Self = Self { only_commits_matter: true, ..Self::PERIODIC };
 
     fn refuse(self, operator: &PlannedOperator, unfit: &Unfit) -> Result<(), Error> {
-        if self.only_commits_matter && operator.role != Role::Sink {
+        if self.only_commits_matter && operator.declared.role() != Role::Sink {
             return Ok(());
         }
-        let (name, file, line) = (&operator.name, operator.at.file(), operator.at.line());
+        let (name, file, line) =
+            (&operator.name, operator.declared.at.file(), operator.declared.at.line());
         Err(Error::Unfit(format!("operator `{name}` ({file}:{line}): {unfit}")))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Partitioning, Reason, Role, Settings, Site, SlotGroup, Warning};
+use crate::{Operator, Partitioning, Reason, Settings, SlotGroup, Warning};
 
 /// How a job will run. Operators and edges keep the indices they have in the stream graph.
 #[derive(Clone, Debug)]
@@ -49,16 +49,8 @@ pub struct PlannedOperator {
     pub name: String,
     /// What its state is stored under.
     pub id: OperatorId,
-    /// What it does, such as `map`.
-    pub kind: &'static str,
-    /// Whether it is a source, a sink or neither.
-    pub role: Role,
-    /// The kind of state that it keeps, if any.
-    pub state: Option<&'static str>,
-    /// The name of its Rust type, which helps to tell it from other unnamed operators.
-    pub rust_type: &'static str,
-    /// The call that created it.
-    pub at: Site,
+    /// What the code says about it, before any setting is applied.
+    pub declared: Operator,
     /// How many subtasks run it.
     pub parallelism: usize,
     /// Its max parallelism, if set.
@@ -67,8 +59,6 @@ pub struct PlannedOperator {
     pub key_groups: usize,
     /// Whether it reads a keyed stream.
     pub keyed: bool,
-    /// Whether it can only run as one subtask.
-    pub non_parallel: bool,
     /// Its slot sharing group.
     pub slot_sharing_group: String,
     /// The index of its task.
@@ -116,7 +106,7 @@ pub struct PlannedEdge {
     /// The producer's index.
     pub from: usize,
     /// The tag of the producer's side output; `None` for its main output.
-    pub side_output: Option<String>,
+    pub side_output: Option<&'static str>,
     /// The consumer's index.
     pub to: usize,
     /// The consumer's input, 0 or 1.

@@ -10,6 +10,7 @@ mod execution_graph;
 pub mod explain;
 mod job_graph;
 mod likeness;
+mod operator;
 mod planner;
 mod settings;
 mod stream_graph;
@@ -21,15 +22,13 @@ pub use execution_graph::{Placement, SlotGroup};
 pub use explain::Explanation;
 pub use job_graph::{IdForm, OperatorId, Plan, PlannedEdge, PlannedOperator, Task};
 pub use likeness::Likeness;
+pub use operator::{Category, Chaining, ExtraOutputs, OnError, Operator, Role, Scaling, TimeUse};
 pub use planner::{PlanError, plan};
 pub use settings::{
     EffectiveSetting, Key, Notice, Origin, ParseDurationError, RestartStrategy, Settings,
     SettingsError, keys, parse_duration,
 };
-pub use stream_graph::{
-    Chaining, Distribution, Edge, IgnoredCall, Operator, Partitioning, Role, Site, Stated,
-    StreamGraph,
-};
+pub use stream_graph::{Distribution, Edge, IgnoredCall, Partitioning, Site, Stated, StreamGraph};
 pub use suggest::closest;
 pub use text::{counted, define_flag, listed, printable};
 

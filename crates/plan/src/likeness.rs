@@ -23,10 +23,11 @@ impl Plan {
     /// Empty if the user has given the operator its id.
     pub fn likeness(&self, operator: &PlannedOperator) -> Likeness {
         if operator.id.form == IdForm::Stateless {
-            let is_peer =
-                |it: &&PlannedOperator| it.id.form == IdForm::Stateless && it.kind == operator.kind;
+            let is_peer = |it: &&PlannedOperator| {
+                it.id.form == IdForm::Stateless && it.declared.kind == operator.declared.kind
+            };
             let peers = self.operators().filter(is_peer).count().to_string();
-            let firm = vec![("types", operator.rust_type.to_owned()), ("peers", peers)];
+            let firm = vec![("types", operator.declared.rust_type.to_owned()), ("peers", peers)];
             return Likeness { firm, loose: Vec::new() };
         }
         if operator.id.form != IdForm::Position {
@@ -40,7 +41,7 @@ impl Plan {
         });
         Likeness {
             firm: vec![
-                ("types", operator.rust_type.to_owned()),
+                ("types", operator.declared.rust_type.to_owned()),
                 ("reads", format!("{:?}", before.nearest)),
                 ("feeds", format!("{:?}", after.nearest)),
             ],
@@ -63,12 +64,14 @@ impl Plan {
             let operator = self.operator(index);
             match operator.id.form {
                 IdForm::Uid | IdForm::Name => _ = found.nearest.insert(&operator.id.text),
-                IdForm::Position => _ = found.nearest.insert(operator.rust_type),
+                IdForm::Position => _ = found.nearest.insert(operator.declared.rust_type),
                 IdForm::Stateless if visited.insert(index) => {
-                    if !operator.name.starts_with(operator.kind) {
+                    if !operator.name.starts_with(operator.declared.kind) {
                         found.nearest.insert(&operator.name);
-                    } else if operator.role != Role::Sink {
-                        found.on_the_way.push((operator.kind, operator.rust_type));
+                    } else if operator.declared.role() != Role::Sink {
+                        found
+                            .on_the_way
+                            .push((operator.declared.kind, operator.declared.rust_type));
                     }
                     ahead.extend(next(operator));
                 }

@@ -5,6 +5,8 @@ use std::panic::Location;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Operator;
+
 /// The place of a call in the user's code.
 pub type Site = &'static Location<'static>;
 
@@ -42,102 +44,13 @@ pub struct StreamGraph {
     pub ignored_calls: Vec<IgnoredCall>,
 }
 
-/// One operator, with the calls made on it.
-#[derive(Clone, Debug)]
-pub struct Operator {
-    /// What it does, such as `map` or `window`; also its name when it is given none.
-    pub kind: &'static str,
-    /// Whether it is a source, a sink or neither.
-    pub role: Role,
-    /// The call that created it.
-    pub at: Site,
-    /// The kind of state that it keeps, if any.
-    pub state: Option<&'static str>,
-    /// The name of its Rust type, which has those of its records, state and functions in it.
-    pub rust_type: &'static str,
-    /// It runs as exactly one subtask, as `window_all` does.
-    pub non_parallel: bool,
-    /// Unless given a parallelism, it takes that of its first upstream, as a timestamp assigner does.
-    pub inherits_parallelism: bool,
-    /// It is a sink that needs the records of each of its keys in order, as an upsert does.
-    pub has_sink_key: bool,
-    /// `.name()`.
-    pub name: Option<String>,
-    /// `.uid()`.
-    pub uid: Option<Stated<String>>,
-    /// `.parallelism()`.
-    pub parallelism: Option<Stated<usize>>,
-    /// `.max_parallelism()`.
-    pub max_parallelism: Option<Stated<usize>>,
-    /// `.slot_sharing_group()`.
-    pub slot_sharing_group: Option<Stated<String>>,
-    /// `.start_new_chain()` or `.disable_chaining()`.
-    pub chaining: Option<Stated<Chaining>>,
-}
-
-impl Operator {
-    /// A stateless, parallel operator on which nothing has been called.
-    pub fn new(kind: &'static str, role: Role, at: Site) -> Self {
-        Self {
-            kind,
-            role,
-            at,
-            state: None,
-            rust_type: "",
-            non_parallel: false,
-            inherits_parallelism: false,
-            has_sink_key: false,
-            name: None,
-            uid: None,
-            parallelism: None,
-            max_parallelism: None,
-            slot_sharing_group: None,
-            chaining: None,
-        }
-    }
-}
-
-/// An operator's place in the flow of records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// It brings records into the job.
-    Source,
-    /// It reads streams and makes others.
-    Transform,
-    /// It takes records out of the job.
-    Sink,
-}
-
-impl Role {
-    /// What Flink calls an operator of this role.
-    pub fn label(self, name: &str) -> String {
-        match self {
-            Self::Source => format!("Source: {name}"),
-            Self::Transform => name.to_owned(),
-            Self::Sink => format!("{name}: Writer"),
-        }
-    }
-}
-
-/// Which neighbours an operator may share a chain with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Chaining {
-    /// Those on both sides.
-    Default,
-    /// Only those downstream.
-    StartNewChain,
-    /// None.
-    Disabled,
-}
-
 /// A stream from one operator to another.
 #[derive(Clone, Debug)]
 pub struct Edge {
     /// The producer's index.
     pub from: usize,
     /// The tag of the producer's side output; `None` for its main output.
-    pub side_output: Option<String>,
+    pub side_output: Option<&'static str>,
     /// The consumer's index.
     pub to: usize,
     /// The consumer's input, 0 or 1.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chainring_codec::{SubtaskState, groups_of};
-use chainring_plan::Plan;
+use chainring_plan::{Plan, PlannedEdge};
 
 use super::environment::Environment;
 use super::in_flight::Stored;
 use super::inlet::Inlet;
-use super::member::{Identity, Member};
+use super::member::{Identity, Instance, Member};
 use super::outlet::Outlet;
 use super::output::{Link, Output, Target};
 use super::queue::Queue;
@@ -21,7 +21,8 @@ use crate::partition::Partitioning;
 use crate::state::Restored;
 use crate::time::{AlignmentHandle, Lineage, Valve};
 use crate::{
-    Blueprint, BoxBatch, Host, NO_TIME, Origin, Pace, Setup, Subtask, Writer, catch_panic,
+    Blueprint, BoxBatch, Host, NO_TIME, OperatorCode, Origin, Pace, Setup, Subtask, Writer,
+    catch_panic,
 };
 
 /// Which part of a job a chain runs, and how it is wired.
@@ -69,9 +70,10 @@ impl Chain {
             plan.producers(*edge, 0).len() < plan.operator(plan.edges[*edge].from).parallelism
         };
         let valve = Valve::new(channels.iter().map(is_pointwise));
+        let input_of = |edge: &usize| (plan.edges[*edge].input, blueprint.edges[*edge].new_batch);
         let mut chain = Self {
             plan: plan.clone(),
-            inlet: Inlet::new(channels.iter().map(|edge| &blueprint.edges[*edge]), valve, *pace),
+            inlet: Inlet::new(channels.iter().map(input_of), valve, *pace),
             members: Vec::with_capacity(members.len()),
             env: Environment {
                 host: host.clone(),
@@ -127,7 +129,7 @@ impl Builder<'_> {
     fn member(&mut self, placement: MemberPlacement) -> Outcome<(Member, Stored)> {
         let MemberPlacement { operator, job, mut state, meter, edges } = placement;
         let (plan, blueprint, pace) = (&*self.placement.plan, self.blueprint, self.placement.pace);
-        let (planned, spec) = (plan.operator(operator), &blueprint.operators[operator]);
+        let planned = plan.operator(operator);
         let subtask = Subtask {
             operator: planned.name.clone(),
             job,
@@ -138,18 +140,18 @@ impl Builder<'_> {
 
         let mut side_outputs = Vec::new();
         let links = planned.outputs.iter().zip(edges).map(|(edge, (meter, writer))| {
-            let (partitioning, edge) = (Partitioning::of(plan, *edge), &blueprint.edges[*edge]);
-            let port = edge.side.map_or(0, |name| port(&mut side_outputs, name, edge.new_batch));
+            let (partitioning, code) = (Partitioning::of(plan, *edge), &blueprint.edges[*edge]);
+            let PlannedEdge { side_output: side, to, .. } = plan.edges[*edge];
+            let port = side.map_or(0, |name| port(&mut side_outputs, name, code.new_batch));
             let target = match writer {
-                Some(it) => Target::Outlet(Box::new(Outlet::new(edge, partitioning, it, index))),
-                None => Target::Member { distance: self.position_of(edge.to) - position },
+                Some(it) => Target::Outlet(Box::new(Outlet::new(code, partitioning, it, index))),
+                None => Target::Member { distance: self.position_of(to) - position },
             };
-            Link { port, side: edge.side, meter, target, spare: (edge.new_batch)() }
+            Link { port, side, meter, target, spare: (code.new_batch)() }
         });
         let output = Output::new(links.collect(), pace);
-        let mut inputs: Vec<_> =
-            planned.inputs.iter().map(|edge| &blueprint.edges[*edge]).collect();
-        inputs.dedup_by_key(|edge| edge.input);
+        let mut inputs = planned.inputs.clone();
+        inputs.dedup_by_key(|edge| plan.edges[*edge].input);
 
         let mut stored = Stored::take(&mut state);
         let key_groups = planned.key_groups as u32;
@@ -158,24 +160,27 @@ impl Builder<'_> {
             subtask: subtask.clone(),
             restored: Restored { state, operator: planned.name.clone(), key_groups, owned_groups },
             side_outputs,
-            on_error: spec.on_error,
+            on_error: planned.declared.on_error(),
             host: self.host.clone(),
             pace,
             alignment: self.placement.alignment.take_if(|_| position == 0),
             chain_watermark: self.chain_watermark.clone(),
             origin: Origin::new(operator, index),
-            lineage: Lineage::of(plan, operator, |it| blueprint.operators[it].max_ahead),
+            lineage: Lineage::of(plan, operator),
             resets_watermarks: self.placement.resets_watermarks,
         };
         stored.watermark_limit = setup.watermark_limit();
-        let identity = Identity { position, operator, location: spec.location, subtask };
-        let instance = catch_panic(|| (spec.factory)(setup)).flatten();
+        let identity = Identity { position, operator, location: planned.declared.at, subtask };
+        let instance = catch_panic(|| match &blueprint.operators[operator] {
+            OperatorCode::Source { reader, .. } => reader(setup).map(Instance::Source),
+            OperatorCode::Operator(open) => open(setup).map(Instance::Operator),
+        });
         let member = Member {
-            instance: instance.map_err(|cause| identity.blame(cause.into()))?,
+            instance: instance.flatten().map_err(|cause| identity.blame(cause.into()))?,
             identity,
             output,
             backlog: Queue::default(),
-            new_input: inputs.iter().map(|edge| edge.new_batch).collect(),
+            new_input: inputs.iter().map(|edge| blueprint.edges[*edge].new_batch).collect(),
             restored_watermark: NO_TIME,
             wants_ticks: true,
             pace,

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::environment::Environment;
 use super::member::{self, Member};
 use crate::time::Valve;
-use crate::{AnyBatch, BoxBatch, END_OF_TIME, EdgeSpec, Pace, Result, Signal};
+use crate::{AnyBatch, BoxBatch, END_OF_TIME, Pace, Result, Signal};
 
 pub(super) struct Inlet {
     /// For each channel, which input of the head it feeds.
@@ -21,12 +21,17 @@ pub(super) struct Inlet {
 }
 
 impl Inlet {
-    pub fn new<'a>(channels: impl Iterator<Item = &'a EdgeSpec>, valve: Valve, pace: Pace) -> Self {
+    /// For each channel, `channels` has the input that it feeds, and what makes a batch for that.
+    pub fn new(
+        channels: impl Iterator<Item = (usize, fn() -> BoxBatch)>,
+        valve: Valve,
+        pace: Pace,
+    ) -> Self {
         let mut gathered = [None, None];
         let inputs: Vec<usize> = channels
-            .map(|edge| {
-                gathered[edge.input].get_or_insert_with(edge.new_batch);
-                edge.input
+            .map(|(input, new_batch)| {
+                gathered[input].get_or_insert_with(new_batch);
+                input
             })
             .collect();
         let channels = inputs.len();

@@ -17,8 +17,8 @@ use super::environment::Environment;
 use super::output::{Emitter, Output};
 use super::queue::Queue;
 use crate::meter::OperatorMeter;
-use crate::{AnyBatch, Downstream, Failure, Flow, Halt, Instance, NO_TIME, Operator, Pace, Result};
-use crate::{BoxBatch, Subtask};
+use crate::{AnyBatch, Downstream, Failure, Flow, Halt, NO_TIME, Operator, Pace, Result};
+use crate::{BoxBatch, SourceOperator, Subtask};
 
 pub(super) struct Member {
     pub instance: Instance,
@@ -35,6 +35,13 @@ pub(super) struct Member {
     pub pace: Pace,
     /// Whether it has had input since it was last flushed.
     pub is_unflushed: bool,
+}
+
+/// One copy of an operator, restored and opened.
+pub(super) enum Instance {
+    /// It is the head of its chain.
+    Source(Box<dyn SourceOperator>),
+    Operator(Box<dyn Operator>),
 }
 
 pub(super) struct Identity {

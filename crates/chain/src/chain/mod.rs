@@ -18,11 +18,11 @@ use environment::Environment;
 pub(crate) use in_flight::InFlight;
 pub use in_flight::Stage;
 use inlet::Inlet;
-use member::Member;
+use member::{Instance, Member};
 
 use crate::source::SourceMail;
 use crate::state::Snapshot;
-use crate::{AnyBatch, Barrier, Failure, Flow, Halt, Instance, Marker, Pace, Result, Signal};
+use crate::{AnyBatch, Barrier, Failure, Flow, Halt, Marker, Pace, Result, Signal};
 use crate::{Tick, catch_panic};
 
 pub(crate) type Outcome<T = ()> = Result<T, Halt<Failure>>;

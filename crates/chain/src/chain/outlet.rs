@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::environment::Environment;
 use crate::meter::{EdgeMeter, SampledKey};
 use crate::partition::Partitioning;
-use crate::{AnyBatch, BoxBatch, EdgeSpec, Marker, Pace, Result, Room, Router, Writer};
+use crate::{AnyBatch, BoxBatch, EdgeCode, Marker, Pace, Result, Room, Router, Writer};
 
 /// The buffers of one edge hold at most about this many full batches.
 const BUFFERED_BATCHES: usize = 4;
@@ -33,7 +33,7 @@ pub(super) struct Outlet {
 
 impl Outlet {
     pub fn new(
-        edge: &EdgeSpec,
+        edge: &EdgeCode,
         partitioning: Partitioning,
         writer: Box<dyn Writer>,
         subtask: usize,

@@ -12,19 +12,11 @@ mod setup;
 
 use std::time::Duration;
 
-pub use setup::{OnError, Setup};
+pub use setup::Setup;
 
 use crate::source::SourceMail;
 use crate::state::Snapshot;
 use crate::{AnyBatch, Barrier, Result};
-
-/// One copy of an operator, as its [`Factory`](crate::Factory) has restored and opened it.
-pub enum Instance {
-    /// It has no input, and is the head of its chain.
-    Source(Box<dyn SourceOperator>),
-    /// It has one or two.
-    Operator(Box<dyn Operator>),
-}
 
 /// An operator with input.
 ///

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use chainring_plan::{keys, printable};
+use chainring_plan::{OnError, keys, printable};
 
 use crate::notice::{self, Time};
 use crate::state::Restored;
@@ -34,15 +34,6 @@ pub struct Setup {
     pub lineage: Lineage,
     /// Whether the user has asked for the restored watermarks to be dropped.
     pub(crate) resets_watermarks: bool,
-}
-
-/// What becomes of a rejected record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnError {
-    /// The job fails.
-    Fail,
-    /// It is counted, and goes to the output for errors if that is read.
-    Skip,
 }
 
 impl Setup {

@@ -20,24 +20,20 @@ pub struct Lineage {
 }
 
 impl Lineage {
-    /// That of the operator with this index. `max_ahead` says how far ahead of the clock an
-    /// operator's watermarks can be, if it makes any from records.
-    pub(crate) fn of(
-        plan: &Plan,
-        operator: usize,
-        max_ahead: impl Fn(usize) -> Option<i64>,
-    ) -> Self {
+    /// That of the operator with this index.
+    pub(crate) fn of(plan: &Plan, operator: usize) -> Self {
         let operator = plan.operator(operator);
-        if operator.state.is_none() {
+        if operator.declared.state.is_none() {
             return Self::default();
         }
-        let watermarks = |operator: &PlannedOperator| max_ahead(operator.index);
-        let is_maker = |it: &PlannedOperator| it.role == Role::Source || watermarks(it).is_some();
+        let watermarks = |operator: &PlannedOperator| operator.declared.max_ahead();
+        let is_maker =
+            |it: &PlannedOperator| it.declared.role() == Role::Source || watermarks(it).is_some();
         let mut makers = upstream(plan, operator, is_maker);
         makers.retain(|it| is_maker(it));
         // Waiting for an untimed source would stall the timers of such an operator.
         let has_time_already = |it: &PlannedOperator| {
-            it.state.is_some()
+            it.declared.state.is_some()
                 && !is_maker(it)
                 && upstream(plan, it, is_maker).iter().any(|maker| watermarks(maker).is_some())
         };
@@ -48,7 +44,7 @@ impl Lineage {
             makers: makers.iter().map(|it| (it.index, it.name.clone())).collect(),
             max_ahead: makers.iter().filter_map(|it| watermarks(it)).max(),
             routing: routing(plan, operator),
-            is_timed_later: operator.role == Role::Source
+            is_timed_later: operator.declared.role() == Role::Source
                 && plan.operators().filter(|it| watermarks(it).is_some()).any(feeds),
         }
     }
@@ -84,7 +80,7 @@ pub(crate) fn routing(plan: &Plan, last: &PlannedOperator) -> Option<String> {
     let parallel = upstream(plan, last, |it| it.parallelism == 1);
     let mut steps = Vec::new();
     for operator in parallel.iter().filter(|it| it.parallelism > 1) {
-        if operator.role == Role::Source {
+        if operator.declared.role() == Role::Source {
             steps.push(format!("{} at {}", operator.id, operator.parallelism));
         }
         let edges = operator.inputs.iter().map(|edge| &plan.edges[*edge]);

@@ -36,7 +36,7 @@ pub(super) fn command_line() -> Result<impl Iterator<Item = OsString>> {
 impl Env {
     /// Runs one chain of the job. It returns only if that cannot be planned.
     pub(super) fn work_for_flink(self, name: &str, worker: Worker) -> Result<Report> {
-        self.builder.draft().settings = worker.settings().map_err(Error::flink)?;
+        self.builder.job().settings = worker.settings().map_err(Error::flink)?;
         let (program, plan) = self.into_planned(name)?;
         worker.serve(&plan, &program.blueprint)
     }
@@ -52,15 +52,15 @@ impl Env {
         let flags = self.flags.clone();
         // In a cluster's config file this counts one TaskManager's slots, not all that there are.
         let slots =
-            self.builder.draft().settings.set(keys::TASK_SLOTS.name, "", Origin::Flag("--flink"));
+            self.builder.job().settings.set(keys::TASK_SLOTS.name, "", Origin::Flag("--flink"));
         slots.map_err(Error::host)?;
-        let (program, plan) = self.into_planned(name)?;
+        let (_, plan) = self.into_planned(name)?;
         launch::show_plan(&plan);
         if flags.ui.is_some() {
             notice::warn(format_args!("the job serves no page of its own on Flink; use Flink's"));
         }
 
-        chainring_flink::check_portable(&plan, &program.blueprint).map_err(Error::flink)?;
+        chainring_flink::check_portable(&plan).map_err(Error::flink)?;
         let cluster = flags.flink.url.as_deref().map(Cluster::connect);
         let cluster = cluster.transpose().map_err(Error::flink)?;
         let kit = Kit::find(&plan).map_err(Error::flink)?;

@@ -17,7 +17,7 @@ use chainring_plan::{Origin, Settings, Stated};
 use flags::Flags;
 pub use sources::{IntoSource, SourceExt, Timed};
 
-use crate::builder::{Builder, Draft};
+use crate::builder::{Builder, DeclaredJob};
 use crate::{Error, Plan, Result};
 
 /// A job that is being declared: its sources, and through them all its streams, with its settings.
@@ -89,10 +89,10 @@ impl Env {
     /// Sets a key, under Flink's name where it has one. `--config` and `-D` beat this.
     #[track_caller]
     pub fn set(&self, key: &str, value: impl fmt::Display) -> &Self {
-        let mut draft = self.builder.draft();
+        let mut job = self.builder.job();
         let origin = Origin::Code(Location::caller());
-        if let Err(error) = draft.settings.set(key, &value.to_string(), origin) {
-            draft.mistake.get_or_insert(Error::host(error));
+        if let Err(error) = job.settings.set(key, &value.to_string(), origin) {
+            job.mistake.get_or_insert(Error::host(error));
         }
         self
     }
@@ -101,14 +101,14 @@ impl Env {
     /// `-p`; to give a default that `-p` can change, [`set`](Self::set) `parallelism.default`.
     #[track_caller]
     pub fn parallelism(&self, subtasks: usize) -> &Self {
-        self.builder.draft().program.graph.parallelism = Some(Stated::here(subtasks));
+        self.builder.job().program.graph.parallelism = Some(Stated::here(subtasks));
         self
     }
 
     /// Gives every operator a task of its own, whatever the settings say.
     #[track_caller]
     pub fn disable_operator_chaining(&self) -> &Self {
-        self.builder.draft().program.graph.chaining_disabled = Some(Location::caller());
+        self.builder.job().program.graph.chaining_disabled = Some(Location::caller());
         self
     }
 
@@ -120,23 +120,23 @@ impl Env {
 
     /// How the job declared so far would run.
     pub fn plan(&self) -> Result<Plan> {
-        plan(&self.builder.draft()).map(|plan| Plan(plan.explain()))
+        plan(&self.builder.job()).map(|plan| Plan(plan.explain()))
     }
 
     pub(crate) fn into_planned(self, name: &str) -> Result<(Program, chainring_plan::Plan)> {
-        let mut draft = self.builder.take();
-        if let Some(mistake) = draft.mistake.take() {
+        let mut job = self.builder.take();
+        if let Some(mistake) = job.mistake.take() {
             return Err(mistake);
         }
-        draft.program.graph.name = Some(name.to_owned());
-        plan(&draft).map(|plan| (draft.program, plan))
+        job.program.graph.name = Some(name.to_owned());
+        plan(&job).map(|plan| (job.program, plan))
     }
 }
 
-fn plan(draft: &Draft) -> Result<chainring_plan::Plan> {
-    match &draft.mistake {
+fn plan(job: &DeclaredJob) -> Result<chainring_plan::Plan> {
+    match &job.mistake {
         Some(mistake) => Err(Error::usage(mistake)),
-        None => chainring_plan::plan(&draft.program.graph, &draft.settings).map_err(Error::host),
+        None => chainring_plan::plan(&job.program.graph, &job.settings).map_err(Error::host),
     }
 }
 

@@ -1,13 +1,15 @@
 //! How records enter a job.
 
+use std::any::type_name;
+use std::panic::Location;
 use std::sync::Arc;
 
-use chainring_chain::{Factory, Instance};
+use chainring_chain::{Factory, OperatorCode, SourceOperator};
 use chainring_operators::source::{ReaderOperator, Source, enumerator_of};
 use chainring_operators::time::EventTime;
+use chainring_plan::{Category, ExtraOutputs, OnError, Operator, Scaling, TimeUse};
 
 use super::Env;
-use crate::builder::Node;
 use crate::memory::{self, Input, Items};
 use crate::time::{EpochMillis, Watermarks, event_time};
 use crate::{Data, DataStream};
@@ -19,7 +21,7 @@ impl Env {
     /// [skips](DataStream::skip_errors) or [keeps](DataStream::errors) such records.
     #[track_caller]
     pub fn source<S: IntoSource>(&self, source: S) -> DataStream<<S::Source as Source>::Record> {
-        self.add_source(source.into_timed(), false)
+        self.add_source(source.into_timed(), Scaling::Default)
     }
 
     /// Gives these records, in order, from one subtask. A restore goes on where it was.
@@ -28,7 +30,7 @@ impl Env {
     /// says that `Deserialize` is "not general enough".
     #[track_caller]
     pub fn items<T: Data>(&self, items: impl IntoIterator<Item = T>) -> DataStream<T> {
-        self.add_source(Items(items.into_iter().collect()).into_timed(), true)
+        self.add_source(Items(items.into_iter().collect()).into_timed(), Scaling::NonParallel)
     }
 
     /// Gives what an iterator gives, which may block or never end. It runs on a thread of its own.
@@ -39,7 +41,7 @@ impl Env {
         &self,
         records: impl IntoIterator<Item = T> + Send + 'static,
     ) -> DataStream<T> {
-        self.add_source(memory::from_iterator(records).into_timed(), true)
+        self.add_source(memory::from_iterator(records).into_timed(), Scaling::NonParallel)
     }
 
     /// A stream that other threads feed. It ends when every clone of the [`Input`] is dropped.
@@ -62,23 +64,29 @@ impl Env {
     #[track_caller]
     pub fn channel<T: Data>(&self, capacity: usize) -> (Input<T>, DataStream<T>) {
         let (input, source) = memory::channel(capacity);
-        (input, self.add_source(source.into_timed(), true))
+        (input, self.add_source(source.into_timed(), Scaling::NonParallel))
     }
 
     #[track_caller]
-    fn add_source<S: Source>(&self, timed: Timed<S>, single: bool) -> DataStream<S::Record> {
+    fn add_source<S: Source>(&self, timed: Timed<S>, scaling: Scaling) -> DataStream<S::Record> {
         let (source, event_time) = (Arc::new(timed.source), timed.event_time);
-        let (kind, replays) = (source.name(), source.replays());
-        let watermarks = event_time.as_ref().map(EventTime::watermarks);
+        let category = if source.replays() { Category::Source } else { Category::OneShotSource };
+        let max_ahead = event_time.as_ref().map(|it| it.watermarks().max_ahead_millis());
+        let declared = Operator {
+            state: Some("source"),
+            rust_type: type_name::<ReaderOperator<S>>(),
+            scaling,
+            time: max_ahead
+                .map_or(TimeUse::None, |max_ahead| TimeUse::MakesWatermarks { max_ahead }),
+            extra_outputs: ExtraOutputs::Errors(OnError::Fail),
+            ..Operator::new(source.name(), category, Location::caller())
+        };
         let enumerator = enumerator_of(source.clone());
-        let factory: Factory = Arc::new(move |setup| {
-            let reader = ReaderOperator::open(setup, &*source, event_time.clone())?;
-            Ok(Instance::Source(Box::new(reader)))
+        let reader: Factory<dyn SourceOperator> = Arc::new(move |setup| {
+            Ok(Box::new(ReaderOperator::open(setup, &*source, event_time.clone())?))
         });
-        let node = Node::of_factory(kind, factory).of_type::<ReaderOperator<S>>();
-        let node =
-            node.source(enumerator, replays).making_watermarks(watermarks).non_parallel(single);
-        DataStream::of(self.builder.clone(), Vec::new(), node)
+        let code = OperatorCode::Source { reader, enumerator };
+        DataStream::of(self.builder.add(declared, code, Vec::new()), self.builder.clone())
     }
 }
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use chainring_chain::{Instance, notice};
+use chainring_chain::{OperatorCode, notice};
 use chainring_local::{Handle, Program};
 use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, Subject};
 use chainring_monitor::{Job, Picture, Recorder};
 use chainring_operators::sink::Discard;
-use chainring_plan::{Explanation, Origin, Plan, Role, keys};
+use chainring_plan::{Category, Explanation, Origin, Plan, Role, keys};
 
 use crate::{Error, Result};
 
@@ -54,20 +54,20 @@ struct Rehearsal {
 impl Rehearsal {
     fn new(mut program: Program, plan: Plan) -> Result<Self> {
         for operator in plan.operators() {
-            let spec = &mut program.blueprint.operators[operator.index];
-            if !spec.replays {
+            if operator.declared.category == Category::OneShotSource {
                 return Err(Error::usage(format!(
                     "--tune reads the input many times, which the source `{}` cannot; give the job \
                      a sample in a file, or start it with --ui and use `chainring tune`",
                     operator.name
                 )));
             }
-            if operator.role == Role::Sink {
-                spec.factory = Arc::new(|_| Ok(Instance::Operator(Box::new(Discard))));
-            } else if operator.role == Role::Source {
+            let code = &mut program.blueprint.operators[operator.index];
+            if operator.declared.role() == Role::Sink {
+                *code = OperatorCode::Operator(Arc::new(|_| Ok(Box::new(Discard))));
+            } else if let OperatorCode::Source { reader, .. } = code {
                 // It then waits for a checkpoint to commit its position, and none comes.
-                let open = spec.factory.clone();
-                spec.factory = Arc::new(move |mut setup| {
+                let open = reader.clone();
+                *reader = Arc::new(move |mut setup| {
                     setup.subtask.checkpointing = true;
                     open(setup)
                 });

@@ -82,7 +82,7 @@ impl Report {
                 future_records: counts.future_records,
                 bad_records: counts.bad_records,
                 time: counts.own_time,
-                role: operator.role,
+                role: operator.declared.role(),
             }
         });
         let edges = plan.edges.iter().enumerate().map(|(index, edge)| {

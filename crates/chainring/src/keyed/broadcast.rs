@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chainring_chain::state::KeySelector;
 use chainring_operators::keyed::{Keyed, KeyedFn, PerKey, Processing};
+use chainring_plan::TimeUse;
 
 use super::KeyedStream;
 use super::process::no_timer_function;
@@ -44,7 +45,7 @@ impl<K: Key, T: Data, B: Data> KeyedWithBroadcast<K, T, B> {
         F: Fn(T, &B, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         F: Send + Sync + 'static,
     {
-        self.add(on_record, |_, _, _, _| Err(no_timer_function()), false)
+        self.add(on_record, |_, _, _, _| Err(no_timer_function()), TimeUse::None)
     }
 
     /// The same, with a second function for [timers](KeyedContext::set_timer).
@@ -60,11 +61,11 @@ impl<K: Key, T: Data, B: Data> KeyedWithBroadcast<K, T, B> {
         G: Fn(Timer, &B, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         G: Send + Sync + 'static,
     {
-        self.add(on_record, on_timer, true)
+        self.add(on_record, on_timer, TimeUse::Timers)
     }
 
     #[track_caller]
-    fn add<S: Data, U: Data, F, G>(self, on_record: F, on_timer: G, timers: bool) -> DataStream<U>
+    fn add<S: Data, U: Data, F, G>(self, on_record: F, on_timer: G, time: TimeUse) -> DataStream<U>
     where
         F: Fn(T, &B, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         F: Send + Sync + 'static,
@@ -89,6 +90,6 @@ impl<K: Key, T: Data, B: Data> KeyedWithBroadcast<K, T, B> {
                 (),
             )?))
         });
-        both.inputs.then(node.stateful("keyed_broadcast").waiting_for_watermarks(timers))
+        both.inputs.then(node.stateful("keyed_broadcast").time(time))
     }
 }

@@ -4,6 +4,7 @@ use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::sync::Arc;
 
 use chainring_operators::keyed;
+use chainring_plan::TimeUse;
 
 use super::KeyedStream;
 use crate::window::{Assigner, WindowedStream};
@@ -78,7 +79,6 @@ impl<K: Key, A: Data, B: Data> IntervalJoin<K, A, B> {
         let node = both.late_node("interval_join", late, move |_| {
             Ok(keyed::IntervalJoin::new(offsets.clone(), join.clone()))
         });
-        both.inputs
-            .then(node.with_side_outputs().waiting_for_watermarks(true).using_event_time(true))
+        both.inputs.then(node.with_side_outputs().time(TimeUse::EventTime))
     }
 }

@@ -15,7 +15,7 @@ use chainring_chain::state::{EitherKey, KeySelector};
 use chainring_operators::keyed::{Engine, Keyed, LateOutput, Logic, PerKey};
 pub use join::IntervalJoin;
 
-use crate::builder::{Builder, Node};
+use crate::builder::{Builder, StreamNode};
 use crate::stream::{Inputs, Producer, operator_options};
 use crate::{Data, Either, Fallible, Key, Subtask};
 
@@ -73,7 +73,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         &self,
         kind: &'static str,
         open: impl Fn(&Subtask) -> Fallible<L> + Send + Sync + 'static,
-    ) -> Node {
+    ) -> StreamNode {
         self.late_node(kind, (), open)
     }
 
@@ -84,7 +84,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         kind: &'static str,
         late: impl LateOutput<T> + Copy + Send + Sync,
         open: impl Fn(&Subtask) -> Fallible<L> + Send + Sync + 'static,
-    ) -> Node {
+    ) -> StreamNode {
         let time_to_live = self.time_to_live;
         self.engine_node(kind, late, move |subtask| Ok(PerKey::new(open(subtask)?, time_to_live)))
     }
@@ -96,9 +96,9 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         kind: &'static str,
         late: impl LateOutput<T> + Copy + Send + Sync,
         open: impl Fn(&Subtask) -> Fallible<E> + Send + Sync + 'static,
-    ) -> Node {
+    ) -> StreamNode {
         let selector = self.selector.clone();
-        let node = Node::new(kind, move |setup| {
+        let node = StreamNode::new(kind, move |setup| {
             let engine = open(&setup.subtask)?;
             Keyed::open(setup, selector.clone(), engine, late)
         });

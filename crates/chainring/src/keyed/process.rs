@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use chainring_operators::keyed::{KeyedFn, Processing};
+use chainring_plan::TimeUse;
 
 use super::KeyedStream;
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{
     Data, DataStream, Fallible, Key, KeyedContext, KeyedProcess, Subtask, Timer, ValueState,
 };
@@ -76,7 +77,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         G: Fn(Timer, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         G: Send + Sync + 'static,
     {
-        let node = self.closures_node(on_record, on_timer).waiting_for_watermarks(true);
+        let node = self.closures_node(on_record, on_timer).time(TimeUse::Timers);
         self.inputs.then(node)
     }
 
@@ -87,11 +88,11 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         open: impl Fn(&Subtask) -> Fallible<P> + Send + Sync + 'static,
     ) -> DataStream<P::Out> {
         let node = self.node("process", move |subtask| open(subtask).map(Processing::new));
-        self.inputs.then(node.with_side_outputs().waiting_for_watermarks(true).owning_resources())
+        self.inputs.then(node.with_side_outputs().time(TimeUse::Timers).owning_resources())
     }
 
     #[track_caller]
-    fn closures_node<S: Data, U: Data, F, G>(&self, on_record: F, on_timer: G) -> Node
+    fn closures_node<S: Data, U: Data, F, G>(&self, on_record: F, on_timer: G) -> StreamNode
     where
         F: Fn(T, &mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
         F: Send + Sync + 'static,

@@ -1,7 +1,7 @@
 //! Functions that want each key's records in one subtask, and keep no state.
 
 use super::KeyedStream;
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::stream::{filter_node, flat_map_node, map_node};
 use crate::{Data, DataStream, Key};
 
@@ -30,7 +30,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     }
 
     #[track_caller]
-    fn stateless<U: Data>(self, node: Node) -> DataStream<U> {
+    fn stateless<U: Data>(self, node: StreamNode) -> DataStream<U> {
         if self.time_to_live.is_some() {
             self.inputs.builder.refuse("`state_ttl` has no state to clear here; use `process`");
         }

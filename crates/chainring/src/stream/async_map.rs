@@ -4,11 +4,12 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use chainring_operators::{AsyncMap, Call, Order};
+use chainring_plan::Category;
 use tokio::runtime::{self, Runtime};
 use tokio::task::AbortHandle;
 
 use super::DataStream;
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{BoxError, Data, Fallible};
 
 /// Our own, since the program's may have a single thread that is blocked in `execute`.
@@ -77,11 +78,10 @@ impl<T: Data> DataStream<T> {
             let call = call.clone();
             Box::pin(spawn(timeout, async move { call(record).await.map_err(Into::into) }))
         });
-        let mut node = Node::new("async_map", move |setup| {
+        let node = StreamNode::new("async_map", move |setup| {
             AsyncMap::open(setup, start.clone(), order, capacity)
         });
-        node.traits.asynchronous = true;
-        self.then(node.stateful("async_map").with_errors())
+        self.then(node.category(Category::AsyncMap).stateful("async_map").with_errors())
     }
 }
 

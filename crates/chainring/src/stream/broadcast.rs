@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use chainring_chain::{Instance, Operator, Setup};
+use chainring_chain::{Operator, Setup};
 use chainring_operators::{Broadcast, BroadcastState, ProcessFn, ProcessOperator, TwoInputs};
 
 use super::{DataStream, Inputs};
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{Context, Data, Fallible};
 
 impl<T: Data> DataStream<T> {
@@ -96,16 +96,12 @@ impl<T: Data, B: Data> Broadcasting<T, B> {
 
     /// The operator around one that reads the state.
     #[track_caller]
-    pub fn node<F>(&self, open_inner: F) -> Node
+    pub fn node<F>(&self, open_inner: F) -> StreamNode
     where
         F: Fn(Setup, BroadcastState<B>) -> Opened + Send + Sync + 'static,
     {
         let wrap = self.wrap.clone();
-        Node::of_factory(
-            "process",
-            Arc::new(move |setup| wrap(setup, &open_inner).map(Instance::Operator)),
-        )
-        .of_type::<F>()
-        .with_side_outputs()
+        StreamNode::of_factory::<F>("process", Arc::new(move |setup| wrap(setup, &open_inner)))
+            .with_side_outputs()
     }
 }

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use chainring_chain::{Instance, Operator};
+use chainring_chain::Operator;
 use chainring_operators::{Tagging, TwoInputs};
 
 use super::DataStream;
-use crate::builder::{Builder, Feed, Node};
+use crate::builder::{Builder, PendingEdge, StreamNode};
 use crate::{Data, Either};
 
 type Adapter = fn(Box<dyn Operator>) -> Box<dyn Operator>;
@@ -15,7 +15,7 @@ type Adapter = fn(Box<dyn Operator>) -> Box<dyn Operator>;
 /// The inputs of an operator whose function takes `T`s.
 pub(crate) struct Inputs<T> {
     pub builder: Builder,
-    pub feeds: Vec<Vec<Feed>>,
+    pub edges: Vec<Vec<PendingEdge>>,
     /// Turns the records of two inputs into `T`s.
     adapter: Option<Adapter>,
     record: PhantomData<fn() -> T>,
@@ -29,7 +29,7 @@ impl<T: Data> Inputs<T> {
             |inner| Box::new(TwoInputs { adapter: Tagging::<T, B>::default(), inner });
         Inputs {
             builder: self.builder,
-            feeds: self.feeds,
+            edges: self.edges,
             adapter: Some(adapter),
             record: PhantomData,
         }
@@ -37,35 +37,32 @@ impl<T: Data> Inputs<T> {
 
     #[track_caller]
     pub fn add_second<B>(&mut self, other: Inputs<B>) {
-        if self.feeds.len() + other.feeds.len() > 2 {
+        if self.edges.len() + other.edges.len() > 2 {
             self.builder.refuse("an operator has at most two inputs; process the first two before");
         }
-        for feeds in other.feeds {
-            self.feeds.push(self.builder.admit(&other.builder, feeds));
+        for edges in other.edges {
+            self.edges.push(self.builder.admit(&other.builder, edges));
         }
     }
 
     /// Adds the operator that reads them.
-    pub fn then<U: Data>(self, mut node: Node) -> DataStream<U> {
+    pub fn then<U: Data>(self, mut node: StreamNode) -> DataStream<U> {
         if let Some(adapter) = self.adapter {
-            let inner = node.spec.factory;
-            node.spec.factory = Arc::new(move |setup| match inner(setup)? {
-                Instance::Operator(operator) => Ok(Instance::Operator(adapter(operator))),
-                source => Ok(source),
-            });
+            let inner = node.factory;
+            node.factory = Arc::new(move |setup| inner(setup).map(adapter));
         }
-        DataStream::of(self.builder, self.feeds, node)
+        DataStream::of(node.add_to(&self.builder, self.edges), self.builder)
     }
 }
 
 impl<T> From<DataStream<T>> for Inputs<T> {
-    fn from(DataStream { builder, feeds, .. }: DataStream<T>) -> Self {
-        Self { builder, feeds: vec![feeds], adapter: None, record: PhantomData }
+    fn from(DataStream { builder, edges, .. }: DataStream<T>) -> Self {
+        Self { builder, edges: vec![edges], adapter: None, record: PhantomData }
     }
 }
 
 impl<T> Clone for Inputs<T> {
     fn clone(&self) -> Self {
-        Self { builder: self.builder.clone(), feeds: self.feeds.clone(), ..*self }
+        Self { builder: self.builder.clone(), edges: self.edges.clone(), ..*self }
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use options::{Producer, operator_options};
 pub use sinks::DataSink;
 
 use crate::Data;
-use crate::builder::{Builder, Feed, Node};
+use crate::builder::{Builder, PendingEdge, StreamNode};
 
 /// A stream of records of type `T`.
 ///
@@ -51,34 +51,34 @@ use crate::builder::{Builder, Feed, Node};
 pub struct DataStream<T> {
     builder: Builder,
     /// Several after a union.
-    feeds: Vec<Feed>,
+    edges: Vec<PendingEdge>,
     producer: Producer,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: Data> DataStream<T> {
     /// Adds an operator, and gives its main output.
-    pub(crate) fn of(builder: Builder, inputs: Vec<Vec<Feed>>, node: Node) -> Self {
-        let operator = builder.add(inputs, node);
-        let feeds = vec![Feed::new::<T>(operator, None)];
-        Self { builder, feeds, producer: Producer::Operator(operator), record: PhantomData }
+    /// The main output of the operator with this index.
+    pub(crate) fn of(operator: usize, builder: Builder) -> Self {
+        let edges = vec![PendingEdge::new::<T>(operator, None)];
+        Self { builder, edges, producer: Producer::Operator(operator), record: PhantomData }
     }
 
-    fn then<U: Data>(self, node: Node) -> DataStream<U> {
-        DataStream::of(self.builder, vec![self.feeds], node)
+    fn then<U: Data>(self, node: StreamNode) -> DataStream<U> {
+        DataStream::of(node.add_to(&self.builder, vec![self.edges]), self.builder)
     }
 
     /// The records of both streams, in any interleaving. Whatever reads a union starts a new chain.
     #[track_caller]
     pub fn union(mut self, other: Self) -> Self {
-        self.feeds.extend(self.builder.admit(&other.builder, other.feeds));
+        self.edges.extend(self.builder.admit(&other.builder, other.edges));
         Self { producer: Producer::After("union"), ..self }
     }
 }
 
 impl<T> Clone for DataStream<T> {
     fn clone(&self) -> Self {
-        Self { builder: self.builder.clone(), feeds: self.feeds.clone(), ..*self }
+        Self { builder: self.builder.clone(), edges: self.edges.clone(), ..*self }
     }
 }
 

@@ -5,25 +5,25 @@ use std::sync::Arc;
 use chainring_operators::attempt;
 use chainring_operators::{Filter, Map, ProcessFn, ProcessOperator};
 
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{BoxError, Checkpointed, Context, Data, Fallible, Process, Subtask};
 
 #[track_caller]
 pub(crate) fn map_node<T: Data, U: Data>(
     kind: &'static str,
     map: impl Fn(T) -> U + Send + Sync + 'static,
-) -> Node {
+) -> StreamNode {
     let map = Arc::new(map);
-    Node::new(kind, move |_| Ok(Map::new(map.clone())))
+    StreamNode::new(kind, move |_| Ok(Map::new(map.clone())))
 }
 
 #[track_caller]
 pub(super) fn process_node<T: Data, U: Data>(
     kind: &'static str,
     process: impl Fn(T, &mut Context<'_, U>) -> Fallible + Send + Sync + 'static,
-) -> Node {
+) -> StreamNode {
     let process = Arc::new(process);
-    Node::new(kind, move |setup| {
+    StreamNode::new(kind, move |setup| {
         let process = process.clone();
         Ok(ProcessOperator::new(setup, ProcessFn::new(move |it: T, context| process(it, context))))
     })
@@ -33,8 +33,8 @@ pub(super) fn process_node<T: Data, U: Data>(
 pub(super) fn owning_node<T: Data, P: Process<T>>(
     kind: &'static str,
     open: impl Fn(&Subtask) -> Fallible<P> + Send + Sync + 'static,
-) -> Node {
-    let node = Node::new(kind, move |setup| {
+) -> StreamNode {
+    let node = StreamNode::new(kind, move |setup| {
         open(&setup.subtask).map(|function| ProcessOperator::new(setup, function))
     });
     node.owning_resources().with_side_outputs()
@@ -44,24 +44,26 @@ pub(super) fn owning_node<T: Data, P: Process<T>>(
 pub(super) fn checkpointed_node<T: Data, P: Process<T> + Checkpointed>(
     kind: &'static str,
     open: impl Fn(&Subtask) -> Fallible<P> + Send + Sync + 'static,
-) -> Node {
-    let node = Node::new(kind, move |setup| {
+) -> StreamNode {
+    let node = StreamNode::new(kind, move |setup| {
         open(&setup.subtask).and_then(|function| ProcessOperator::checkpointed(setup, function))
     });
     node.stateful("list").owning_resources().with_side_outputs()
 }
 
 #[track_caller]
-pub(crate) fn filter_node<T: Data>(keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Node {
+pub(crate) fn filter_node<T: Data>(
+    keep: impl Fn(&T) -> bool + Send + Sync + 'static,
+) -> StreamNode {
     let keep = Arc::new(keep);
-    Node::new("filter", move |_| Ok(Filter::new(keep.clone())))
+    StreamNode::new("filter", move |_| Ok(Filter::new(keep.clone())))
 }
 
 #[track_caller]
 pub(crate) fn flat_map_node<T: Data, I: IntoIterator<Item: Data>>(
     kind: &'static str,
     map: impl Fn(T) -> I + Send + Sync + 'static,
-) -> Node {
+) -> StreamNode {
     process_node(kind, move |record, context| {
         emit_all(map(record), context);
         Ok(())
@@ -72,7 +74,7 @@ pub(crate) fn flat_map_node<T: Data, I: IntoIterator<Item: Data>>(
 pub(super) fn fallible_node<T: Data, I: IntoIterator<Item: Data>, E: Into<BoxError>>(
     kind: &'static str,
     map: impl Fn(T) -> Result<I, E> + Send + Sync + 'static,
-) -> Node {
+) -> StreamNode {
     let node = process_node(kind, move |record, context| {
         if let Some(records) = attempt(context, record, |it| map(it).map_err(Into::into))? {
             emit_all(records, context);

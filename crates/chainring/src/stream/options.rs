@@ -18,7 +18,7 @@ pub(crate) enum Producer {
 impl Producer {
     #[track_caller]
     pub fn edit(self, builder: &Builder, call: &'static str, edit: impl FnOnce(&mut Operator)) {
-        let graph = &mut builder.draft().program.graph;
+        let graph = &mut builder.job().program.graph;
         match self {
             Self::Operator(index) => edit(&mut graph.operators[index]),
             Self::After(after) => {

@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use chainring_chain::OnError;
 use chainring_operators::ERRORS;
+use chainring_plan::{ExtraOutputs, OnError};
 
 use super::{DataStream, Producer};
-use crate::builder::{Extras, Feed};
+use crate::builder::PendingEdge;
 use crate::{Data, Rejected, SideOutput};
 
 impl<T: Data> DataStream<T> {
@@ -29,7 +29,7 @@ impl<T: Data> DataStream<T> {
     /// ```
     #[track_caller]
     pub fn side_output<S: Data>(&self, side: SideOutput<S>) -> DataStream<S> {
-        if self.operator_with(|extras| extras.side_outputs).is_none() {
+        if !matches!(self.extra_outputs(), Some((_, ExtraOutputs::Side))) {
             self.builder.refuse(
                 "`side_output` must come straight after a process function, a window or a join",
             );
@@ -55,26 +55,28 @@ impl<T: Data> DataStream<T> {
 
     #[track_caller]
     fn tolerate_errors(&self, call: &str) {
-        match self.operator_with(|extras| extras.errors) {
-            Some(operator) => {
-                self.builder.draft().program.blueprint.operators[operator].on_error = OnError::Skip;
+        match self.extra_outputs() {
+            Some((operator, ExtraOutputs::Errors(_))) => {
+                self.builder.job().program.graph.operators[operator].extra_outputs =
+                    ExtraOutputs::Errors(OnError::Skip);
             }
-            None => self.builder.refuse(format_args!(
+            _ => self.builder.refuse(format_args!(
                 "`{call}` must come straight after a source, a `try_` function, `map_with` or \
                  `async_map`"
             )),
         }
     }
 
-    fn operator_with(&self, has: fn(Extras) -> bool) -> Option<usize> {
+    /// The operator that this stream comes straight from, and what else that can emit.
+    fn extra_outputs(&self) -> Option<(usize, ExtraOutputs)> {
         let Producer::Operator(operator) = self.producer else { return None };
-        has(self.builder.draft().extras[operator]).then_some(operator)
+        Some((operator, self.builder.job().program.graph.operators[operator].extra_outputs))
     }
 
     fn side<S: Data>(&self, name: &'static str, call: &'static str) -> DataStream<S> {
         DataStream {
             builder: self.builder.clone(),
-            feeds: vec![Feed::new::<S>(self.feeds[0].from, Some(name))],
+            edges: vec![PendingEdge::new::<S>(self.edges[0].from, Some(name))],
             producer: Producer::After(call),
             record: PhantomData,
         }

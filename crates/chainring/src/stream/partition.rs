@@ -103,8 +103,9 @@ impl<T: Data> DataStream<T> {
         call: &'static str,
         router: Option<Arc<dyn Router>>,
     ) -> Self {
-        for feed in &mut self.feeds {
-            (feed.partitioning, feed.router) = (Some(Stated::here(partitioning)), router.clone());
+        for edge in &mut self.edges {
+            (edge.partitioning, edge.code.router) =
+                (Some(Stated::here(partitioning)), router.clone());
         }
         Self { producer: Producer::After(call), ..self }
     }

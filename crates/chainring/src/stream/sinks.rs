@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use chainring_operators::sink::{SinkOperator, SinkRouter, commits};
+use chainring_plan::{Category, Scaling};
 
 use super::{DataStream, Producer, operator_options};
-use crate::builder::{Builder, Node};
+use crate::builder::{Builder, StreamNode};
 use crate::io::JsonLines;
 use crate::memory::{ForEach, Reading, collector};
 use crate::sink::Sink;
@@ -19,10 +20,10 @@ impl<T: Data> DataStream<T> {
         let router = sink.partition_key().map(|key| Arc::new(SinkRouter(key)));
         let mut node = sink_node(sink).owning_resources();
         if let Some(router) = router {
-            node.declared.has_sink_key = true;
+            node.declared.category = Category::KeyedSink;
             // Each plan decides anew whether an edge needs it.
-            for feed in &mut self.feeds {
-                feed.router.get_or_insert(router.clone());
+            for edge in &mut self.edges {
+                edge.code.router.get_or_insert(router.clone());
             }
         }
         self.end(node)
@@ -82,21 +83,22 @@ impl<T: Data> DataStream<T> {
     #[track_caller]
     fn results(self, reading: Reading) -> Results<T> {
         let (sink, results) = collector(reading);
-        self.end(sink_node(sink).inheriting_parallelism().in_process());
+        self.end(sink_node(sink).category(Category::InProcessSink).scaling(Scaling::Inherited));
         results
     }
 
-    fn end(self, node: Node) -> DataSink {
-        DataSink { operator: self.builder.add(vec![self.feeds], node), builder: self.builder }
+    fn end(self, node: StreamNode) -> DataSink {
+        DataSink { operator: node.add_to(&self.builder, vec![self.edges]), builder: self.builder }
     }
 }
 
 #[track_caller]
-fn sink_node<T: Data, S: Sink<T>>(sink: S) -> Node {
-    let node = Node::new(sink.name(), move |setup| {
+fn sink_node<T: Data, S: Sink<T>>(sink: S) -> StreamNode {
+    let node = StreamNode::new(sink.name(), move |setup| {
         sink.writer(&setup.subtask).and_then(|writer| SinkOperator::open(setup, writer))
     });
-    if commits::<T, S::Writer>() { node.sink().stateful("sink") } else { node.sink() }
+    let node = node.category(Category::Sink);
+    if commits::<T, S::Writer>() { node.stateful("sink") } else { node }
 }
 
 /// The operator at the end of a stream, to be named and placed like any other.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use chainring_operators::attempt;
 use chainring_operators::time::Timestamps;
 use chainring_operators::{ProcessFn, ProcessOperator};
+use chainring_plan::{Scaling, TimeUse};
 
 use super::DataStream;
 use super::nodes::{
     checkpointed_node, fallible_node, filter_node, flat_map_node, map_node, owning_node,
     process_node,
 };
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::time::{EpochMillis, Watermarks, event_time};
 use crate::{BoxError, Checkpointed, Context, Data, Fallible, Process, Subtask};
 
@@ -173,7 +174,7 @@ impl<T: Data> DataStream<T> {
         map: impl Fn(&mut R, T) -> Fallible<U> + Send + Sync + 'static,
     ) -> DataStream<U> {
         let map = Arc::new(map);
-        let node = Node::new("map", move |setup| {
+        let node = StreamNode::new("map", move |setup| {
             let (mut resource, map) = (open(&setup.subtask)?, map.clone());
             let function = ProcessFn::new(move |record: T, context| {
                 let mapped = attempt(context, record, |record| map(&mut resource, record))?;
@@ -197,8 +198,8 @@ impl<T: Data> DataStream<T> {
     ) -> Self {
         let event_time = event_time(time_of, watermarks);
         let node =
-            Node::new("timestamps", move |setup| Timestamps::open(setup, event_time.clone()));
-        let node = node.stateful("timestamps").making_watermarks(Some(watermarks));
-        self.then(node.inheriting_parallelism())
+            StreamNode::new("timestamps", move |setup| Timestamps::open(setup, event_time.clone()));
+        let time = TimeUse::MakesWatermarks { max_ahead: watermarks.max_ahead_millis() };
+        self.then(node.stateful("timestamps").time(time).scaling(Scaling::Inherited))
     }
 }

@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 
 use chainring_operators::window::{Folding, Pairs, Reducing, Single, Whole};
+use chainring_plan::Scaling;
 
 use super::{Window, WindowKind, Windowed, WindowedStream};
 use crate::aggregate::Aggregate;
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{Context, Data, DataStream, Either, Fallible, Key};
 
 /// The usual aggregates, for a type that has the method `aggregate`.
@@ -110,8 +111,9 @@ impl<K: Key, T: Data, W: WindowKind<T>> WindowedStream<K, T, W> {
         self.then(node)
     }
 
-    pub(super) fn then<U: Data>(self, node: Node) -> DataStream<U> {
-        self.keyed.inputs.then(node.non_parallel(self.over_all).with_side_outputs())
+    pub(super) fn then<U: Data>(self, node: StreamNode) -> DataStream<U> {
+        let scaling = if self.over_all { Scaling::NonParallel } else { Scaling::Default };
+        self.keyed.inputs.then(node.scaling(scaling).with_side_outputs())
     }
 }
 

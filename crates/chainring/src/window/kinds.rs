@@ -6,9 +6,10 @@ use chainring_operators::keyed::Clock;
 use chainring_operators::window::{
     Aggregating, Counts, Panes, Shape, Single, Timing, WindowFunction, Windows,
 };
+use chainring_plan::{Category, TimeUse};
 
 use crate::aggregate::Aggregate;
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{Data, Key, KeyedStream, SideOutput};
 
 /// Marks windows over time, of records `T`.
@@ -38,29 +39,36 @@ pub(super) trait Build<T> {
     }
 
     #[track_caller]
-    fn node<K: Key>(&self, keyed: &KeyedStream<K, T>, function: impl WindowFunction<K, T>) -> Node;
+    fn node<K: Key>(
+        &self,
+        keyed: &KeyedStream<K, T>,
+        function: impl WindowFunction<K, T>,
+    ) -> StreamNode;
 
     #[track_caller]
     fn aggregate_node<K: Key>(
         &self,
         keyed: &KeyedStream<K, T>,
         function: impl Aggregate<T>,
-    ) -> Node {
+    ) -> StreamNode {
         self.node(keyed, Single(Aggregating(function)))
     }
 }
 
 impl<T: Data> Build<T> for ByCount {
-    fn node<K: Key>(&self, keyed: &KeyedStream<K, T>, function: impl WindowFunction<K, T>) -> Node {
+    fn node<K: Key>(
+        &self,
+        keyed: &KeyedStream<K, T>,
+        function: impl WindowFunction<K, T>,
+    ) -> StreamNode {
         let (&Self { size, slide }, function) = (self, Arc::new(function));
         keyed.node("window", move |_| Ok(Counts::new(size, slide, function.clone())))
     }
 }
 
 impl<T> ByTime<T> {
-    pub(super) fn timed(&self, node: Node) -> Node {
-        let event_time = self.timing.clock == Clock::Event;
-        node.waiting_for_watermarks(event_time).using_event_time(event_time)
+    pub(super) fn timed(&self, node: StreamNode) -> StreamNode {
+        if self.timing.clock == Clock::Event { node.time(TimeUse::EventTime) } else { node }
     }
 }
 
@@ -69,7 +77,11 @@ impl<T: Data> Build<T> for ByTime<T> {
         matches!(self.shape, Shape::Sessions { .. })
     }
 
-    fn node<K: Key>(&self, keyed: &KeyedStream<K, T>, function: impl WindowFunction<K, T>) -> Node {
+    fn node<K: Key>(
+        &self,
+        keyed: &KeyedStream<K, T>,
+        function: impl WindowFunction<K, T>,
+    ) -> StreamNode {
         let (&Self { shape, timing, late }, function) = (self, Arc::new(function));
         let open = move |_: &_| Ok(Windows::new(shape, timing, function.clone()));
         self.timed(keyed.late_node("window", late, open))
@@ -79,8 +91,8 @@ impl<T: Data> Build<T> for ByTime<T> {
         &self,
         keyed: &KeyedStream<K, T>,
         function: impl Aggregate<T>,
-    ) -> Node {
-        let mut node = match *self {
+    ) -> StreamNode {
+        let node = match *self {
             Self { shape: Shape::Grid(grid), timing, late } if grid.overlaps() => {
                 let aggregate = Arc::new(function);
                 let open = move |_: &_| Ok(Panes::new(grid, timing, aggregate.clone()));
@@ -89,8 +101,7 @@ impl<T: Data> Build<T> for ByTime<T> {
             _ => self.node(keyed, Single(Aggregating(function))),
         };
         // Where late records matter, a first stage would send every record along.
-        node.traits.commutative_window =
-            !self.merges() && self.timing.lateness == 0 && self.late.is_none();
-        node
+        let is_commutative = !self.merges() && self.timing.lateness == 0 && self.late.is_none();
+        if is_commutative { node.category(Category::CommutativeWindow) } else { node }
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use chainring_operators::window::two_stage::{Combine, LateParts, Merging, Part, PartKey};
 use chainring_operators::window::{Aggregating, Grid, Panes, Shape, Single, Windows};
+use chainring_plan::Scaling;
 
 use super::functions::aggregate_shortcuts;
 use super::{ByTime, Windowed, WindowedStream};
 use crate::aggregate::Aggregate;
-use crate::builder::Node;
+use crate::builder::StreamNode;
 use crate::{Data, DataStream, Key};
 
 impl<K: Key, T: Data> WindowedStream<K, T> {
@@ -61,14 +62,14 @@ impl<K: Key, T: Data> TwoStage<K, T> {
         let merging = Merging(aggregate.clone());
 
         let (mut unshuffled, selector) = (keyed.inputs, keyed.selector.clone());
-        for feed in unshuffled.feeds.iter_mut().flatten() {
-            (feed.partitioning, feed.router) = (None, None);
+        for edge in unshuffled.edges.iter_mut().flatten() {
+            (edge.partitioning, edge.code.router) = (None, None);
         }
-        let combine = Node::new("combine", move |_| {
+        let combine = StreamNode::new("combine", move |_| {
             Ok(Combine::new(grid, timing, late, aggregate.clone(), selector.clone()))
         });
         let parts: DataStream<Part<K, T, A::Acc>> =
-            unshuffled.then(combine.inheriting_parallelism());
+            unshuffled.then(combine.scaling(Scaling::Inherited));
         let keyed = parts.keyed(Arc::new(PartKey(keyed.selector)));
 
         let node = if grid.overlaps() {

@@ -8,8 +8,7 @@ mod rest;
 mod run;
 mod start;
 
-use chainring_chain::Blueprint;
-use chainring_plan::{Plan, keys};
+use chainring_plan::{Category, Plan, keys};
 pub use cluster::{Cluster, Submitted};
 pub use jar::Jar;
 pub use kit::Kit;
@@ -22,19 +21,20 @@ use crate::{Error, Result};
 const TESTED_VERSIONS: [&str; 1] = ["2.3"];
 
 /// Refuses a job with operators that only make sense in one process, and names them.
-pub fn check_portable(plan: &Plan, blueprint: &Blueprint) -> Result {
+pub fn check_portable(plan: &Plan) -> Result {
     let problems = plan.operators().filter_map(|operator| {
-        let spec = &blueprint.operators[operator.index];
-        let why = match (spec.in_process, spec.replays) {
-            (true, _) => "hands its records to this process; write them to a sink",
-            (_, false) => "reads what only this process can, and only once; read files or a broker",
+        let why = match operator.declared.category {
+            Category::InProcessSink => "hands its records to this process; write them to a sink",
+            Category::OneShotSource => {
+                "reads what only this process can, and only once; read files or a broker"
+            }
             _ => return None,
         };
         Some(format!(
             "\n  `{}` ({}:{}) {why}",
             operator.name,
-            operator.at.file(),
-            operator.at.line()
+            operator.declared.at.file(),
+            operator.declared.at.line()
         ))
     });
     match problems.collect::<String>() {

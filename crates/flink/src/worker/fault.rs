@@ -26,7 +26,7 @@ impl Fault {
 
     /// Blames an operator for what went wrong outside its own code.
     pub fn of(operator: &PlannedOperator, cause: BoxError) -> Self {
-        let (location, operator) = (operator.at, operator.name.clone());
+        let (location, operator) = (operator.declared.at, operator.name.clone());
         Halt::Failed(Failure { operator, location, subtask: None, cause }).into()
     }
 

@@ -175,7 +175,7 @@ impl<'a> Session<'a> {
             Kind::Clock => self.host.clock.borrow_mut().read(number, Instant::now()),
             Kind::Begin => self.begin(),
             Kind::Discover => {
-                let factory = blueprint.operators[subject].enumerator.clone();
+                let factory = blueprint.operators[subject].enumerator().cloned();
                 let factory = factory.ok_or_else(|| Fault::unexpected(kind))?;
                 let (source, notices) = (plan.operator(subject).clone(), link.notices.clone());
                 let droppable = plan.settings.get(&keys::DROP_FIELDS);
@@ -297,11 +297,12 @@ impl<'a> Session<'a> {
         let Setting { plan, blueprint, .. } = self.setting;
         match self.driver.wants_input().then(|| self.inputs.messages.pop()).flatten() {
             Some((channel, Message::Batch(encoded))) => {
-                let spec = &blueprint.edges[encoded.edge];
-                let batch = self.batches.entry(encoded.edge).or_insert_with(spec.new_batch);
+                let (new_batch, to) =
+                    (blueprint.edges[encoded.edge].new_batch, plan.edges[encoded.edge].to);
+                let batch = self.batches.entry(encoded.edge).or_insert_with(new_batch);
                 let decoded = catch_panic(|| batch.decode(self.encoding, encoded.contents()));
                 decoded.flatten().map_err(|cause| {
-                    Fault::of_codec(plan.operator(spec.to), "its input cannot be read", cause)
+                    Fault::of_codec(plan.operator(to), "its input cannot be read", cause)
                 })?;
                 Ok(self.driver.receive(channel, &mut **batch, Instant::now())?)
             }

@@ -2,17 +2,13 @@
 
 use std::collections::HashMap;
 
-use chainring_chain::Blueprint;
 use chainring_chain::time::AlignmentHandle;
 use chainring_plan::{Plan, Role};
 
 /// A handle for each subtask of each source.
-pub(super) fn by_source(
-    plan: &Plan,
-    blueprint: &Blueprint,
-) -> HashMap<usize, Vec<AlignmentHandle>> {
-    let mut awaited: Vec<bool> =
-        blueprint.operators.iter().map(|operator| operator.waits_for_watermarks).collect();
+pub(super) fn by_source(plan: &Plan) -> HashMap<usize, Vec<AlignmentHandle>> {
+    let mut awaited = vec![false; plan.operators().last().map_or(0, |it| it.index + 1)];
+    plan.operators().for_each(|it| awaited[it.index] = it.declared.waits_for_watermarks());
     let mut leaders: Vec<usize> = (0..awaited.len()).collect();
     // Edges are in the order of their consumers, so this goes upstream.
     for edge in plan.edges.iter().rev() {
@@ -24,7 +20,7 @@ pub(super) fn by_source(
     }
 
     let mut groups = HashMap::<usize, Vec<_>>::new();
-    for source in plan.operators().filter(|operator| operator.role == Role::Source) {
+    for source in plan.operators().filter(|operator| operator.declared.role() == Role::Source) {
         groups.entry(leader(&leaders, source.index)).or_default().push(source);
     }
     let mut handles = HashMap::new();

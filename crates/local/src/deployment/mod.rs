@@ -130,7 +130,8 @@ impl Deployment {
     }
 
     fn source_inboxes(&self) -> impl Iterator<Item = &Arc<Inbox>> {
-        let sources = self.plan.operators().filter(|operator| operator.role == Role::Source);
+        let sources =
+            self.plan.operators().filter(|operator| operator.declared.role() == Role::Source);
         sources.flat_map(|source| &self.inboxes[source.task])
     }
 

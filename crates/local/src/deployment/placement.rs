@@ -1,7 +1,7 @@
 //! Tells each chain which operators it runs and which channels it reads and writes.
 
 use chainring_chain::time::AlignmentHandle;
-use chainring_chain::{Blueprint, MemberPlacement, Pace, Placement, Subtask, Writer};
+use chainring_chain::{MemberPlacement, Pace, Placement, Subtask, Writer};
 use chainring_checkpoint::OperatorState;
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
@@ -21,11 +21,10 @@ pub(crate) struct Assignment {
 /// Takes the subtasks' parts out of `restored`, which is by index in the graph, or empty.
 pub(crate) fn assign(
     deployment: &Deployment,
-    blueprint: &Blueprint,
     restored: &mut [OperatorState],
     resets_watermarks: bool,
 ) -> Vec<Assignment> {
-    let mut handles = alignment::by_source(&deployment.plan, blueprint);
+    let mut handles = alignment::by_source(&deployment.plan);
     let assignment = |id: SubtaskId| {
         let operators = &deployment.plan.tasks[id.task].operators;
         let states = operators.iter().map(|operator| {

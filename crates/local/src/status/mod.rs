@@ -8,9 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use chainring_monitor::facts::{
-    CheckpointSettings, Checkpoints, Exception, JobInfo, JobState, OperatorTraits,
-};
+use chainring_monitor::facts::{CheckpointSettings, Checkpoints, Exception, JobInfo, JobState};
 use chainring_plan::{Explanation, Plan};
 use parking_lot::{Condvar, Mutex};
 pub use totals::Totals;
@@ -43,8 +41,6 @@ pub(crate) struct Status {
     facts: Mutex<Facts>,
     ended: Condvar,
     started: Instant,
-    /// By index in the graph.
-    traits: Vec<OperatorTraits>,
 }
 
 struct Facts {
@@ -64,7 +60,7 @@ struct Facts {
 }
 
 impl Status {
-    pub fn new(plan: Arc<Plan>, traits: Vec<OperatorTraits>, job_id: &str) -> Self {
+    pub fn new(plan: Arc<Plan>, job_id: &str) -> Self {
         let (id, name) = (job_id.to_owned(), plan.name.clone());
         let facts = Facts {
             info: JobInfo { id, name, start_time_ms: wall_millis(), ..JobInfo::default() },
@@ -78,7 +74,7 @@ impl Status {
             result: None,
             awaiter: None,
         };
-        Self { facts: Mutex::new(facts), ended: Condvar::new(), started: Instant::now(), traits }
+        Self { facts: Mutex::new(facts), ended: Condvar::new(), started: Instant::now() }
     }
 
     pub fn begin_generation(&self, next: Arc<Deployment>, periodic: Option<CheckpointSettings>) {

@@ -41,7 +41,7 @@ impl Status {
         sample.tasks = vec![Vec::new(); plan.tasks.len()];
         deployment.subtasks().for_each(|id| sample.tasks[id.task].push(subtask(&deployment, id)));
         let operators = plan.operators().map(|it| OperatorSample {
-            traits: self.traits[it.index],
+            traits: (&it.declared).into(),
             subtasks: deployment.operators[it.index].iter().map(|m| operator(it, m)).collect(),
         });
         sample.operators = operators.collect();

@@ -37,8 +37,7 @@ impl Crew {
         watched: bool,
         resets_watermarks: bool,
     ) -> Result<(), Error> {
-        for assignment in assign(&self.deployment, &program.blueprint, restored, resets_watermarks)
-        {
+        for assignment in assign(&self.deployment, restored, resets_watermarks) {
             let (id, events) = (assignment.id, self.reporter.clone());
             let deployment = self.deployment.clone();
             let thread = subtask::spawn(deployment, program.clone(), assignment, watched, events)?;
@@ -55,7 +54,7 @@ impl Crew {
     ) -> Result<usize, Error> {
         let mut sources = 0;
         for source in self.deployment.plan.operators() {
-            if let Some(factory) = program.blueprint.operators[source.index].enumerator.clone() {
+            if let Some(factory) = program.blueprint.operators[source.index].enumerator().cloned() {
                 let state = restored.get_mut(source.index).map(std::mem::take).unwrap_or_default();
                 let (keep_going, events) = (self.discovering.1.clone(), self.reporter.clone());
                 let droppable =

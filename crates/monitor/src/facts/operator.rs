@@ -1,8 +1,11 @@
 //! What kind of operator one is looking at.
 
+use chainring_plan::{Category, Operator, Role, Scaling, TimeUse};
 use serde::{Deserialize, Serialize};
 
-/// The properties of an operator that decide which advice applies to it.
+/// The properties of an operator that decide which advice applies to it, as REST shows them.
+///
+/// They follow from its declaration. For a Java job on Flink, they are guessed from its name.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OperatorTraits {
@@ -22,6 +25,24 @@ pub struct OperatorTraits {
     pub timers: bool,
     /// It is a window whose partial results can be merged in any order.
     pub commutative_window: bool,
+}
+
+impl From<&Operator> for OperatorTraits {
+    fn from(declared: &Operator) -> Self {
+        Self {
+            source: declared.role() == Role::Source,
+            sink: declared.role() == Role::Sink,
+            asynchronous: declared.category == Category::AsyncMap,
+            owns_resources: declared.owns_resources,
+            inherits_parallelism: declared.scaling == Scaling::Inherited,
+            event_time: matches!(
+                declared.time,
+                TimeUse::MakesWatermarks { .. } | TimeUse::EventTime
+            ),
+            timers: declared.waits_for_watermarks(),
+            commutative_window: declared.category == Category::CommutativeWindow,
+        }
+    }
 }
 
 /// Late records that an operator has dropped and reported together.

@@ -9,7 +9,7 @@ use chainring_monitor::Job;
 use chainring_monitor::facts::*;
 use chainring_monitor::sample::*;
 use chainring_plan::{
-    Edge, Explanation, Operator, Origin, Partitioning, Role, Settings, Stated, StreamGraph,
+    Category, Edge, Explanation, Operator, Origin, Partitioning, Settings, Stated, StreamGraph,
 };
 use serde_json::{Value, json};
 
@@ -19,9 +19,9 @@ pub const NAMES: [&str; 4] = ["payments", "parse", "score", "sink"];
 pub const MS: u64 = 1_000_000;
 
 pub fn plan(names: [&str; 4], settings: &Settings) -> Explanation {
-    let operator = |(name, role): (&str, Role)| Operator {
+    let operator = |(name, category): (&str, Category)| Operator {
         name: Some(name.into()),
-        ..Operator::new("map", role, Location::caller())
+        ..Operator::new("map", category, Location::caller())
     };
     let edge = |(from, partitioning): (usize, Option<Partitioning>)| Edge {
         from,
@@ -33,7 +33,7 @@ pub fn plan(names: [&str; 4], settings: &Settings) -> Explanation {
     let graph = StreamGraph {
         operators: names
             .into_iter()
-            .zip([Role::Source, Role::Transform, Role::Transform, Role::Sink])
+            .zip([Category::Source, Category::Transform, Category::Transform, Category::Sink])
             .map(operator)
             .collect(),
         edges: [None, Some(Partitioning::Hash), Some(Partitioning::Rebalance)]

@@ -11,7 +11,7 @@ use chainring_monitor::facts::*;
 use chainring_monitor::picture::{Moment, Operator, OperatorMoment, OwnTime, Task};
 use chainring_monitor::sample::*;
 use chainring_monitor::{Finding, FindingKind, Picture, Recorder, doctor};
-use chainring_plan::{Edge, Origin, Partitioning, Role, Settings, Stated, StreamGraph};
+use chainring_plan::{Category, Edge, Origin, Partitioning, Role, Settings, Stated, StreamGraph};
 
 use crate::fake::{MS, START_MS};
 
@@ -22,14 +22,14 @@ pub struct Patient(pub Picture);
 
 fn graph() -> StreamGraph {
     let operator = |name: &str| {
-        let role = match name {
-            "payments" => Role::Source,
-            "sink" => Role::Sink,
-            _ => Role::Transform,
+        let category = match name {
+            "payments" => Category::Source,
+            "sink" => Category::Sink,
+            _ => Category::Transform,
         };
         chainring_plan::Operator {
             name: Some(name.into()),
-            ..chainring_plan::Operator::new("map", role, Location::caller())
+            ..chainring_plan::Operator::new("map", category, Location::caller())
         }
     };
     let edge = |to: usize| Edge {

@@ -4,13 +4,13 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_monitor::facts::{JobInfo, JobState, OperatorTraits};
+use chainring_monitor::facts::{JobInfo, JobState};
 use chainring_monitor::sample::*;
 use chainring_monitor::tuner::{self, Measurement, Reading, Subject};
 use chainring_monitor::{Picture, Recorder};
 use chainring_plan::explain::ExplainedOperator;
 use chainring_plan::{
-    Edge, Explanation, Operator, Partitioning, Role, Settings, Stated, StreamGraph,
+    Category, Edge, Explanation, Operator, Partitioning, Settings, Stated, StreamGraph,
 };
 
 /// Called before each measurement with its number, from 0. An error interrupts it.
@@ -20,7 +20,6 @@ type Script = Box<dyn FnMut(&mut Simulation, usize) -> Result<(), String>>;
 pub struct Simulation {
     pub graph: StreamGraph,
     pub settings: Settings,
-    pub traits: Vec<OperatorTraits>,
     computing: Vec<f64>,
     pub waiting: Vec<f64>,
     /// For each end of an exchange.
@@ -43,14 +42,14 @@ impl Simulation {
     /// The first is the source and the last the sink.
     pub fn new(operators: &[(&str, f64)]) -> Self {
         let declare = |(index, (name, _)): (usize, &(&str, f64))| {
-            let role = match index {
-                0 => Role::Source,
-                _ if index == operators.len() - 1 => Role::Sink,
-                _ => Role::Transform,
+            let category = match index {
+                0 => Category::Source,
+                _ if index == operators.len() - 1 => Category::Sink,
+                _ => Category::Transform,
             };
             Operator {
                 name: Some((*name).into()),
-                ..Operator::new("map", role, Location::caller())
+                ..Operator::new("map", category, Location::caller())
             }
         };
         let edge = |to| Edge { from: to - 1, side_output: None, to, input: 0, partitioning: None };
@@ -61,7 +60,6 @@ impl Simulation {
                 ..StreamGraph::default()
             },
             settings: Settings::default(),
-            traits: vec![OperatorTraits::default(); operators.len()],
             computing: operators.iter().map(|it| it.1).collect(),
             waiting: vec![0.0; operators.len()],
             exchange: 5.0,
@@ -175,7 +173,7 @@ impl Simulation {
                 }
             };
             let subtasks = loads(planned.task).into_iter().enumerate().map(subtask).collect();
-            OperatorSample { traits: self.traits[index], subtasks }
+            OperatorSample { traits: (&self.graph.operators[index]).into(), subtasks }
         };
         let edge = |from: usize| {
             let cost = if plan.edges[from].chained { 0.0 } else { self.exchange };

@@ -4,7 +4,7 @@ use chainring_monitor::picture::Moment;
 use chainring_monitor::tuner::{
     Ending, Goal, Limits, Measurement, Report, Risk, Subject, Verdict, advise, dry_run, tune,
 };
-use chainring_plan::{Chaining, Partitioning, Stated};
+use chainring_plan::{Category, Chaining, Partitioning, Scaling, Stated, TimeUse};
 
 use crate::simulation::Simulation;
 
@@ -133,7 +133,7 @@ fn needs(job: Simulation, risk: Risk, words: &str) {
 #[test]
 fn what_could_show_in_the_results_needs_consent() {
     let keyed = |operator| too_narrow().partition(operator, Partitioning::Hash);
-    let owning = |job: Simulation| job.with(|it| it.traits[2].owns_resources = true);
+    let owning = |job: Simulation| job.with(|it| it.graph.operators[2].owns_resources = true);
     needs(owning(heavy_parse().with(|it| it.waiting[2] = 2e6)), Risk::Copies, "`price` runs in 16");
     needs(owning(keyed(2)), Risk::Copies, "`price` runs in 4 copies, not 2");
 
@@ -142,13 +142,14 @@ fn what_could_show_in_the_results_needs_consent() {
     needs(single, Risk::Reordering, "`sink` gets the records of `price` in another order");
     let state_downstream = keyed(2).partition(3, Partitioning::Hash);
     let state_downstream =
-        state_downstream.with(|it| it.graph.operators[3].role = chainring_plan::Role::Transform);
+        state_downstream.with(|it| it.graph.operators[3].category = Category::Transform);
     needs(state_downstream, Risk::Reordering, "gets the records of `price` in another order");
 
     let shuffled = || too_narrow().partition(1, Partitioning::Rebalance);
     needs(owning(shuffled()), Risk::Reordering, "each copy of `price` sees other records");
     let timestamps = shuffled().with(|it| {
-        (it.graph.operators[2].state, it.traits[2].event_time) = (Some("timestamps"), true);
+        it.graph.operators[2].state = Some("timestamps");
+        it.graph.operators[2].time = TimeUse::MakesWatermarks { max_ahead: 0 };
     });
     needs(timestamps, Risk::Reordering, "`price` makes watermarks from another mix");
 }
@@ -180,9 +181,8 @@ fn settings_respect_forward_edges_slots_and_inheritance() {
     assert_eq!(widths(&job)[1], 3);
 
     let inheriting = heavy_parse().with(|it| {
-        (it.graph.operators[3].inherits_parallelism, it.traits[3].inherits_parallelism) =
-            (true, true);
-        it.traits[3].owns_resources = true;
+        it.graph.operators[3].scaling = Scaling::Inherited;
+        it.graph.operators[3].owns_resources = true;
     });
     let (job, _) = tuned(inheriting, "reordering");
     assert_eq!((widths(&job)[1], widths(&job)[3]), (4, 1));

@@ -156,14 +156,14 @@ fn operator(operator: &PlannedOperator) -> ExplainedOperator {
         name: operator.name.clone(),
         id: operator.id.text.clone(),
         id_form: operator.id.form,
-        kind: operator.kind.to_owned(),
-        role: operator.role,
-        state: operator.state.map(str::to_owned),
-        location: Origin::Code(operator.at).to_string(),
+        kind: operator.declared.kind.to_owned(),
+        role: operator.declared.role(),
+        state: operator.declared.state.map(str::to_owned),
+        location: Origin::Code(operator.declared.at).to_string(),
         parallelism: operator.parallelism,
         max_parallelism: operator.max_parallelism,
         key_groups: operator.keyed.then_some(operator.key_groups),
-        non_parallel: operator.non_parallel,
+        non_parallel: operator.declared.is_non_parallel(),
         slot_sharing_group: operator.slot_sharing_group.clone(),
         task: operator.task,
     }
@@ -172,7 +172,7 @@ fn operator(operator: &PlannedOperator) -> ExplainedOperator {
 fn edge(plan: &Plan, edge: &PlannedEdge) -> ExplainedEdge {
     ExplainedEdge {
         from: plan.operator(edge.from).name.clone(),
-        side_output: edge.side_output.clone(),
+        side_output: edge.side_output.map(str::to_owned),
         to: plan.operator(edge.to).name.clone(),
         input: edge.input,
         ship_strategy: edge.strategy,

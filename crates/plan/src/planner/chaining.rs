@@ -23,7 +23,7 @@ pub(super) fn decide(job: &Job, edge: &Edge) -> PlannedEdge {
     let reasons: Vec<_> = RULES.iter().filter_map(|rule| rule(job, edge)).collect();
     PlannedEdge {
         from: edge.from,
-        side_output: edge.side_output.clone(),
+        side_output: edge.side_output,
         to: edge.to,
         input: edge.input,
         strategy,
@@ -71,7 +71,7 @@ fn not_repartitioned(job: &Job, edge: &Edge) -> Option<Reason> {
     let (message, cause, fix) = match partitioning {
         Partitioning::Forward => return None,
         // An operator over all records is keyed by a constant, with no `key_by` in the code.
-        Partitioning::Hash if to.declared.non_parallel => {
+        Partitioning::Hash if to.declared.is_non_parallel() => {
             (format!("{} gathers all records in one subtask", to.name), to.creation(), None)
         }
         Partitioning::Hash if to.declared.state.is_some() => {
@@ -100,7 +100,8 @@ fn same_parallelism(job: &Job, edge: &Edge) -> Option<Reason> {
 /// where that can change.
 pub(super) fn equalising_flag(from: &Node, to: &Node) -> String {
     let follows_job = to.parallelism.owner.is_none();
-    let change_producer = to.declared.non_parallel || (follows_job && !from.declared.non_parallel);
+    let change_producer =
+        to.declared.is_non_parallel() || (follows_job && !from.declared.is_non_parallel());
     let (changed, kept) = if change_producer { (from, to) } else { (to, from) };
     changed.flag(&OperatorKey::PARALLELISM, kept.parallelism.value)
 }

@@ -65,7 +65,7 @@ fn widths(node: &Node) -> Checked {
 }
 
 fn width<T>(node: &Node, property: &str, value: usize, decided: &Decided<T>) -> Checked {
-    if node.declared.non_parallel && value != 1 {
+    if node.declared.is_non_parallel() && value != 1 {
         let (name, found, fix) = (&node.name, decided.describe(value), decided.removal());
         let message = format!("{name} runs as one subtask, but has {property} {found}; {fix}");
         return refuse("non_parallel_operator", message);

@@ -12,7 +12,7 @@
 
 use super::resolve::{Decided, Job, Node};
 use crate::Partitioning::{self, Broadcast, Forward, Hash, Rebalance, Rescale, Shuffle};
-use crate::{Edge, StreamGraph, Warning, WarningCode};
+use crate::{Category, Edge, StreamGraph, Warning, WarningCode};
 
 fn stated(edge: &Edge) -> Option<Partitioning> {
     edge.partitioning.map(|stated| stated.value)
@@ -24,7 +24,7 @@ pub(super) fn minded_by(graph: &StreamGraph, inputs: &[Vec<usize>]) -> Vec<Optio
     let mut sinks = vec![None; inputs.len()];
     for (index, operator) in graph.operators.iter().enumerate().rev() {
         let edges = || inputs[index].iter().map(|&edge| &graph.edges[edge]);
-        if operator.has_sink_key {
+        if operator.category == Category::KeyedSink {
             sinks[index] = Some(index);
         } else if operator.state.is_some() && edges().any(|edge| stated(edge) == Some(Hash)) {
             sinks[index] = None;

@@ -4,8 +4,8 @@ use super::{identity, ordering};
 use crate::settings::OperatorKey;
 use crate::text::define_flag;
 use crate::{
-    Cause, Chaining, DEFAULT_SLOT_GROUP, Edge, Key, Operator, Partitioning, Role, Settings, Stated,
-    StreamGraph, keys,
+    Cause, Chaining, DEFAULT_SLOT_GROUP, Edge, Key, Operator, Partitioning, Role, Scaling,
+    Settings, Stated, StreamGraph, keys,
 };
 
 /// A property's value and what decided it.
@@ -66,7 +66,7 @@ pub(super) struct Node<'a> {
 
 impl Node<'_> {
     pub fn is_unused_source(&self) -> bool {
-        self.declared.role == Role::Source && self.outputs.is_empty()
+        self.declared.role() == Role::Source && self.outputs.is_empty()
     }
 
     /// The call that created it.
@@ -144,14 +144,15 @@ impl<'a> Job<'a> {
         let declared = &self.graph.operators[index];
         let upstreams = || inputs.iter().map(|&edge| &self.nodes[self.graph.edges[edge].from]);
         let own = Own { settings: self.settings, name: &name, index };
-        let single = declared.non_parallel.then(|| (1, creation(declared)));
+        let single = declared.is_non_parallel().then(|| (1, creation(declared)));
 
         let parallelism = own
             .setting(&OperatorKey::PARALLELISM)
             .or_else(|| own.call(&declared.parallelism, |n| format!(".parallelism({n})")))
             .or_else(|| single.clone().map(|single| own.decide(single)))
             .or_else(|| {
-                let upstream = upstreams().next().filter(|_| declared.inherits_parallelism)?;
+                let upstream =
+                    upstreams().next().filter(|_| declared.scaling == Scaling::Inherited)?;
                 Some(upstream.parallelism.clone())
             })
             .unwrap_or_else(|| self.parallelism.clone());

@@ -44,7 +44,7 @@ fn name(job: &Job, edges: &[PlannedEdge], head: &Node) -> String {
                 continue;
             }
         };
-        name.push_str(&node.declared.role.label(&node.name));
+        name.push_str(&node.declared.role().label(&node.name));
         let outputs = node.outputs.iter().map(|&edge| &edges[edge]);
         let consumers: Vec<_> = outputs.filter(|edge| edge.chained).map(|edge| edge.to).collect();
         let fork = consumers.len() > 1;

@@ -36,7 +36,7 @@ fn overridden<T: PartialEq>(job: &Job, key: &Key<T>, decided: &Decided<T>) -> Op
 }
 
 fn cuts_twice(job: &Job, edges: &[PlannedEdge], node: &Node) -> Option<Warning> {
-    if node.parallelism.owner != Some(node.index) || node.declared.non_parallel {
+    if node.parallelism.owner != Some(node.index) || node.declared.is_non_parallel() {
         return None;
     }
     let cut = |&edge: &usize| {

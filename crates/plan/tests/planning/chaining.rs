@@ -99,7 +99,7 @@ fn a_timestamp_assigner_follows_its_first_upstream() {
     let mut graph = line(&[("source", "a")]);
     let b = add(&mut graph, "source", "b", &[]);
     let timestamps = add(&mut graph, "timestamps", "", &[b, 0]);
-    graph.operators[timestamps].inherits_parallelism = true;
+    graph.operators[timestamps].scaling = chainring_plan::Scaling::Inherited;
     let plan = planned(&graph, &["chainring.operator.b.parallelism=7"]);
     assert_eq!(plan.operator(timestamps).parallelism, 7);
 }

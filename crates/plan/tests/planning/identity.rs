@@ -5,7 +5,7 @@ use crate::support::*;
 /// The ids of the stateful operators.
 fn ids(graph: &StreamGraph, definitions: &[&str]) -> Vec<String> {
     let plan = planned(graph, definitions);
-    plan.operators().filter(|op| op.state.is_some()).map(|op| op.id.to_string()).collect()
+    plan.operators().filter(|op| op.declared.state.is_some()).map(|op| op.id.to_string()).collect()
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::*;
 
 /// The graph, with a key on the sink that ends it.
 fn keyed(mut graph: StreamGraph) -> StreamGraph {
-    graph.operators.last_mut().unwrap().has_sink_key = true;
+    graph.operators.last_mut().unwrap().category = chainring_plan::Category::KeyedSink;
     graph
 }
 

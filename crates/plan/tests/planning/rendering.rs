@@ -8,7 +8,7 @@ fn orders() -> Explanation {
         line(&[("source", "orders"), ("map", "parse"), ("window", "revenue"), ("sink", "report")]);
     graph.name = Some("revenue".to_owned());
     let redact = add(&mut graph, "map", "redact", &[1]);
-    graph.edges.last_mut().unwrap().side_output = Some("bad".to_owned());
+    graph.edges.last_mut().unwrap().side_output = Some("bad");
     add(&mut graph, "sink", "rejects", &[redact]);
     add(&mut graph, "sink", "生データ", &[1]);
     graph.operators[3].parallelism = stated(1usize);

@@ -2,7 +2,8 @@ use std::fmt::Display;
 use std::panic::Location;
 
 use chainring_plan::{
-    Edge, Operator, Origin, Partitioning, Plan, Role, Settings, Site, Stated, StreamGraph, plan,
+    Category, Edge, Operator, Origin, Partitioning, Plan, Scaling, Settings, Site, Stated,
+    StreamGraph, plan,
 };
 
 /// Where operators are created; `job.rs:1` in snapshots.
@@ -18,16 +19,18 @@ pub fn stated<T>(value: impl Into<T>) -> Option<Stated<T>> {
 
 /// Adds an operator that reads the union of `inputs`. An empty name is no name.
 pub fn add(graph: &mut StreamGraph, kind: &'static str, name: &str, inputs: &[usize]) -> usize {
-    let role = match kind {
-        "source" => Role::Source,
-        "sink" => Role::Sink,
-        _ => Role::Transform,
+    let category = match kind {
+        "source" => Category::Source,
+        "sink" => Category::Sink,
+        _ => Category::Transform,
     };
     let keyed = kind.starts_with("window");
-    let mut operator = Operator::new(kind, role, CREATED);
+    let mut operator = Operator::new(kind, category, CREATED);
     operator.name = (!name.is_empty()).then(|| name.to_owned());
     operator.state = keyed.then_some("window");
-    operator.non_parallel = kind == "window_all";
+    if kind == "window_all" {
+        operator.scaling = Scaling::NonParallel;
+    }
     let to = graph.operators.len();
     graph.operators.push(operator);
     let partitioning = stated(Partitioning::Hash).filter(|_| keyed);

@@ -75,7 +75,7 @@ fn deciding_edge(plan: &Plan, operator: usize, input: usize) -> Option<(usize, P
 
 /// Whether an operator decides by its watermark what is late for each key.
 fn has_keyed_state(plan: &Plan, operator: usize) -> bool {
-    plan.operator(operator).keyed && plan.operator(operator).state.is_some()
+    plan.operator(operator).keyed && plan.operator(operator).declared.state.is_some()
 }
 
 impl Chain {
