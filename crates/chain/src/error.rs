@@ -1,8 +1,10 @@
-//! Why a chain cannot go on.
+//! Why a chain cannot go on, and whether a restart can help.
 
 use std::error::Error;
-use std::fmt;
 use std::panic::{self, AssertUnwindSafe, Location};
+use std::{fmt, io};
+
+use chainring_plan::PlannedOperator;
 
 use crate::{BoxError, Fallible, Rejected};
 
@@ -51,8 +53,30 @@ impl From<chainring_codec::Error> for Halt {
 #[error("the reader of the output has gone")]
 pub struct OutputClosed;
 
+/// Whether a restart can help. Hosts act on this, and do not look into an error's causes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permanence {
+    /// It may be gone after a restart, as an outage may. Anything unknown counts as this.
+    Transient,
+    /// A restart would only meet it again.
+    Permanent,
+}
+
+impl Permanence {
+    /// Permanent if the error or one of its sources is marked [`Permanent`], or is a bad record,
+    /// which a restart would read again.
+    pub fn of(error: &(dyn Error + 'static)) -> Self {
+        let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+        match causes.any(|cause| cause.is::<Permanent>() || cause.is::<Rejected>()) {
+            true => Self::Permanent,
+            false => Self::Transient,
+        }
+    }
+}
+
 /// An error or a panic, with the operator it happened in.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Failure {
     /// The operator's name.
     pub operator: String,
@@ -62,11 +86,38 @@ pub struct Failure {
     pub subtask: Option<(usize, usize)>,
     /// What went wrong.
     pub cause: BoxError,
+    /// Whether a restart can help.
+    pub permanence: Permanence,
+}
+
+impl Failure {
+    /// A failure outside the operator's subtasks, as when a source looks for splits.
+    pub fn new(operator: &PlannedOperator, cause: BoxError) -> Self {
+        Self::at(operator.name.clone(), operator.declared.at, None, cause)
+    }
+
+    /// A failure to encode or decode the operator's records or state. The same values would fail
+    /// again, so it is permanent unless the bytes could not be read or written.
+    pub fn of_codec(operator: &PlannedOperator, what: &str, cause: BoxError) -> Self {
+        let message = format!("{what}: {cause}");
+        let cause =
+            if cause.is::<io::Error>() { message.into() } else { Permanent::new(message).into() };
+        Self::new(operator, cause)
+    }
+
+    pub(crate) fn at(
+        operator: String,
+        location: &'static Location<'static>,
+        subtask: Option<(usize, usize)>,
+        cause: BoxError,
+    ) -> Self {
+        Self { operator, location, subtask, permanence: Permanence::of(&*cause), cause }
+    }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operator, location, subtask, cause } = self;
+        let Self { operator, location, subtask, cause, .. } = self;
         write!(f, "operator `{operator}` ({}:{})", location.file(), location.line())?;
         if let Some((index, parallelism)) = subtask {
             write!(f, ", subtask {index} of {parallelism},")?;
@@ -84,15 +135,6 @@ impl fmt::Display for Failure {
 }
 
 impl Error for Failure {}
-
-impl Failure {
-    /// Whether a restart would only meet it again.
-    pub fn is_permanent(&self) -> bool {
-        let cause: &(dyn Error + 'static) = &*self.cause;
-        std::iter::successors(Some(cause), |error| (*error).source())
-            .any(|error| error.is::<Permanent>() || error.is::<Rejected>())
-    }
-}
 
 /// An error that a restart would meet again, so that it ends the job at once.
 ///

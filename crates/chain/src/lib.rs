@@ -37,7 +37,7 @@ pub use chainring_plan::OnError;
 pub use data::{BoxError, Data, END_OF_TIME, Either, Fallible, Key, NO_TIME, Rejected};
 pub use data::{millis_of, render};
 pub use driver::{Acknowledgement, Channels, Driver, Mail, Message, Report, Step};
-pub use error::{Failure, Halt, OutputClosed, Permanent, Result, catch_panic, raise};
+pub use error::{Failure, Halt, OutputClosed, Permanence, Permanent, Result, catch_panic, raise};
 pub use host::{Host, Room, ThreadTimes, Writer};
 pub use operator::{Downstream, Flow, Operator, Setup, SourceOperator, Tick};
 pub use pace::Pace;

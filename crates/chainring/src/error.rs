@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use chainring_chain::Permanence;
 use chainring_local::Error as HostError;
 use chainring_plan::printable;
 
@@ -64,6 +65,39 @@ impl Error {
             Kind::Host(HostError::Stuck { .. }) => "stuck",
             Kind::Host(HostError::Thread(_) | HostError::Bug(_)) | Kind::Other(_) => "other",
         }
+    }
+
+    /// Whether running the job again, unchanged, would only meet this error again.
+    ///
+    /// That holds for a [`Permanent`](crate::Permanent) error, a record that a source cannot parse,
+    /// a wrong call or setting, and state that is damaged or does not fit the job. It is false
+    /// where a restart may help or where that is unknown, as for a panic, an I/O error or any
+    /// error with the [code](Self::code) `flink`.
+    ///
+    /// ```
+    /// # use chainring::prelude::*;
+    /// fn run() -> chainring::Result<chainring::Report> {
+    ///     let env = Env::new();
+    ///     env.items([1]).try_for_each(|_| Err(chainring::Permanent::new("no such table")));
+    ///     env.execute("load")
+    /// }
+    ///
+    /// let result = loop {
+    ///     match run() {
+    ///         Err(error) if !error.is_permanent() => std::thread::sleep(seconds(10)),
+    ///         result => break result,
+    ///     }
+    /// };
+    /// assert!(result.is_err());
+    /// ```
+    pub fn is_permanent(&self) -> bool {
+        let permanence = match &*self.0 {
+            Kind::Usage(_) => Permanence::Permanent,
+            Kind::Host(error) => error.permanence(),
+            Kind::Flink(_) => Permanence::Transient,
+            Kind::Other(error) => Permanence::of(&**error),
+        };
+        permanence == Permanence::Permanent
     }
 
     /// The name of the operator that failed.

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use chainring_chain::Failure;
+use chainring_chain::{Failure, Permanence};
 
 /// Why a job, or a request to it, failed. Each message holds its cause.
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +49,27 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether starting the job again can help.
+    pub fn permanence(&self) -> Permanence {
+        use chainring_checkpoint::Error::{Damaged, NewerFormat, NotLocal, WrittenByFlink};
+        match self {
+            Self::Operator(failure) => failure.permanence,
+            Self::Settings(_)
+            | Self::Plan(_)
+            | Self::Restore(_)
+            | Self::Unfit(_)
+            | Self::Storage(
+                Damaged { .. } | NewerFormat { .. } | NotLocal(_) | WrittenByFlink(_),
+            ) => Permanence::Permanent,
+            Self::Storage(_)
+            | Self::Checkpoint(_)
+            | Self::Stuck { .. }
+            | Self::Thread(_)
+            | Self::Bug(_)
+            | Self::Refused(_) => Permanence::Transient,
+        }
+    }
+
     pub(crate) fn refused(why: impl ToString) -> Self {
         Self::Refused(why.to_string())
     }

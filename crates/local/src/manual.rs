@@ -15,7 +15,7 @@ use chainring_plan::Plan;
 use crossbeam_channel::Receiver;
 
 use crate::deployment::{Deployment, SubtaskId, assign};
-use crate::program::{failure_of, stored_operators};
+use crate::program::stored_operators;
 use crate::store::{Checks, write_enumerator, write_part};
 use crate::subtask::{Event, Runner};
 use crate::supervisor::{Definitions, replanned};
@@ -174,7 +174,7 @@ impl Run {
                 let state = restored.get(source.index).and_then(|it| it.enumerator.as_deref());
                 run.sources.push(Source {
                     operator: source.index,
-                    enumerator: factory(state, &[]).map_err(|cause| failure_of(source, cause))?,
+                    enumerator: factory(state, &[]).map_err(|cause| Failure::new(source, cause))?,
                     state: Ok(Vec::new()),
                     next_look: Some(Duration::ZERO),
                 });
@@ -190,7 +190,7 @@ impl Run {
             if source.next_look.is_some_and(|due| due <= now) {
                 let operator = self.deployment.plan.operator(source.operator);
                 let found = source.enumerator.discover(operator.parallelism, None);
-                let found = found.map_err(|cause| failure_of(operator, cause))?;
+                let found = found.map_err(|cause| Failure::new(operator, cause))?;
                 self.deployment.deal_splits(source.operator, found.splits, found.again.is_none());
                 source.state = found.state;
                 source.next_look =

@@ -1,8 +1,8 @@
 //! A job as the API hands it over.
 
-use chainring_chain::{Blueprint, BoxError, Failure};
+use chainring_chain::Blueprint;
 use chainring_checkpoint as checkpoint;
-use chainring_plan::{Category, IdForm, Likeness, Plan, PlannedOperator, StreamGraph};
+use chainring_plan::{Category, IdForm, Likeness, Plan, StreamGraph};
 
 /// A job's declaration and its code. An operator has the same index in both.
 #[derive(Clone, Default)]
@@ -57,14 +57,4 @@ pub(crate) fn stored_operators(plan: &Plan) -> Vec<checkpoint::Operator> {
         });
     }
     stored
-}
-
-/// A failure of an operator outside its subtasks, as when a source looks for splits.
-pub(crate) fn failure_of(operator: &PlannedOperator, cause: BoxError) -> Failure {
-    Failure {
-        operator: operator.name.clone(),
-        location: operator.declared.at,
-        subtask: None,
-        cause,
-    }
 }

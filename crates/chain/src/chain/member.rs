@@ -55,12 +55,9 @@ pub(super) struct Identity {
 
 impl Identity {
     pub fn blame(&self, halt: Halt) -> Halt<Failure> {
-        halt.map_failure(|cause| Failure {
-            operator: self.subtask.operator.clone(),
-            location: self.location,
-            subtask: Some((self.subtask.index, self.subtask.parallelism)),
-            cause,
-        })
+        let Subtask { operator, index, parallelism, .. } = &self.subtask;
+        let subtask = Some((*index, *parallelism));
+        halt.map_failure(|cause| Failure::at(operator.clone(), self.location, subtask, cause))
     }
 
     pub fn meter(&self) -> &Arc<OperatorMeter> {

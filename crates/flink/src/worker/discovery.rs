@@ -2,8 +2,8 @@
 
 use std::{io, thread};
 
-use chainring_chain::Permanent;
 use chainring_chain::source::{Discovered, EnumeratorFactory, keep_looking};
+use chainring_chain::{Failure, Permanent};
 use chainring_plan::PlannedOperator;
 
 use super::fault::Fault;
@@ -27,7 +27,7 @@ pub(super) fn spawn(
             Ok(found.again.map(thread::sleep).is_some())
         });
         if let Err(cause) = looked {
-            let _ = notices.send(|to| Fault::of(&source, cause).report(to));
+            let _ = notices.send(|to| Fault::from(Failure::new(&source, cause)).report(to));
         }
     };
     thread::Builder::new().name("chainring-discovery".into()).spawn(body).map(drop)

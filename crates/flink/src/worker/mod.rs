@@ -121,7 +121,7 @@ fn check_plan(plan: &Plan, job: &Description) -> fault::Result {
         true => format!("{here} is set up or wired differently"),
         false => format!("it has {here} where the client has {there}"),
     };
-    Err(Fault::lasting(format!(
+    Err(Fault::permanent(format!(
         "a worker has built another job than the client: {difference}. `main` runs again in every \
          worker, and must build the same job from the same arguments"
     )))
@@ -132,7 +132,7 @@ fn check_width(plan: &Plan, assignment: &Assignment) -> fault::Result {
     let (width, mut members) =
         (assignment.parallelism, assignment.members.iter().map(|index| plan.operator(*index)));
     match members.find(|it| it.key_groups == 1 && width > it.parallelism) {
-        Some(single) => Err(Fault::lasting(format!(
+        Some(single) => Err(Fault::permanent(format!(
             "Flink runs {width} copies of `{}`, whose max parallelism is 1",
             single.name
         ))),

@@ -10,8 +10,8 @@ use chainring_chain::memory::Budget;
 use chainring_chain::source::SourceMail;
 use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit};
 use chainring_chain::{
-    Barrier, BoxBatch, BoxError, Driver, Encoding, Mail, Message, Pace, Permanent, Placement,
-    Report, Step, Subtask, catch_panic,
+    Barrier, BoxBatch, BoxError, Driver, Encoding, Failure, Mail, Message, Pace, Permanent,
+    Placement, Report, Step, Subtask, catch_panic,
 };
 use chainring_plan::keys;
 
@@ -120,7 +120,7 @@ impl<'a> Session<'a> {
         let closed = driver.close();
         if let Some((edge, cause)) = outputs.take_failure() {
             let producer = plan.operator(plan.edges[edge].from);
-            return Err(Fault::of_codec(producer, "its output cannot be sent", cause));
+            return Err(Failure::of_codec(producer, "its output cannot be sent", cause).into());
         }
         served.and(closed.map_err(Fault::from))?;
         figures.report(&mut *link.replies())?;
@@ -302,7 +302,7 @@ impl<'a> Session<'a> {
                 let batch = self.batches.entry(encoded.edge).or_insert_with(new_batch);
                 let decoded = catch_panic(|| batch.decode(self.encoding, encoded.contents()));
                 decoded.flatten().map_err(|cause| {
-                    Fault::of_codec(plan.operator(to), "its input cannot be read", cause)
+                    Failure::of_codec(plan.operator(to), "its input cannot be read", cause)
                 })?;
                 Ok(self.driver.receive(channel, &mut **batch, Instant::now())?)
             }
@@ -325,10 +325,10 @@ impl<'a> Session<'a> {
         let store =
             |it| state::store(plan, operator, assignment.parallelism, it, &mut *link.replies());
         let stored = snapshot.into_state(checked_bytes).and_then(store);
-        stored.map_err(|cause| match cause.is::<Unfit>() {
-            true => Fault::of(operator, Permanent::new(cause).into()),
-            false => Fault::of_codec(operator, "its state cannot be stored", cause),
-        })
+        Ok(stored.map_err(|cause| match cause.is::<Unfit>() {
+            true => Failure::new(operator, Permanent::new(cause).into()),
+            false => Failure::of_codec(operator, "its state cannot be stored", cause),
+        })?)
     }
 }
 

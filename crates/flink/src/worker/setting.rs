@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
-use chainring_chain::{Blueprint, MemberPlacement, Permanent};
+use chainring_chain::{Blueprint, Failure, MemberPlacement, Permanent};
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
 
@@ -49,7 +49,7 @@ impl Setting<'_> {
             let operator = self.plan.operator(frame.subject);
             let state = states.entry(operator.index).or_insert_with(empty);
             state::restore(self.plan, operator, self.assignment.parallelism, frame, state)
-                .map_err(|cause| Fault::of(operator, Permanent::new(cause).into()))?;
+                .map_err(|cause| Failure::new(operator, Permanent::new(cause).into()))?;
         }
         for (operator, batches) in in_flight {
             states.entry(operator).or_insert_with(empty).in_flight = batches.into();

@@ -4,13 +4,13 @@ use std::convert::Infallible;
 use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
+use chainring_chain::Failure;
 use chainring_chain::source::{EnumeratorFactory, keep_looking};
 use chainring_checkpoint::OperatorState;
 use chainring_plan::PlannedOperator;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use crate::Error;
-use crate::program::failure_of;
 use crate::subtask::Event;
 
 /// Looks until all are found or `keep_going` is disconnected. Nobody waits for the thread, so an
@@ -35,7 +35,7 @@ pub(super) fn spawn(
                 Ok(pause == Some(Err(RecvTimeoutError::Timeout)))
             });
         if let Err(cause) = looked {
-            let _ = events.send(Event::Failed(failure_of(&source, cause).into()));
+            let _ = events.send(Event::Failed(Failure::new(&source, cause).into()));
         }
     };
     let thread = thread::Builder::new().name("chainring-discovery".into()).spawn(body);

@@ -168,12 +168,7 @@ impl Job {
     }
 
     fn restart_can_help(&self, error: &Error, plan: &Plan) -> bool {
-        let would_recur = match error {
-            Error::Operator(failure) => failure.is_permanent(),
-            Error::Unfit(_) => true,
-            Error::Restore(_) | Error::Storage(chainring_checkpoint::Error::Damaged { .. }) => true,
-            _ => false,
-        };
+        let would_recur = error.permanence() == chainring_chain::Permanence::Permanent;
         !self.stopping && !would_recur && self.program.one_shot_sources(plan).is_empty()
     }
 

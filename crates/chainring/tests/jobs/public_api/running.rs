@@ -82,6 +82,7 @@ fn errors<T>(error: &Error) {
     have!(<T> [Failure + From<BoxError> + From<std::io::Error> + From<InputError<T>>]: Error);
     have!([From<String> + for<'a> From<&'a str>]: Error);
     is::<&'static str>(error.code());
+    is::<bool>(error.is_permanent());
     is::<Option<&str>>(error.operator());
     is::<Option<&(dyn std::error::Error + Send + Sync + 'static)>>(error.cause());
     is::<std::result::Result<(), Error>>(any::<Result>());
