@@ -8,8 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use chainring_chain::notice;
-use chainring_monitor::Sample;
 use chainring_plan::{Explanation, Plan, StreamGraph, keys};
+use chainring_status::Sample;
 use crossbeam_channel::Sender;
 
 use crate::recovery::Recovery;
@@ -130,7 +130,7 @@ impl Handle {
     }
 }
 
-impl chainring_monitor::Job for Handle {
+impl chainring_status::Job for Handle {
     fn sample(&self) -> Sample {
         self.status.sample()
     }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use chainring_chain::Fallible;
 use chainring_chain::state::{CHECKED_BYTES, Encoded, Snapshot as OperatorSnapshot, Unfit};
 use chainring_checkpoint::{Pending, Snapshot};
-use chainring_monitor::facts::{OperatorCheckpoint, SubtaskCheckpoint};
 use chainring_plan::{Plan, PlannedOperator, Role};
+use chainring_status::facts::{OperatorCheckpoint, SubtaskCheckpoint};
 
 use crate::Error;
 use crate::deployment::SubtaskId;

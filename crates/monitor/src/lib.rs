@@ -6,24 +6,20 @@
 //! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
 
 pub mod doctor;
-pub mod facts;
 pub mod figures;
 #[cfg(feature = "flink")]
 pub mod flink;
-mod job;
 #[cfg(any(feature = "flink", feature = "server"))]
 mod metric_id;
 pub mod picture;
 mod recorder;
 pub mod requests;
-pub mod sample;
 #[cfg(feature = "server")]
 mod server;
 pub mod tuner;
 
-pub use job::Job;
+pub use chainring_status::{Job, Sample, facts, sample};
 pub use picture::{Finding, FindingKind, Picture};
 pub use recorder::Recorder;
-pub use sample::Sample;
 #[cfg(feature = "server")]
 pub use server::{Options, ServeError, Server, serve};

@@ -1,7 +1,7 @@
 //! The record of recent checkpoints.
 
 use chainring_checkpoint::{Kind, Snapshot};
-use chainring_monitor::facts::{
+use chainring_status::facts::{
     Checkpoint, CheckpointKind, CheckpointStatus, Checkpoints, Restored, SubtaskCheckpoint,
 };
 

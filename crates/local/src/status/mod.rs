@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use chainring_monitor::facts::{CheckpointSettings, Checkpoints, Exception, JobInfo, JobState};
 use chainring_plan::{Explanation, Plan};
+use chainring_status::facts::{CheckpointSettings, Checkpoints, Exception, JobInfo, JobState};
 use parking_lot::{Condvar, Mutex};
 pub use totals::Totals;
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use chainring_chain::meter::{Buckets, EdgeMeter, OperatorMeter};
-use chainring_monitor::facts::LateDrop;
-use chainring_monitor::sample::{
+use chainring_plan::PlannedOperator;
+use chainring_status::facts::LateDrop;
+use chainring_status::sample::{
     Histogram, KeySample, OperatorSample, OperatorSubtaskSample, ProducerSample, Sample,
     SampledTime, SplitSample, SubtaskSample, UserMetricSample,
 };
-use chainring_plan::PlannedOperator;
 
 use super::Status;
 use super::checkpoints::update_duration;

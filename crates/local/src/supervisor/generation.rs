@@ -8,8 +8,8 @@ use chainring_chain::source::SourceMail;
 use chainring_chain::state::Encoded;
 use chainring_chain::{Mail, notice};
 use chainring_checkpoint::{Kind, OperatorState};
-use chainring_monitor::facts::JobState;
 use chainring_plan::{Plan, keys};
+use chainring_status::facts::JobState;
 use crossbeam_channel::{at, never, select_biased};
 
 use super::Job;

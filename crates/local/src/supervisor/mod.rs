@@ -16,8 +16,8 @@ use std::time::{Duration, Instant};
 
 use chainring_chain::notice;
 use chainring_checkpoint::Snapshot;
-use chainring_monitor::facts::JobState;
 use chainring_plan::{Plan, keys};
+use chainring_status::facts::JobState;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use generation::{End, Generation};
 pub(crate) use replan::{Definitions, replanned};

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use chainring_monitor::facts::CheckpointSettings;
 use chainring_plan::{Settings, keys};
+use chainring_status::facts::CheckpointSettings;
 
 /// With a directory and no interval, checkpoints come this often if they are quick...
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);

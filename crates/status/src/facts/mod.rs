@@ -1,4 +1,5 @@
-//! What needs no arithmetic, and so is the same in a [`Sample`](crate::Sample) and a [`Picture`](crate::Picture).
+//! What needs no arithmetic, and so is the same in a [`Sample`](crate::Sample) and in the
+//! monitor's picture.
 //!
 //! Fields that end in `time_ms` are milliseconds since the epoch.
 
