@@ -14,7 +14,7 @@ use chainring_chain::Fallible;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use memchr::memchr2_iter;
 
-use crate::message::{Excerpt, lasting};
+use crate::message::{Excerpt, permanent};
 use crate::read::{self, Decoder, Outcome, Rest, Step, Utf16};
 
 pub(crate) const NOT_UTF8: &str = "the text is not valid UTF-8; set the reader's `encoding`";
@@ -121,7 +121,7 @@ fn by_label(label: &str) -> Fallible<&'static Encoding> {
     let spellings = [label.to_owned(), label.replace('_', "-"), label.replace(['_', '-'], "")];
     let known = spellings.iter().find_map(|label| Encoding::for_label(label.as_bytes()));
     known.filter(|&it| it.is_ascii_compatible() || Utf16::of(it).is_some()).ok_or_else(|| {
-        lasting(format!(
+        permanent(format!(
             "{} is no `encoding` that can be read; give a label of the WHATWG Encoding Standard, \
              such as windows-1252, shift_jis, gbk or utf-16le",
             Excerpt(label)

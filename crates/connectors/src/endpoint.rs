@@ -9,8 +9,8 @@ use std::sync::Arc;
 use chainring_chain::{Fallible, Subtask};
 use chainring_operators::source::{Discovery, Found};
 
-use crate::message::lasting;
-use crate::read::{self, Decoder, FileReader, FileSplit, ReadOptions, SeenFiles, Shared};
+use crate::message::permanent;
+use crate::read::{self, Decoder, FileReader, FileSourceShared, FileSplit, ReadOptions, SeenFiles};
 use crate::write::{FileWriter, WriteOptions};
 
 #[derive(Debug)]
@@ -43,7 +43,7 @@ pub(crate) struct Endpoint<D> {
     /// An option of each kind that was set, so that one without effect can be refused.
     read_option: Option<&'static str>,
     write_option: Option<&'static str>,
-    shared: Arc<Shared<D>>,
+    shared: Arc<FileSourceShared<D>>,
 }
 
 impl<D> Endpoint<D> {
@@ -81,7 +81,7 @@ impl<D> Endpoint<D> {
                 FileWriter::directory(encoder, directory, &self.write, subtask)
             }
             (Location::Paths(_), _) => Err("a sink writes to one directory".into()),
-            (Location::Remote(message), _) => Err(lasting(message)),
+            (Location::Remote(message), _) => Err(permanent(message)),
             (Location::Stdin, _) => Err("a sink cannot write to `stdin()`; use `stdout()`".into()),
             (Location::Stdout, None) => Ok(FileWriter::stdout(encoder, &self.write)),
             (Location::Stdout, Some(option)) => {
@@ -112,7 +112,7 @@ impl<D: Decoder> Endpoint<D> {
         }
         match &self.location {
             Location::Paths(paths) => Ok(Some(paths)),
-            Location::Remote(message) => Err(lasting(message)),
+            Location::Remote(message) => Err(permanent(message)),
             Location::Stdin => Ok(None),
             Location::Stdout => Err("a source cannot read `stdout()`; use `stdin()`".into()),
         }

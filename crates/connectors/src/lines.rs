@@ -8,7 +8,7 @@ use chainring_operators::sink::Sink;
 
 use crate::encoding::{NOT_UTF8, Recoder, encoding_option};
 use crate::endpoint::{Endpoint, cut_options, endpoint};
-use crate::message::{Excerpt, lasting};
+use crate::message::{Excerpt, permanent};
 use crate::read::{Decoder, Outcome, Rest, Step, is_plain_text, unended};
 use crate::write::{Encoder, FileWriter};
 
@@ -78,7 +78,7 @@ impl<T: Display> Encoder<T> for TextFormat {
         let start = out.len();
         write!(out, "{record}")?;
         if let Some(why) = why_no_line(&out[start..]) {
-            return Err(lasting(format!(
+            return Err(permanent(format!(
                 "{} cannot be written as a line: {why}; change it before the sink, or write JSON \
                  Lines",
                 Excerpt(&String::from_utf8_lossy(&out[start..]))

@@ -28,7 +28,7 @@ pub(crate) fn printable(text: impl fmt::Display) -> String {
 }
 
 /// An error that the data itself causes. The job does not restart, as it would only come again.
-pub(crate) fn lasting(message: impl Into<String>) -> BoxError {
+pub(crate) fn permanent(message: impl Into<String>) -> BoxError {
     Permanent::new(message.into()).into()
 }
 
@@ -44,7 +44,7 @@ impl<T> Cannot<T> for io::Result<T> {
             match error.raw_os_error() {
                 Some(_) => io::Error::new(error.kind(), message).into(),
                 // The system is not to blame: a file has changed, say, or cannot be unpacked.
-                None => lasting(message),
+                None => permanent(message),
             }
         })
     }

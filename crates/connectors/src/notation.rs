@@ -69,18 +69,18 @@ impl Notation {
         }
     }
 
-    pub fn settles(self, doubt: Doubt) -> bool {
+    pub fn settles(self, doubt: OpenChoice) -> bool {
         match doubt {
-            Doubt::DateOrder => self.date_order.is_some(),
-            Doubt::DecimalMark | Doubt::Point => self.decimal_mark.is_some(),
-            Doubt::EpochUnit => self.has_times,
+            OpenChoice::DateOrder => self.date_order.is_some(),
+            OpenChoice::DecimalMark | OpenChoice::Point => self.decimal_mark.is_some(),
+            OpenChoice::EpochUnit => self.has_times,
         }
     }
 }
 
 /// The open choice that a value depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Doubt {
+pub(crate) enum OpenChoice {
     DateOrder,
     /// A number has a comma, or a point in a file whose delimiter suggests decimal commas.
     DecimalMark,
@@ -95,7 +95,7 @@ pub(crate) enum Doubt {
 pub(crate) enum Mode {
     /// Outside a reader: it is read if it has one reading only.
     Alone,
-    /// It fails and leaves a [`Doubt`], for the reader to settle before it tries again.
+    /// It fails and leaves a [`OpenChoice`], for the reader to settle before it tries again.
     Reading,
     /// It settles the choice if it can. Records are thrown away, so it never fails.
     Learning,
@@ -117,7 +117,7 @@ thread_local! {
             epoch_unit: Some(EpochUnit::Millis),
         })
     };
-    static DOUBT: Cell<Option<Doubt>> = const { Cell::new(None) };
+    static DOUBT: Cell<Option<OpenChoice>> = const { Cell::new(None) };
 }
 
 /// Puts the earlier context back when dropped.
@@ -151,14 +151,14 @@ pub(crate) fn saw_time() {
     }
 }
 
-pub(crate) fn take_doubt() -> Option<Doubt> {
+pub(crate) fn take_doubt() -> Option<OpenChoice> {
     DOUBT.take()
 }
 
 /// The notation for a value that raises `doubt` and by itself proves `shown`.
 ///
 /// The choice stays open if the value cannot be read yet.
-pub(crate) fn resolve(doubt: Doubt, shown: Notation) -> Notation {
+pub(crate) fn resolve(doubt: OpenChoice, shown: Notation) -> Notation {
     let Context { mode, notation, .. } = current();
     match mode {
         _ if notation.settles(doubt) => notation,

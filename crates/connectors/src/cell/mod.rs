@@ -12,7 +12,7 @@ use serde::de::{Expected, Unexpected};
 
 pub(crate) use row::{Column, Columns};
 pub(crate) use shape::Shape;
-use untyped::Offer;
+use untyped::OfferedAs;
 pub(crate) use untyped::looks_typed;
 pub(crate) use value::{Cell, Syntax};
 
@@ -26,7 +26,7 @@ pub(crate) enum RowError {
     UnknownVariant(String),
     /// Apart from `Invalid`, since the cell may do if it is [offered](untyped) in another way.
     #[error("{message}")]
-    WrongType { refused: Offer, message: String },
+    WrongType { refused: OfferedAs, message: String },
     #[error("there is no field {0:?}")]
     MissingField(&'static str),
     /// A column has just turned out to have no use for `NA`, so the row is read again.
@@ -41,7 +41,7 @@ impl serde::de::Error for RowError {
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
         let message = format!("invalid type: {found}, expected {expected}");
-        match Offer::of(found) {
+        match OfferedAs::of(found) {
             Some(refused) => Self::WrongType { refused, message },
             None => Self::Invalid(message),
         }

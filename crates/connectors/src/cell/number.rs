@@ -4,10 +4,10 @@ use std::str::FromStr;
 
 use smallvec::SmallVec;
 
-use crate::notation::{self, DecimalMark, Doubt, Notation};
+use crate::notation::{self, DecimalMark, Notation, OpenChoice};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Flaw {
+pub(super) enum NumberError {
     #[error("is not a number")]
     NotNumber,
     #[error("is not a whole number")]
@@ -28,27 +28,30 @@ type Plain = SmallVec<[u8; 32]>;
 
 /// `point` is the doubt that `1.234` raises.
 #[inline]
-pub(super) fn float<F: FromStr>(text: &str, point: Doubt) -> Result<F, Flaw> {
+pub(super) fn float<F: FromStr>(text: &str, point: OpenChoice) -> Result<F, NumberError> {
     let is_plain = notation::current().notation.decimal_mark == Some(DecimalMark::Point)
         || !text.contains('.');
     match text.parse() {
         Ok(number) if is_plain => Ok(number),
-        _ => parse(&plain(text, point)?).ok_or(Flaw::NotNumber),
+        _ => parse(&plain(text, point)?).ok_or(NumberError::NotNumber),
     }
 }
 
 /// For a `text` that `str::parse` has refused. Without a doubt for `1.234`, it is spelt as in JSON.
-pub(super) fn integer<I: TryFrom<i128>>(text: &str, point: Option<Doubt>) -> Result<I, Flaw> {
+pub(super) fn integer<I: TryFrom<i128>>(
+    text: &str,
+    point: Option<OpenChoice>,
+) -> Result<I, NumberError> {
     /// Up to here, a float holds every whole number.
     const EXACT: f64 = (1u64 << 53) as f64;
-    let too_large = Flaw::OutOfRange(std::any::type_name::<I>());
+    let too_large = NumberError::OutOfRange(std::any::type_name::<I>());
     let plain = point.map_or_else(|| Ok(text.as_bytes().into()), |point| plain(text, point))?;
     let point = plain.iter().position(|&byte| byte == b'.').unwrap_or(plain.len());
     let (whole, fraction) = plain.split_at(point);
     let number = match parse::<i128>(whole) {
         Some(number) if fraction.iter().skip(1).all(|&digit| digit == b'0') => number,
-        _ => match parse::<f64>(&plain).ok_or(Flaw::NotNumber)? {
-            number if number.fract() != 0.0 => return Err(Flaw::NotWhole),
+        _ => match parse::<f64>(&plain).ok_or(NumberError::NotNumber)? {
+            number if number.fract() != 0.0 => return Err(NumberError::NotWhole),
             number if number.abs() > EXACT => return Err(too_large),
             number => number as i128,
         },
@@ -60,20 +63,20 @@ fn parse<N: FromStr>(plain: &[u8]) -> Option<N> {
     str::from_utf8(plain).ok()?.parse().ok()
 }
 
-fn plain(text: &str, doubt_of_point: Doubt) -> Result<Plain, Flaw> {
+fn plain(text: &str, doubt_of_point: OpenChoice) -> Result<Plain, NumberError> {
     let (point, comma) = (respell(text, '.', ','), respell(text, ',', '.'));
     let decimal_mark = match (&point, &comma) {
-        (None, None) => return Err(Flaw::NotNumber),
+        (None, None) => return Err(NumberError::NotNumber),
         (Some(_), None) => Some(DecimalMark::Point),
         (None, Some(_)) => Some(DecimalMark::Comma),
         (Some(point), Some(comma)) if point == comma => return Ok(point.clone()),
         (Some(_), Some(_)) => None,
     };
-    let doubt = if text.contains(',') { Doubt::DecimalMark } else { doubt_of_point };
+    let doubt = if text.contains(',') { OpenChoice::DecimalMark } else { doubt_of_point };
     match notation::resolve(doubt, Notation { decimal_mark, ..Notation::default() }).decimal_mark {
-        Some(DecimalMark::Point) => point.ok_or(Flaw::OtherMark("point")),
-        Some(DecimalMark::Comma) => comma.ok_or(Flaw::OtherMark("comma")),
-        None => Err(Flaw::Ambiguous),
+        Some(DecimalMark::Point) => point.ok_or(NumberError::OtherMark("point")),
+        Some(DecimalMark::Comma) => comma.ok_or(NumberError::OtherMark("comma")),
+        None => Err(NumberError::Ambiguous),
     }
 }
 
@@ -137,16 +140,16 @@ mod tests {
             ("12,34,567", Ok(1_234_567.0)),
             ("(1,234.5)", Ok(-1234.5)),
             ("17,5-", Ok(-17.5)),
-            ("(-1)", Err(Flaw::NotNumber)),
-            ("-1-", Err(Flaw::NotNumber)),
-            ("1,234", Err(Flaw::Ambiguous)),
-            ("1,2,3", Err(Flaw::NotNumber)),
-            ("12 5", Err(Flaw::NotNumber)),
-            ("23.03.2019", Err(Flaw::NotNumber)),
-            ("--1", Err(Flaw::NotNumber)),
-            ("$5", Err(Flaw::NotNumber)),
+            ("(-1)", Err(NumberError::NotNumber)),
+            ("-1-", Err(NumberError::NotNumber)),
+            ("1,234", Err(NumberError::Ambiguous)),
+            ("1,2,3", Err(NumberError::NotNumber)),
+            ("12 5", Err(NumberError::NotNumber)),
+            ("23.03.2019", Err(NumberError::NotNumber)),
+            ("--1", Err(NumberError::NotNumber)),
+            ("$5", Err(NumberError::NotNumber)),
         ] {
-            assert_eq!(float::<f64>(text, Doubt::Point), expected, "{text}");
+            assert_eq!(float::<f64>(text, OpenChoice::Point), expected, "{text}");
         }
     }
 
@@ -157,12 +160,12 @@ mod tests {
             ("1.5e3", Ok(1500)),
             ("1,234,567", Ok(1_234_567)),
             ("9007199254740993.00", Ok(9_007_199_254_740_993)),
-            ("12.5", Err(Flaw::NotWhole)),
-            ("NaN", Err(Flaw::NotWhole)),
-            ("-1", Err(Flaw::OutOfRange("u64"))),
-            ("1e30", Err(Flaw::OutOfRange("u64"))),
+            ("12.5", Err(NumberError::NotWhole)),
+            ("NaN", Err(NumberError::NotWhole)),
+            ("-1", Err(NumberError::OutOfRange("u64"))),
+            ("1e30", Err(NumberError::OutOfRange("u64"))),
         ] {
-            assert_eq!(integer::<u64>(text, Some(Doubt::Point)), expected, "{text}");
+            assert_eq!(integer::<u64>(text, Some(OpenChoice::Point)), expected, "{text}");
         }
     }
 }

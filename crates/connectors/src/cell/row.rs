@@ -5,7 +5,7 @@ use serde::de::{
     Visitor,
 };
 
-use super::untyped::{self, Offer};
+use super::untyped::{self, OfferedAs};
 use super::value::Value;
 use super::{Cell, RowError};
 use crate::message::Excerpt;
@@ -29,7 +29,7 @@ pub(crate) struct Column {
     /// Whether a type that does not say what it wants has been seen to need text, or the opposite.
     pub(super) as_text: std::cell::Cell<Option<bool>>,
     /// What such a type was last given.
-    pub(super) offer: std::cell::Cell<Option<Offer>>,
+    pub(super) offer: std::cell::Cell<Option<OfferedAs>>,
     /// Whether it is given a marked value for now, to learn if this column is at fault.
     pub(super) is_marked: std::cell::Cell<bool>,
 }

@@ -14,7 +14,7 @@ use super::{Column, RowError};
 
 /// What a cell was offered as.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Offer {
+pub(crate) enum OfferedAs {
     Nothing,
     Bool(bool),
     Integer(i64),
@@ -25,7 +25,7 @@ pub(crate) enum Offer {
 
 pub(super) const MARKED_TEXT: &str = "\0?";
 
-impl Offer {
+impl OfferedAs {
     pub(super) fn of(refused: Unexpected<'_>) -> Option<Self> {
         match refused {
             Unexpected::Unit => Some(Self::Nothing),
@@ -90,6 +90,6 @@ pub(super) fn adjust<T>(
             column.as_text.set(before);
             return Err(column.blame(&error));
         }
-        changed.insert(at, (column.as_text.replace(Some(refused != Offer::Text)), error));
+        changed.insert(at, (column.as_text.replace(Some(refused != OfferedAs::Text)), error));
     }
 }

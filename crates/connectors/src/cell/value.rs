@@ -5,11 +5,11 @@ use std::fmt::Display;
 
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 
-use super::number::{self, Flaw};
-use super::untyped::{MARKED_TEXT, Offer, looks_numeric};
+use super::number::{self, NumberError};
+use super::untyped::{MARKED_TEXT, OfferedAs, looks_numeric};
 use super::{Column, RowError};
 use crate::message::Excerpt;
-use crate::notation::Doubt;
+use crate::notation::OpenChoice;
 
 /// What spreadsheets, R, pandas and databases write for a missing value.
 const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"];
@@ -27,7 +27,7 @@ pub(crate) enum Syntax {
         /// Whether it is in quotes, in a file where those mark text that is meant as it stands.
         is_literal: bool,
         /// The doubt that `1.234` raises.
-        point: Doubt,
+        point: OpenChoice,
     },
     JsonString,
     /// Any other JSON value, as it was written.
@@ -53,7 +53,7 @@ impl Value<'_> {
         serde_json::from_str(&self.cell.text).map_err(|_| self.refuse("is not JSON"))
     }
 
-    fn point(&self) -> Option<Doubt> {
+    fn point(&self) -> Option<OpenChoice> {
         match self.cell.syntax {
             Syntax::Csv { point, .. } => Some(point),
             _ => None,
@@ -62,15 +62,15 @@ impl Value<'_> {
 
     /// What a CSV cell looks like.
     #[inline]
-    fn guess(&self, point: Doubt) -> Result<Offer, RowError> {
+    fn guess(&self, point: OpenChoice) -> Result<OfferedAs, RowError> {
         Ok(match &*self.cell.text {
-            "" => Offer::Nothing,
-            text if !looks_numeric(text) => text.parse().map_or(Offer::Text, Offer::Bool),
-            text if let Ok(integer) = text.parse() => Offer::Integer(integer),
+            "" => OfferedAs::Nothing,
+            text if !looks_numeric(text) => text.parse().map_or(OfferedAs::Text, OfferedAs::Bool),
+            text if let Ok(integer) = text.parse() => OfferedAs::Integer(integer),
             text => match number::float(text, point) {
-                Ok(float) if text.contains(['.', ',']) => Offer::Float(float),
-                Err(Flaw::Ambiguous) => return Err(self.refuse(Flaw::Ambiguous)),
-                _ => Offer::Text,
+                Ok(float) if text.contains(['.', ',']) => OfferedAs::Float(float),
+                Err(NumberError::Ambiguous) => return Err(self.refuse(NumberError::Ambiguous)),
+                _ => OfferedAs::Text,
             },
         })
     }
@@ -92,9 +92,9 @@ macro_rules! floats {
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
             let number = match self.cell.syntax {
-                _ if self.is_missing => Err(Flaw::NotNumber),
+                _ if self.is_missing => Err(NumberError::NotNumber),
                 Syntax::Csv { point, .. } => number::float(&self.cell.text, point),
-                _ => self.cell.text.trim().parse().map_err(|_| Flaw::NotNumber),
+                _ => self.cell.text.trim().parse().map_err(|_| NumberError::NotNumber),
             };
             visitor.$visit(number.map_err(|flaw| self.refuse(flaw))?)
         }
@@ -157,15 +157,15 @@ impl<'de> Deserializer<'de> for Value<'_> {
             Syntax::JsonString => self.deserialize_str(visitor),
             Syntax::Csv { is_literal, point } => {
                 let as_text = self.column.as_text.get().unwrap_or(is_literal || text.is_empty());
-                let offer = if as_text { Offer::Text } else { self.guess(point)? };
+                let offer = if as_text { OfferedAs::Text } else { self.guess(point)? };
                 self.column.offer.set(Some(offer));
                 match if self.column.is_marked.get() { offer.marked() } else { offer } {
-                    Offer::Nothing => visitor.visit_unit(),
-                    Offer::Bool(truth) => visitor.visit_bool(truth),
-                    Offer::Integer(number) => visitor.visit_i64(number),
-                    Offer::Float(number) => visitor.visit_f64(number),
-                    Offer::Text => self.deserialize_str(visitor),
-                    Offer::MarkedText => visitor.visit_str(MARKED_TEXT),
+                    OfferedAs::Nothing => visitor.visit_unit(),
+                    OfferedAs::Bool(truth) => visitor.visit_bool(truth),
+                    OfferedAs::Integer(number) => visitor.visit_i64(number),
+                    OfferedAs::Float(number) => visitor.visit_f64(number),
+                    OfferedAs::Text => self.deserialize_str(visitor),
+                    OfferedAs::MarkedText => visitor.visit_str(MARKED_TEXT),
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::CsvOptions;
 use super::encoder::NO_HEADER;
 use super::header::{Header, Top};
 use super::layout::Layout;
-use super::row::{self, Flaw, Span};
+use super::row::{self, RowSyntaxError, Span};
 use crate::cell::{Cell, RowError, Shape};
 use crate::encoding::NOT_UTF8;
 use crate::message::{Excerpt, no_such};
@@ -68,7 +68,7 @@ impl<T: Data> Decoder for CsvDecoder<T> {
         let outcome = match found.flaw {
             Some(flaw) => Outcome::Bad(flaw.to_string()),
             None if may_be_stray && layout.swallows_rows(row, &self.cells) => {
-                let outcome = Outcome::Bad(Flaw::Stray.to_string());
+                let outcome = Outcome::Bad(RowSyntaxError::Stray.to_string());
                 return Ok(row::line_length(text, rest).map(|bytes| Step {
                     bytes,
                     lines: 1,

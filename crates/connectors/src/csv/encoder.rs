@@ -7,11 +7,11 @@
 use chainring_chain::Fallible;
 use serde::Serialize;
 
-use super::flat::{Flat, FlatCell, Unfit};
+use super::flat::{Flat, FlatCell, FlattenError};
 use super::layout::is_name;
 use super::row::{self, Dialect, needs_quotes};
 use super::{Quoting, stray};
-use crate::message::lasting;
+use crate::message::permanent;
 use crate::read::Rest;
 use crate::write::Encoder;
 
@@ -30,7 +30,7 @@ impl CsvEncoder {
         Self { record: Flat::new(delimiter), columns: None, has_header }
     }
 
-    fn take(&mut self, record: &impl Serialize) -> Result<(), Unfit> {
+    fn take(&mut self, record: &impl Serialize) -> Result<(), FlattenError> {
         self.record.read(record)?;
         let names = self.record.cells.iter().map(|cell| cell.name);
         let columns = self.columns.get_or_insert_with(|| names.clone().collect());
@@ -41,7 +41,7 @@ impl CsvEncoder {
         Ok(())
     }
 
-    fn append_row(&mut self, out: &mut Vec<u8>) -> Result<(), Unfit> {
+    fn append_row(&mut self, out: &mut Vec<u8>) -> Result<(), FlattenError> {
         self.set_apart_from_blank()?;
         self.set_apart_from_header()?;
         let start = out.len();
@@ -64,7 +64,7 @@ impl CsvEncoder {
     }
 
     /// A row with no value at all would be blank, so it starts with `""`.
-    fn set_apart_from_blank(&mut self) -> Result<(), Unfit> {
+    fn set_apart_from_blank(&mut self) -> Result<(), FlattenError> {
         let Some((first, others)) = self.record.cells.split_first() else {
             return refuse("it has no fields");
         };
@@ -78,7 +78,7 @@ impl CsvEncoder {
     }
 
     /// A row with the header's names is data if only some of its cells are quoted, the first too.
-    fn set_apart_from_header(&mut self) -> Result<(), Unfit> {
+    fn set_apart_from_header(&mut self) -> Result<(), FlattenError> {
         let record = &mut self.record;
         let repeats = |cell: &FlatCell| {
             cell.name.is_some_and(|name| is_name(record.text(cell).as_bytes(), name))
@@ -145,10 +145,10 @@ fn append<'a>(cells: impl Iterator<Item = (&'a str, bool)>, delimiter: u8, out: 
     out.push(b'\n');
 }
 
-fn refuse(why: &str) -> Result<(), Unfit> {
-    Err(Unfit(why.to_owned()))
+fn refuse(why: &str) -> Result<(), FlattenError> {
+    Err(FlattenError(why.to_owned()))
 }
 
-fn explain(why: Unfit) -> chainring_chain::BoxError {
-    lasting(format!("a record cannot be written as CSV: {why}; change it before the sink"))
+fn explain(why: FlattenError) -> chainring_chain::BoxError {
+    permanent(format!("a record cannot be written as CSV: {why}; change it before the sink"))
 }

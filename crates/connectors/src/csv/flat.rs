@@ -12,9 +12,9 @@ use crate::message::Excerpt;
 /// Why a record cannot be a row.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(super) struct Unfit(pub String);
+pub(super) struct FlattenError(pub String);
 
-impl ser::Error for Unfit {
+impl ser::Error for FlattenError {
     fn custom<T: Display>(message: T) -> Self {
         Self(message.to_string())
     }
@@ -56,7 +56,7 @@ impl Flat {
         Self { cells: Vec::new(), delimiter, text: String::new(), place: Place::Top }
     }
 
-    pub fn read(&mut self, record: &impl Serialize) -> Result<(), Unfit> {
+    pub fn read(&mut self, record: &impl Serialize) -> Result<(), FlattenError> {
         self.cells.clear();
         self.text.clear();
         self.place = Place::Top;
@@ -97,7 +97,7 @@ impl Flat {
         }
     }
 
-    fn open(&mut self) -> Result<&mut Self, Unfit> {
+    fn open(&mut self) -> Result<&mut Self, FlattenError> {
         if self.place == Place::Top { Ok(self) } else { not_flat("a list or struct") }
     }
 
@@ -105,19 +105,19 @@ impl Flat {
         let at = self.cells.len();
         self.place = Place::Field;
         value.serialize(&mut *self).map_err(|why| match name {
-            Some(name) => Unfit(format!("field {}: {why}", Excerpt(name))),
-            None => Unfit(format!("field {}: {why}", at + 1)),
+            Some(name) => FlattenError(format!("field {}: {why}", Excerpt(name))),
+            None => FlattenError(format!("field {}: {why}", at + 1)),
         })?;
         self.cells[at].name = name;
         Ok(())
     }
 }
 
-type Done = Result<(), Unfit>;
-type Never = Impossible<(), Unfit>;
+type Done = Result<(), FlattenError>;
+type Never = Impossible<(), FlattenError>;
 
-fn not_flat<T>(what: &str) -> Result<T, Unfit> {
-    Err(Unfit(format!("{what} has no place in a row, which is a flat struct or tuple")))
+fn not_flat<T>(what: &str) -> Result<T, FlattenError> {
+    Err(FlattenError(format!("{what} has no place in a row, which is a flat struct or tuple")))
 }
 
 macro_rules! forward {
@@ -130,7 +130,7 @@ macro_rules! forward {
 
 impl Serializer for &mut Flat {
     type Ok = ();
-    type Error = Unfit;
+    type Error = FlattenError;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
@@ -165,7 +165,7 @@ impl Serializer for &mut Flat {
 
     fn serialize_none(self) -> Done {
         match self.place {
-            Place::InSome => Err(Unfit("`Some(None)` would come back as `None`".to_owned())),
+            Place::InSome => Err(FlattenError("`Some(None)` would come back as `None`".to_owned())),
             _ => self.plain(""),
         }
     }
@@ -187,23 +187,23 @@ impl Serializer for &mut Flat {
         value.serialize(self)
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Self, Unfit> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Self, FlattenError> {
         self.open()
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Self, Unfit> {
+    fn serialize_tuple(self, _: usize) -> Result<Self, FlattenError> {
         self.open()
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Unfit> {
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, FlattenError> {
         self.open()
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Unfit> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, FlattenError> {
         self.open()
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Never, Unfit> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Never, FlattenError> {
         not_flat("a map or a flattened field")
     }
 
@@ -223,7 +223,7 @@ impl Serializer for &mut Flat {
         _: u32,
         _: &'static str,
         _: usize,
-    ) -> Result<Never, Unfit> {
+    ) -> Result<Never, FlattenError> {
         not_flat("a variant with data")
     }
 
@@ -233,7 +233,7 @@ impl Serializer for &mut Flat {
         index: u32,
         variant: &'static str,
         length: usize,
-    ) -> Result<Never, Unfit> {
+    ) -> Result<Never, FlattenError> {
         self.serialize_tuple_variant(name, index, variant, length)
     }
 }
@@ -242,7 +242,7 @@ macro_rules! fields {
     ($($trait:ident $method:ident($($key:ident)?) $name:expr;)*) => {$(
         impl ser::$trait for &mut Flat {
             type Ok = ();
-            type Error = Unfit;
+            type Error = FlattenError;
 
             fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Done {
                 self.field($name, value)

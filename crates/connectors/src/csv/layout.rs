@@ -8,7 +8,7 @@ use super::row::{self, Dialect, Span, needs_quotes};
 use super::stray;
 use crate::cell::{Column, Columns, Shape, Syntax};
 use crate::message::{Excerpt, no_such};
-use crate::notation::Doubt;
+use crate::notation::OpenChoice;
 
 #[derive(Clone)]
 pub(super) struct Layout {
@@ -23,7 +23,7 @@ pub(super) struct Layout {
     /// Whether quotes mean something, as they do not in a file that has them everywhere.
     quotes_mark_text: bool,
     /// The doubt that `1.234` raises.
-    point: Doubt,
+    point: OpenChoice,
 }
 
 impl Layout {
@@ -61,7 +61,7 @@ impl Layout {
             has_header,
             quotes_mark_text: !(has_header && quotes_freely),
             // Spreadsheets use `;` where the comma is taken for decimals.
-            point: if delimiter == b';' { Doubt::DecimalMark } else { Doubt::Point },
+            point: if delimiter == b';' { OpenChoice::DecimalMark } else { OpenChoice::Point },
         })
     }
 

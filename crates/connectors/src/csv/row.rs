@@ -87,11 +87,11 @@ pub(super) struct Row {
     pub bytes: usize,
     pub lines: u64,
     /// With a flaw, the row is its first line alone, since the next may well be a good one.
-    pub flaw: Option<Flaw>,
+    pub flaw: Option<RowSyntaxError>,
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum Flaw {
+pub(super) enum RowSyntaxError {
     #[error("a quote is not closed; if quotes are plain text here, set the reader's `quoting`")]
     Unclosed,
     #[error(
@@ -125,7 +125,7 @@ pub(super) fn split(
         let first = skip_padding(at);
         let after = if text.get(first) == Some(&b'"') && dialect.quoting != Quoting::None {
             let Some(span) = quoted(text, first + 1, dialect.quoting) else {
-                return if rest == Rest::Ended { flawed(Flaw::Unclosed) } else { None };
+                return if rest == Rest::Ended { flawed(RowSyntaxError::Unclosed) } else { None };
             };
             lines += count_line_ends(&text[span.start..span.end]);
             cells.push(span);
@@ -144,12 +144,12 @@ pub(super) fn split(
         };
         match text.get(after) {
             Some(&byte) if byte == dialect.delimiter && cells.len() < MOST_CELLS => at = after + 1,
-            Some(&byte) if byte == dialect.delimiter => return flawed(Flaw::TooWide),
+            Some(&byte) if byte == dialect.delimiter => return flawed(RowSyntaxError::TooWide),
             Some(b'\n' | b'\r') | None => {
                 let bytes = after + line_length(&text[after..], rest)?;
                 return Some(Row { bytes, lines, flaw: None });
             }
-            Some(_) => return flawed(Flaw::AfterQuote),
+            Some(_) => return flawed(RowSyntaxError::AfterQuote),
         }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct Budget {
 
 /// What a writer does about the bytes that it holds.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Measure {
+pub(super) enum BudgetAction {
     None,
     /// Ask for a checkpoint, and then wait this long.
     Ask(Duration),
@@ -40,29 +40,31 @@ impl Budget {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, bytes: usize) -> Measure {
+    pub(super) fn add(&mut self, bytes: usize) -> BudgetAction {
         let before = self.held;
         self.held += bytes;
         if self.held < ASK_FROM * self.step {
-            return Measure::None;
+            return BudgetAction::None;
         }
         let (before, now) = (before / self.step, self.held / self.step);
         match now {
-            _ if now == before => Measure::None,
-            STEPS.. => Measure::Fail,
-            _ => Measure::Ask(PAUSE_PER_STEP * now.saturating_sub(before.max(SLOW_FROM)) as u32),
+            _ if now == before => BudgetAction::None,
+            STEPS.. => BudgetAction::Fail,
+            _ => {
+                BudgetAction::Ask(PAUSE_PER_STEP * now.saturating_sub(before.max(SLOW_FROM)) as u32)
+            }
         }
     }
 
     #[inline]
     pub(super) fn spend(&mut self, bytes: usize, subtask: &Subtask) -> Fallible {
         match self.add(bytes) {
-            Measure::None => Ok(()),
-            Measure::Ask(wait) => {
+            BudgetAction::None => Ok(()),
+            BudgetAction::Ask(wait) => {
                 subtask.request_checkpoint();
                 pause(subtask, wait)
             }
-            Measure::Fail => Err(format!(
+            BudgetAction::Fail => Err(format!(
                 "{} bytes of output wait for a checkpoint, which is the sink's `max_held`; \
                  checkpoint more often, raise `max_held`, or choose `at_least_once`",
                 self.held

@@ -1,14 +1,14 @@
 //! Delivers records to a server that has transactions, at least once or exactly once.
 //!
 //! Exactly once works by writing ahead. Encoded records wait in the checkpoint. When that is
-//! complete, one transaction writes them together with a [`Mark`] that names their batch. After a
+//! complete, one transaction writes them together with a [`BatchId`] that names their batch. After a
 //! crash, the mark tells which of the restored batches have arrived.
 //!
-//! Marks are kept per *lane*, a name that passes from a writer to its successor through the
+//! Marks are kept per *writer id*, a name that passes from a writer to its successor through the
 //! checkpoint. What always holds:
 //!
-//! - A lane has one owner: claiming it fences the last.
-//! - A lane belongs to one topic or table. A successor that writes elsewhere leaves it alone.
+//! - A writer id has one owner: claiming it fences the last.
+//! - A writer id belongs to one topic or table. A successor that writes elsewhere leaves it alone.
 //! - Batches arrive in the order of their numbers, which go on rising from owner to owner.
 
 mod budget;
@@ -23,10 +23,10 @@ use chainring_chain::{BoxError, Data, Fallible, Subtask};
 use serde::{Deserialize, Serialize};
 pub use writer::WriteAheadWriter;
 
-use crate::message::lasting;
+use crate::message::permanent;
 
 /// How often a wait looks whether the job has been cancelled.
-pub(crate) const GLANCE: Duration = Duration::from_millis(50);
+pub(crate) const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A topic or a table, and the batch that is being filled for it.
 pub trait Destination: 'static {
@@ -57,49 +57,53 @@ pub trait Destination: 'static {
         Ok(())
     }
 
-    /// Takes over a lane. Its last owner's transaction is over afterwards, and none can follow.
-    fn claim(&mut self, lane: &str) -> Fallible;
+    /// Takes over a writer id. Its last owner's transaction is over afterwards, and none can follow.
+    fn claim(&mut self, writer_id: &str) -> Fallible;
 
-    /// The last mark that was committed in the claimed lane.
-    fn last_mark(&mut self) -> Fallible<Option<Mark>>;
+    /// The last mark that was committed in the claimed writer id.
+    fn last_committed(&mut self) -> Fallible<Option<BatchId>>;
 
-    /// The same for the lane of another destination, which `batch` names. It disturbs no owner.
-    fn foreign_mark(&mut self, lane: &str, batch: &Self::Batch) -> Fallible<Option<Mark>>;
+    /// The same for the writer id of another destination, which `batch` names. It disturbs no owner.
+    fn last_committed_elsewhere(
+        &mut self,
+        writer_id: &str,
+        batch: &Self::Batch,
+    ) -> Fallible<Option<BatchId>>;
 
     /// Fails if the last mark shows that the server has lost batches up to `delivered`.
-    fn check_kept(&self, _delivered: &Mark) -> Fallible {
+    fn check_kept(&self, _delivered: &BatchId) -> Fallible {
         Ok(())
     }
 
-    /// The same for the lane of another destination, if this server has it, as one that was
+    /// The same for the writer id of another destination, if this server has it, as one that was
     /// restored from a dump does.
-    fn check_kept_by_copy(&mut self, _lane: &str, _delivered: &Mark) -> Fallible {
+    fn check_kept_by_copy(&mut self, _lane: &str, _delivered: &BatchId) -> Fallible {
         Ok(())
     }
 
-    /// Writes a batch here, whatever it names, and notes in the claimed lane what has arrived.
-    fn transact(&mut self, batch: &Self::Batch, mark: &Mark) -> Fallible;
+    /// Writes a batch here, whatever it names, and notes in the claimed writer id what has arrived.
+    fn transact(&mut self, batch: &Self::Batch, batch_id: &BatchId) -> Fallible;
 }
 
 /// Names a batch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct BatchId {
     pub attempt: String,
     pub number: i64,
 }
 
-impl Mark {
+impl BatchId {
     /// Another attempt's numbers say nothing: it may have gone on from an older snapshot.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.attempt == other.attempt && self.number >= other.number
     }
 }
 
-/// The job must not restart after this, or two processes would take the lane from each other.
-pub(crate) fn fenced(lane: &str) -> BoxError {
-    lasting(format!(
+/// The job must not restart after this, or two processes would take the writer id from each other.
+pub(crate) fn fenced(writer_id: &str) -> BoxError {
+    permanent(format!(
         "this writer is fenced: another process has restored a snapshot of this job, and has \
-         taken over `{lane}`"
+         taken over `{writer_id}`"
     ))
 }
 
@@ -113,7 +117,7 @@ pub(crate) fn pause(subtask: &Subtask, length: Duration) -> Fallible {
     let began = Instant::now();
     while let Some(left) = length.checked_sub(began.elapsed()) {
         unless_cancelled(subtask)?;
-        std::thread::sleep(left.min(GLANCE));
+        std::thread::sleep(left.min(CANCEL_POLL_INTERVAL));
     }
     Ok(())
 }

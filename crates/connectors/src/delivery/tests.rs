@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use chainring_operators::sink::{Prepared, SinkWriter};
 
-use super::budget::Measure;
+use super::budget::BudgetAction;
 use super::writer::Pending;
 use super::*;
 
@@ -14,8 +14,8 @@ use super::*;
 struct Server {
     /// Each with the table that it went to.
     records: Vec<(&'static str, u32)>,
-    marks: HashMap<String, Mark>,
-    /// The table of each lane's owner.
+    progress: HashMap<String, BatchId>,
+    /// The table of each writer id's owner.
     owners: HashMap<String, &'static str>,
 }
 
@@ -23,7 +23,7 @@ struct Server {
 struct Client {
     server: Rc<RefCell<Server>>,
     table: &'static str,
-    lane: String,
+    writer_id: String,
     open: Vec<u32>,
 }
 
@@ -53,28 +53,37 @@ impl Destination for Client {
         Ok(())
     }
 
-    fn claim(&mut self, lane: &str) -> Fallible {
-        lane.clone_into(&mut self.lane);
-        let last = self.server.borrow_mut().owners.insert(self.lane.clone(), self.table);
+    fn claim(&mut self, writer_id: &str) -> Fallible {
+        writer_id.clone_into(&mut self.writer_id);
+        let last = self.server.borrow_mut().owners.insert(self.writer_id.clone(), self.table);
         assert!(last.is_none_or(|table| table == self.table), "another table's writer is fenced");
         Ok(())
     }
 
-    fn last_mark(&mut self) -> Fallible<Option<Mark>> {
-        self.foreign_mark(&self.lane.clone(), &Vec::new())
+    fn last_committed(&mut self) -> Fallible<Option<BatchId>> {
+        self.last_committed_elsewhere(&self.writer_id.clone(), &Vec::new())
     }
 
-    fn foreign_mark(&mut self, lane: &str, _: &Vec<u32>) -> Fallible<Option<Mark>> {
-        Ok(self.server.borrow().marks.get(lane).cloned())
+    fn last_committed_elsewhere(
+        &mut self,
+        writer_id: &str,
+        _: &Vec<u32>,
+    ) -> Fallible<Option<BatchId>> {
+        Ok(self.server.borrow().progress.get(writer_id).cloned())
     }
 
-    fn check_kept(&self, delivered: &Mark) -> Fallible {
-        let last = self.server.borrow().marks.get(&self.lane).map_or(0, |mark| mark.number);
+    fn check_kept(&self, delivered: &BatchId) -> Fallible {
+        let last = self
+            .server
+            .borrow()
+            .progress
+            .get(&self.writer_id)
+            .map_or(0, |batch_id| batch_id.number);
         if last < delivered.number { Err("it has gone back".into()) } else { Ok(()) }
     }
 
-    fn transact(&mut self, batch: &Vec<u32>, mark: &Mark) -> Fallible {
-        self.server.borrow_mut().marks.insert(self.lane.clone(), mark.clone());
+    fn transact(&mut self, batch: &Vec<u32>, batch_id: &BatchId) -> Fallible {
+        self.server.borrow_mut().progress.insert(self.writer_id.clone(), batch_id.clone());
         self.send(batch)
     }
 }
@@ -188,9 +197,9 @@ fn a_mark_that_has_gone_back_to_an_earlier_attempt_is_noticed() {
             writer.commit(ready.remove(0)).unwrap();
         }
         stored = snapshot(writer, &mut Items::new());
-        history.push(server.borrow().marks.clone());
+        history.push(server.borrow().progress.clone());
     }
-    server.borrow_mut().marks = history.remove(0);
+    server.borrow_mut().progress = history.remove(0);
     let successor = &mut restore(&server, &Items::new(), 1)[0];
     assert_eq!(successor.commit(stored.remove(0)).unwrap_err().to_string(), "it has gone back");
 }
@@ -198,10 +207,10 @@ fn a_mark_that_has_gone_back_to_an_earlier_attempt_is_noticed() {
 #[test]
 fn a_filling_writer_asks_then_slows_then_fails() {
     let mut budget = Budget::of(1024);
-    assert_eq!(budget.add(127), Measure::None);
-    assert_eq!(budget.add(385), Measure::Ask(Duration::ZERO));
-    assert_eq!(budget.add(8), Measure::Ask(Duration::from_secs(1)));
-    assert_eq!(budget.add(504), Measure::Fail);
+    assert_eq!(budget.add(127), BudgetAction::None);
+    assert_eq!(budget.add(385), BudgetAction::Ask(Duration::ZERO));
+    assert_eq!(budget.add(8), BudgetAction::Ask(Duration::from_secs(1)));
+    assert_eq!(budget.add(504), BudgetAction::Fail);
     budget.give_back(1000);
-    assert_eq!(budget.add(1), Measure::None);
+    assert_eq!(budget.add(1), BudgetAction::None);
 }

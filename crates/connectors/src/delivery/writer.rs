@@ -8,7 +8,7 @@ use chainring_operators::sink::{Prepared, SinkWriter};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Budget, Destination, Mark, fail_point};
+use super::{BatchId, Budget, Destination, fail_point};
 
 /// Without writing ahead, a batch of this many bytes is sent without waiting for a flush.
 const BATCH_BYTES: usize = 1 << 20;
@@ -17,23 +17,24 @@ const BATCH_BYTES: usize = 1 << 20;
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Pending<B> {
     /// Lets the writer deliver its batches up to this one. It means nothing to a successor.
-    Release(Mark),
+    Release(BatchId),
     /// All undelivered batches as one item, so that a rescale cannot part them.
     Backlog(Backlog<B>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Backlog<B> {
-    lane: String,
-    batches: Vec<(Mark, Arc<B>)>,
-    /// The identity of the lane's destination. The first release did not store it.
+    #[serde(rename = "lane")]
+    writer_id: String,
+    batches: Vec<(BatchId, Arc<B>)>,
+    /// The identity of the writer id's destination. The first release did not store it.
     destination: Option<String>,
-    /// The lane's mark before these batches. The first release did not store it.
-    delivered: Option<Mark>,
+    /// The writer id's mark before these batches. The first release did not store it.
+    delivered: Option<BatchId>,
 }
 
-struct Held<B> {
-    mark: Mark,
+struct HeldBatch<B> {
+    batch_id: BatchId,
     batch: Arc<B>,
     bytes: usize,
 }
@@ -44,13 +45,13 @@ pub struct WriteAheadWriter<D: Destination> {
     subtask: Subtask,
     /// Present if it writes ahead.
     budget: Option<Budget>,
-    /// The lane that it has claimed.
-    lane: Option<String>,
-    /// That lane's mark.
-    delivered: Option<Mark>,
+    /// The writer id that it has claimed.
+    writer_id: Option<String>,
+    /// That writer id's mark.
+    delivered: Option<BatchId>,
     open_bytes: usize,
-    held: VecDeque<Held<D::Batch>>,
-    /// The highest number that a batch of the lane has had.
+    held: VecDeque<HeldBatch<D::Batch>>,
+    /// The highest number that a batch of the writer id has had.
     last_number: i64,
 }
 
@@ -61,7 +62,7 @@ impl<D: Destination> WriteAheadWriter<D> {
             destination,
             subtask: subtask.clone(),
             budget: budget.filter(|_| subtask.checkpointing),
-            lane: None,
+            writer_id: None,
             delivered: None,
             open_bytes: 0,
             held: VecDeque::new(),
@@ -74,32 +75,32 @@ impl<D: Destination> WriteAheadWriter<D> {
         (bytes > 0).then(|| (self.destination.take(), bytes))
     }
 
-    fn mark(&self) -> Mark {
-        Mark { attempt: self.subtask.attempt.clone(), number: self.last_number }
+    fn batch_id(&self) -> BatchId {
+        BatchId { attempt: self.subtask.attempt.clone(), number: self.last_number }
     }
 
-    /// A lane is claimed before a checkpoint names it, so that a successor's claim comes later.
-    fn own_lane(&mut self) -> Fallible<String> {
-        if let Some(lane) = &self.lane {
-            return Ok(lane.clone());
+    /// A writer id is claimed before a checkpoint names it, so that a successor's claim comes later.
+    fn own_writer_id(&mut self) -> Fallible<String> {
+        if let Some(writer_id) = &self.writer_id {
+            return Ok(writer_id.clone());
         }
         let Subtask { job, index, .. } = &self.subtask;
-        let lane = format!("{job}-{index}-{:012x}", fastrand::u64(..1 << 48));
-        self.destination.claim(&lane)?;
-        Ok(self.lane.insert(lane).clone())
+        let writer_id = format!("{job}-{index}-{:012x}", fastrand::u64(..1 << 48));
+        self.destination.claim(&writer_id)?;
+        Ok(self.writer_id.insert(writer_id).clone())
     }
 
-    fn deliver(&mut self, batch: &D::Batch, mark: Mark) -> Fallible {
-        self.destination.transact(batch, &mark)?;
-        self.last_number = self.last_number.max(mark.number);
-        self.delivered = Some(mark);
+    fn deliver(&mut self, batch: &D::Batch, batch_id: BatchId) -> Fallible {
+        self.destination.transact(batch, &batch_id)?;
+        self.last_number = self.last_number.max(batch_id.number);
+        self.delivered = Some(batch_id);
         Ok(())
     }
 
-    fn release(&mut self, up_to: &Mark) -> Fallible {
-        while let Some(held) = self.held.pop_front_if(|held| up_to.covers(&held.mark)) {
+    fn release(&mut self, up_to: &BatchId) -> Fallible {
+        while let Some(held) = self.held.pop_front_if(|held| up_to.covers(&held.batch_id)) {
             fail_point("delivery-before-transaction")?;
-            self.deliver(&held.batch, held.mark)?;
+            self.deliver(&held.batch, held.batch_id)?;
             fail_point("delivery-after-transaction")?;
             if let Some(budget) = &mut self.budget {
                 budget.give_back(held.bytes);
@@ -108,54 +109,58 @@ impl<D: Destination> WriteAheadWriter<D> {
         Ok(())
     }
 
-    /// Delivers what a predecessor left. Of several lanes, the last becomes this writer's own.
+    /// Delivers what a predecessor left. Of several writer ids, the last becomes this writer's own.
     fn inherit(&mut self, backlog: Backlog<D::Batch>) -> Fallible {
         let backlog = if self.wrote_here(&backlog) { Some(backlog) } else { self.adopt(backlog)? };
         let Some(mut backlog) = backlog else { return Ok(()) };
-        self.destination.claim(&backlog.lane)?;
-        let last = self.destination.last_mark()?;
-        backlog.delivered.iter().try_for_each(|mark| self.destination.check_kept(mark))?;
+        self.destination.claim(&backlog.writer_id)?;
+        let last = self.destination.last_committed()?;
+        backlog.delivered.iter().try_for_each(|batch_id| self.destination.check_kept(batch_id))?;
         backlog.forget_up_to(last.as_ref());
         if last.is_none() && backlog.delivered.is_some() && !backlog.batches.is_empty() {
             notice::warn(format_args!(
                 "the server no longer has the mark of `{}`, so the output that the snapshot holds \
                  is written even if it had arrived",
-                backlog.lane
+                backlog.writer_id
             ));
         }
-        self.last_number = last.as_ref().map_or(0, |mark| mark.number);
-        (self.lane, self.delivered) = (Some(backlog.lane), last);
-        backlog.batches.into_iter().try_for_each(|(mark, batch)| self.deliver(&batch, mark))
+        self.last_number = last.as_ref().map_or(0, |batch_id| batch_id.number);
+        (self.writer_id, self.delivered) = (Some(backlog.writer_id), last);
+        backlog.batches.into_iter().try_for_each(|(batch_id, batch)| self.deliver(&batch, batch_id))
     }
 
     fn wrote_here(&self, backlog: &Backlog<D::Batch>) -> bool {
         match (&backlog.destination, backlog.batches.first()) {
             (Some(identity), _) => identity == self.destination.identity(),
             (None, Some((_, batch))) => self.destination.is_named_by(batch),
-            // Nothing is left to deliver, so another job's lane need not be taken from it.
-            (None, None) => backlog.lane.starts_with(&self.subtask.job),
+            // Nothing is left to deliver, so another job's writer id need not be taken from it.
+            (None, None) => backlog.writer_id.starts_with(&self.subtask.job),
         }
     }
 
     /// Takes over the batches that have not reached another destination, as their writer may be
-    /// gone. It may just as well be running, so they move to a lane of their own.
+    /// gone. It may just as well be running, so they move to a writer id of their own.
     fn adopt(&mut self, mut backlog: Backlog<D::Batch>) -> Fallible<Option<Backlog<D::Batch>>> {
         if let Some(delivered) = &backlog.delivered {
-            self.destination.check_kept_by_copy(&backlog.lane, delivered)?;
+            self.destination.check_kept_by_copy(&backlog.writer_id, delivered)?;
         }
         let Some((_, first)) = backlog.batches.first() else { return Ok(None) };
-        let last = self.destination.foreign_mark(&backlog.lane, first)?;
+        let last = self.destination.last_committed_elsewhere(&backlog.writer_id, first)?;
         backlog.forget_up_to(last.as_ref());
         // Another restore of the same snapshot must find what this one has delivered.
-        let name = format!("{} {}", backlog.lane, self.destination.identity());
-        let lane = format!("moved-{:016x}", xxh3_64(name.as_bytes()));
-        Ok((!backlog.batches.is_empty()).then_some(Backlog { lane, delivered: None, ..backlog }))
+        let name = format!("{} {}", backlog.writer_id, self.destination.identity());
+        let writer_id = format!("moved-{:016x}", xxh3_64(name.as_bytes()));
+        Ok((!backlog.batches.is_empty()).then_some(Backlog {
+            writer_id,
+            delivered: None,
+            ..backlog
+        }))
     }
 }
 
 impl<B> Backlog<B> {
-    fn forget_up_to(&mut self, last: Option<&Mark>) {
-        self.batches.retain(|(mark, _)| !last.is_some_and(|last| last.covers(mark)));
+    fn forget_up_to(&mut self, last: Option<&BatchId>) {
+        self.batches.retain(|(batch_id, _)| !last.is_some_and(|last| last.covers(batch_id)));
     }
 }
 
@@ -164,12 +169,12 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
 
     /// An empty first batch shows what the server does not permit, before records wait for it.
     fn start(&mut self) -> Fallible {
-        if self.budget.is_none() || self.lane.is_some() {
+        if self.budget.is_none() || self.writer_id.is_some() {
             return Ok(());
         }
-        self.own_lane()?;
+        self.own_writer_id()?;
         let empty = self.destination.take();
-        self.deliver(&empty, self.mark())
+        self.deliver(&empty, self.batch_id())
     }
 
     fn write(&mut self, record: D::Record, time: Option<i64>) -> Fallible {
@@ -196,19 +201,23 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
         if self.budget.is_none() {
             return Ok(());
         }
-        let lane = self.own_lane()?;
+        let writer_id = self.own_writer_id()?;
         if let Some((batch, bytes)) = self.take() {
             self.last_number += 1;
-            prepared.ready(Pending::Release(self.mark()));
-            self.held.push_back(Held { mark: self.mark(), batch: Arc::new(batch), bytes });
+            prepared.ready(Pending::Release(self.batch_id()));
+            self.held.push_back(HeldBatch {
+                batch_id: self.batch_id(),
+                batch: Arc::new(batch),
+                bytes,
+            });
         }
         if prepared.is_last() && !self.held.is_empty() {
             // The job may rest for longer than a mark is kept, so it should end without batches.
             self.subtask.request_checkpoint();
         }
-        let batches = self.held.iter().map(|held| (held.mark.clone(), held.batch.clone()));
+        let batches = self.held.iter().map(|held| (held.batch_id.clone(), held.batch.clone()));
         prepared.unfinished(Pending::Backlog(Backlog {
-            lane,
+            writer_id,
             batches: batches.collect(),
             destination: Some(self.destination.identity().to_owned()),
             delivered: self.delivered.clone(),
@@ -218,7 +227,7 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
 
     fn commit(&mut self, commit: Self::Commit) -> Fallible {
         match commit {
-            Pending::Release(mark) => self.release(&mark),
+            Pending::Release(batch_id) => self.release(&batch_id),
             Pending::Backlog(backlog) => self.inherit(backlog),
         }
     }

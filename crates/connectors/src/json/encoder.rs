@@ -9,7 +9,7 @@ use chainring_chain::Fallible;
 use serde::ser::{self, Error as _, Serialize, Serializer};
 use serde_json::Error;
 
-use crate::message::{Excerpt, lasting};
+use crate::message::{Excerpt, permanent};
 use crate::write::Encoder;
 
 pub struct JsonEncoder;
@@ -24,7 +24,7 @@ impl<T: Serialize> Encoder<T> for JsonEncoder {
         append_json(record, out)?;
         // Only a `RawValue` can bring one.
         if memchr::memchr(b'\n', &out[start..]).is_some() {
-            return Err(lasting(
+            return Err(permanent(
                 "a record cannot be a line of JSON: its raw JSON has a line break",
             ));
         }
@@ -49,7 +49,7 @@ pub(crate) fn to_value(value: &(impl Serialize + ?Sized)) -> Result<serde_json::
 fn append_json(record: &impl Serialize, out: &mut Vec<u8>) -> Fallible {
     let written =
         record.serialize(Check::ANYWHERE).and_then(|()| serde_json::to_writer(out, record));
-    written.map_err(|error| lasting(format!("a record cannot be written as JSON: {error}")))
+    written.map_err(|error| permanent(format!("a record cannot be written as JSON: {error}")))
 }
 
 #[derive(Clone, Copy)]

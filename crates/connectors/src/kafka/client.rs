@@ -13,8 +13,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 
 use super::listener::Listener;
-use super::{Kafka, remarks};
-use crate::delivery::{GLANCE, unless_cancelled};
+use super::{Kafka, log_text};
+use crate::delivery::{CANCEL_POLL_INTERVAL, unless_cancelled};
 
 /// How long the cluster has to answer a question.
 pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
@@ -78,8 +78,8 @@ impl Kafka {
     /// A source's consumer, which can fetch partitions and learns the ids of their topics.
     pub(super) fn source_consumer(&self) -> Fallible<Consumer> {
         let debug = match self.properties.get("debug") {
-            Some(own) => format!("{own},{}", remarks::TOPIC_ID_CONTEXT),
-            None => remarks::TOPIC_ID_CONTEXT.to_owned(),
+            Some(own) => format!("{own},{}", log_text::TOPIC_ID_CONTEXT),
+            None => log_text::TOPIC_ID_CONTEXT.to_owned(),
         };
         // The source resets offsets itself, as it also knows of breaks that the client does not.
         let fixed = [("auto.offset.reset", "error"), ("debug", &debug)];
@@ -110,11 +110,11 @@ impl Kafka {
             ("isolation.level", "read_committed"),
         ];
         let (defaults, fixed) = ([&usual_defaults, defaults].concat(), [&always, fixed].concat());
-        Ok(Shared::new(self.client(&defaults, &fixed)?))
+        Ok(SharedClient::new(self.client(&defaults, &fixed)?))
     }
 }
 
-pub(super) type Consumer = Shared<BaseConsumer<Listener>>;
+pub(super) type Consumer = SharedClient<BaseConsumer<Listener>>;
 
 impl Consumer {
     /// Hands what the client has to say to its listener. All that it said before is heard by then.
@@ -130,9 +130,9 @@ impl Consumer {
 }
 
 /// A client that is closed on another thread, since closing waits for brokers and name servers.
-pub(super) struct Shared<C: Send + Sync + 'static>(Option<Arc<C>>);
+pub(super) struct SharedClient<C: Send + Sync + 'static>(Option<Arc<C>>);
 
-impl<C: Send + Sync> Shared<C> {
+impl<C: Send + Sync> SharedClient<C> {
     pub fn new(client: C) -> Self {
         Self(Some(Arc::new(client)))
     }
@@ -156,7 +156,7 @@ impl<C: Send + Sync> Shared<C> {
         let (client, (answer, answered), began) = (self.clone(), mpsc::channel(), Instant::now());
         spawn(move || drop(answer.send(call(&client))))?;
         loop {
-            match answered.recv_timeout(GLANCE) {
+            match answered.recv_timeout(CANCEL_POLL_INTERVAL) {
                 Err(mpsc::RecvTimeoutError::Timeout) if began.elapsed() >= limit => {
                     return Err(format!("no answer within {limit:?}").into());
                 }
@@ -167,13 +167,13 @@ impl<C: Send + Sync> Shared<C> {
     }
 }
 
-impl<C: Send + Sync> Clone for Shared<C> {
+impl<C: Send + Sync> Clone for SharedClient<C> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<C: Send + Sync> Deref for Shared<C> {
+impl<C: Send + Sync> Deref for SharedClient<C> {
     type Target = Arc<C>;
 
     fn deref(&self) -> &Arc<C> {
@@ -181,7 +181,7 @@ impl<C: Send + Sync> Deref for Shared<C> {
     }
 }
 
-impl<C: Send + Sync> Drop for Shared<C> {
+impl<C: Send + Sync> Drop for SharedClient<C> {
     fn drop(&mut self) {
         if let Some(client) = self.0.take().and_then(Arc::into_inner) {
             // If no thread can be had, the client is closed here.

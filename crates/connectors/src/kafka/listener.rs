@@ -12,8 +12,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use super::remarks;
-use crate::message::{lasting, no_such, printable};
+use super::log_text;
+use crate::message::{no_such, permanent, printable};
 
 /// A client warns no more often than this.
 const QUIET_TIME: Duration = Duration::from_secs(30);
@@ -23,14 +23,14 @@ pub(super) struct Listener {
     /// Whether the user has asked for the client's debug lines.
     shows_debug: bool,
     has_group: bool,
-    heard: Mutex<Heard>,
+    reports: Mutex<Reports>,
     listening: Mutex<()>,
 }
 
 #[derive(Default)]
-struct Heard {
+struct Reports {
     /// A request that times out does not say why. This often does.
-    trouble: Option<Trouble>,
+    last_error: Option<LastError>,
     warned: Option<Instant>,
     /// Whether a log line has come since this was last cleared.
     logged: bool,
@@ -39,7 +39,7 @@ struct Heard {
     topic_ids: HashMap<String, String>,
 }
 
-struct Trouble {
+struct LastError {
     when: Instant,
     reason: String,
     is_refused_login: bool,
@@ -47,8 +47,8 @@ struct Trouble {
 
 impl Listener {
     pub fn new(brokers: String, shows_debug: bool, has_group: bool) -> Self {
-        let (heard, listening) = Default::default();
-        Self { brokers, shows_debug, has_group, heard, listening }
+        let (reports, listening) = Default::default();
+        Self { brokers, shows_debug, has_group, reports, listening }
     }
 
     /// Calls `poll` until all that the client has said so far is heard.
@@ -58,7 +58,7 @@ impl Listener {
         // lines go before errors, with a line for each attempt to connect.
         loop {
             (0..64).for_each(|_| poll());
-            if !std::mem::take(&mut self.heard.lock().logged) {
+            if !std::mem::take(&mut self.reports.lock().logged) {
                 return;
             }
         }
@@ -66,11 +66,12 @@ impl Listener {
 
     /// The error for a request that has failed. It ends the job if a login has just been refused.
     pub fn cannot(&self, action: impl Display, error: impl Display) -> BoxError {
-        let trouble = self.heard.lock().trouble.take_if(|it| it.when.elapsed() < QUIET_TIME);
-        let reason = trouble.as_ref().map(|it| format!("; {}", it.reason)).unwrap_or_default();
+        let last_error =
+            self.reports.lock().last_error.take_if(|it| it.when.elapsed() < QUIET_TIME);
+        let reason = last_error.as_ref().map(|it| format!("; {}", it.reason)).unwrap_or_default();
         let text =
             printable(format!("Kafka at {}: cannot {action}: {error}{reason}", self.brokers));
-        if trouble.is_some_and(|it| it.is_refused_login) { lasting(text) } else { text.into() }
+        if last_error.is_some_and(|it| it.is_refused_login) { permanent(text) } else { text.into() }
     }
 
     /// The error for a topic that is not among the cluster's `topics`.
@@ -80,30 +81,30 @@ impl Listener {
         if topics.is_empty() { error } else { Permanent::new(error).into() }
     }
 
-    pub fn warn(&self, trouble: impl Display) {
-        let mut heard = self.heard.lock();
-        if heard.warned.is_none_or(|when| when.elapsed() >= QUIET_TIME) {
-            heard.warned = Some(Instant::now());
-            notice::warn(format_args!("Kafka at {}: {trouble}", self.brokers));
+    pub fn warn(&self, last_error: impl Display) {
+        let mut reports = self.reports.lock();
+        if reports.warned.is_none_or(|when| when.elapsed() >= QUIET_TIME) {
+            reports.warned = Some(Instant::now());
+            notice::warn(format_args!("Kafka at {}: {last_error}", self.brokers));
         }
     }
 
     /// The id that a source's consumer last saw a topic have. Brokers before Kafka 2.8 give none.
     pub fn topic_id(&self, topic: &str) -> Option<String> {
-        self.heard.lock().topic_ids.get(topic).cloned()
+        self.reports.lock().topic_ids.get(topic).cloned()
     }
 
     pub fn undelivered(&self) -> Option<(KafkaError, i32)> {
-        self.heard.lock().undelivered.clone()
+        self.reports.lock().undelivered.clone()
     }
 }
 
 impl ClientContext for Listener {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
-        let mut heard = self.heard.lock();
-        heard.logged = true;
-        heard.topic_ids.extend(remarks::topic_id(line));
-        drop(heard);
+        let mut reports = self.reports.lock();
+        reports.logged = true;
+        reports.topic_ids.extend(log_text::topic_id(line));
+        drop(reports);
         match (level, facility) {
             // The first comes again as an error. The second is about properties for the other end.
             (_, "FAIL" | "CONFWARN") => {}
@@ -117,7 +118,7 @@ impl ClientContext for Listener {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        remarks::note_reason(reason);
+        log_text::note_reason(reason);
         match error.rdkafka_error_code() {
             // None of these says anything new.
             Some(Code::PartitionEOF | Code::AllBrokersDown | Code::AutoOffsetReset) => {}
@@ -126,9 +127,9 @@ impl ClientContext for Listener {
             code => {
                 self.warn(reason);
                 let is_refused_login =
-                    code == Some(Code::Authentication) && remarks::is_refused_login(reason);
+                    code == Some(Code::Authentication) && log_text::is_refused_login(reason);
                 let (when, reason) = (Instant::now(), reason.to_owned());
-                self.heard.lock().trouble = Some(Trouble { when, reason, is_refused_login });
+                self.reports.lock().last_error = Some(LastError { when, reason, is_refused_login });
             }
         }
     }
@@ -141,7 +142,7 @@ impl ProducerContext for Listener {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, record)) = result {
-            self.heard
+            self.reports
                 .lock()
                 .undelivered
                 .get_or_insert_with(|| (error.clone(), record.partition()));
@@ -157,7 +158,7 @@ mod tests {
 
     use super::*;
     use crate::Kafka;
-    use crate::delivery::GLANCE;
+    use crate::delivery::CANCEL_POLL_INTERVAL;
 
     #[test]
     fn a_refused_group_is_a_warning_only_if_the_user_has_named_it() {
@@ -168,8 +169,10 @@ mod tests {
             let consumer = kafka.source_consumer().unwrap();
             let code = Some(Code::GroupAuthorizationFailed);
             let is_refusal = |error: KafkaError| error.rdkafka_error_code() == code;
-            while !consumer.poll(GLANCE).and_then(Result::err).is_some_and(is_refusal) {}
-            consumer.context().heard.lock().warned.is_some()
+            while !consumer.poll(CANCEL_POLL_INTERVAL).and_then(Result::err).is_some_and(is_refusal)
+            {
+            }
+            consumer.context().reports.lock().warned.is_some()
         };
         let kafka = Kafka::new(cluster.bootstrap_servers());
         assert!(!warns(kafka.clone()));

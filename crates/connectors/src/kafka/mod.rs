@@ -2,8 +2,8 @@
 
 mod client;
 mod listener;
+mod log_text;
 mod record;
-mod remarks;
 mod sink;
 mod source;
 

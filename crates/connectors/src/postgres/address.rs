@@ -12,8 +12,8 @@ use tokio_postgres::config::{LoadBalanceHosts, SslMode};
 use tokio_postgres::{Client, Config};
 
 use super::parameters::Parameters;
+use super::server_error::{Recovery, ServerError};
 use super::tls;
-use super::trouble::{Outlook, Trouble};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const DEFAULT_PORT: u16 = 5432;
@@ -62,22 +62,22 @@ impl Address {
     }
 
     /// As in libpq, each address of each host has the whole timeout, and a refused login is final.
-    pub async fn connect(&self) -> Result<Client, Trouble> {
+    pub async fn connect(&self) -> Result<Client, ServerError> {
         let mut hosts = Vec::from_iter(&self.hosts);
         if self.config.get_load_balance_hosts() == LoadBalanceHosts::Random {
             fastrand::shuffle(&mut hosts);
         }
         let mut failures = Vec::new();
         for host in hosts {
-            let mut note = |trouble: Trouble| match self.hosts.len() {
-                1 => failures.push(trouble.why),
-                _ => failures.push(format!("{host}: {}", trouble.why)),
+            let mut note = |failure: ServerError| match self.hosts.len() {
+                1 => failures.push(failure.why),
+                _ => failures.push(format!("{host}: {}", failure.why)),
             };
             let configs = self.in_time(self.configs(host)).await.map_err(&mut note);
             for config in configs.unwrap_or_default() {
                 match self
                     .in_time(async {
-                        config.connect(self.tls.clone()).await.map_err(Trouble::at_connect)
+                        config.connect(self.tls.clone()).await.map_err(ServerError::at_connect)
                     })
                     .await
                 {
@@ -85,17 +85,17 @@ impl Address {
                         tokio::spawn(connection);
                         return Ok(client);
                     }
-                    Err(trouble) if trouble.outlook == Outlook::Recurs => return Err(trouble),
-                    Err(trouble) => note(trouble),
+                    Err(failure) if failure.recovery == Recovery::Fatal => return Err(failure),
+                    Err(failure) => note(failure),
                 }
             }
         }
         failures.dedup();
-        Err(Trouble::passing(failures.join("; ")))
+        Err(ServerError::transient(failures.join("; ")))
     }
 
     /// One for each address of a host.
-    async fn configs(&self, host: &Host) -> Result<Vec<Config>, Trouble> {
+    async fn configs(&self, host: &Host) -> Result<Vec<Config>, ServerError> {
         let mut config = self.config.clone();
         config.host(&host.name).port(host.port);
         let numbers = match host.number {
@@ -105,7 +105,7 @@ impl Address {
             }
             None => match lookup_host((&*host.name, host.port)).await {
                 Ok(found) => found.map(|address| address.ip()).collect(),
-                Err(error) => return Err(Trouble::passing(error.to_string())),
+                Err(error) => return Err(ServerError::transient(error.to_string())),
             },
         };
         Ok(numbers.into_iter().map(|number| config.clone().hostaddr(number).clone()).collect())
@@ -113,10 +113,10 @@ impl Address {
 
     async fn in_time<R>(
         &self,
-        step: impl Future<Output = Result<R, Trouble>>,
-    ) -> Result<R, Trouble> {
+        step: impl Future<Output = Result<R, ServerError>>,
+    ) -> Result<R, ServerError> {
         let limit = *self.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT);
-        let late = |_| Trouble::passing(format!("no answer within {limit:?}"));
+        let late = |_| ServerError::transient(format!("no answer within {limit:?}"));
         timeout(limit, step).await.map_err(late)?
     }
 }

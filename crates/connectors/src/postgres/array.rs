@@ -7,7 +7,7 @@ use std::io::Write;
 use serde::ser::{Impossible, SerializeSeq, SerializeTuple, SerializeTupleStruct};
 use serde::{Serialize, Serializer};
 
-use super::cell::{Cell, Misfit, NULL, refuse};
+use super::cell::{Cell, EncodeError, NULL, refuse};
 use super::table::Kind;
 
 /// Takes the value of an array's column, or one that is within it.
@@ -18,7 +18,10 @@ pub(super) struct Array<'a> {
 }
 
 impl<'a> Array<'a> {
-    fn single(self, write: impl FnOnce(Cell<'_>) -> Result<(), Misfit>) -> Result<(), Misfit> {
+    fn single(
+        self,
+        write: impl FnOnce(Cell<'_>) -> Result<(), EncodeError>,
+    ) -> Result<(), EncodeError> {
         let Cell { kind, out, .. } = match self.cell {
             outermost @ Cell { kind: Kind::Array, .. } => return write(outermost),
             element => element,
@@ -36,19 +39,19 @@ impl<'a> Array<'a> {
         Ok(())
     }
 
-    fn list(self) -> Result<Elements<'a>, Misfit> {
+    fn list(self) -> Result<Elements<'a>, EncodeError> {
         self.cell.out.push(b'{');
         Ok(Elements { kind: self.element, out: self.cell.out, is_empty: true })
     }
 
-    fn unfit<R>(self, what: &str) -> Result<R, Misfit> {
+    fn unfit<R>(self, what: &str) -> Result<R, EncodeError> {
         self.cell.unfit(what)
     }
 }
 
 macro_rules! singles {
     ($($method:ident($($name:ident: $type:ty),*))*) => {$(
-        fn $method(self $(, $name: $type)*) -> Result<(), Misfit> {
+        fn $method(self $(, $name: $type)*) -> Result<(), EncodeError> {
             self.single(|cell| cell.$method($($name),*))
         }
     )*};
@@ -56,7 +59,7 @@ macro_rules! singles {
 
 impl<'a> Serializer for Array<'a> {
     type Ok = ();
-    type Error = Misfit;
+    type Error = EncodeError;
     type SerializeSeq = Elements<'a>;
     type SerializeTuple = Elements<'a>;
     type SerializeTupleStruct = Elements<'a>;
@@ -72,19 +75,23 @@ impl<'a> Serializer for Array<'a> {
         serialize_unit_variant(name: &'static str, index: u32, variant: &'static str)
     }
 
-    fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Misfit> {
+    fn serialize_bytes(self, bytes: &[u8]) -> Result<(), EncodeError> {
         self.collect_seq(bytes)
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Elements<'a>, Misfit> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Elements<'a>, EncodeError> {
         self.list()
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Elements<'a>, Misfit> {
+    fn serialize_tuple(self, _: usize) -> Result<Elements<'a>, EncodeError> {
         self.list()
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Elements<'a>, Misfit> {
+    fn serialize_tuple_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Elements<'a>, EncodeError> {
         self.list()
     }
 }
@@ -96,7 +103,7 @@ pub(super) struct Elements<'a> {
 }
 
 impl Elements<'_> {
-    fn add(&mut self, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
+    fn add(&mut self, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
         self.out.extend((!std::mem::take(&mut self.is_empty)).then_some(b','));
         let cell = Cell { kind: self.kind, not_null: false, out: self.out };
         let inner = Array { cell, element: self.kind };
@@ -112,13 +119,13 @@ macro_rules! lists {
     ($($list:ident::$method:ident)*) => {$(
         impl $list for Elements<'_> {
             type Ok = ();
-            type Error = Misfit;
+            type Error = EncodeError;
 
-            fn $method<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<(), Misfit> {
+            fn $method<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<(), EncodeError> {
                 self.add(value)
             }
 
-            fn end(self) -> Result<(), Misfit> {
+            fn end(self) -> Result<(), EncodeError> {
                 self.out.push(b'}');
                 Ok(())
             }

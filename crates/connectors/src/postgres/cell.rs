@@ -15,7 +15,7 @@ pub(super) const NULL: &[u8] = b"\\N";
 
 /// Why something cannot go into a table.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Misfit {
+pub(super) enum EncodeError {
     /// Nothing of its type can.
     #[error("{0}")]
     Type(String),
@@ -24,13 +24,13 @@ pub(super) enum Misfit {
     Value(String),
 }
 
-impl serde::ser::Error for Misfit {
+impl serde::ser::Error for EncodeError {
     fn custom<M: Display>(message: M) -> Self {
         Self::Value(message.to_string())
     }
 }
 
-impl From<serde_json::Error> for Misfit {
+impl From<serde_json::Error> for EncodeError {
     fn from(error: serde_json::Error) -> Self {
         Self::Value(format!("the value cannot be converted: {error}"))
     }
@@ -41,7 +41,7 @@ pub(super) fn write(
     value: &(impl Serialize + ?Sized),
     column: &Column,
     out: &mut Vec<u8>,
-) -> Result<(), Misfit> {
+) -> Result<(), EncodeError> {
     let cell = Cell { kind: column.kind, not_null: column.not_null, out };
     match column.kind {
         Kind::Array => value.serialize(Array { cell, element: column.element }),
@@ -57,24 +57,24 @@ pub(super) struct Cell<'a> {
 
 impl Cell<'_> {
     #[inline]
-    pub fn single(self, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
+    pub fn single(self, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
         match self.kind {
             Kind::Json | Kind::Bytes => self.compound(&crate::json::to_value(value)?),
             _ => value.serialize(self),
         }
     }
 
-    pub fn unfit<R>(self, what: &str) -> Result<R, Misfit> {
-        Err(Misfit::Type(format!("the field is {what}")))
+    pub fn unfit<R>(self, what: &str) -> Result<R, EncodeError> {
+        Err(EncodeError::Type(format!("the field is {what}")))
     }
 
     /// For what needs no escapes.
-    fn plain(self, value: impl Display) -> Result<(), Misfit> {
+    fn plain(self, value: impl Display) -> Result<(), EncodeError> {
         write!(self.out, "{value}").expect("a vector takes all");
         Ok(())
     }
 
-    fn escaped(self, text: &str) -> Result<(), Misfit> {
+    fn escaped(self, text: &str) -> Result<(), EncodeError> {
         let mut rest = text.as_bytes();
         while let Some(at) =
             rest.iter().position(|it| matches!(it, b'\\' | b'\t' | b'\n' | b'\r' | 0))
@@ -86,7 +86,7 @@ impl Cell<'_> {
                 b'\n' => b"\\n",
                 b'\r' => b"\\r",
                 _ => {
-                    return Err(Misfit::Value(
+                    return Err(EncodeError::Value(
                         "the text has a NUL, which PostgreSQL's cannot".into(),
                     ));
                 }
@@ -101,15 +101,15 @@ impl Cell<'_> {
     fn integer<N: Copy + Display + Serialize + TryInto<i64>>(
         self,
         number: N,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), EncodeError> {
         let out_of_range = || format!("{number} is out of its range");
         let small = number.try_into().ok();
         match self.kind {
             Kind::Integer(most) if !small.is_some_and(|it| (-most - 1..=most).contains(&it)) => {
-                Err(Misfit::Value(out_of_range()))
+                Err(EncodeError::Value(out_of_range()))
             }
             kind @ Kind::Numeric(_) if !kind.holds(number.to_string().parse().unwrap_or(0.0)) => {
-                Err(Misfit::Value(out_of_range()))
+                Err(EncodeError::Value(out_of_range()))
             }
             // JSON's digits are the same, and come several times as fast as those of `Display`.
             Kind::Integer(_) | Kind::Real | Kind::Double | Kind::Numeric(_) => {
@@ -125,11 +125,11 @@ impl Cell<'_> {
     }
 
     #[inline]
-    fn float<N: Copy + Debug + Serialize + Into<f64>>(self, number: N) -> Result<(), Misfit> {
+    fn float<N: Copy + Debug + Serialize + Into<f64>>(self, number: N) -> Result<(), EncodeError> {
         match self.kind {
             kind @ (Kind::Real | Kind::Double | Kind::Numeric(_)) => match number.into() {
                 it if !kind.holds(it) => {
-                    Err(Misfit::Value(format!("{number:?} is out of its range")))
+                    Err(EncodeError::Value(format!("{number:?} is out of its range")))
                 }
                 it if it.is_finite() => Ok(serde_json::to_writer(self.out, &number)?),
                 f64::INFINITY => self.plain("Infinity"),
@@ -146,13 +146,13 @@ impl Cell<'_> {
         self,
         time: Option<jiff::Timestamp>,
         why_not: impl Fn() -> String,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), EncodeError> {
         const YEAR_ONE: i64 = -62_135_596_800;
         let time = time.filter(|time| time.as_second() >= YEAR_ONE);
-        self.plain(time.ok_or_else(|| Misfit::Value(why_not()))?)
+        self.plain(time.ok_or_else(|| EncodeError::Value(why_not()))?)
     }
 
-    fn compound(self, value: &Value) -> Result<(), Misfit> {
+    fn compound(self, value: &Value) -> Result<(), EncodeError> {
         match (self.kind, value) {
             (_, Value::Null) => self.serialize_none(),
             (Kind::Json, _) if has_nul(value) => self.escaped("\0"),
@@ -198,16 +198,16 @@ pub(super) fn read_back(cell: &str) -> Option<String> {
 /// `variants` stand for groups of them. The last brings those that look through a wrapper too.
 macro_rules! refuse {
     ($what:literal: $($method:ident($($type:ty),*) $(-> $output:ident)?)*) => {$(
-        fn $method(self $(, _: $type)*) -> Result<refuse!(@output $($output)?), Misfit> {
+        fn $method(self $(, _: $type)*) -> Result<refuse!(@output $($output)?), EncodeError> {
             self.unfit($what)
         }
     )*};
     (@output) => { () };
     (@output $output:ident) => { Self::$output };
     (lists) => {
-        type SerializeSeq = Impossible<(), Misfit>;
-        type SerializeTuple = Impossible<(), Misfit>;
-        type SerializeTupleStruct = Impossible<(), Misfit>;
+        type SerializeSeq = Impossible<(), EncodeError>;
+        type SerializeTuple = Impossible<(), EncodeError>;
+        type SerializeTupleStruct = Impossible<(), EncodeError>;
 
         refuse! { "a list": serialize_seq(Option<usize>) -> SerializeSeq }
         refuse! { "a tuple":
@@ -216,8 +216,8 @@ macro_rules! refuse {
         }
     };
     (structs) => {
-        type SerializeStruct = Impossible<(), Misfit>;
-        type SerializeMap = Impossible<(), Misfit>;
+        type SerializeStruct = Impossible<(), EncodeError>;
+        type SerializeMap = Impossible<(), EncodeError>;
 
         refuse! { "a struct or a map":
             serialize_struct(&'static str, usize) -> SerializeStruct
@@ -225,8 +225,8 @@ macro_rules! refuse {
         }
     };
     (variants) => {
-        type SerializeTupleVariant = Impossible<(), Misfit>;
-        type SerializeStructVariant = Impossible<(), Misfit>;
+        type SerializeTupleVariant = Impossible<(), EncodeError>;
+        type SerializeStructVariant = Impossible<(), EncodeError>;
 
         refuse! { "an enum with data":
             serialize_tuple_variant(&'static str, u32, &'static str, usize) -> SerializeTupleVariant
@@ -235,17 +235,17 @@ macro_rules! refuse {
 
         fn serialize_newtype_variant<V: Serialize + ?Sized>(
             self, _: &'static str, _: u32, _: &'static str, _: &V,
-        ) -> Result<(), Misfit> {
+        ) -> Result<(), EncodeError> {
             self.unfit("an enum with data")
         }
 
-        fn serialize_some<V: Serialize + ?Sized>(self, value: &V) -> Result<(), Misfit> {
+        fn serialize_some<V: Serialize + ?Sized>(self, value: &V) -> Result<(), EncodeError> {
             value.serialize(self)
         }
 
         fn serialize_newtype_struct<V: Serialize + ?Sized>(
             self, _: &'static str, value: &V,
-        ) -> Result<(), Misfit> {
+        ) -> Result<(), EncodeError> {
             value.serialize(self)
         }
     };
@@ -255,7 +255,7 @@ pub(super) use refuse;
 macro_rules! numbers {
     ($write:ident: $($method:ident($type:ty))*) => {$(
         #[inline]
-        fn $method(self, number: $type) -> Result<(), Misfit> {
+        fn $method(self, number: $type) -> Result<(), EncodeError> {
             self.$write(number)
         }
     )*};
@@ -263,7 +263,7 @@ macro_rules! numbers {
 
 impl Serializer for Cell<'_> {
     type Ok = ();
-    type Error = Misfit;
+    type Error = EncodeError;
 
     refuse!(lists);
     refuse!(structs);
@@ -275,7 +275,7 @@ impl Serializer for Cell<'_> {
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
     }
 
-    fn serialize_bool(self, value: bool) -> Result<(), Misfit> {
+    fn serialize_bool(self, value: bool) -> Result<(), EncodeError> {
         match self.kind {
             Kind::Bool => self.plain(value),
             Kind::Text(_) | Kind::Other => self.serialize_str(&value.to_string()),
@@ -284,20 +284,20 @@ impl Serializer for Cell<'_> {
     }
 
     #[inline]
-    fn serialize_str(self, text: &str) -> Result<(), Misfit> {
+    fn serialize_str(self, text: &str) -> Result<(), EncodeError> {
         match self.kind {
             // The server cuts off spaces that do not fit.
             Kind::Text(most)
                 if text.len() > most && text.trim_end_matches(' ').chars().count() > most =>
             {
-                Err(Misfit::Value(format!("the text has {} characters", text.chars().count())))
+                Err(EncodeError::Value(format!("the text has {} characters", text.chars().count())))
             }
             // Decimal types write themselves as text.
             kind @ Kind::Numeric(_) if !text.trim().parse().is_ok_and(|it| kind.holds(it)) => {
-                Err(Misfit::Value(format!("{} is no number in its range", Excerpt(text))))
+                Err(EncodeError::Value(format!("{} is no number in its range", Excerpt(text))))
             }
             Kind::Uuid if !is_uuid(text) => {
-                Err(Misfit::Value(format!("{} is not a UUID", Excerpt(text))))
+                Err(EncodeError::Value(format!("{} is not a UUID", Excerpt(text))))
             }
             Kind::Time if !matches!(text, "infinity" | "-infinity") => {
                 let in_utc = |time| jiff::tz::Offset::UTC.to_timestamp(time);
@@ -311,7 +311,7 @@ impl Serializer for Cell<'_> {
         }
     }
 
-    fn serialize_char(self, letter: char) -> Result<(), Misfit> {
+    fn serialize_char(self, letter: char) -> Result<(), EncodeError> {
         self.serialize_str(letter.encode_utf8(&mut [0; 4]))
     }
 
@@ -320,23 +320,23 @@ impl Serializer for Cell<'_> {
         _: &'static str,
         _: u32,
         name: &'static str,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), EncodeError> {
         self.serialize_str(name)
     }
 
-    fn serialize_none(self) -> Result<(), Misfit> {
+    fn serialize_none(self) -> Result<(), EncodeError> {
         if self.not_null {
-            return Err(Misfit::Value("the value is null, which it must not be".into()));
+            return Err(EncodeError::Value("the value is null, which it must not be".into()));
         }
         self.out.extend_from_slice(NULL);
         Ok(())
     }
 
-    fn serialize_unit(self) -> Result<(), Misfit> {
+    fn serialize_unit(self) -> Result<(), EncodeError> {
         self.serialize_none()
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Result<(), Misfit> {
+    fn serialize_unit_struct(self, _: &'static str) -> Result<(), EncodeError> {
         self.serialize_none()
     }
 }

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cell::Misfit;
+use super::cell::EncodeError;
 use super::record::{TakeField, take_apart};
 
 /// Adds one field of a key to a hash. The column's type may not be known. So numbers count by
@@ -36,7 +36,7 @@ struct KeyFields<'a> {
 }
 
 impl TakeField for KeyFields<'_> {
-    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
+    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
         if self.key.iter().any(|column| column == name) {
             let text = match serde_json::to_value(value)? {
                 Value::String(text) => text,

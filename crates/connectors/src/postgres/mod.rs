@@ -2,21 +2,21 @@
 
 mod address;
 mod array;
-mod aside;
 mod cell;
+mod claim;
 mod key;
-mod lane;
 mod load;
 mod parameters;
 mod record;
+mod refused_rows;
 mod rows;
 mod runs;
 mod sample;
+mod server_error;
 mod session;
 mod statements;
 mod table;
 mod tls;
-mod trouble;
 mod writer;
 
 use std::fmt;
@@ -48,7 +48,7 @@ pub struct Postgres {
     url: String,
     table: String,
     key: Option<Vec<String>>,
-    aside: Option<String>,
+    refused_rows: Option<String>,
     exactly_once: bool,
     max_held: usize,
     retry_for: Duration,
@@ -64,7 +64,7 @@ impl Postgres {
             url: url.into(),
             table: table.into(),
             key: None,
-            aside: None,
+            refused_rows: None,
             exactly_once: true,
             max_held: Budget::DEFAULT_BYTES,
             retry_for: Duration::from_secs(60),
@@ -84,7 +84,7 @@ impl Postgres {
     ///
     /// The table is made if it is missing. It gets the row as JSON, and the server's message.
     pub fn set_aside(mut self, table: impl Into<String>) -> Self {
-        self.aside = Some(table.into());
+        self.refused_rows = Some(table.into());
         self
     }
 
@@ -135,7 +135,7 @@ impl fmt::Debug for Postgres {
         f.debug_struct("Postgres")
             .field("table", &self.table)
             .field("upsert", &self.key)
-            .field("set_aside", &self.aside)
+            .field("set_aside", &self.refused_rows)
             .field("exactly_once", &self.exactly_once)
             .finish_non_exhaustive()
     }

@@ -6,7 +6,7 @@ use chainring_chain::Fallible;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::Config;
 
-use super::trouble::explain;
+use super::server_error::explain;
 
 /// The variable that gives each parameter which the URL leaves out.
 const VARIABLES: [(&str, &str); 17] = [

@@ -3,17 +3,17 @@
 use serde::ser::{Impossible, SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
 
-use super::cell::{Misfit, refuse};
+use super::cell::{EncodeError, refuse};
 
 pub(super) trait TakeField {
-    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit>;
+    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError>;
 }
 
 #[inline]
 pub(super) fn take_apart(
     record: &impl Serialize,
     taker: &mut impl TakeField,
-) -> Result<(), Misfit> {
+) -> Result<(), EncodeError> {
     record.serialize(Fields { taker, key: String::new() })
 }
 
@@ -24,8 +24,8 @@ struct Fields<'a, F> {
 }
 
 impl<F> Fields<'_, F> {
-    fn unfit<R>(self, what: &str) -> Result<R, Misfit> {
-        Err(Misfit::Type(format!(
+    fn unfit<R>(self, what: &str) -> Result<R, EncodeError> {
+        Err(EncodeError::Type(format!(
             "a record must be a struct or a map with named fields, not {what}"
         )))
     }
@@ -33,7 +33,7 @@ impl<F> Fields<'_, F> {
 
 impl<F: TakeField> Serializer for Fields<'_, F> {
     type Ok = ();
-    type Error = Misfit;
+    type Error = EncodeError;
     type SerializeStruct = Self;
     type SerializeMap = Self;
 
@@ -47,52 +47,52 @@ impl<F: TakeField> Serializer for Fields<'_, F> {
         serialize_unit_struct(&'static str) serialize_unit_variant(&'static str, u32, &'static str)
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Misfit> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, EncodeError> {
         Ok(self)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Self, Misfit> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Self, EncodeError> {
         Ok(self)
     }
 }
 
 impl<F: TakeField> SerializeStruct for Fields<'_, F> {
     type Ok = ();
-    type Error = Misfit;
+    type Error = EncodeError;
 
     #[inline]
     fn serialize_field<V: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
         value: &V,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), EncodeError> {
         self.taker.field(name, value)
     }
 
-    fn skip_field(&mut self, name: &'static str) -> Result<(), Misfit> {
+    fn skip_field(&mut self, name: &'static str) -> Result<(), EncodeError> {
         self.taker.field(name, &())
     }
 
-    fn end(self) -> Result<(), Misfit> {
+    fn end(self) -> Result<(), EncodeError> {
         Ok(())
     }
 }
 
 impl<F: TakeField> SerializeMap for Fields<'_, F> {
     type Ok = ();
-    type Error = Misfit;
+    type Error = EncodeError;
 
-    fn serialize_key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), Misfit> {
+    fn serialize_key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<(), EncodeError> {
         self.key = serde_json::to_value(key).and_then(serde_json::from_value)?;
         Ok(())
     }
 
-    fn serialize_value<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<(), Misfit> {
+    fn serialize_value<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<(), EncodeError> {
         let name = std::mem::take(&mut self.key);
         self.taker.field(&name, value)
     }
 
-    fn end(self) -> Result<(), Misfit> {
+    fn end(self) -> Result<(), EncodeError> {
         Ok(())
     }
 }

@@ -9,12 +9,12 @@ use std::ops::Range;
 use chainring_chain::{BoxError, Fallible};
 use serde::{Deserialize, Serialize};
 
-use super::cell::{self, Misfit, NULL};
+use super::cell::{self, EncodeError, NULL};
 use super::key;
 use super::record::{TakeField, take_apart};
 use super::runs::{Run, Runs};
 use super::table::Column;
-use crate::message::{Excerpt, lasting, no_such};
+use crate::message::{Excerpt, no_such, permanent};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Batch {
@@ -106,7 +106,7 @@ impl Rows {
     }
 
     /// Writes a record's cells, and settles its shape.
-    fn fill(&mut self, record: &impl Serialize, is_sample: bool) -> Result<(), Misfit> {
+    fn fill(&mut self, record: &impl Serialize, is_sample: bool) -> Result<(), EncodeError> {
         self.text.clear();
         self.cells.fill(None);
         take_apart(record, &mut Cells { rows: self, is_sample })?;
@@ -116,7 +116,7 @@ impl Rows {
             match self.cells[place] {
                 Some(_) => self.shape.push(place),
                 None if column.has_default => {}
-                None if column.not_null => return Err(Misfit::absent(column)),
+                None if column.not_null => return Err(EncodeError::absent(column)),
                 // In a new row null is the same as no value, and it saves a run.
                 None if self.key.is_none() => self.shape.push(place),
                 None => {}
@@ -125,7 +125,8 @@ impl Rows {
         if self.shape.is_empty() {
             // `COPY` needs a column, and any will do that would be null anyway.
             let spare = self.columns.iter().position(|column| !column.has_default);
-            self.shape.push(spare.ok_or_else(|| Misfit::Type("a record has no fields".into()))?);
+            self.shape
+                .push(spare.ok_or_else(|| EncodeError::Type("a record has no fields".into()))?);
         }
         Ok(())
     }
@@ -162,7 +163,7 @@ impl Rows {
 
     /// The place in the table of a field's column.
     #[inline]
-    fn place_of(&mut self, name: &str) -> Result<usize, Misfit> {
+    fn place_of(&mut self, name: &str) -> Result<usize, EncodeError> {
         let count = self.used.len();
         let mut from_expected = (self.expected..count).chain(0..self.expected.min(count));
         let known = from_expected.find(|index| self.columns[self.used[*index]].name == name);
@@ -179,14 +180,14 @@ fn names(columns: &[Column], places: &[usize]) -> Vec<String> {
     places.iter().map(|place| columns[*place].name.clone()).collect()
 }
 
-fn find(columns: &[Column], name: &str) -> Result<usize, Misfit> {
+fn find(columns: &[Column], name: &str) -> Result<usize, EncodeError> {
     columns.iter().position(|column| column.name == name).ok_or_else(|| {
         let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
-        Misfit::Type(no_such("column", name, &names))
+        EncodeError::Type(no_such("column", name, &names))
     })
 }
 
-impl Misfit {
+impl EncodeError {
     fn absent(column: &Column) -> Self {
         Self::Type(format!(
             "column {} needs a value, but no field has its name",
@@ -195,7 +196,7 @@ impl Misfit {
     }
 
     fn in_table(self, table: &str) -> BoxError {
-        lasting(format!("table {}: {self}", Excerpt(table)))
+        permanent(format!("table {}: {self}", Excerpt(table)))
     }
 }
 
@@ -207,16 +208,16 @@ struct Cells<'a> {
 
 impl TakeField for Cells<'_> {
     #[inline]
-    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
+    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
         let place = self.rows.place_of(name)?;
         let Rows { columns, text, cells, .. } = &mut *self.rows;
         let (column, start) = (&columns[place], text.len());
         match cell::write(value, column, text) {
             Ok(()) => {}
-            Err(Misfit::Value(_)) if self.is_sample => {}
+            Err(EncodeError::Value(_)) if self.is_sample => {}
             Err(why) => {
                 let (name, type_name) = (Excerpt(name), &column.type_name);
-                return Err(Misfit::Type(format!("column {name} is {type_name}, but {why}")));
+                return Err(EncodeError::Type(format!("column {name} is {type_name}, but {why}")));
             }
         }
         cells[place] = Some(start..text.len());

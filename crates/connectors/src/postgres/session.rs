@@ -9,9 +9,9 @@ use tokio::time::timeout;
 use tokio_postgres::{Client, Error, IsolationLevel, Transaction};
 
 use super::address::Address;
-use super::trouble::{Outlook, PARENT_WAIT, Trouble};
-use crate::delivery::{GLANCE, pause, unless_cancelled};
-use crate::message::{lasting, printable};
+use super::server_error::{PARENT_WAIT, Recovery, ServerError};
+use crate::delivery::{CANCEL_POLL_INTERVAL, pause, unless_cancelled};
+use crate::message::{permanent, printable};
 
 /// The pause before a retry doubles within these bounds.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
@@ -77,23 +77,23 @@ impl Session {
     ) -> Fallible<R> {
         let (mut first_failure, mut backoff) = (None, BACKOFF.0);
         loop {
-            let Trouble { outlook, why } = match self.try_once(&work)? {
+            let ServerError { recovery, why } = match self.try_once(&work)? {
                 Ok(answer) => return Ok(answer),
-                Err(trouble) => trouble,
+                Err(failure) => failure,
             };
             self.client = None;
             let message = printable(format_args!("{}: cannot {action}: {why}", self.address));
             let since = first_failure.get_or_insert_with(Instant::now).elapsed();
-            match outlook {
-                Outlook::Passes if since < self.retry_for => {}
-                Outlook::LacksParent if since < PARENT_WAIT => {}
-                Outlook::Passes | Outlook::MayPass => return Err(message.into()),
-                Outlook::Recurs => return Err(lasting(format!("{message}; {WAY_ON}"))),
-                Outlook::RecursForRow | Outlook::LacksParent => {
-                    return Err(lasting(format!("{message}; {WAY_PAST_ROW}")));
+            match recovery {
+                Recovery::Retry if since < self.retry_for => {}
+                Recovery::MissingParent if since < PARENT_WAIT => {}
+                Recovery::Retry | Recovery::Restart => return Err(message.into()),
+                Recovery::Fatal => return Err(permanent(format!("{message}; {WAY_ON}"))),
+                Recovery::BadRow | Recovery::MissingParent => {
+                    return Err(permanent(format!("{message}; {WAY_PAST_ROW}")));
                 }
             }
-            if backoff == BACKOFF.0 && outlook == Outlook::Passes {
+            if backoff == BACKOFF.0 && recovery == Recovery::Retry {
                 notice::warn(format_args!("{message}; trying again for {:?}", self.retry_for));
             }
             pause(&self.subtask, backoff.mul_f64(0.5 + fastrand::f64() / 2.0))?;
@@ -104,7 +104,7 @@ impl Session {
     fn try_once<R>(
         &mut self,
         work: &impl AsyncFn(Transaction<'_>) -> Result<R, Error>,
-    ) -> Fallible<Result<R, Trouble>> {
+    ) -> Fallible<Result<R, ServerError>> {
         let Self { address, client, runtime, subtask, .. } = self;
         let mut attempt = pin!(async {
             let client = match client {
@@ -118,7 +118,7 @@ impl Session {
         });
         runtime.as_ref().expect("the session is alive").block_on(async {
             loop {
-                match timeout(GLANCE, &mut attempt).await {
+                match timeout(CANCEL_POLL_INTERVAL, &mut attempt).await {
                     Ok(outcome) => return Ok(outcome),
                     Err(_) => unless_cancelled(subtask)?,
                 }

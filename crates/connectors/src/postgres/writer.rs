@@ -7,15 +7,15 @@ use chainring_chain::{Data, Fallible, Subtask, notice};
 use tokio_postgres::{Error, Transaction};
 
 use super::Postgres;
-use super::aside::Aside;
-use super::lane::{self, Lane, Row};
+use super::claim::{self, Claim, Row};
 use super::load::Loader;
+use super::refused_rows::RefusedRows;
 use super::rows::{Batch, Rows};
 use super::sample::sample;
 use super::session::Session;
 use super::table::{self, Table};
-use crate::delivery::{Destination, Mark, fail_point};
-use crate::message::{Excerpt, lasting, no_such};
+use crate::delivery::{BatchId, Destination, fail_point};
+use crate::message::{Excerpt, no_such, permanent};
 
 pub struct TableWriter<T> {
     session: Session,
@@ -23,7 +23,7 @@ pub struct TableWriter<T> {
     /// As it was last looked up.
     table: Table,
     rows: Rows,
-    lane: Option<Lane>,
+    claim: Option<Claim>,
     record: PhantomData<fn(T)>,
 }
 
@@ -31,23 +31,24 @@ pub struct TableWriter<T> {
 struct Target {
     table: String,
     /// The table for refused rows, and their count.
-    aside: Option<(String, Counter)>,
+    refused_rows: Option<(String, Counter)>,
 }
 
 impl<T: Data> TableWriter<T> {
     /// Finds all that can be wrong before there is a record.
     pub(super) fn open(sink: &Postgres, subtask: &Subtask) -> Fallible<Self> {
         let mut session = Session::new(&sink.url, subtask)?;
-        let aside = sink.aside.clone().map(|table| (table, subtask.counter("rowsSetAside")));
-        let target = Target { table: sink.table.clone(), aside };
+        let refused_rows =
+            sink.refused_rows.clone().map(|table| (table, subtask.counter("rowsSetAside")));
+        let target = Target { table: sink.table.clone(), refused_rows };
         let table = target.look_up(&mut session)?;
         let mut rows = Rows::new(&sink.table, table.columns.clone(), sink.key.clone())?;
         if let Some(sample) = sample::<T>() {
             rows.check_types(&sample)?;
         }
-        if let Some(aside) = target.aside() {
-            let action = format!("make the table {}", Excerpt(aside.table));
-            session.commit(&action, async |transaction| aside.create(transaction).await)?;
+        if let Some(refused_rows) = target.refused_rows() {
+            let action = format!("make the table {}", Excerpt(refused_rows.table));
+            session.commit(&action, async |transaction| refused_rows.create(transaction).await)?;
         }
         // With no rows, the statements still need their privileges and the key's index.
         let rehearsal = rows.empty_batch();
@@ -56,19 +57,19 @@ impl<T: Data> TableWriter<T> {
             transaction.rollback().await
         })?;
         if sink.exactly_once && subtask.checkpointing {
-            session.commit("make the table chainring_commits", lane::create_table)?;
+            session.commit("make the table chainring_commits", claim::create_table)?;
         }
         session.retry_for = sink.retry_for;
-        Ok(Self { session, target, table, rows, lane: None, record: PhantomData })
+        Ok(Self { session, target, table, rows, claim: None, record: PhantomData })
     }
 
-    /// The last mark of a lane, which is left to its owner.
-    fn mark_of(&mut self, lane: &str) -> Fallible<Option<Mark>> {
+    /// The last mark of a writer id, which is left to its owner.
+    fn last_committed_by(&mut self, writer_id: &str) -> Fallible<Option<BatchId>> {
         let row = self.session.commit("read chainring_commits", async |transaction| {
-            lane::create_table(transaction).await?;
-            Row::read(transaction, lane).await
+            claim::create_table(transaction).await?;
+            Row::read(transaction, writer_id).await
         })?;
-        Ok(row.map(|row| row.mark))
+        Ok(row.map(|row| row.batch_id))
     }
 }
 
@@ -77,12 +78,12 @@ impl Target {
         let look_up =
             async |transaction: &Transaction<'_>| table::look_up(transaction, &self.table).await;
         session.commit("connect and find the table", look_up)?.map_err(|tables| {
-            lasting(format!("{}: {}", session.server(), no_such("table", &self.table, &tables)))
+            permanent(format!("{}: {}", session.server(), no_such("table", &self.table, &tables)))
         })
     }
 
-    fn aside(&self) -> Option<Aside<'_>> {
-        self.aside.as_ref().map(|(table, _)| Aside { table, target: &self.table })
+    fn refused_rows(&self) -> Option<RefusedRows<'_>> {
+        self.refused_rows.as_ref().map(|(table, _)| RefusedRows { table, target: &self.table })
     }
 
     fn writing(&self) -> String {
@@ -94,8 +95,8 @@ impl Target {
         let mut loader = Loader::new(transaction, &self.table, batch.key.as_deref()).await?;
         let mut refused = 0;
         for run in &batch.runs {
-            match self.aside() {
-                Some(aside) => refused += aside.load(&mut loader, run).await?,
+            match self.refused_rows() {
+                Some(refused_rows) => refused += refused_rows.load(&mut loader, run).await?,
                 None => loader.load(&run.columns, &run.rows).await?,
             }
         }
@@ -104,17 +105,20 @@ impl Target {
 
     /// Tells of rows that were set aside, once that is committed.
     fn report(&self, refused: u64) {
-        let Some((aside, counter)) = self.aside.as_ref().filter(|_| refused > 0) else { return };
+        let Some((refused_rows, counter)) = self.refused_rows.as_ref().filter(|_| refused > 0)
+        else {
+            return;
+        };
         counter.add(refused);
-        let (table, aside) = (Excerpt(&self.table), Excerpt(aside));
+        let (table, refused_rows) = (Excerpt(&self.table), Excerpt(refused_rows));
         notice::warn(format_args!(
-            "table {table} has refused {refused} more of its rows; see {aside}"
+            "table {table} has refused {refused} more of its rows; see {refused_rows}"
         ));
     }
 }
 
-fn claimed(lane: &Option<Lane>) -> &Lane {
-    lane.as_ref().expect("a lane is claimed before it is used")
+fn claimed(claim: &Option<Claim>) -> &Claim {
+    claim.as_ref().expect("a writer id is claimed before it is used")
 }
 
 impl<T: Data> Destination for TableWriter<T> {
@@ -154,46 +158,52 @@ impl<T: Data> Destination for TableWriter<T> {
         Ok(())
     }
 
-    fn claim(&mut self, lane: &str) -> Fallible {
-        self.lane =
+    fn claim(&mut self, writer_id: &str) -> Fallible {
+        self.claim =
             Some(self.session.commit("write to chainring_commits", async |transaction| {
-                lane::create_table(transaction).await?;
-                Lane::claim(transaction, lane).await
+                claim::create_table(transaction).await?;
+                Claim::claim(transaction, writer_id).await
             })?);
         Ok(())
     }
 
-    fn last_mark(&mut self) -> Fallible<Option<Mark>> {
-        Ok(Some(claimed(&self.lane).mark.clone()))
+    fn last_committed(&mut self) -> Fallible<Option<BatchId>> {
+        Ok(Some(claimed(&self.claim).batch_id.clone()))
     }
 
-    fn foreign_mark(&mut self, lane: &str, _: &Batch) -> Fallible<Option<Mark>> {
-        self.mark_of(lane)
+    fn last_committed_elsewhere(
+        &mut self,
+        writer_id: &str,
+        _: &Batch,
+    ) -> Fallible<Option<BatchId>> {
+        self.last_committed_by(writer_id)
     }
 
-    fn check_kept(&self, delivered: &Mark) -> Fallible {
-        let lane = claimed(&self.lane);
-        lane::check_kept(&lane.name, &lane.mark, delivered)
+    fn check_kept(&self, delivered: &BatchId) -> Fallible {
+        let claim = claimed(&self.claim);
+        claim::check_kept(&claim.name, &claim.batch_id, delivered)
     }
 
-    fn check_kept_by_copy(&mut self, lane: &str, delivered: &Mark) -> Fallible {
-        self.mark_of(lane)?.map_or(Ok(()), |found| lane::check_kept(lane, &found, delivered))
+    fn check_kept_by_copy(&mut self, writer_id: &str, delivered: &BatchId) -> Fallible {
+        self.last_committed_by(writer_id)?
+            .map_or(Ok(()), |found| claim::check_kept(writer_id, &found, delivered))
     }
 
-    fn transact(&mut self, batch: &Batch, mark: &Mark) -> Fallible {
-        let (target, lane) = (&self.target, claimed(&self.lane));
+    fn transact(&mut self, batch: &Batch, batch_id: &BatchId) -> Fallible {
+        let (target, claim) = (&self.target, claimed(&self.claim));
         let refused = self.session.transaction(&target.writing(), async |transaction| {
-            let mut arrived = lane.has_arrived(Row::read(&transaction, &lane.name).await?, mark);
+            let mut arrived =
+                claim.has_arrived(Row::read(&transaction, &claim.name).await?, batch_id);
             if let Ok(false) = arrived {
                 // The mark comes last, so that a process that hangs in `COPY` holds no lock on it.
                 let refused = target.write(&transaction, batch).await?;
-                if lane.advance(&transaction, mark).await? {
+                if claim.advance(&transaction, batch_id).await? {
                     return match fail_point("delivery-before-commit") {
                         Ok(()) => transaction.commit().await.map(|()| Ok(refused)),
                         Err(error) => Ok(Err(error)),
                     };
                 }
-                arrived = lane.has_arrived(Row::read(&transaction, &lane.name).await?, mark);
+                arrived = claim.has_arrived(Row::read(&transaction, &claim.name).await?, batch_id);
             }
             transaction.rollback().await?;
             Ok(arrived.and_then(|arrived| match arrived {
@@ -202,7 +212,7 @@ impl<T: Data> Destination for TableWriter<T> {
             }))
         })??;
         target.report(refused);
-        self.lane.iter_mut().for_each(|lane| lane.mark = mark.clone());
+        self.claim.iter_mut().for_each(|claim| claim.batch_id = batch_id.clone());
         Ok(())
     }
 }

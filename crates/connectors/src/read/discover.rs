@@ -8,13 +8,13 @@ use chainring_chain::{Fallible, notice};
 use chainring_operators::source::{Discovery, Found};
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Catalog, Inputs, Look, has_record, nanos, opening};
+use super::catalog::{Catalog, DiscoveryRound, Inputs, has_record, nanos, opening};
 use super::known::KnownFile;
 use super::listing::require;
 use super::scan::{Scan, ends_line};
 use super::split::{FileSplit, Place};
-use super::{Decoder, ReadOptions, Shared};
-use crate::message::{lasting, printable};
+use super::{Decoder, FileSourceShared, ReadOptions};
+use crate::message::{permanent, printable};
 
 /// How much input is searched for a selected field before its name is taken for a mistake.
 const FIELD_SAMPLE: u64 = 64 << 20;
@@ -39,7 +39,7 @@ pub fn discover<D: Decoder>(
     inputs: Option<&[PathBuf]>,
     options: &ReadOptions,
     decoder: D,
-    shared: &Shared<D>,
+    shared: &FileSourceShared<D>,
     seen: &mut SeenFiles,
     found: &mut Discovery<FileSplit>,
 ) -> Fallible<Found> {
@@ -57,12 +57,12 @@ impl SeenFiles {
         inputs: &[PathBuf],
         options: &ReadOptions,
         decoder: D,
-        shared: &Shared<D>,
+        shared: &FileSourceShared<D>,
         found: &mut Discovery<FileSplit>,
     ) -> Fallible {
         let (limit, now) = (options.max_record_size, wall_clock());
         self.catalog.iter_mut().for_each(|catalog| catalog.keep_before(now));
-        let look = Look {
+        let look = DiscoveryRound {
             inputs: Inputs::new(inputs)?,
             now,
             is_last: options.follow.is_none(),
@@ -86,7 +86,11 @@ impl SeenFiles {
         Ok(())
     }
 
-    fn update_catalog(&mut self, look: &Look, found: &mut Discovery<FileSplit>) -> Fallible {
+    fn update_catalog(
+        &mut self,
+        look: &DiscoveryRound,
+        found: &mut Discovery<FileSplit>,
+    ) -> Fallible {
         if look.inputs.given.is_empty() {
             return Err("no input path was given".into());
         }
@@ -155,7 +159,7 @@ fn check_fields<'a, D: Decoder>(
         first.get_or_insert(name);
     }
     match (decoder.unseen_field(), first) {
-        (Some(reason), Some(name)) => Err(lasting(format!("{name}: {reason}"))),
+        (Some(reason), Some(name)) => Err(permanent(format!("{name}: {reason}"))),
         _ => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use chainring_chain::BoxError;
 
-use crate::message::{lasting, printable};
+use crate::message::{permanent, printable};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Fault {
@@ -31,12 +31,12 @@ impl Fault {
     pub fn at(self, name: &str) -> BoxError {
         let message = format!("cannot read {name}: {}", printable(&self));
         match self {
-            Self::Format(reason) => lasting(format!("{name}: {reason}")),
+            Self::Format(reason) => permanent(format!("{name}: {reason}")),
             Self::System(ErrorKind::PermissionDenied, _) => {
-                lasting(format!("{message}; let the job read it, or move it out of the input"))
+                permanent(format!("{message}; let the job read it, or move it out of the input"))
             }
             Self::System(kind, _) => io::Error::new(kind, message).into(),
-            _ => lasting(message),
+            _ => permanent(message),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::text::{BYTE_ORDER_MARK, Storage, as_utf8, decoder_size};
 pub(super) const CHUNK: usize = 64 << 10;
 
 pub(super) struct Input {
-    supply: Supply,
+    supply: InputSource,
     buffer: Vec<u8>,
     /// Of the buffer's bytes.
     consumed: usize,
@@ -23,7 +23,7 @@ pub(super) struct Input {
     fault: Option<Fault>,
 }
 
-enum Supply {
+enum InputSource {
     File(FileText),
     Pipe(Pipe),
 }
@@ -123,35 +123,35 @@ impl Input {
     }
 
     pub fn of(text: FileText) -> Self {
-        Self::new(Supply::File(text), Rest::Ready)
+        Self::new(InputSource::File(text), Rest::Ready)
     }
 
     pub fn pipe(pipe: Pipe) -> Self {
-        Self::new(Supply::Pipe(pipe), Rest::Awaited)
+        Self::new(InputSource::Pipe(pipe), Rest::Awaited)
     }
 
-    fn new(supply: Supply, rest: Rest) -> Self {
+    fn new(supply: InputSource, rest: Rest) -> Self {
         Self { supply, buffer: Vec::new(), consumed: 0, rest, fault: None }
     }
 
     /// See [`FileText::catch_up`].
     pub fn catch_up(&mut self, most: u64) -> Result<bool, Fault> {
         match &mut self.supply {
-            Supply::File(text) => text.catch_up(most),
-            Supply::Pipe(_) => Ok(true),
+            InputSource::File(text) => text.catch_up(most),
+            InputSource::Pipe(_) => Ok(true),
         }
     }
 
     pub fn wake_with(&self, waker: &Waker) {
-        if let Supply::Pipe(pipe) = &self.supply {
+        if let InputSource::Pipe(pipe) = &self.supply {
             pipe.wake_with(waker);
         }
     }
 
     fn decoding(&self) -> Option<&Decoding> {
         match &self.supply {
-            Supply::File(text) => Some(&text.decoding),
-            Supply::Pipe(_) => None,
+            InputSource::File(text) => Some(&text.decoding),
+            InputSource::Pipe(_) => None,
         }
     }
 
@@ -205,10 +205,12 @@ impl Input {
             self.buffer.shrink_to(32 * CHUNK);
         }
         let rest = match &mut self.supply {
-            Supply::File(_) if self.rest == Rest::Awaited => return Ok(false),
+            InputSource::File(_) if self.rest == Rest::Awaited => return Ok(false),
             // Growing steps keep a long record from being scanned too many times.
-            Supply::File(text) => text.append(CHUNK.max(self.buffer.len() / 4), &mut self.buffer),
-            Supply::Pipe(pipe) => match pipe.drain(&mut self.buffer) {
+            InputSource::File(text) => {
+                text.append(CHUNK.max(self.buffer.len() / 4), &mut self.buffer)
+            }
+            InputSource::Pipe(pipe) => match pipe.drain(&mut self.buffer) {
                 Ok(has_ended) => Ok(if has_ended { Rest::Ended } else { Rest::Awaited }),
                 Err(error) => Err(error.into()),
             },

@@ -28,7 +28,7 @@ use std::time::Duration;
 pub use decoder::{Decoder, HEADER_SAMPLE, Outcome, Rest, Step};
 pub use discover::{SeenFiles, discover};
 pub use listing::is_pipe;
-pub use reader::{FileReader, Shared};
+pub use reader::{FileReader, FileSourceShared};
 pub use scan::unended;
 pub use split::FileSplit;
 pub use text::{Utf16, has_byte_order_mark, is_plain_text};

@@ -20,7 +20,7 @@ use super::restore::{Listed, no_input};
 use super::scan::Scan;
 use super::split::{Activity, Contents, FileSplit, Place, Progress};
 use super::{Decoder, ReadOptions, loss};
-use crate::message::{Cannot, lasting};
+use crate::message::{Cannot, permanent};
 use crate::rate::paced;
 
 /// How often a followed file is tried that has moved, until a look says what has become of it.
@@ -29,7 +29,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 type SharedScan<D> = Arc<Mutex<Scan<D>>>;
 
 /// What a source keeps for its readers, across their restarts.
-pub struct Shared<D> {
+pub struct FileSourceShared<D> {
     /// What a pipe has given exists nowhere else, so its scan must outlive any reader.
     pipes: Mutex<HashMap<Option<PathBuf>, SharedScan<D>>>,
     line_numbers: LineNumbers,
@@ -39,7 +39,7 @@ pub struct Shared<D> {
     pub(super) unfinished: Mutex<HashMap<String, Vec<KnownFile>>>,
 }
 
-impl<D> Default for Shared<D> {
+impl<D> Default for FileSourceShared<D> {
     fn default() -> Self {
         Self {
             pipes: Mutex::default(),
@@ -59,7 +59,7 @@ pub struct FileReader<D> {
     ends: HashMap<PathBuf, u64>,
     decoder: D,
     options: ReadOptions,
-    shared: Arc<Shared<D>>,
+    shared: Arc<FileSourceShared<D>>,
     kept: KeptScans<D>,
     /// The splits that have only the start of a record left.
     holding: HashSet<SplitId>,
@@ -70,7 +70,7 @@ impl<D: Decoder> FileReader<D> {
         inputs: Option<&[PathBuf]>,
         decoder: D,
         options: &ReadOptions,
-        shared: &Arc<Shared<D>>,
+        shared: &Arc<FileSourceShared<D>>,
         subtask: &Subtask,
     ) -> Fallible<Self> {
         if let Some(rate) = &options.rate {
@@ -128,7 +128,7 @@ impl<D: Decoder> FileReader<D> {
                 split.set_progress(Progress::CaughtUp);
                 Ok(self.rest(id, split))
             }
-            Ok(Stop::Ambiguous(message)) => Err(lasting(message)),
+            Ok(Stop::Ambiguous(message)) => Err(permanent(message)),
             stop @ (Ok(Stop::Waiting) | Err(Fault::CutOff))
                 if split.contents() == Some(Contents::Unfinished) =>
             {
@@ -233,7 +233,7 @@ impl<D: Decoder> FileReader<D> {
                 Some(reason) => Err(format!("{}: {reason}", split.name).into()),
                 None => Ok(Poll::Done),
             },
-            Ok(Stop::Ambiguous(message)) => Err(lasting(message)),
+            Ok(Stop::Ambiguous(message)) => Err(permanent(message)),
             Err(fault @ (Fault::CutOff | Fault::Damaged(_))) => {
                 loss::report_rest(split, &fault, Some(&scan.input), out);
                 Ok(Poll::Done)

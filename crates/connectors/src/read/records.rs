@@ -11,7 +11,7 @@ use super::scan::{Next, Scan};
 use super::split::{Contents, FileSplit};
 use super::{Decoder, ReadOptions};
 use crate::message::printable;
-use crate::notation::{self, Context, DecimalMark, Doubt, Mode, Notation};
+use crate::notation::{self, Context, DecimalMark, Mode, Notation, OpenChoice};
 
 /// How far into a file to look for a value that shows its notation.
 const NOTATION_SAMPLE: u64 = 16 << 20;
@@ -72,7 +72,9 @@ impl<D: Decoder> Records<'_, D> {
                     let origin = self.line_numbers.origin(split, lines);
                     out.reject(Rejected::new(printable(reason), text).at(origin));
                 }
-                Next::Doubt { lines, reason, doubt } if !self.settle(doubt, scan, split)? => {
+                Next::OpenChoice { lines, reason, doubt }
+                    if !self.settle(doubt, scan, split)? =>
+                {
                     // The value that settles it may be among the next few to be written.
                     let is_young = split.file().is_some_and(|file| file.length < CHUNK as u64);
                     if contents == Some(Contents::Unfinished) && is_young {
@@ -83,7 +85,7 @@ impl<D: Decoder> Records<'_, D> {
                     let reason = printable(reason.as_deref().unwrap_or(fallback));
                     return Ok(Stop::Ambiguous(format!("{origin}: {reason}")));
                 }
-                Next::Doubt { .. } | Next::Nothing => {}
+                Next::OpenChoice { .. } | Next::Nothing => {}
                 Next::Pending if contents.is_some_and(|contents| scan.finish(contents)) => {}
                 Next::Pending => return Ok(Stop::Waiting),
                 Next::End => return Ok(Stop::Ended),
@@ -93,7 +95,7 @@ impl<D: Decoder> Records<'_, D> {
     }
 
     /// Looks for a value that settles `doubt`, from the top, so that a file's splits all agree.
-    fn settle(&self, doubt: Doubt, scan: &Scan<D>, split: &FileSplit) -> Result<bool, Fault> {
+    fn settle(&self, doubt: OpenChoice, scan: &Scan<D>, split: &FileSplit) -> Result<bool, Fault> {
         let settled = || notation::current().notation.settles(doubt);
         let learning = notation::enter(Context { mode: Mode::Learning, ..notation::current() });
         if let Some(file) = split.file() {
@@ -108,7 +110,7 @@ impl<D: Decoder> Records<'_, D> {
         drop(learning);
 
         notation::learn(shown);
-        if doubt == Doubt::Point {
+        if doubt == OpenChoice::Point {
             // With no decimal comma in sight, 1.234 is an ordinary number.
             notation::learn(Notation { decimal_mark: Some(DecimalMark::Point), ..shown });
         }

@@ -9,7 +9,7 @@ use super::fault::Fault;
 use super::known::KnownFile;
 use super::listing::{canonical, list, root, tails};
 use super::split::{FileSplit, Place};
-use crate::message::lasting;
+use crate::message::permanent;
 
 /// The files that a source's inputs stand for.
 #[derive(Default)]
@@ -68,14 +68,14 @@ impl Listed {
             Err(Fault::Unavailable(_)) => return Ok(()),
             Err(fault) => return Err(fault.at(name)),
         };
-        Err(lasting(format!(
+        Err(permanent(format!(
             "cannot go on reading {name}: {ways_on} and go on without it with `skip_errors`"
         )))
     }
 }
 
 pub(super) fn no_input(name: &str) -> chainring_chain::BoxError {
-    lasting(format!(
+    permanent(format!(
         "the job was reading {name}, which is not among its inputs now; give the same inputs, or \
          start the job afresh"
     ))

@@ -6,7 +6,7 @@ use super::known::KnownFile;
 use super::split::{Contents, FileSplit, Position};
 use super::text::BYTE_ORDER_MARK;
 use super::{Decoder, HEADER_SAMPLE, Outcome, Rest, Step};
-use crate::notation::{self, Doubt};
+use crate::notation::{self, OpenChoice};
 
 type Result<T> = std::result::Result<T, Fault>;
 
@@ -35,10 +35,10 @@ pub(super) enum Next<T> {
         text: String,
     },
     /// The record stays where it is until the notation is settled.
-    Doubt {
+    OpenChoice {
         lines: u64,
         reason: Option<String>,
-        doubt: Doubt,
+        doubt: OpenChoice,
     },
     /// Progress without a record.
     Nothing,
@@ -192,9 +192,9 @@ impl<D: Decoder> Scan<D> {
                 Next::Bad { lines, reason, text }
             }
             (Some(doubt), Outcome::Bad(why)) => {
-                return Next::Doubt { lines, reason: Some(why), doubt };
+                return Next::OpenChoice { lines, reason: Some(why), doubt };
             }
-            (Some(doubt), _) => return Next::Doubt { lines, reason: None, doubt },
+            (Some(doubt), _) => return Next::OpenChoice { lines, reason: None, doubt },
         };
         self.advance(step.bytes, step.lines);
         next

@@ -2,8 +2,8 @@
 
 use jiff::civil::{self, DateTime};
 
-use super::Flaw;
-use crate::notation::{self, DateOrder, Doubt, Notation};
+use super::ParseError;
+use crate::notation::{self, DateOrder, Notation, OpenChoice};
 
 const MONTHS: &str =
     "january february march april may june july august september october november december";
@@ -11,13 +11,13 @@ const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday
 const FILLERS: [&str; 8] = ["t", "at", "of", "st", "nd", "rd", "th", "utc"];
 
 /// Epoch milliseconds.
-pub(super) fn parse(text: &str) -> Result<i64, Flaw> {
+pub(super) fn parse(text: &str) -> Result<i64, ParseError> {
     match Scanner(text).date_and_time() {
         // What is left of ISO 8601, such as 20190323T202109Z.
-        Err(Flaw::Unknown) if text.contains('T') => match text.parse::<jiff::Timestamp>() {
+        Err(ParseError::Unknown) if text.contains('T') => match text.parse::<jiff::Timestamp>() {
             Ok(time) => Ok(time.as_millisecond()),
-            Err(_) if text.contains('[') => Err(Flaw::Zone),
-            Err(_) => text.parse().map(epoch_millis).map_err(|_| Flaw::Unknown),
+            Err(_) if text.contains('[') => Err(ParseError::Zone),
+            Err(_) => text.parse().map(epoch_millis).map_err(|_| ParseError::Unknown),
         },
         scanned => scanned,
     }
@@ -43,7 +43,7 @@ enum Part {
 struct Scanner<'a>(&'a str);
 
 impl<'a> Scanner<'a> {
-    fn date_and_time(mut self) -> Result<i64, Flaw> {
+    fn date_and_time(mut self) -> Result<i64, ParseError> {
         let mut parts = [Part::Short(0); 3];
         let mut found = 0;
         let mut time = None;
@@ -62,8 +62,8 @@ impl<'a> Scanner<'a> {
                     word if position(WEEKDAYS, word).is_some() => continue,
                     word => match position(MONTHS, word) {
                         Some(index) => Part::Month(index as i8 + 1),
-                        None if time.is_some() && !word.is_empty() => return Err(Flaw::Zone),
-                        None => return Err(Flaw::Unknown),
+                        None if time.is_some() && !word.is_empty() => return Err(ParseError::Zone),
+                        None => return Err(ParseError::Unknown),
                     },
                 },
                 1 | 2 if time.is_none() && self.eat(':') => {
@@ -72,19 +72,19 @@ impl<'a> Scanner<'a> {
                 }
                 1 | 2 => Part::Short(value(digits) as i8),
                 4 => Part::Year(value(digits) as i16),
-                _ => return Err(Flaw::Unknown),
+                _ => return Err(ParseError::Unknown),
             };
-            *parts.get_mut(found).ok_or(Flaw::Unknown)? = part;
+            *parts.get_mut(found).ok_or(ParseError::Unknown)? = part;
             found += 1;
         }
         if found < 3 {
-            return Err(Flaw::Unknown);
+            return Err(ParseError::Unknown);
         }
         Ok(epoch_millis(date(parts)?.into()) + time.unwrap_or(0))
     }
 
     /// Milliseconds since midnight, from what follows the hour and its colon.
-    fn time_of_day(&mut self, mut hour: i64) -> Result<i64, Flaw> {
+    fn time_of_day(&mut self, mut hour: i64) -> Result<i64, ParseError> {
         let minute = self.two_digits()?;
         let (mut second, mut millis) = (0, 0);
         if self.eat(':') {
@@ -98,21 +98,21 @@ impl<'a> Scanner<'a> {
         for (spellings, noon) in [(["am", "a.m."], 0), (["pm", "p.m."], 12)] {
             if self.eat_any(&spellings) {
                 if !(1..=12).contains(&hour) {
-                    return Err(Flaw::OutOfRange);
+                    return Err(ParseError::OutOfRange);
                 }
                 hour = hour % 12 + noon;
                 break;
             }
         }
         if hour > 23 || minute > 59 || second > 60 {
-            return Err(Flaw::OutOfRange);
+            return Err(ParseError::OutOfRange);
         }
         // Epoch time has no leap seconds.
         Ok(((hour * 60 + minute) * 60 + second.min(59)) * 1000 + millis)
     }
 
     /// Milliseconds ahead of UTC.
-    fn offset(&mut self) -> Result<i64, Flaw> {
+    fn offset(&mut self) -> Result<i64, ParseError> {
         self.skip_spaces();
         let is_utc = self.eat_any(&["z", "utc", "gmt"]);
         if !is_utc {
@@ -133,10 +133,10 @@ impl<'a> Scanner<'a> {
             1 | 2 if self.eat(':') => (value(digits), self.two_digits()?),
             1 | 2 => (value(digits), 0),
             4 => (value(digits) / 100, value(digits) % 100),
-            _ => return Err(Flaw::Unknown),
+            _ => return Err(ParseError::Unknown),
         };
         if hours > 23 || minutes > 59 {
-            return Err(Flaw::OutOfRange);
+            return Err(ParseError::OutOfRange);
         }
         self.skip_name_after_offset();
         Ok(sign * (hours * 60 + minutes) * 60_000)
@@ -170,8 +170,8 @@ impl<'a> Scanner<'a> {
         self.take(|byte| byte.is_ascii_digit())
     }
 
-    fn two_digits(&mut self) -> Result<i64, Flaw> {
-        Some(self.digits()).filter(|digits| digits.len() == 2).map(value).ok_or(Flaw::Unknown)
+    fn two_digits(&mut self) -> Result<i64, ParseError> {
+        Some(self.digits()).filter(|digits| digits.len() == 2).map(value).ok_or(ParseError::Unknown)
     }
 
     fn word(&mut self) -> &'a str {
@@ -220,7 +220,7 @@ fn position(names: &str, word: &str) -> Option<usize> {
     names.split(' ').position(|name| word.len() >= 3 && begins(name))
 }
 
-fn date(parts: [Part; 3]) -> Result<civil::Date, Flaw> {
+fn date(parts: [Part; 3]) -> Result<civil::Date, ParseError> {
     use Part::{Month, Short, Year};
     // As POSIX has it.
     let full = |year: i8| i16::from(year) + if year < 69 { 2000 } else { 1900 };
@@ -233,24 +233,29 @@ fn date(parts: [Part; 3]) -> Result<civil::Date, Flaw> {
         [Short(a), Short(b), Year(y)] => return year_last(a, b, y, a > 12),
         // 23/03/19 does not prove that the day is first: it might be the year.
         [Short(a), Short(b), Short(y)] => return year_last(a, b, full(y), false),
-        _ => return Err(Flaw::Unknown),
+        _ => return Err(ParseError::Unknown),
     };
-    civil::Date::new(year, month, day).map_err(|_| Flaw::OutOfRange)
+    civil::Date::new(year, month, day).map_err(|_| ParseError::OutOfRange)
 }
 
-fn year_last(first: i8, second: i8, year: i16, proves_day: bool) -> Result<civil::Date, Flaw> {
+fn year_last(
+    first: i8,
+    second: i8,
+    year: i16,
+    proves_day: bool,
+) -> Result<civil::Date, ParseError> {
     let day_first = civil::Date::new(year, second, first);
     let month_first = civil::Date::new(year, first, second);
     let date_order = match (&day_first, &month_first) {
-        (Err(_), Err(_)) => return Err(Flaw::OutOfRange),
+        (Err(_), Err(_)) => return Err(ParseError::OutOfRange),
         (Err(_), Ok(_)) => Some(DateOrder::MonthFirst),
         _ => proves_day.then_some(DateOrder::DayFirst),
     };
-    match notation::resolve(Doubt::DateOrder, Notation { date_order, ..Notation::default() })
+    match notation::resolve(OpenChoice::DateOrder, Notation { date_order, ..Notation::default() })
         .date_order
     {
-        Some(DateOrder::DayFirst) => day_first.map_err(|_| Flaw::OtherOrder("day")),
-        Some(DateOrder::MonthFirst) => month_first.map_err(|_| Flaw::OtherOrder("month")),
-        None => Err(Flaw::Ambiguous),
+        Some(DateOrder::DayFirst) => day_first.map_err(|_| ParseError::OtherOrder("day")),
+        Some(DateOrder::MonthFirst) => month_first.map_err(|_| ParseError::OtherOrder("month")),
+        None => Err(ParseError::Ambiguous),
     }
 }

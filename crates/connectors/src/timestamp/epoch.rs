@@ -6,16 +6,16 @@
 
 use std::ops::Range;
 
-use super::Flaw;
-use crate::notation::{self, Context, Doubt, EpochUnit, Mode, Notation};
+use super::ParseError;
+use crate::notation::{self, Context, EpochUnit, Mode, Notation, OpenChoice};
 
 /// Milliseconds on either side of 1970, from March 1973 to the end of 9999.
 const PLAUSIBLE: Range<u64> = 100_000_000_000..253_402_300_800_000;
 
 #[inline]
-pub(super) fn from_count(count: i64) -> Result<i64, Flaw> {
+pub(super) fn from_count(count: i64) -> Result<i64, ParseError> {
     match notation::current().epoch_unit {
-        Some(unit) => to_millis(count, unit).ok_or(Flaw::OutOfRange),
+        Some(unit) => to_millis(count, unit).ok_or(ParseError::OutOfRange),
         None if is_plausible(count) => {
             notation::saw_time();
             Ok(count)
@@ -27,17 +27,17 @@ pub(super) fn from_count(count: i64) -> Result<i64, Flaw> {
     }
 }
 
-pub(super) fn from_fraction(count: f64) -> Result<i64, Flaw> {
+pub(super) fn from_fraction(count: f64) -> Result<i64, ParseError> {
     if count.is_nan() || count.abs() >= i64::MAX as f64 {
-        return Err(Flaw::OutOfRange);
+        return Err(ParseError::OutOfRange);
     } else if count.fract() == 0.0 || count.abs() >= PLAUSIBLE.start as f64 {
         return from_count(count.floor() as i64);
     }
     match notation::current().epoch_unit {
         // By way of microseconds, since the nearest float to 0.007 may lie just below it.
         Some(EpochUnit::Seconds) => Ok(((count * 1e6).round() as i64).div_euclid(1000)),
-        None if let flaw @ Flaw::OtherUnit(_) = implausible(count as i64) => Err(flaw),
-        _ => Err(Flaw::Fraction),
+        None if let flaw @ ParseError::OtherUnit(_) = implausible(count as i64) => Err(flaw),
+        _ => Err(ParseError::Fraction),
     }
 }
 
@@ -97,17 +97,17 @@ fn may_be_a_day(number: i64) -> bool {
 }
 
 #[cold]
-fn implausible(count: i64) -> Flaw {
+fn implausible(count: i64) -> ParseError {
     if is_date_without_marks(count) {
-        return Flaw::Implausible;
+        return ParseError::Implausible;
     }
     let fits = |&unit: &EpochUnit| to_millis(count, unit).is_some_and(is_plausible);
     let Some(unit) =
         [EpochUnit::Seconds, EpochUnit::Micros, EpochUnit::Nanos].into_iter().find(fits)
     else {
-        return Flaw::Implausible;
+        return ParseError::Implausible;
     };
     // Among good times it is one bad record. If there are none, the whole file has that unit.
-    notation::resolve(Doubt::EpochUnit, Notation::default());
-    Flaw::OtherUnit(unit)
+    notation::resolve(OpenChoice::EpochUnit, Notation::default());
+    ParseError::OtherUnit(unit)
 }

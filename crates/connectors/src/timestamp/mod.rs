@@ -88,7 +88,7 @@ impl FromStr for Timestamp {
             Err(_) => calendar::parse(text).inspect(|_| notation::saw_time()).or_else(|flaw| {
                 match text.strip_suffix("ms") {
                     Some(millis) => millis.parse().map_err(|_| flaw),
-                    None if epoch::is_rounded(text) => Err(Flaw::Rounded),
+                    None if epoch::is_rounded(text) => Err(ParseError::Rounded),
                     None => text.parse().map_or(Err(flaw), epoch::from_fraction),
                 }
             }),
@@ -102,11 +102,11 @@ impl FromStr for Timestamp {
 #[error("{} {flaw}", Excerpt(text))]
 pub struct ParseTimestampError {
     text: String,
-    flaw: Flaw,
+    flaw: ParseError,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-enum Flaw {
+enum ParseError {
     #[error("is not a time; write it like 2019-03-23 20:21:09, or as epoch milliseconds")]
     Unknown,
     #[error("is not a date and time that exists")]
@@ -139,7 +139,7 @@ enum Flaw {
     OtherOrder(&'static str),
 }
 
-impl Flaw {
+impl ParseError {
     fn of(self, text: impl ToString) -> ParseTimestampError {
         ParseTimestampError { text: text.to_string(), flaw: self }
     }
@@ -190,7 +190,7 @@ impl de::Visitor<'_> for AnySpelling {
     }
 
     fn visit_u64<E: de::Error>(self, count: u64) -> Result<Timestamp, E> {
-        self.visit_i64(count.try_into().map_err(|_| E::custom(Flaw::OutOfRange.of(count)))?)
+        self.visit_i64(count.try_into().map_err(|_| E::custom(ParseError::OutOfRange.of(count)))?)
     }
 
     fn visit_f64<E: de::Error>(self, count: f64) -> Result<Timestamp, E> {

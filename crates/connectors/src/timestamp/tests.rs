@@ -46,22 +46,22 @@ fn reads_the_usual_spellings() {
 #[test]
 fn says_why_a_text_is_no_time() {
     for (text, flaw) in [
-        ("", Flaw::Unknown),
-        ("soon", Flaw::Unknown),
-        ("20:21:09", Flaw::Unknown),
-        ("2019-03", Flaw::Unknown),
-        ("2019-03-23 20", Flaw::Unknown),
-        ("2019-03-23 é", Flaw::Unknown),
-        ("2019-02-29", Flaw::OutOfRange),
-        ("2019-03-23 25:00", Flaw::OutOfRange),
-        ("2019-03-23 13:00 PM", Flaw::OutOfRange),
-        ("NaN", Flaw::OutOfRange),
-        ("2019-03-23 20:21:09 EST", Flaw::Zone),
-        ("2019-03-23T20:21:09[Europe/Paris]", Flaw::Zone),
-        ("43547.848", Flaw::Fraction),
-        ("1.55337E+12", Flaw::Rounded),
-        ("03/04/2019", Flaw::Ambiguous),
-        ("23/03/19", Flaw::Ambiguous),
+        ("", ParseError::Unknown),
+        ("soon", ParseError::Unknown),
+        ("20:21:09", ParseError::Unknown),
+        ("2019-03", ParseError::Unknown),
+        ("2019-03-23 20", ParseError::Unknown),
+        ("2019-03-23 é", ParseError::Unknown),
+        ("2019-02-29", ParseError::OutOfRange),
+        ("2019-03-23 25:00", ParseError::OutOfRange),
+        ("2019-03-23 13:00 PM", ParseError::OutOfRange),
+        ("NaN", ParseError::OutOfRange),
+        ("2019-03-23 20:21:09 EST", ParseError::Zone),
+        ("2019-03-23T20:21:09[Europe/Paris]", ParseError::Zone),
+        ("43547.848", ParseError::Fraction),
+        ("1.55337E+12", ParseError::Rounded),
+        ("03/04/2019", ParseError::Ambiguous),
+        ("23/03/19", ParseError::Ambiguous),
     ] {
         assert_eq!(text.parse::<Timestamp>(), Err(flaw.of(text)));
     }

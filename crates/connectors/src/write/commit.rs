@@ -48,7 +48,7 @@ pub struct PartCommit {
 }
 
 /// What has become of a part.
-pub(super) enum Fate {
+pub(super) enum CommitOutcome {
     Committed,
     /// It is under neither name, and has no receipt.
     Gone,
@@ -88,16 +88,16 @@ impl PartCommit {
     }
 
     /// Cuts the file to `length` and renames it. After a crash at any step, it can be called again.
-    pub(super) fn publish(&self, with_receipt: bool) -> Fallible<Fate> {
+    pub(super) fn publish(&self, with_receipt: bool) -> Fallible<CommitOutcome> {
         self.try_publish(with_receipt).cannot("commit", &self.hidden_path())
     }
 
-    fn try_publish(&self, with_receipt: bool) -> io::Result<Fate> {
+    fn try_publish(&self, with_receipt: bool) -> io::Result<CommitOutcome> {
         let (hidden, visible) = (self.hidden_path(), self.visible_path());
         fail_point("file-sink-before-commit")?;
         match (length_of(&hidden)?, length_of(&visible)?) {
             (Some(found), _) if found < self.length => {
-                return Ok(Fate::Short { path: hidden, found });
+                return Ok(CommitOutcome::Short { path: hidden, found });
             }
             (Some(found), _) => {
                 self.cut(found)?;
@@ -108,16 +108,16 @@ impl PartCommit {
             }
             // Renamed before, but perhaps not yet durably.
             (None, Some(found)) if found >= self.length => {}
-            _ if self.receipt_path().try_exists()? => return Ok(Fate::Committed),
-            (None, Some(found)) => return Ok(Fate::Short { path: visible, found }),
-            (None, None) => return Ok(Fate::Gone),
+            _ if self.receipt_path().try_exists()? => return Ok(CommitOutcome::Committed),
+            (None, Some(found)) => return Ok(CommitOutcome::Short { path: visible, found }),
+            (None, None) => return Ok(CommitOutcome::Gone),
         }
         if with_receipt {
             File::create(self.receipt_path())?;
         }
         let folders = visible.ancestors().skip(1);
         folders.take(self.visible.components().count()).try_for_each(sync_directory)?;
-        fail_point("file-sink-after-commit").map(|()| Fate::Committed)
+        fail_point("file-sink-after-commit").map(|()| CommitOutcome::Committed)
     }
 
     /// Drops what was written after the checkpoint.

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use chainring_chain::{Fallible, notice};
 
-use super::commit::{Fate, PartCommit, remove_if_present};
-use crate::message::{Cannot, lasting, printable};
+use super::commit::{CommitOutcome, PartCommit, remove_if_present};
+use crate::message::{Cannot, permanent, printable};
 
 #[derive(Default)]
 pub(super) struct Committer {
@@ -38,19 +38,19 @@ impl Committer {
         }
         let hidden = printable(part.hidden_path().display());
         let loss = match part.publish(with_receipt)? {
-            Fate::Committed => return Ok(()),
-            Fate::Gone if is_own => {
+            CommitOutcome::Committed => return Ok(()),
+            CommitOutcome::Gone if is_own => {
                 return Err(format!("cannot commit {hidden}: something has removed it").into());
             }
-            Fate::Gone if !part.expects_receipt() => {
+            CommitOutcome::Gone if !part.expects_receipt() => {
                 notice::warn(format_args!("{hidden} is gone, and is taken to have been committed"));
                 return Ok(());
             }
-            Fate::Gone => format!(
+            CommitOutcome::Gone => format!(
                 "{hidden} is gone, and nothing shows that it was committed. Put it back, or give \
                  the directory that it is in now as the output"
             ),
-            Fate::Short { path, found } => format!(
+            CommitOutcome::Short { path, found } => format!(
                 "{} has {found} bytes, but {} were written. If a start from an earlier snapshot \
                  has cut it, go on from that one",
                 printable(path.display()),
@@ -81,7 +81,7 @@ impl Committer {
     fn go_on_without(&mut self, part: &PartCommit, loss: &str) -> Fallible {
         let waiver = self.directory.as_ref().unwrap_or(&part.directory).join(part.waiver_name());
         if !waiver.try_exists().cannot("look for", &waiver)? {
-            return Err(lasting(format!(
+            return Err(permanent(format!(
                 "records would be lost: {loss}. To go on without the records of all such parts, \
                  create the empty file {}",
                 printable(waiver.display())

@@ -1,10 +1,10 @@
 //! Writes to a topic.
 
-mod marks;
-mod portion;
+mod limits;
 mod producer;
+mod progress;
 mod refusal;
-mod rules;
+mod sizer;
 mod transactions;
 mod writer;
 

@@ -11,26 +11,26 @@ use rdkafka::metadata::Metadata;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
 
 use super::Options;
-use super::refusal::Refusal;
-use super::rules::Rules;
+use super::limits::TopicLimits;
+use super::refusal::PermanentRefusal;
 use crate::delivery::{pause, unless_cancelled};
 use crate::kafka::KafkaRecord;
-use crate::kafka::client::{ANSWER_TIME, Shared, is_passing};
+use crate::kafka::client::{ANSWER_TIME, SharedClient, is_passing};
 use crate::kafka::listener::Listener;
 use crate::message::Excerpt;
 
 /// A producer for one topic.
 pub(super) struct Producer {
-    pub client: Shared<BaseProducer<Listener>>,
+    pub client: SharedClient<BaseProducer<Listener>>,
     pub subtask: Subtask,
     pub topic: String,
-    rules: Rules,
+    limits: TopicLimits,
 }
 
 impl Producer {
     pub fn new(
         Options { kafka, topic, .. }: &Options,
-        rules: &Rules,
+        limits: &TopicLimits,
         transactional_id: Option<&str>,
         subtask: &Subtask,
     ) -> Fallible<Self> {
@@ -42,11 +42,11 @@ impl Producer {
             ("queue.buffering.max.kbytes", "32768"),
             ("allow.auto.create.topics", "false"),
         ];
-        let batch_bytes = rules.batch_bytes.to_string();
+        let batch_bytes = limits.batch_bytes.to_string();
         let mut fixed = vec![("batch.size", &*batch_bytes)];
         fixed.extend(transactional_id.map(|id| ("transactional.id", id)));
-        let client = Shared::new(kafka.client(&defaults, &fixed)?);
-        Ok(Self { client, subtask: subtask.clone(), topic: topic.clone(), rules: rules.clone() })
+        let client = SharedClient::new(kafka.client(&defaults, &fixed)?);
+        Ok(Self { client, subtask: subtask.clone(), topic: topic.clone(), limits: limits.clone() })
     }
 
     /// Checks that the topic is there, and gives a broker that serves it. A topic that has just
@@ -84,7 +84,7 @@ impl Producer {
 
     /// Queues records, and waits while the queue is full.
     pub fn send(&self, records: &[KafkaRecord]) -> Fallible {
-        let times = self.rules.times(jiff::Timestamp::now().as_millisecond());
+        let times = self.limits.times(jiff::Timestamp::now().as_millisecond());
         for record in records {
             let mut outgoing = outgoing(&self.topic, record);
             // Such as the end of a window that the end of the input has closed, which may be tomorrow.
@@ -128,7 +128,7 @@ impl Producer {
         for _ in 0..2 * self.client.in_flight_count() {
             self.client.poll(Duration::ZERO);
         }
-        Refusal::if_lasting(self.client.context().cannot(action, &error), &error)
+        PermanentRefusal::if_permanent(self.client.context().cannot(action, &error), &error)
     }
 
     fn cannot_write(&self, error: KafkaError) -> BoxError {

@@ -5,23 +5,23 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 /// It ends the job, unless the topic's settings have changed since they were read.
 #[derive(Debug, thiserror::Error)]
-#[error("{cause}; {way_on}, and start the job again: its state is kept")]
-pub(super) struct Refusal {
+#[error("{cause}; {remedy}, and start the job again: its state is kept")]
+pub(super) struct PermanentRefusal {
     cause: BoxError,
-    way_on: &'static str,
+    remedy: &'static str,
 }
 
-impl Refusal {
+impl PermanentRefusal {
     /// `cause`, which describes `error`, as a refusal if it is one.
-    pub fn if_lasting(cause: BoxError, error: &KafkaError) -> BoxError {
-        match error.rdkafka_error_code().and_then(way_on) {
-            Some(way_on) => Self { cause, way_on }.into(),
+    pub fn if_permanent(cause: BoxError, error: &KafkaError) -> BoxError {
+        match error.rdkafka_error_code().and_then(remedy) {
+            Some(remedy) => Self { cause, remedy }.into(),
             None => cause,
         }
     }
 }
 
-fn way_on(code: Code) -> Option<&'static str> {
+fn remedy(code: Code) -> Option<&'static str> {
     Some(match code {
         Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
             "raise the topic's `max.message.bytes`, or set the Kafka property \

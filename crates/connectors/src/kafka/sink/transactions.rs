@@ -1,4 +1,4 @@
-//! A lane in Kafka: a transactional id, and a consumer group of the same name for its mark.
+//! A writer id in Kafka: a transactional id, and a consumer group of the same name for its mark.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,11 +9,11 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, Producer as _};
 
 use super::Options;
-use super::marks::{Progress, none_if};
-use super::portion::Portion;
+use super::limits::TopicLimits;
 use super::producer::Producer;
-use super::rules::Rules;
-use crate::delivery::{GLANCE, Mark, fail_point, fenced, pause, unless_cancelled};
+use super::progress::{Progress, none_if};
+use super::sizer::TransactionSizer;
+use crate::delivery::{BatchId, CANCEL_POLL_INTERVAL, fail_point, fenced, pause, unless_cancelled};
 use crate::kafka::client::{ANSWER_TIME, Consumer, is_passing};
 use crate::kafka::listener::Listener;
 use crate::kafka::{Kafka, KafkaRecord};
@@ -28,34 +28,34 @@ fn timeout(kafka: &Kafka) -> Duration {
     Duration::from_millis(millis.unwrap_or(TRANSACTION_TIMEOUT_MS))
 }
 
-fn id_of(options: &Options, lane: &str) -> String {
-    format!("{}-{lane}", options.prefix)
+fn id_of(options: &Options, writer_id: &str) -> String {
+    format!("{}-{writer_id}", options.prefix)
 }
 
 pub(super) struct Transactions {
-    calls: Calls,
+    calls: TransactionalClient,
     group: Consumer,
-    /// What the lane's last owner left.
+    /// What the writer id's last owner left.
     inherited: Option<Progress>,
-    portion: Portion,
+    sizer: TransactionSizer,
 }
 
 impl Transactions {
     pub fn claim(
         options: &Options,
-        rules: &Rules,
-        lane: &str,
+        limits: &TopicLimits,
+        writer_id: &str,
         subtask: &Subtask,
     ) -> Fallible<Self> {
-        let id = id_of(options, lane);
-        let producer = Producer::new(options, rules, Some(&id), subtask)?;
+        let id = id_of(options, writer_id);
+        let producer = Producer::new(options, limits, Some(&id), subtask)?;
         let group = options.kafka.consumer(Some(&id))?;
-        let calls = Calls { id, producer, timeout: timeout(&options.kafka) };
+        let calls = TransactionalClient { id, producer, timeout: timeout(&options.kafka) };
         // In short turns, each resuming the last. A call that was left behind at a cancel could
         // get through later, and fence the next attempt.
-        let init = || Ok(calls.producer.client.init_transactions(4 * GLANCE));
+        let init = || Ok(calls.producer.client.init_transactions(4 * CANCEL_POLL_INTERVAL));
         calls.retry("start transactions", init)?;
-        Ok(Self { calls, group, inherited: None, portion: Portion::default() })
+        Ok(Self { calls, group, inherited: None, sizer: TransactionSizer::default() })
     }
 
     pub fn listen(&self) {
@@ -63,20 +63,20 @@ impl Transactions {
         self.group.listen();
     }
 
-    pub fn last_mark(&mut self) -> Fallible<Option<Mark>> {
+    pub fn last_committed(&mut self) -> Fallible<Option<BatchId>> {
         let Producer { topic, subtask, .. } = &self.calls.producer;
         let read = || Progress::read(&self.group, topic, subtask);
         self.inherited = self.calls.retry("read the mark", read)?;
-        Ok(self.inherited.clone().map(|progress| progress.mark))
+        Ok(self.inherited.clone().map(|progress| progress.batch_id))
     }
 
     /// A failure leaves the rest of the batch to the restart, which finds it in the checkpoint.
-    pub fn deliver(&mut self, records: &[KafkaRecord], mark: &Mark) -> Fallible {
-        let mut start = self.inherited.take().map_or(0, |progress| progress.records_of(mark));
+    pub fn deliver(&mut self, records: &[KafkaRecord], batch_id: &BatchId) -> Fallible {
+        let mut start = self.inherited.take().map_or(0, |progress| progress.records_of(batch_id));
         loop {
-            let (end, began) = (start + self.portion.count(&records[start..]), Instant::now());
-            self.transact(&records[start..end], &Progress::within(mark, end, records.len()))?;
-            self.portion.adapt(end < records.len(), began.elapsed(), self.calls.timeout);
+            let (end, began) = (start + self.sizer.count(&records[start..]), Instant::now());
+            self.transact(&records[start..end], &Progress::within(batch_id, end, records.len()))?;
+            self.sizer.adapt(end < records.len(), began.elapsed(), self.calls.timeout);
             if end == records.len() {
                 return Ok(());
             }
@@ -89,7 +89,8 @@ impl Transactions {
         let Err(error) = self.write(records, progress) else { return Ok(()) };
         // An open transaction holds up the topic's consumers. If this fails, the next claim or the
         // timeout ends it.
-        let Calls { id, producer: Producer { client, subtask, .. }, timeout } = &self.calls;
+        let TransactionalClient { id, producer: Producer { client, subtask, .. }, timeout } =
+            &self.calls;
         let _aborted = client.call(subtask, abort);
         let is_fenced = matches!(
             client.client().fatal_error(),
@@ -125,34 +126,38 @@ impl Transactions {
     }
 }
 
-/// The mark of a lane for another topic, which may be gone or closed to us. It fences nobody.
-pub(super) fn foreign_mark(
+/// The mark of a writer id for another topic, which may be gone or closed to us. It fences nobody.
+pub(super) fn last_committed_elsewhere(
     options: &Options,
     producer: Producer,
-    lane: &str,
+    writer_id: &str,
     topic: &str,
-) -> Fallible<Option<Mark>> {
+) -> Fallible<Option<BatchId>> {
     const OUT_OF_REACH: [Code; 3] = [
         Code::UnknownTopicOrPartition,
         Code::TopicAuthorizationFailed,
         Code::GroupAuthorizationFailed,
     ];
     // A transaction that its owner has left open hides the mark until it times out.
-    let calls = Calls { id: id_of(options, lane), producer, timeout: 2 * timeout(&options.kafka) };
+    let calls = TransactionalClient {
+        id: id_of(options, writer_id),
+        producer,
+        timeout: 2 * timeout(&options.kafka),
+    };
     let group = options.kafka.consumer(Some(&calls.id))?;
     let read =
         || Ok(none_if(Progress::read(&group, topic, &calls.producer.subtask)?, &OUT_OF_REACH));
-    Ok(calls.retry("read the mark", read)?.map(|progress| progress.mark))
+    Ok(calls.retry("read the mark", read)?.map(|progress| progress.batch_id))
 }
 
-/// Makes calls in the name of a lane.
-struct Calls {
+/// Makes calls in the name of a writer id.
+struct TransactionalClient {
     id: String,
     producer: Producer,
     timeout: Duration,
 }
 
-impl Calls {
+impl TransactionalClient {
     /// Repeats a call for as long as the client says that it may be.
     fn retry<R>(&self, action: &str, call: impl Fn() -> Fallible<KafkaResult<R>>) -> Fallible<R> {
         let began = Instant::now();
@@ -171,7 +176,7 @@ impl Calls {
                 return Err(self.producer.cannot(action, error));
             }
             self.producer.listen();
-            pause(&self.producer.subtask, GLANCE)?;
+            pause(&self.producer.subtask, CANCEL_POLL_INTERVAL)?;
         }
     }
 }
@@ -181,7 +186,7 @@ fn abort(producer: &BaseProducer<Listener>) -> KafkaResult<()> {
     thread::scope(|scope| {
         let aborting = scope.spawn(|| producer.abort_transaction(ANSWER_TIME));
         while !aborting.is_finished() {
-            producer.poll(GLANCE);
+            producer.poll(CANCEL_POLL_INTERVAL);
         }
         aborting.join().expect("the client does not panic")
     })

@@ -3,12 +3,12 @@
 use chainring_chain::{BoxError, Fallible, Permanent, Subtask};
 use serde::{Deserialize, Serialize};
 
+use super::limits::TopicLimits;
 use super::producer::Producer;
-use super::refusal::Refusal;
-use super::rules::Rules;
-use super::transactions::{Transactions, foreign_mark};
+use super::refusal::PermanentRefusal;
+use super::transactions::{Transactions, last_committed_elsewhere};
 use super::{Encode, KafkaSink, KeyOf, Options};
-use crate::delivery::{Destination, Mark};
+use crate::delivery::{BatchId, Destination};
 use crate::kafka::KafkaRecord;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct TopicWriter<T> {
     options: Options,
     encode: Encode<T>,
     key: Option<KeyOf<T>>,
-    rules: Rules,
+    limits: TopicLimits,
     subtask: Subtask,
     open: Vec<KafkaRecord>,
     /// For what is written at least once.
@@ -32,14 +32,14 @@ pub struct TopicWriter<T> {
 impl<T> TopicWriter<T> {
     pub(super) fn open(sink: &KafkaSink<T>, subtask: &Subtask) -> Fallible<Self> {
         let options = &sink.options;
-        let rules = read_rules(options, subtask).map_err(for_good)?;
+        let limits = read_rules(options, subtask).map_err(as_permanent)?;
         let writes_ahead = options.exactly_once && subtask.checkpointing;
-        let plain = (!writes_ahead).then(|| Producer::new(options, &rules, None, subtask));
+        let plain = (!writes_ahead).then(|| Producer::new(options, &limits, None, subtask));
         Ok(Self {
             options: options.clone(),
             encode: sink.encode.clone(),
             key: sink.key.clone(),
-            rules,
+            limits,
             subtask: subtask.clone(),
             open: Vec::new(),
             plain: plain.transpose()?,
@@ -48,28 +48,28 @@ impl<T> TopicWriter<T> {
     }
 
     fn claimed(&mut self) -> &mut Transactions {
-        self.transactions.as_mut().expect("a lane is claimed before it is used")
+        self.transactions.as_mut().expect("a writer id is claimed before it is used")
     }
 
     /// A restart reads the topic's settings anew, so it may help if they have changed.
     fn judge(&self, error: BoxError) -> BoxError {
-        let rules = || read_rules(&self.options, &self.subtask);
-        match error.is::<Refusal>() && rules().is_ok_and(|now| now != self.rules) {
+        let limits = || read_rules(&self.options, &self.subtask);
+        match error.is::<PermanentRefusal>() && limits().is_ok_and(|now| now != self.limits) {
             true => error,
-            false => for_good(error),
+            false => as_permanent(error),
         }
     }
 }
 
-fn read_rules(options: &Options, subtask: &Subtask) -> Fallible<Rules> {
-    let unknown = Rules::new(&options.kafka, |_| None);
+fn read_rules(options: &Options, subtask: &Subtask) -> Fallible<TopicLimits> {
+    let unknown = TopicLimits::new(&options.kafka, |_| None);
     let broker = Producer::new(options, &unknown, None, subtask)?.find()?;
-    Rules::read(&options.kafka, &options.topic, broker, subtask)
+    TopicLimits::read(&options.kafka, &options.topic, broker, subtask)
 }
 
 /// Makes a refusal end the job.
-fn for_good(error: BoxError) -> BoxError {
-    if error.is::<Refusal>() { Permanent::new(error).into() } else { error }
+fn as_permanent(error: BoxError) -> BoxError {
+    if error.is::<PermanentRefusal>() { Permanent::new(error).into() } else { error }
 }
 
 impl<T: 'static> Destination for TopicWriter<T> {
@@ -89,7 +89,7 @@ impl<T: 'static> Destination for TopicWriter<T> {
         let mut record = (self.encode)(record)?;
         record.key = key.or(record.key);
         record.timestamp = record.timestamp.or(time);
-        let size = self.rules.admit(&record)?;
+        let size = self.limits.admit(&record)?;
         self.open.push(record);
         Ok(size + size_of::<KafkaRecord>())
     }
@@ -108,22 +108,26 @@ impl<T: 'static> Destination for TopicWriter<T> {
         self.plain.iter().try_for_each(Producer::drain).map_err(|error| self.judge(error))
     }
 
-    fn claim(&mut self, lane: &str) -> Fallible {
-        let claimed = Transactions::claim(&self.options, &self.rules, lane, &self.subtask);
-        self.transactions = Some(claimed.map_err(for_good)?);
+    fn claim(&mut self, writer_id: &str) -> Fallible {
+        let claimed = Transactions::claim(&self.options, &self.limits, writer_id, &self.subtask);
+        self.transactions = Some(claimed.map_err(as_permanent)?);
         Ok(())
     }
 
-    fn last_mark(&mut self) -> Fallible<Option<Mark>> {
-        self.claimed().last_mark().map_err(for_good)
+    fn last_committed(&mut self) -> Fallible<Option<BatchId>> {
+        self.claimed().last_committed().map_err(as_permanent)
     }
 
-    fn foreign_mark(&mut self, lane: &str, batch: &Batch) -> Fallible<Option<Mark>> {
-        let producer = Producer::new(&self.options, &self.rules, None, &self.subtask)?;
-        foreign_mark(&self.options, producer, lane, &batch.topic)
+    fn last_committed_elsewhere(
+        &mut self,
+        writer_id: &str,
+        batch: &Batch,
+    ) -> Fallible<Option<BatchId>> {
+        let producer = Producer::new(&self.options, &self.limits, None, &self.subtask)?;
+        last_committed_elsewhere(&self.options, producer, writer_id, &batch.topic)
     }
 
-    fn transact(&mut self, batch: &Batch, mark: &Mark) -> Fallible {
-        self.claimed().deliver(&batch.records, mark).map_err(|error| self.judge(error))
+    fn transact(&mut self, batch: &Batch, batch_id: &BatchId) -> Fallible {
+        self.claimed().deliver(&batch.records, batch_id).map_err(|error| self.judge(error))
     }
 }

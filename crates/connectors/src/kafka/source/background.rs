@@ -18,16 +18,16 @@ use rdkafka::consumer::{CommitMode, Consumer as _};
 use rdkafka::error::KafkaResult;
 
 use super::lookup::{Offsets, list_of};
-use super::survey::{Log, Survey, Surveyor};
+use super::status::{Log, PartitionStatus, StatusClient};
 use super::{KafkaSplit, Partition};
-use crate::delivery::GLANCE;
-use crate::kafka::client::{Shared, spawn};
+use crate::delivery::CANCEL_POLL_INTERVAL;
+use crate::kafka::client::{SharedClient, spawn};
 
 /// How often the partitions are surveyed.
-const ROUND: Duration = Duration::from_secs(1);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The least time between two surveys, however often one is asked for.
-const LEAST_ROUND: Duration = Duration::from_millis(50);
+const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long a job that ends waits for its last offsets to be committed.
 const LAST_COMMIT: Duration = Duration::from_secs(5);
@@ -36,87 +36,87 @@ const LAST_COMMIT: Duration = Duration::from_secs(5);
 const PENDING_RECORDS: &str = "pendingRecords";
 
 /// A survey, which is no older than the time at which it was asked for.
-pub(super) struct Sighting {
+pub(super) struct TimedStatus {
     pub asked: Instant,
-    pub survey: Survey,
+    pub status: PartitionStatus,
 }
 
-/// What a feed and the thread tell each other of a partition.
-pub(super) struct Watch {
+/// What a fetcher and the thread tell each other of a partition.
+pub(super) struct PartitionWatch {
     /// The offset to read next.
     position: AtomicI64,
     end: Option<i64>,
-    sighting: Mutex<Option<Arc<Sighting>>>,
+    timed_status: Mutex<Option<Arc<TimedStatus>>>,
     lag: Gauge,
 }
 
-impl Watch {
+impl PartitionWatch {
     pub fn advance(&self, next: i64) {
         self.position.store(next, Relaxed);
     }
 
-    pub fn sighting(&self) -> Option<Arc<Sighting>> {
-        self.sighting.lock().clone()
+    pub fn timed_status(&self) -> Option<Arc<TimedStatus>> {
+        self.timed_status.lock().clone()
     }
 
-    /// Hands a survey to the feed, and gives the partition's lag.
-    fn report(&self, sighting: Sighting) -> i64 {
-        let lag = match sighting.survey.log {
+    /// Hands a survey to the fetcher, and gives the partition's lag.
+    fn report(&self, timed_status: TimedStatus) -> i64 {
+        let lag = match timed_status.status.log {
             Log::Offsets { end, .. } => self.end.unwrap_or(end) - self.position.load(Relaxed),
             Log::NoTopic | Log::NoPartition => 0,
         };
         self.lag.set(lag.max(0) as f64);
-        *self.sighting.lock() = Some(Arc::new(sighting));
+        *self.timed_status.lock() = Some(Arc::new(timed_status));
         lag.max(0)
     }
 }
 
-type Watched = BTreeMap<Partition, Arc<Watch>>;
+type WatchedPartitions = BTreeMap<Partition, Arc<PartitionWatch>>;
 
 #[derive(Default)]
-struct Surveyed {
-    /// When the last survey that the feeds have was asked for.
+struct LastRefresh {
+    /// When the last survey that the fetchers have was asked for.
     asked: Option<Instant>,
     /// It is woken after each.
     reader: Option<Waker>,
 }
 
-enum Order {
+enum Request {
     Commit(Offsets),
-    Survey,
+    Refresh,
 }
 
-pub(super) struct Background {
-    watched: Arc<Mutex<Watched>>,
-    surveyed: Arc<Mutex<Surveyed>>,
-    survey_ordered: Option<Instant>,
+pub(super) struct ReaderBackground {
+    watched: Arc<Mutex<WatchedPartitions>>,
+    last_refresh: Arc<Mutex<LastRefresh>>,
+    status_requested: Option<Instant>,
     /// Dropping it ends the thread.
-    orders: Option<Sender<Order>>,
+    requests: Option<Sender<Request>>,
     has_committed: bool,
     /// It is disconnected when the thread has ended.
     running: Receiver<Infallible>,
     subtask: Subtask,
 }
 
-impl Background {
+impl ReaderBackground {
     /// With `commits_as_read`, each round commits the positions that have moved.
     pub fn start(
-        surveyor: &Shared<Surveyor>,
+        status_client: &SharedClient<StatusClient>,
         commits_as_read: bool,
         subtask: &Subtask,
     ) -> Fallible<Self> {
-        let ((orders, inbox), (alive, running)) = (mpsc::channel(), mpsc::channel());
-        let work = Work {
-            surveyor: surveyor.clone(),
+        let ((requests, inbox), (alive, running)) = (mpsc::channel(), mpsc::channel());
+        let work = BackgroundThread {
+            status_client: status_client.clone(),
             watched: Arc::default(),
-            surveyed: Arc::default(),
+            last_refresh: Arc::default(),
             subtask: subtask.clone(),
         };
         let background = Self {
             watched: work.watched.clone(),
-            surveyed: work.surveyed.clone(),
-            survey_ordered: None,
-            orders: Some(orders),
+            last_refresh: work.last_refresh.clone(),
+            status_requested: None,
+            requests: Some(requests),
             has_committed: false,
             running,
             subtask: subtask.clone(),
@@ -128,18 +128,18 @@ impl Background {
         Ok(background)
     }
 
-    pub fn watch(&self, split: &KafkaSplit, reader: &Waker) -> Arc<Watch> {
+    pub fn watch(&self, split: &KafkaSplit, reader: &Waker) -> Arc<PartitionWatch> {
         // The total first, as a subtask shows only so many gauges.
         self.subtask.gauge(PENDING_RECORDS);
-        let watch = Arc::new(Watch {
+        let watch = Arc::new(PartitionWatch {
             position: AtomicI64::new(split.next()),
             end: split.end,
-            sighting: Mutex::default(),
+            timed_status: Mutex::default(),
             lag: self.subtask.gauge(&format!("lag.{}", split.partition)),
         });
         self.watched.lock().insert(split.partition.clone(), watch.clone());
-        self.surveyed.lock().reader.get_or_insert_with(|| reader.clone());
-        self.order(Order::Survey);
+        self.last_refresh.lock().reader.get_or_insert_with(|| reader.clone());
+        self.order(Request::Refresh);
         watch
     }
 
@@ -148,57 +148,58 @@ impl Background {
     }
 
     pub fn commit(&mut self, offsets: Offsets) {
-        self.has_committed |= !offsets.is_empty() && self.order(Order::Commit(offsets));
+        self.has_committed |= !offsets.is_empty() && self.order(Request::Commit(offsets));
     }
 
-    /// Whether the feeds have a survey from after `time`. If not, one is made, and wakes the reader.
+    /// Whether the fetchers have a survey from after `time`. If not, one is made, and wakes the reader.
     pub fn has_surveyed_since(&mut self, time: Instant) -> bool {
-        let has_surveyed = self.surveyed.lock().asked >= Some(time);
-        if !has_surveyed && self.survey_ordered < Some(time) {
-            self.survey_ordered = Some(Instant::now());
-            self.order(Order::Survey);
+        let has_surveyed = self.last_refresh.lock().asked >= Some(time);
+        if !has_surveyed && self.status_requested < Some(time) {
+            self.status_requested = Some(Instant::now());
+            self.order(Request::Refresh);
         }
         has_surveyed
     }
 
-    fn order(&self, order: Order) -> bool {
-        self.orders.as_ref().is_some_and(|orders| orders.send(order).is_ok())
+    fn order(&self, order: Request) -> bool {
+        self.requests.as_ref().is_some_and(|requests| requests.send(order).is_ok())
     }
 }
 
-impl Drop for Background {
+impl Drop for ReaderBackground {
     fn drop(&mut self) {
-        self.orders = None;
+        self.requests = None;
         let began = Instant::now();
         while self.has_committed
             && !self.subtask.is_cancelled()
             && began.elapsed() < LAST_COMMIT
-            && self.running.recv_timeout(GLANCE) == Err(RecvTimeoutError::Timeout)
-        {}
+            && self.running.recv_timeout(CANCEL_POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
+        {
+        }
     }
 }
 
-struct Work {
-    surveyor: Shared<Surveyor>,
-    watched: Arc<Mutex<Watched>>,
-    surveyed: Arc<Mutex<Surveyed>>,
+struct BackgroundThread {
+    status_client: SharedClient<StatusClient>,
+    watched: Arc<Mutex<WatchedPartitions>>,
+    last_refresh: Arc<Mutex<LastRefresh>>,
     subtask: Subtask,
 }
 
-impl Work {
-    fn run(&self, orders: &Receiver<Order>, commits_as_read: bool) {
-        let (mut last_survey, mut pause) = (Instant::now(), ROUND);
+impl BackgroundThread {
+    fn run(&self, requests: &Receiver<Request>, commits_as_read: bool) {
+        let (mut last_survey, mut pause) = (Instant::now(), REFRESH_INTERVAL);
         let (mut last_commit, mut committed) = (Instant::now(), Offsets::new());
         loop {
-            let first = match orders.recv_timeout(pause.saturating_sub(last_survey.elapsed())) {
+            let first = match requests.recv_timeout(pause.saturating_sub(last_survey.elapsed())) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
             let mut newest = None;
-            for order in first.into_iter().chain(orders.try_iter()) {
+            for order in first.into_iter().chain(requests.try_iter()) {
                 match order {
-                    Order::Commit(offsets) => newest = Some(offsets),
-                    Order::Survey => pause = LEAST_ROUND,
+                    Request::Commit(offsets) => newest = Some(offsets),
+                    Request::Refresh => pause = MIN_REFRESH_INTERVAL,
                 }
             }
             newest.inspect(|offsets| _ = self.commit(offsets));
@@ -206,10 +207,10 @@ impl Work {
                 continue;
             }
             let watched = self.watched.lock().clone();
-            if let Err(error) = self.survey(&watched) {
+            if let Err(error) = self.status(&watched) {
                 self.warn(format_args!("cannot look up the partitions' ends: {error}"));
             }
-            if commits_as_read && last_commit.elapsed() >= ROUND {
+            if commits_as_read && last_commit.elapsed() >= REFRESH_INTERVAL {
                 let read =
                     watched.into_iter().map(|(it, watch)| (it, watch.position.load(Relaxed)));
                 let read = Offsets::from_iter(read);
@@ -218,32 +219,35 @@ impl Work {
                 }
                 last_commit = Instant::now();
             }
-            (last_survey, pause) = (Instant::now(), ROUND);
+            (last_survey, pause) = (Instant::now(), REFRESH_INTERVAL);
         }
     }
 
     /// A restore does not depend on these offsets, so a failure is no reason to stop the job.
     fn commit(&self, offsets: &Offsets) -> bool {
         let list = list_of(offsets.iter().map(|(it, offset)| (it, Offset::Offset(*offset))));
-        let done = list.and_then(|list| self.surveyor.consumer.commit(&list, CommitMode::Sync));
+        let done =
+            list.and_then(|list| self.status_client.consumer.commit(&list, CommitMode::Sync));
         let counter = if done.is_ok() { "commitsSucceeded" } else { "commitsFailed" };
         self.subtask.counter(counter).add(1);
         done.inspect_err(|why| self.warn(format_args!("offsets were not committed: {why}"))).is_ok()
     }
 
-    fn survey(&self, watched: &Watched) -> KafkaResult<()> {
+    fn status(&self, watched: &WatchedPartitions) -> KafkaResult<()> {
         let asked = Instant::now();
-        let surveys = self.surveyor.survey(&Vec::from_iter(watched.keys()))?;
-        let report = |(watch, survey): (&Arc<Watch>, _)| watch.report(Sighting { asked, survey });
+        let surveys = self.status_client.status(&Vec::from_iter(watched.keys()))?;
+        let report = |(watch, status): (&Arc<PartitionWatch>, _)| {
+            watch.report(TimedStatus { asked, status })
+        };
         let total: i64 = watched.values().zip(surveys).map(report).sum();
         self.subtask.gauge(PENDING_RECORDS).set(total as f64);
-        let mut surveyed = self.surveyed.lock();
-        surveyed.asked = Some(asked);
-        surveyed.reader.iter().for_each(Waker::wake_by_ref);
+        let mut last_refresh = self.last_refresh.lock();
+        last_refresh.asked = Some(asked);
+        last_refresh.reader.iter().for_each(Waker::wake_by_ref);
         Ok(())
     }
 
     fn warn(&self, trouble: std::fmt::Arguments<'_>) {
-        self.surveyor.consumer.context().warn(trouble);
+        self.status_client.consumer.context().warn(trouble);
     }
 }

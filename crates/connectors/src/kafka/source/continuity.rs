@@ -3,13 +3,13 @@
 use chainring_chain::{BoxError, Fallible, notice};
 
 use super::split::{KafkaSplit, ids_differ};
-use super::survey::{Log, Survey};
+use super::status::{Log, PartitionStatus};
 use super::{Options, Partition};
-use crate::message::{Excerpt, lasting};
+use crate::message::{Excerpt, permanent};
 
 /// Why a split cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Break {
+pub(super) enum Discontinuity {
     OtherCluster,
     OtherTopic,
     NoTopic,
@@ -29,12 +29,12 @@ pub(super) enum Break {
     Refused(String),
 }
 
-impl Break {
+impl Discontinuity {
     /// One that any survey shows, however much has been fetched since.
-    pub fn of_log(split: &KafkaSplit, survey: &Survey) -> Option<Self> {
-        match (survey.log, split.end) {
-            _ if ids_differ(&split.cluster_id, &survey.cluster_id) => Some(Self::OtherCluster),
-            _ if ids_differ(&split.topic_id, &survey.topic_id) => Some(Self::OtherTopic),
+    pub fn of_log(split: &KafkaSplit, status: &PartitionStatus) -> Option<Self> {
+        match (status.log, split.end) {
+            _ if ids_differ(&split.cluster_id, &status.cluster_id) => Some(Self::OtherCluster),
+            _ if ids_differ(&split.topic_id, &status.topic_id) => Some(Self::OtherTopic),
             (Log::NoTopic, _) => Some(Self::NoTopic),
             (Log::NoPartition, _) => Some(Self::NoPartition),
             (Log::Offsets { end, .. }, Some(expected)) if end < expected => {
@@ -45,8 +45,8 @@ impl Break {
     }
 
     /// Any, from a survey that was made while nothing was being fetched.
-    pub fn at_rest(split: &KafkaSplit, survey: &Survey) -> Option<Self> {
-        Self::of_log(split, survey).or(match (survey.log, split.next) {
+    pub fn at_rest(split: &KafkaSplit, status: &PartitionStatus) -> Option<Self> {
+        Self::of_log(split, status).or(match (status.log, split.next) {
             (Log::Offsets { oldest, .. }, Some(next)) if next < oldest => {
                 Some(Self::Deleted { oldest })
             }
@@ -57,7 +57,7 @@ impl Break {
         })
     }
 
-    fn describe(&self, split: &KafkaSplit, survey: &Survey) -> String {
+    fn describe(&self, split: &KafkaSplit, status: &PartitionStatus) -> String {
         const REWRITTEN: &str = "Its log was truncated, or the topic was made anew";
         let id = |id: &Option<String>| Excerpt(id.as_deref().unwrap_or_default()).to_string();
         let (partition, next) = (&split.partition, split.next());
@@ -65,12 +65,12 @@ impl Break {
             Self::OtherCluster => format!(
                 "was read in another cluster, whose id is {} and not {}",
                 id(&split.cluster_id),
-                id(&survey.cluster_id)
+                id(&status.cluster_id)
             ),
             Self::OtherTopic => format!(
                 "is in a topic that was made anew: its id was {} and is {}",
                 id(&split.topic_id),
-                id(&survey.topic_id)
+                id(&status.topic_id)
             ),
             Self::NoTopic => "is in a topic that has been deleted".to_owned(),
             Self::NoPartition => "is gone, as its topic was made anew with fewer".to_owned(),
@@ -121,64 +121,74 @@ impl Policy {
     }
 
     /// What a split from a checkpoint goes on as. None if it ends.
-    pub fn resume(self, split: &KafkaSplit, survey: &Survey) -> Fallible<Option<KafkaSplit>> {
-        let end = match survey.log {
+    pub fn resume(
+        self,
+        split: &KafkaSplit,
+        status: &PartitionStatus,
+    ) -> Fallible<Option<KafkaSplit>> {
+        let end = match status.log {
             _ if !self.bounded => None,
             Log::Offsets { end, .. } => split.end.or(Some(end)),
             Log::NoTopic | Log::NoPartition => split.end,
         };
         let split = KafkaSplit { end, ..split.clone() };
-        match (Break::at_rest(&split, survey), survey.log) {
+        match (Discontinuity::at_rest(&split, status), status.log) {
             (None, Log::Offsets { oldest, .. }) => Ok(Some(KafkaSplit {
                 next: split.next.or(Some(oldest)),
-                cluster_id: survey.cluster_id.clone().or(split.cluster_id),
-                topic_id: survey.topic_id.clone().or(split.topic_id),
+                cluster_id: status.cluster_id.clone().or(split.cluster_id),
+                topic_id: status.topic_id.clone().or(split.topic_id),
                 ..split
             })),
-            // One answer may come from a broker that is behind, so the feed asks for a while.
-            (None | Some(Break::NoTopic | Break::NoPartition), _) => Ok(Some(split)),
-            (Some(cause), _) => self.after(&cause, &split, survey),
+            // One answer may come from a broker that is behind, so the fetcher asks for a while.
+            (None | Some(Discontinuity::NoTopic | Discontinuity::NoPartition), _) => {
+                Ok(Some(split))
+            }
+            (Some(cause), _) => self.after(&cause, &split, status),
         }
     }
 
     /// What a split goes on as after a break. None if it ends.
     pub fn after(
         self,
-        cause: &Break,
+        cause: &Discontinuity,
         split: &KafkaSplit,
-        survey: &Survey,
+        status: &PartitionStatus,
     ) -> Fallible<Option<KafkaSplit>> {
-        let what = cause.describe(split, survey);
+        let what = cause.describe(split, status);
         let ends = || {
             notice::warn(format_args!("{what}; reading it ends at offset {}", split.next()));
             Ok(None)
         };
         // Discovery takes a topic with a new id for a new one, and deals that out from its start.
-        let is_gone = survey.log == Log::NoTopic || ids_differ(&split.topic_id, &survey.topic_id);
-        if self.by_pattern && is_gone && (*cause != Break::OtherCluster || self.reset.is_some()) {
+        let is_gone = status.log == Log::NoTopic || ids_differ(&split.topic_id, &status.topic_id);
+        if self.by_pattern
+            && is_gone
+            && (*cause != Discontinuity::OtherCluster || self.reset.is_some())
+        {
             return ends();
         }
         let Some(reset) = self.reset else { return Err(refusal(&what, cause, &split.partition)) };
-        let (oldest, end) = match survey.log {
+        let (oldest, end) = match status.log {
             Log::Offsets { oldest, end } => (oldest, end),
             Log::NoTopic if split.end.is_none() => {
                 notice::warn(format_args!("{what}; it is waited for"));
-                let cluster_id = survey.cluster_id.clone();
+                let cluster_id = status.cluster_id.clone();
                 return Ok(Some(KafkaSplit { cluster_id, ..split.clone() }));
             }
             Log::NoTopic | Log::NoPartition => return ends(),
         };
         let next = match (cause, reset) {
-            (Break::Truncated { .. }, _) if split.next() <= end => split.next().max(oldest),
+            (Discontinuity::Truncated { .. }, _) if split.next() <= end => split.next().max(oldest),
             (_, Reset::Earliest) => oldest,
             (_, Reset::Latest) => end,
         };
-        let is_same_log = matches!(cause, Break::Deleted { .. } | Break::Refused(_));
+        let is_same_log =
+            matches!(cause, Discontinuity::Deleted { .. } | Discontinuity::Refused(_));
         let resumed = KafkaSplit {
             next: Some(next),
             end: split.end.map(|planned| if is_same_log { planned } else { end }),
-            cluster_id: survey.cluster_id.clone(),
-            topic_id: survey.topic_id.clone(),
+            cluster_id: status.cluster_id.clone(),
+            topic_id: status.topic_id.clone(),
             last_record: split.last_record.filter(|_| split.next == Some(next)),
             ..split.clone()
         };
@@ -187,18 +197,20 @@ impl Policy {
     }
 }
 
-fn refusal(what: &str, cause: &Break, partition: &Partition) -> BoxError {
-    let way_on = match cause {
-        Break::NoTopic => &format!(
+fn refusal(what: &str, cause: &Discontinuity, partition: &Partition) -> BoxError {
+    let remedy = match cause {
+        Discontinuity::NoTopic => &format!(
             "To go on without it, take it out of the source's topics and add `.drop_topic({:?})`. \
              To wait for it to be made again",
             partition.topic
         ),
-        Break::NoPartition => "To go on without it",
-        Break::OtherCluster => "Check the brokers' address. To read this one from its start",
+        Discontinuity::NoPartition => "To go on without it",
+        Discontinuity::OtherCluster => {
+            "Check the brokers' address. To read this one from its start"
+        }
         _ => "To go on from its oldest record",
     };
-    lasting(format!("{what}. {way_on}, set the Kafka property `auto.offset.reset` to `earliest`"))
+    permanent(format!("{what}. {remedy}, set the Kafka property `auto.offset.reset` to `earliest`"))
 }
 
 #[cfg(test)]
@@ -222,19 +234,19 @@ mod tests {
             keeps_finished: true,
         };
         let [cluster_id, topic_id] = ids.map(|id| (!id.is_empty()).then(|| id.to_owned()));
-        let survey = Survey { cluster_id, topic_id, log };
+        let status = PartitionStatus { cluster_id, topic_id, log };
         let policy = Policy { bounded: end.is_some(), ..policy };
-        let outcome = match Break::of_log(&split, &survey) {
-            Some(cause @ (Break::NoTopic | Break::NoPartition)) => {
-                assert_eq!(policy.resume(&split, &survey).unwrap().as_ref(), Some(&split));
-                policy.after(&cause, &split, &survey)
+        let outcome = match Discontinuity::of_log(&split, &status) {
+            Some(cause @ (Discontinuity::NoTopic | Discontinuity::NoPartition)) => {
+                assert_eq!(policy.resume(&split, &status).unwrap().as_ref(), Some(&split));
+                policy.after(&cause, &split, &status)
             }
-            _ => policy.resume(&split, &survey),
+            _ => policy.resume(&split, &status),
         };
         match outcome {
             Ok(Some(resumed)) => {
                 let is_waiting = log == Log::NoTopic;
-                assert!(is_waiting || Break::at_rest(&resumed, &survey).is_none());
+                assert!(is_waiting || Discontinuity::at_rest(&resumed, &status).is_none());
                 format!("reads {}..{:?}", resumed.next(), resumed.end)
             }
             Ok(None) => "split ends".to_owned(),

@@ -9,7 +9,7 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
 use serde::{Deserialize, Serialize};
 
-use super::feed::MISSING_FOR;
+use super::fetcher::MISSING_FOR;
 use super::lookup::{Offsets, cannot, committed, offsets_at, partition_count, patiently};
 use super::split::ids_differ;
 use super::topics::matcher;
@@ -18,11 +18,11 @@ use crate::kafka::client::{ANSWER_TIME, Consumer};
 use crate::message::Excerpt;
 
 /// The partitions that have been dealt out. None before the first look.
-pub type Seen = Option<Vec<Dealt>>;
+pub type SeenPartitions = Option<Vec<KnownPartition>>;
 
 /// The fields with a default are absent in older checkpoints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Dealt {
+pub struct KnownPartition {
     topic: String,
     number: i32,
     #[serde(default)]
@@ -39,7 +39,7 @@ struct Topic {
 
 pub(super) fn discover(
     options: &Options,
-    seen: &mut Seen,
+    seen: &mut SeenPartitions,
     found: &mut Discovery<KafkaSplit>,
 ) -> Fallible<Found> {
     match look(options, seen) {
@@ -55,19 +55,22 @@ pub(super) fn discover(
 }
 
 /// Whether the job is new, or names a topic that its snapshot does not have.
-fn lacks_a_start(options: &Options, seen: &Seen) -> bool {
+fn lacks_a_start(options: &Options, seen: &SeenPartitions) -> bool {
     match &options.topics {
         Topics::Named(names) if !names.iter().all(|name| is_dealt(name, seen)) => true,
         _ => seen.is_none(),
     }
 }
 
-fn is_dealt(topic: &str, seen: &Seen) -> bool {
+fn is_dealt(topic: &str, seen: &SeenPartitions) -> bool {
     seen.iter().flatten().any(|it| it.topic == topic)
 }
 
 /// Gives all that has been dealt out by now, and the splits that are new.
-fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>)> {
+fn look(
+    options: &Options,
+    seen: &SeenPartitions,
+) -> Fallible<(Vec<KnownPartition>, Vec<KafkaSplit>)> {
     if options.start == KafkaStart::Committed && options.group().is_none() {
         return Err("a start at `KafkaStart::Committed` needs the source's `group`".into());
     }
@@ -75,7 +78,8 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
     let mut listing = list_topics(&consumer, options, seen)?;
     // A broker that has just started knows no topics. One that is forgotten while its reader still
     // has it would be dealt out twice, so it must be missing for as long as the reader waits.
-    let would_forget = |it: &Dealt| it.topic_id.is_none() && !listing.contains_key(&it.topic);
+    let would_forget =
+        |it: &KnownPartition| it.topic_id.is_none() && !listing.contains_key(&it.topic);
     if options.topics.is_pattern() && seen.iter().flatten().any(would_forget) {
         std::thread::sleep(MISSING_FOR);
         consumer = options.kafka.source_consumer()?;
@@ -103,7 +107,7 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
         partition,
     };
     let splits: Vec<_> = partitions.into_iter().map(split).collect();
-    dealt.extend(splits.iter().map(|split| Dealt {
+    dealt.extend(splits.iter().map(|split| KnownPartition {
         topic: split.partition.topic.clone(),
         number: split.partition.number,
         topic_id: split.topic_id.clone(),
@@ -111,7 +115,7 @@ fn look(options: &Options, seen: &Seen) -> Fallible<(Vec<Dealt>, Vec<KafkaSplit>
     Ok((dealt, splits))
 }
 
-impl Dealt {
+impl KnownPartition {
     /// None if its split has ended with its topic, so that a partition of this name is a new one.
     fn updated(self, listing: &Listing, by_pattern: bool) -> Option<Self> {
         let Some(topic) = listing.get(&self.topic) else {
@@ -126,7 +130,7 @@ impl Dealt {
     }
 }
 
-fn not_dealt(listing: &Listing, dealt: &[Dealt]) -> Vec<Partition> {
+fn not_dealt(listing: &Listing, dealt: &[KnownPartition]) -> Vec<Partition> {
     let dealt = BTreeSet::from_iter(dealt.iter().map(|it| (&it.topic, it.number)));
     let all = listing.iter().flat_map(|(name, it)| (0..it.partitions).map(move |at| (name, at)));
     let new = all.filter(|partition| !dealt.contains(partition));
@@ -156,7 +160,7 @@ fn bounds(
 }
 
 /// A named topic may be missing only if it was dealt out: its readers then decide what to do.
-fn list_topics(consumer: &Consumer, options: &Options, seen: &Seen) -> Fallible<Listing> {
+fn list_topics(consumer: &Consumer, options: &Options, seen: &SeenPartitions) -> Fallible<Listing> {
     let all_names = || -> Fallible<Vec<String>> {
         let metadata = consumer.fetch_metadata(None, ANSWER_TIME);
         let metadata = metadata.map_err(|error| cannot(consumer, "list topics", error))?;
@@ -203,7 +207,7 @@ mod tests {
         looks: &[Option<Option<&str>>],
     ) -> Vec<i32> {
         let topic_id = old.map(str::to_owned);
-        let mut dealt = Some(Dealt { topic: "orders".into(), number: 0, topic_id });
+        let mut dealt = Some(KnownPartition { topic: "orders".into(), number: 0, topic_id });
         let mut listing = Listing::new();
         for look in looks {
             let topic = look.map(|id| Topic { id: id.map(str::to_owned), partitions: 2 });

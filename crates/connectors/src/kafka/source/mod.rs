@@ -9,11 +9,11 @@
 mod background;
 mod continuity;
 mod discover;
-mod feed;
+mod fetcher;
 mod lookup;
 mod reader;
 mod split;
-mod survey;
+mod status;
 mod topics;
 
 use std::fmt;
@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use chainring_chain::{Data, Fallible, Subtask};
 use chainring_operators::source::{Discovery, Found, Source};
-use discover::Seen;
+use discover::SeenPartitions;
 use reader::KafkaReader;
 use split::{KafkaSplit, Partition};
 pub(super) use topics::Topics;
@@ -204,10 +204,14 @@ impl<T> KafkaSource<T> {
 impl<T: Data> Source for KafkaSource<T> {
     type Record = T;
     type Split = KafkaSplit;
-    type Seen = Seen;
+    type Seen = SeenPartitions;
     type Reader = KafkaReader<T>;
 
-    fn discover(&self, seen: &mut Seen, found: &mut Discovery<KafkaSplit>) -> Fallible<Found> {
+    fn discover(
+        &self,
+        seen: &mut SeenPartitions,
+        found: &mut Discovery<KafkaSplit>,
+    ) -> Fallible<Found> {
         discover::discover(&self.options, seen, found)
     }
 

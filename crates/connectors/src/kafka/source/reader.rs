@@ -7,15 +7,15 @@ use std::time::Instant;
 use chainring_chain::{Data, Fallible, Rejected, Subtask};
 use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 
-use super::background::Background;
+use super::background::ReaderBackground;
 use super::continuity::Policy;
-use super::feed::{Feed, Step};
+use super::fetcher::{PartitionFetcher, Step};
 use super::lookup::{cannot, patiently};
-use super::survey::Surveyor;
+use super::status::StatusClient;
 use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
-use crate::kafka::client::Shared;
-use crate::message::{lasting, printable};
+use crate::kafka::client::SharedClient;
+use crate::message::{permanent, printable};
 use crate::notation::{self, Context, DecimalMark, Mode, Notation};
 use crate::rate::paced;
 
@@ -26,7 +26,7 @@ const NO_LONGER_BOUNDED: &str = "the snapshot is of a bounded read, and may lack
     execution.state-recovery.ignore-unclaimed-state";
 
 pub struct KafkaReader<T> {
-    feeds: HashMap<SplitId, Feed>,
+    fetchers: HashMap<SplitId, PartitionFetcher>,
     /// The split that each partition is fetched for.
     owners: HashMap<Partition, SplitId>,
     /// What each restored split goes on as, if at all, until its first poll.
@@ -35,28 +35,28 @@ pub struct KafkaReader<T> {
     options: Options,
     policy: Policy,
     subtask: Subtask,
-    background: Background,
-    surveyor: Shared<Surveyor>,
+    background: ReaderBackground,
+    status_client: SharedClient<StatusClient>,
 }
 
 impl<T: Data> KafkaReader<T> {
     pub(super) fn new(options: &Options, decode: Decode<T>, subtask: &Subtask) -> Fallible<Self> {
         options.rate.iter().try_for_each(|rate| rate.check())?;
-        let surveyor = Shared::new(Surveyor::new(&options.kafka)?);
+        let status_client = SharedClient::new(StatusClient::new(&options.kafka)?);
         // A job that starts from its group would lose what it has read but not written in a crash.
         let commits_as_read = options.group().is_some()
             && !subtask.checkpointing
             && options.start != KafkaStart::Committed;
         Ok(Self {
-            feeds: HashMap::new(),
+            fetchers: HashMap::new(),
             owners: HashMap::new(),
             resumed: HashMap::new(),
             decode,
             options: options.clone(),
             policy: Policy::of(options)?,
             subtask: subtask.clone(),
-            background: Background::start(&surveyor, commits_as_read, subtask)?,
-            surveyor,
+            background: ReaderBackground::start(&status_client, commits_as_read, subtask)?,
+            status_client,
         })
     }
 
@@ -68,7 +68,7 @@ impl<T: Data> KafkaReader<T> {
         out: &mut SourceOutput<T>,
         most: usize,
     ) -> Fallible<(Poll, usize)> {
-        let Some(feed) = self.feeds.get_mut(&id) else {
+        let Some(fetcher) = self.fetchers.get_mut(&id) else {
             return Ok((self.open(id, split, out.waker())?, 0));
         };
         let _scope = notation::enter(Context {
@@ -80,14 +80,14 @@ impl<T: Data> KafkaReader<T> {
             },
             epoch_unit: self.options.epoch_unit,
         });
-        let (step, taken) = feed.read(split, most, |it| give(it, (self.decode)(it), out))?;
+        let (step, taken) = fetcher.read(split, most, |it| give(it, (self.decode)(it), out))?;
         let resumed = match step {
             Step::Poll(Poll::DoneForNow) => {
                 return self.close(id, &split.partition).map(|()| (Poll::DoneForNow, taken));
             }
             Step::Poll(poll) => return Ok((poll, taken)),
             Step::Reopen => Some(KafkaSplit { last_record: None, ..split.clone() }),
-            Step::Broken(cause, survey) => self.policy.after(&cause, split, &survey)?,
+            Step::Broken(cause, status) => self.policy.after(&cause, split, &status)?,
         };
         self.close(id, &split.partition)?;
         Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| Poll::More), taken))
@@ -112,15 +112,18 @@ impl<T: Data> KafkaReader<T> {
         owner.map_or(Ok(()), |earlier| self.close(earlier, &split.partition))?;
         self.owners.insert(split.partition.clone(), id);
         let watch = self.background.watch(split, waker);
-        self.feeds.insert(id, Feed::open(&self.surveyor.consumer, split, is_new, watch, waker)?);
+        self.fetchers.insert(
+            id,
+            PartitionFetcher::open(&self.status_client.consumer, split, is_new, watch, waker)?,
+        );
         Ok(Poll::Fetching)
     }
 
     fn close(&mut self, id: SplitId, partition: &Partition) -> Fallible {
-        let Some(feed) = self.feeds.remove(&id) else { return Ok(()) };
+        let Some(fetcher) = self.fetchers.remove(&id) else { return Ok(()) };
         self.owners.remove(partition);
         self.background.forget(partition);
-        feed.close(partition)
+        fetcher.close(partition)
     }
 
     fn resume(&self, split: &KafkaSplit) -> Fallible<Option<KafkaSplit>> {
@@ -130,7 +133,7 @@ impl<T: Data> KafkaReader<T> {
         } else if split.has_ended() && self.options.bounded {
             return Ok(Some(split.clone()));
         } else if !topics.includes(&partition.topic)? {
-            return Err(lasting(format!(
+            return Err(permanent(format!(
                 "the snapshot reads partition {partition}, but its topic is not {topics}; to go on \
                  without it, add `.drop_topic({:?})` to the source",
                 partition.topic
@@ -138,12 +141,17 @@ impl<T: Data> KafkaReader<T> {
         }
         let has_every_partition = split.keeps_finished && self.subtask.outlives_its_input;
         if split.end.is_some() && !self.options.bounded && !has_every_partition {
-            return Err(lasting(NO_LONGER_BOUNDED));
+            return Err(permanent(NO_LONGER_BOUNDED));
         }
         let wanted = partition.clone();
-        let ask = move |surveyor: &Surveyor| patiently(|| surveyor.survey(&[&wanted]));
-        let surveys = self.surveyor.call(&self.subtask, ask)?.map_err(|error| {
-            cannot(&self.surveyor.consumer, format_args!("look up partition {partition}"), error)
+        let ask =
+            move |status_client: &StatusClient| patiently(|| status_client.status(&[&wanted]));
+        let surveys = self.status_client.call(&self.subtask, ask)?.map_err(|error| {
+            cannot(
+                &self.status_client.consumer,
+                format_args!("look up partition {partition}"),
+                error,
+            )
         })?;
         self.policy.resume(split, &surveys[0])
     }
@@ -185,7 +193,7 @@ impl<T: Data> SourceReader for KafkaReader<T> {
     }
 
     fn is_current(&mut self, since: Instant) -> bool {
-        self.feeds.is_empty() || self.background.has_surveyed_since(since)
+        self.fetchers.is_empty() || self.background.has_surveyed_since(since)
     }
 
     fn restored(&mut self, split: &KafkaSplit) -> Fallible {

@@ -8,19 +8,23 @@ use std::path::PathBuf;
 use chainring_chain::{Fallible, notice};
 use chainring_operators::source::Discovery;
 
-use super::entry::{Closure, Entry, Standing};
-use super::likeness::starts_with_hole;
+use super::compare::starts_with_hole;
+use super::entry::{CloseReason, Entry, Originality};
 use super::names::name_of;
-use super::survey::{Reach, Sighting, unless_changed};
-use super::{Catalog, Look, deal};
-use crate::message::{lasting, printable};
+use super::stat::{FileStat, FoundBy, unless_changed};
+use super::{Catalog, DiscoveryRound, splits};
+use crate::message::{permanent, printable};
 use crate::read::known::KnownFile;
 use crate::read::listing::{canonical, is_pipe, list, tails};
 use crate::read::split::{Contents, FileSplit, Tail};
 
 impl Catalog {
     /// Deals out all that the inputs have now.
-    pub fn backfill(&mut self, look: &Look, found: &mut Discovery<FileSplit>) -> Fallible {
+    pub fn backfill(
+        &mut self,
+        look: &DiscoveryRound,
+        found: &mut Discovery<FileSplit>,
+    ) -> Fallible {
         let mut listed = HashSet::new();
         for (index, input) in look.inputs.given.iter().enumerate() {
             let paths = list(input)?;
@@ -34,14 +38,14 @@ impl Catalog {
                     self.add_pipe(&path, found);
                     continue;
                 }
-                let sighting = Sighting::of(look.inputs.absolute(&path), index, Reach::Listed)?;
-                let entry = sighting.map(|file| closed(&file, look)).transpose()?.flatten();
+                let stat = FileStat::of(look.inputs.absolute(&path), index, FoundBy::Listed)?;
+                let entry = stat.map(|file| closed(&file, look)).transpose()?.flatten();
                 let changed =
                     || format!("{} changed while it was listed", printable(path.display()));
                 let mut entry = entry.ok_or_else(changed)?;
                 let mut splits = FileSplit::cut(&path, &entry.file, look.split_size);
                 splits.last_mut().into_iter().for_each(bound);
-                deal::add(&mut entry, splits, found);
+                splits::add(&mut entry, splits, found);
                 self.entries.push(entry);
             }
         }
@@ -49,16 +53,20 @@ impl Catalog {
     }
 
     /// After a restore, has the files that are unfinished read to the ends that they have now.
-    pub fn extend_backfill(&mut self, look: &Look, found: &mut Discovery<FileSplit>) -> Fallible {
+    pub fn extend_backfill(
+        &mut self,
+        look: &DiscoveryRound,
+        found: &mut Discovery<FileSplit>,
+    ) -> Fallible {
         for entry in &mut self.entries {
-            let sighting = Sighting::of(entry.file.path.clone(), entry.input, entry.reach);
-            let grown = sighting.ok().flatten().filter(|file| file.length > entry.file.length);
-            let (Some(sighting), Some(last)) = (grown, entry.ids().next_back()) else { continue };
-            let Some((file, mut open)) = sighting.examine(look.utf16)? else { continue };
+            let stat = FileStat::of(entry.file.path.clone(), entry.input, entry.reach);
+            let grown = stat.ok().flatten().filter(|file| file.length > entry.file.length);
+            let (Some(stat), Some(last)) = (grown, entry.ids().next_back()) else { continue };
+            let Some((file, mut open)) = stat.examine(look.utf16)? else { continue };
             if unless_changed(entry.file.is_start_of(&mut open), &file.path)? == Some(true) {
-                entry.continue_as(Entry::new(&sighting, file, look.now), look.now);
-                (entry.closed, entry.outgrown) = (Some(Closure::Unsure), None);
-                let mut news = deal::news(entry, None, look);
+                entry.continue_as(Entry::new(&stat, file, look.now), look.now);
+                (entry.closed, entry.outgrown) = (Some(CloseReason::Unsure), None);
+                let mut news = splits::news(entry, None, look);
                 bound(&mut news);
                 found.revise(last, news);
             }
@@ -67,7 +75,11 @@ impl Catalog {
     }
 
     /// Enters the files that had these canonical `paths`, and tells whether any file was listed.
-    pub fn adopt_paths(&mut self, paths: &BTreeSet<PathBuf>, look: &Look) -> Fallible<bool> {
+    pub fn adopt_paths(
+        &mut self,
+        paths: &BTreeSet<PathBuf>,
+        look: &DiscoveryRound,
+    ) -> Fallible<bool> {
         let listing = look.inputs.list(&[])?;
         if listing.files.is_empty() && listing.pipes.is_empty() {
             return Ok(false);
@@ -80,7 +92,7 @@ impl Catalog {
         // Where the file is no longer there to compare, its name has to do, as it did then.
         let mut moved = HashSet::new();
         for path in paths.iter().filter(|path| !listed.contains_key(*path)) {
-            match Sighting::of(path.clone(), 0, Reach::Listed)? {
+            match FileStat::of(path.clone(), 0, FoundBy::Listed)? {
                 Some(original) => self.entries.extend(closed(&original, look)?),
                 None if roots.iter().any(|root| path.starts_with(root)) => {}
                 None => moved.extend(tails(path)),
@@ -98,14 +110,14 @@ impl Catalog {
     }
 
     /// Enters the files of a backfill of which only the number of splits was stored.
-    pub fn adopt_backfill(&mut self, dealt: usize, look: &Look) -> Fallible {
+    pub fn adopt_backfill(&mut self, dealt: usize, look: &DiscoveryRound) -> Fallible {
         let mut again = Discovery::new(1);
         self.backfill(look, &mut again)?;
         self.entries.iter_mut().for_each(|entry| entry.splits.clear());
         let is_dated = self.check_dates(look)?;
         match again.into_splits().len() {
             now if now == dealt || now < dealt && is_dated => Ok(()),
-            now => Err(lasting(format!(
+            now => Err(permanent(format!(
                 "cannot tell which files of {} are new: the checkpoint is from a release that did \
                  not list them, and they made {dealt} splits then and make {now} now. Start the \
                  job with just the files that it first had, and then put the others back",
@@ -116,7 +128,7 @@ impl Catalog {
 
     /// Refuses a file that would count as read, but was written after the checkpoint. Tells
     /// whether dates show that, which they do not if all files have been copied since.
-    fn check_dates(&self, look: &Look) -> Fallible<bool> {
+    fn check_dates(&self, look: &DiscoveryRound) -> Fallible<bool> {
         let predates = |time: &u64| {
             self.entries
                 .iter()
@@ -144,7 +156,7 @@ impl Catalog {
         };
         match self.entries.iter().find(|it| it.modified > time && !is_unfinished(it)) {
             None => Ok(true),
-            Some(entry) => Err(lasting(format!(
+            Some(entry) => Err(permanent(format!(
                 "cannot tell which records of {} are new: it was written after the checkpoint, \
                  which is from a release that kept no record of finished files. Move it to another \
                  directory and start the job again. Once that has taken a checkpoint, deliver what \
@@ -155,14 +167,14 @@ impl Catalog {
     }
 }
 
-fn closed(sighting: &Sighting, look: &Look) -> Fallible<Option<Entry>> {
-    let Some((file, _)) = sighting.examine(look.utf16)? else { return Ok(None) };
+fn closed(stat: &FileStat, look: &DiscoveryRound) -> Fallible<Option<Entry>> {
+    let Some((file, _)) = stat.examine(look.utf16)? else { return Ok(None) };
     // A hole may be vast. And it is for the file's split to report it if it cannot be read.
     let opening = (!starts_with_hole(&file)).then(|| (look.opening)(&file, Contents::Whole));
     Ok(Some(Entry {
-        standing: Standing::Original { opening: opening.and_then(Result::ok).flatten() },
-        closed: Some(Closure::Backfill),
-        ..Entry::new(sighting, file, look.now)
+        standing: Originality::Original { opening: opening.and_then(Result::ok).flatten() },
+        closed: Some(CloseReason::Backfill),
+        ..Entry::new(stat, file, look.now)
     }))
 }
 

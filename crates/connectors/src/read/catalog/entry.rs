@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use chainring_operators::source::SplitId;
 use serde::{Deserialize, Serialize};
 
-use super::Look;
+use super::DiscoveryRound;
 use super::names::{differ_in_numbers, ends_upload};
-use super::survey::{Identity, Reach, Sighting};
+use super::stat::{FileStat, FoundBy, Identity};
 use crate::read::known::KnownFile;
 use crate::read::split::{Activity, Contents, Status};
 
@@ -29,19 +29,19 @@ pub(super) struct Entry {
     pub modified: u64,
     /// Which of the inputs it came by.
     pub input: usize,
-    pub reach: Reach,
-    pub standing: Standing,
-    pub writing: Writing,
+    pub reach: FoundBy,
+    pub standing: Originality,
+    pub writing: WriteStatus,
     /// The look that last found it new, longer or renamed.
     pub changed: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gone: Option<Departure>,
+    pub gone: Option<Disappearance>,
     /// In the order of the file. Only the last has no end.
     pub splits: Vec<usize>,
     /// What they know, unless the file has changed since.
     pub told: Option<Status>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub closed: Option<Closure>,
+    pub closed: Option<CloseReason>,
     /// The file as it was when it was closed, from its growth until it has a new split.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outgrown: Option<KnownFile>,
@@ -58,7 +58,7 @@ pub(super) struct Entry {
 
 /// Whether a file's records are its own. An `opening` is the hash of the first record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Standing {
+pub(super) enum Originality {
     /// It has no whole record yet, so nothing can be told and nothing can come twice.
     Blank { found: u64 },
     /// It may be a copy that is still being made.
@@ -70,7 +70,7 @@ pub(super) enum Standing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Writing {
+pub(super) enum WriteStatus {
     Unknown,
     /// It was moved into place after it was written, but may be a snapshot of a growing file.
     Placed,
@@ -83,7 +83,7 @@ pub(super) enum Writing {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Departure {
+pub(super) struct Disappearance {
     /// The look that missed it.
     pub at: u64,
     /// How many files had arrived until then.
@@ -97,7 +97,7 @@ pub(super) struct Departure {
 
 /// Why a file has no split that would take its growth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Closure {
+pub(super) enum CloseReason {
     /// Its last line has been given as it was.
     Quiet,
     /// It was read without `follow`, up to the end of the line that its length fell in.
@@ -107,15 +107,15 @@ pub(super) enum Closure {
 }
 
 impl Entry {
-    pub fn new(sighting: &Sighting, file: KnownFile, now: u64) -> Self {
+    pub fn new(stat: &FileStat, file: KnownFile, now: u64) -> Self {
         Self {
             file,
-            identity: sighting.identity,
-            modified: sighting.modified,
-            input: sighting.input,
-            reach: sighting.reach,
-            standing: Standing::Blank { found: now },
-            writing: if sighting.is_placed() { Writing::Placed } else { Writing::Unknown },
+            identity: stat.identity,
+            modified: stat.modified,
+            input: stat.input,
+            reach: stat.reach,
+            standing: Originality::Blank { found: now },
+            writing: if stat.is_placed() { WriteStatus::Placed } else { WriteStatus::Unknown },
             changed: now,
             gone: None,
             splits: Vec::new(),
@@ -131,7 +131,7 @@ impl Entry {
     /// An entry for its file, for when its records go on in another.
     pub fn left_behind(&self, opening: u64, now: u64) -> Self {
         Self {
-            standing: Standing::Copy { opening, length: self.file.length },
+            standing: Originality::Copy { opening, length: self.file.length },
             changed: now,
             splits: Vec::new(),
             told: None,
@@ -149,7 +149,7 @@ impl Entry {
     /// Moves the times of its looks back.
     pub fn rewind(&mut self, step: u64) {
         let found = match &mut self.standing {
-            Standing::Blank { found } | Standing::Suspect { found } => Some(found),
+            Originality::Blank { found } | Originality::Suspect { found } => Some(found),
             _ => None,
         };
         let gone = self.gone.as_mut().map(|gone| &mut gone.at);
@@ -163,12 +163,12 @@ impl Entry {
     }
 
     pub fn is_original(&self) -> bool {
-        matches!(self.standing, Standing::Original { .. })
+        matches!(self.standing, Originality::Original { .. })
     }
 
     pub fn opening(&self) -> Option<u64> {
         match self.standing {
-            Standing::Original { opening } => opening,
+            Originality::Original { opening } => opening,
             _ => None,
         }
     }
@@ -176,34 +176,33 @@ impl Entry {
     /// The look that found it, while it is not known whose records it has.
     pub fn found(&self) -> Option<u64> {
         match self.standing {
-            Standing::Blank { found } | Standing::Suspect { found } => Some(found),
+            Originality::Blank { found } | Originality::Suspect { found } => Some(found),
             _ => None,
         }
     }
 
     pub fn is_live_log(&self, now: u64) -> bool {
-        self.writing == Writing::Log && now - self.changed < LONG_PAUSE
+        self.writing == WriteStatus::Log && now - self.changed < LONG_PAUSE
     }
 
     /// For a file with its identity: whether that is unlikely to be an inode in use again.
-    pub fn may_be(&self, sighting: &Sighting) -> bool {
+    pub fn may_be(&self, stat: &FileStat) -> bool {
         self.identity.born.is_some()
-            || self.gone.is_none() && self.file.path == sighting.path
-            || self.modified == sighting.modified
-            || self.file.length < sighting.length
+            || self.gone.is_none() && self.file.path == stat.path
+            || self.modified == stat.modified
+            || self.file.length < stat.length
     }
 
     /// Whether it is as before, or its growth is better left to a later look.
-    pub fn needs_no_look(&self, sighting: &Sighting, look: &Look) -> bool {
+    pub fn needs_no_look(&self, stat: &FileStat, look: &DiscoveryRound) -> bool {
         let pause = self.file.length.saturating_mul(UNPACKING_PAUSE).min(LONG_PAUSE / 2);
-        let can_wait = (self.writing, self.file.seekable) == (Writing::Log, false)
-            && sighting.length > self.file.length
+        let can_wait = (self.writing, self.file.seekable) == (WriteStatus::Log, false)
+            && stat.length > self.file.length
             && look.now - self.changed < pause
             && !look.is_last;
         self.gone.is_none()
-            && (&self.file.path, self.reach) == (&sighting.path, sighting.reach)
-            && (can_wait
-                || (self.file.length, self.modified) == (sighting.length, sighting.modified))
+            && (&self.file.path, self.reach) == (&stat.path, stat.reach)
+            && (can_wait || (self.file.length, self.modified) == (stat.length, stat.modified))
     }
 
     /// Goes on as `later`, which is this file or has taken its place.
@@ -217,21 +216,21 @@ impl Entry {
         if is_renamed {
             let (from, to) = (self.file.name(), later.file.name());
             let is_upload = !is_replaced && ends_upload(from, to);
-            let was_log = matches!(self.writing, Writing::Log | Writing::Retired);
+            let was_log = matches!(self.writing, WriteStatus::Log | WriteStatus::Retired);
             let is_set_aside =
                 !(is_replaced || is_upload || was_log && differ_in_numbers(from, to));
             self.renamed_from = is_set_aside.then(|| self.file.path.clone());
-            self.writing = if is_upload && (is_same || later.writing == Writing::Placed) {
-                Writing::Finished
+            self.writing = if is_upload && (is_same || later.writing == WriteStatus::Placed) {
+                WriteStatus::Finished
             } else if was_log && !is_upload {
-                Writing::Retired
+                WriteStatus::Retired
             } else {
-                Writing::Unknown
+                WriteStatus::Unknown
             };
         } else if !is_same {
             // A file is seen empty by chance, just before it is written all at once.
-            let is_first = self.file.length == 0 && self.writing != Writing::Log;
-            self.writing = if is_first { later.writing } else { Writing::Log };
+            let is_first = self.file.length == 0 && self.writing != WriteStatus::Log;
+            self.writing = if is_first { later.writing } else { WriteStatus::Log };
         }
         if is_renamed || !is_same {
             (self.changed, self.told) = (now, None);
@@ -239,10 +238,10 @@ impl Entry {
         if !is_same && self.closed.is_some() {
             self.outgrown.get_or_insert_with(|| self.file.clone());
         }
-        if later.reach == Reach::Listed {
-            (self.reach, self.last_listed) = (Reach::Listed, None);
-        } else if self.reach == Reach::Listed {
-            (self.reach, self.last_listed) = (Reach::Rotated, Some(self.file.path.clone()));
+        if later.reach == FoundBy::Listed {
+            (self.reach, self.last_listed) = (FoundBy::Listed, None);
+        } else if self.reach == FoundBy::Listed {
+            (self.reach, self.last_listed) = (FoundBy::Rotated, Some(self.file.path.clone()));
         }
         let seekable = later.file.seekable && !self.skips_mark;
         let counts_mark = (self.file.counts_mark || later.file.counts_mark) && !seekable;
@@ -258,7 +257,9 @@ impl Entry {
 
     /// Whether it is new, and its writer may only be resting.
     fn may_go_on(&self, now: u64) -> bool {
-        self.writing == Writing::Unknown && !self.is_old(now) && now - self.changed < SHORT_PAUSE
+        self.writing == WriteStatus::Unknown
+            && !self.is_old(now)
+            && now - self.changed < SHORT_PAUSE
     }
 
     /// Whether its writer is taken to be done with its last line.
@@ -267,10 +268,10 @@ impl Entry {
         let pause = if self.file.seekable { SHORT_PAUSE } else { LONG_PAUSE };
         match self.writing {
             _ if self.closed.is_some() => Contents::Whole,
-            Writing::Finished => Contents::Whole,
-            Writing::Log if quiet >= LONG_PAUSE => Contents::Paused,
-            Writing::Log => Contents::Unfinished,
-            Writing::Placed if self.is_old(now) => Contents::Whole,
+            WriteStatus::Finished => Contents::Whole,
+            WriteStatus::Log if quiet >= LONG_PAUSE => Contents::Paused,
+            WriteStatus::Log => Contents::Unfinished,
+            WriteStatus::Placed if self.is_old(now) => Contents::Whole,
             // A file server's clock may be behind, so its word counts only if a second look agrees.
             _ if quiet > 0 && self.is_old(now) || quiet >= pause => Contents::Whole,
             _ => Contents::Unfinished,
@@ -279,16 +280,16 @@ impl Entry {
 
     /// Whether its split can end, which keeps checkpoints small. One with a backlog must stay, or
     /// what the file gains later could overtake that.
-    pub fn is_due_to_close(&self, look: &Look) -> bool {
+    pub fn is_due_to_close(&self, look: &DiscoveryRound) -> bool {
         self.is_original()
             && self.gone.is_none()
-            && self.writing != Writing::Log
+            && self.writing != WriteStatus::Log
             && look.now - self.changed >= LONG_PAUSE
             && self.ids().next_back().is_some_and(|id| look.dormant.lock().contains(&id))
     }
 
     pub fn status(&self, now: u64) -> Status {
-        let is_suspect = matches!(self.standing, Standing::Suspect { .. });
+        let is_suspect = matches!(self.standing, Originality::Suspect { .. });
         let activity = match self.gone {
             _ if self.closed.is_some() => Activity::Closed,
             None if self.changed == now || is_suspect => Activity::Active,
@@ -296,7 +297,7 @@ impl Entry {
             _ => Activity::Quiet,
         };
         let contents = match (self.standing, self.gone, self.told) {
-            (Standing::Suspect { .. } | Standing::Copy { .. }, ..) => Contents::Withheld,
+            (Originality::Suspect { .. } | Originality::Copy { .. }, ..) => Contents::Withheld,
             // An upload that was given up does not become whole by being deleted.
             (_, Some(_), Some(told)) => told.contents,
             _ => self.contents(now),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::Look;
+use super::DiscoveryRound;
 use super::entry::Entry;
 use super::names::{name_of, rotated_from, unpacked_name, unpacked_path};
 use crate::read::listing::tails;
@@ -23,7 +23,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub fn add(&mut self, at: usize, entry: &Entry, look: &Look) {
+    pub fn add(&mut self, at: usize, entry: &Entry, look: &DiscoveryRound) {
         let path = &entry.file.path;
         let name = unpacked_name(name_of(path));
         for key in [name.into(), path.with_file_name(name)] {

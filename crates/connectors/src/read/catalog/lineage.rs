@@ -4,16 +4,16 @@ use std::collections::HashSet;
 
 use chainring_chain::Fallible;
 
-use super::Look;
-use super::entry::{Entry, SHORT_PAUSE, Standing};
+use super::DiscoveryRound;
+use super::compare::{starts_with_mark, unpacked_length};
+use super::entry::{Entry, Originality, SHORT_PAUSE};
 use super::index::Index;
-use super::likeness::{starts_with_mark, unpacked_length};
-use super::newcomer::{Doubt, Link, Newcomer, Verdict};
-use super::survey::{Reach, unless_changed};
+use super::new_file::{Ambiguity, Link, NewFile, Verdict};
+use super::stat::{FoundBy, unless_changed};
 use crate::read::fault::Fault;
 
 /// Gives each newcomer its standing, and returns the indices of those that are of no further use.
-pub(super) fn trace(entries: &mut Vec<Entry>, look: &Look) -> Fallible<HashSet<usize>> {
+pub(super) fn trace(entries: &mut Vec<Entry>, look: &DiscoveryRound) -> Fallible<HashSet<usize>> {
     let (newcomers, mut spent) = (newcomers(entries, look), HashSet::new());
     if newcomers.is_empty() {
         return Ok(spent);
@@ -28,13 +28,13 @@ pub(super) fn trace(entries: &mut Vec<Entry>, look: &Look) -> Fallible<HashSet<u
     let mut others = Vec::new();
     for at in newcomers {
         let (path, reach) = (entries[at].file.path.clone(), entries[at].reach);
-        let suspect = Standing::Suspect { found: entries[at].found().unwrap_or(look.now) };
+        let suspect = Originality::Suspect { found: entries[at].found().unwrap_or(look.now) };
         let traced = (look.opening)(&entries[at].file, look.contents_of(&entries[at]));
         let traced = traced.and_then(|opening| {
-            let newcomer = Newcomer { entry: &entries[at], opening, look };
-            let link = newcomer.link(&gone, &present, entries)?;
-            let may_clear = matches!(link, Some(Link::Unclear(_, Doubt::Partial)))
-                && !newcomer.has_rested(SHORT_PAUSE);
+            let new_file = NewFile { entry: &entries[at], opening, look };
+            let link = new_file.link(&gone, &present, entries)?;
+            let may_clear = matches!(link, Some(Link::Unclear(_, Ambiguity::Partial)))
+                && !new_file.has_rested(SHORT_PAUSE);
             if let Some(Link::TakesOver(old)) = link {
                 take_over(entries, at, old, look)?;
             }
@@ -45,18 +45,20 @@ pub(super) fn trace(entries: &mut Vec<Entry>, look: &Look) -> Fallible<HashSet<u
                 present.add(old, &entries[old], look);
                 spent.insert(at);
             }
-            Some((opening, link, _)) if reach != Reach::Nearby => others.push((at, opening, link)),
+            Some((opening, link, _)) if reach != FoundBy::Nearby => {
+                others.push((at, opening, link))
+            }
             Some((.., false)) => drop(spent.insert(at)),
             Some((.., true)) | None => entries[at].standing = suspect,
         }
     }
     for (at, opening, link) in others {
-        let newcomer = Newcomer { entry: &entries[at], opening, look };
-        let (path, found) = (entries[at].file.path.clone(), newcomer.found());
-        match newcomer.verdict(link, &present, entries)? {
+        let new_file = NewFile { entry: &entries[at], opening, look };
+        let (path, found) = (entries[at].file.path.clone(), new_file.found());
+        match new_file.verdict(link, &present, entries)? {
             Verdict::Stands(standing) => entries[at].standing = standing,
             Verdict::Outgrows(old) => {
-                entries[at].standing = Standing::Suspect { found };
+                entries[at].standing = Originality::Suspect { found };
                 if unless_changed(take_over(entries, at, old, look), &path)?.is_some() {
                     spent.insert(at);
                 }
@@ -70,7 +72,12 @@ pub(super) fn trace(entries: &mut Vec<Entry>, look: &Look) -> Fallible<HashSet<u
 }
 
 /// Has the records of `old` go on in the file of `new`. If its own is still there, that is a copy.
-fn take_over(entries: &mut Vec<Entry>, new: usize, old: usize, look: &Look) -> Result<(), Fault> {
+fn take_over(
+    entries: &mut Vec<Entry>,
+    new: usize,
+    old: usize,
+    look: &DiscoveryRound,
+) -> Result<(), Fault> {
     let (mut later, earlier) = (entries[new].clone(), &mut entries[old]);
     let is_unpacked = !earlier.file.seekable && later.file.seekable;
     if earlier.file.seekable && !later.file.seekable {
@@ -90,16 +97,16 @@ fn take_over(entries: &mut Vec<Entry>, new: usize, old: usize, look: &Look) -> R
 }
 
 /// The entries whose standing may have changed.
-fn newcomers(entries: &[Entry], look: &Look) -> Vec<usize> {
+fn newcomers(entries: &[Entry], look: &DiscoveryRound) -> Vec<usize> {
     let departed = entries.iter().filter(|it| it.gone.is_some_and(|gone| gone.at == look.now));
     let orphaned: HashSet<_> = departed.filter_map(Entry::opening).collect();
     let is_due = |entry: &Entry| match entry.standing {
-        Standing::Blank { .. } => look.is_last || entry.told != Some(entry.status(look.now)),
-        Standing::Suspect { .. } => true,
-        Standing::Copy { opening, length } => {
+        Originality::Blank { .. } => look.is_last || entry.told != Some(entry.status(look.now)),
+        Originality::Suspect { .. } => true,
+        Originality::Copy { opening, length } => {
             length != entry.file.length || orphaned.contains(&opening)
         }
-        Standing::Original { .. } => false,
+        Originality::Original { .. } => false,
     };
     (0..entries.len()).filter(|&at| entries[at].gone.is_none() && is_due(&entries[at])).collect()
 }

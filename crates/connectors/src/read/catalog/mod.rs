@@ -1,7 +1,7 @@
 //! What a source remembers of its files, so that each record is read once whatever becomes of them.
 //!
-//! A look takes a `survey`, knows files again by their inodes, has `lineage` trace the others, and
-//! has `deal` tell the splits. These hold throughout:
+//! A look takes a `stat_all`, knows files again by their inodes, has `lineage` trace the others, and
+//! has `splits` tell the splits. These hold throughout:
 //!
 //! - An entry stands for a run of records, not for a path or an inode. It only ever moves to a file
 //!   that begins with the same text, so its splits' positions stay right.
@@ -12,17 +12,17 @@
 //!   be empty for any length of time, and yet what is remembered is bounded.
 
 mod backfill;
-mod deal;
+mod compare;
 mod entry;
 mod index;
-mod likeness;
 mod lineage;
 mod names;
-mod newcomer;
-mod survey;
+mod new_file;
+mod rotation;
+mod splits;
+mod stat;
 #[cfg(all(test, unix))]
 pub(super) mod tests;
-mod trail;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -38,12 +38,12 @@ use super::known::KnownFile;
 use super::listing::canonical;
 use super::split::{Contents, FileSplit, Place, Status};
 use crate::message::printable;
-use entry::{Departure, Entry, LONG_PAUSE, SHORT_PAUSE, Standing, Writing};
-pub(super) use likeness::{has_record, opening};
+pub(super) use compare::{has_record, opening};
+use entry::{Disappearance, Entry, LONG_PAUSE, Originality, SHORT_PAUSE, WriteStatus};
 use names::rotated_from;
-pub(super) use survey::{Inputs, nanos};
-use survey::{Reach, Sighting, unless_changed};
-use trail::{Trail, forerunners, neighbours};
+use rotation::{RotationCandidate, earlier_generations, neighbours};
+use stat::{FileStat, FoundBy, unless_changed};
+pub(super) use stat::{Inputs, nanos};
 
 /// A file that has gone is remembered until this many others have arrived.
 const REMEMBERED_FOR: u64 = 1000;
@@ -68,7 +68,7 @@ type FindOpening<'a> = &'a dyn Fn(&KnownFile, Contents) -> Result<Option<u64>, F
 type FindRecord<'a> = &'a dyn Fn(&KnownFile, u64) -> Result<bool, Fault>;
 
 /// The circumstances of one look.
-pub(super) struct Look<'a> {
+pub(super) struct DiscoveryRound<'a> {
     pub inputs: Inputs<'a>,
     /// In nanoseconds since 1970, and later than that of any earlier look.
     pub now: u64,
@@ -80,15 +80,15 @@ pub(super) struct Look<'a> {
     pub has_record: FindRecord<'a>,
     pub ends_line: fn(u8) -> bool,
     pub utf16: Option<super::Utf16>,
-    /// See [`Shared::dormant`](super::Shared::dormant).
+    /// See [`FileSourceShared::dormant`](super::FileSourceShared::dormant).
     pub dormant: &'a Mutex<HashSet<SplitId>>,
-    /// See [`Shared::unfinished`](super::Shared::unfinished).
+    /// See [`FileSourceShared::unfinished`](super::FileSourceShared::unfinished).
     pub unfinished: &'a Mutex<HashMap<String, Vec<KnownFile>>>,
     /// See [`Discovery::restored_from`].
     pub restored_from: Option<u64>,
 }
 
-impl Look<'_> {
+impl DiscoveryRound<'_> {
     fn contents_of(&self, entry: &Entry) -> Contents {
         if self.is_last { Contents::Whole } else { entry.contents(self.now) }
     }
@@ -96,7 +96,7 @@ impl Look<'_> {
 
 /// What a look has seen of an entry's inode.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Seen {
+enum InodeStatus {
     Not,
     Intact,
     Overwritten,
@@ -104,8 +104,8 @@ enum Seen {
 
 impl Catalog {
     /// Finds out what has become of the files, and deals out what is new.
-    pub fn follow(&mut self, look: &Look, found: &mut Discovery<FileSplit>) -> Fallible {
-        let listing = look.inputs.survey(&self.entries, look.now)?;
+    pub fn follow(&mut self, look: &DiscoveryRound, found: &mut Discovery<FileSplit>) -> Fallible {
+        let listing = look.inputs.stat_all(&self.entries, look.now)?;
         let pipes: BTreeSet<_> = listing.pipes.iter().map(|pipe| canonical(pipe)).collect();
         self.pipes.retain(|pipe| pipes.contains(pipe));
         listing.pipes.iter().for_each(|pipe| self.add_pipe(pipe, found));
@@ -119,12 +119,12 @@ impl Catalog {
         let inputs_in_use = listing.files.iter().map(|file| file.input).collect();
         self.forget(&spent, &inputs_in_use, look, found);
         for entry in &mut self.entries {
-            if entry.standing == (Standing::Original { opening: None }) && entry.told.is_none() {
+            if entry.standing == (Originality::Original { opening: None }) && entry.told.is_none() {
                 let opening = (look.opening)(&entry.file, look.contents_of(entry));
                 let opening = unless_changed(opening, &entry.file.path)?.flatten();
-                entry.standing = Standing::Original { opening };
+                entry.standing = Originality::Original { opening };
             }
-            deal::update(entry, look, found)?;
+            splits::update(entry, look, found)?;
         }
         self.report_untraced(look, found);
         self.is_followed = !look.is_last;
@@ -142,7 +142,7 @@ impl Catalog {
     /// The files whose records are read, each with its name for messages.
     pub fn originals<'a>(
         &'a self,
-        look: &'a Look,
+        look: &'a DiscoveryRound,
     ) -> impl Iterator<Item = (&'a Path, &'a KnownFile)> {
         let originals = self.entries.iter().filter(|entry| entry.is_original());
         originals.map(|entry| (look.inputs.name(entry), &entry.file))
@@ -159,36 +159,41 @@ impl Catalog {
     }
 
     /// Updates the entries that are listed or nearby, marks the others as gone, and adds new ones.
-    fn compare_with(&mut self, listed: &[Sighting], look: &Look) -> Fallible {
+    fn compare_with(&mut self, listed: &[FileStat], look: &DiscoveryRound) -> Fallible {
         let present = self.entries.iter().filter(|entry| entry.gone.is_none());
         let logs = present.filter(|entry| entry.is_live_log(look.now));
         let names_of_logs: HashSet<_> = logs.map(|entry| entry.file.path.clone()).collect();
-        let (mut seen, mut trails) = (vec![Seen::Not; self.entries.len()], Vec::new());
-        let mut unknown = self.recognise(listed, &mut seen, &mut trails, look)?;
+        let (mut seen, mut candidates) = (vec![InodeStatus::Not; self.entries.len()], Vec::new());
+        let mut unknown = self.recognise(listed, &mut seen, &mut candidates, look)?;
         let displaced = self.displaced(&seen, listed, &unknown);
         for (at, entry) in self.entries.iter().enumerate() {
-            let is_missed = seen[at] != Seen::Intact
+            let is_missed = seen[at] != InodeStatus::Intact
                 && entry.gone.is_none()
                 && !look.inputs.is_elsewhere(entry.home());
             if displaced.contains(&at) || is_missed && self.was_being_written(entry, look) {
-                trails.extend(Trail::wide(entry));
+                candidates.extend(RotationCandidate::wide(entry));
             } else if is_missed {
-                trails.push(Trail::of(entry));
+                candidates.push(RotationCandidate::of(entry));
             }
         }
-        trails.extend(forerunners(&self.entries, &unknown));
-        let nearby =
-            if trails.is_empty() { Default::default() } else { neighbours(&trails, listed) };
+        candidates.extend(earlier_generations(&self.entries, &unknown));
+        let nearby = if candidates.is_empty() {
+            Default::default()
+        } else {
+            neighbours(&candidates, listed)
+        };
         if !nearby.files.is_empty() {
-            unknown.extend(self.recognise(&nearby.files, &mut seen, &mut trails, look)?);
+            unknown.extend(self.recognise(&nearby.files, &mut seen, &mut candidates, look)?);
         }
 
-        for (at, seen) in seen.into_iter().enumerate().filter(|(_, seen)| *seen != Seen::Intact) {
+        for (at, seen) in
+            seen.into_iter().enumerate().filter(|(_, seen)| *seen != InodeStatus::Intact)
+        {
             let entry = &self.entries[at];
-            let mut departure = entry.gone.unwrap_or(Departure {
+            let mut departure = entry.gone.unwrap_or(Disappearance {
                 at: look.now,
                 arrivals: self.arrivals,
-                is_overwritten: seen == Seen::Overwritten,
+                is_overwritten: seen == InodeStatus::Overwritten,
                 may_have_more: self.was_being_written(entry, look),
             });
             departure.may_have_more |=
@@ -196,8 +201,8 @@ impl Catalog {
             self.entries[at].gone = Some(departure);
         }
         for mut entry in unknown {
-            if names_of_logs.contains(&entry.file.path) && entry.writing == Writing::Unknown {
-                entry.writing = Writing::Log;
+            if names_of_logs.contains(&entry.file.path) && entry.writing == WriteStatus::Unknown {
+                entry.writing = WriteStatus::Log;
             }
             self.entries.push(entry);
         }
@@ -205,19 +210,25 @@ impl Catalog {
     }
 
     /// Whether it is a log under its own name that may well have grown since the last look.
-    fn was_being_written(&self, entry: &Entry, look: &Look) -> bool {
+    fn was_being_written(&self, entry: &Entry, look: &DiscoveryRound) -> bool {
         let was_watched = look.now - self.clock < LONG_PAUSE;
-        (entry.writing, entry.reach) == (Writing::Log, Reach::Listed)
+        (entry.writing, entry.reach) == (WriteStatus::Log, FoundBy::Listed)
             && entry.is_original()
             && (entry.is_live_log(self.clock) || !was_watched)
             && rotated_from(entry.file.name()).next().is_none()
     }
 
     /// The entries whose paths have just gone to `new` files, or did so and are still searched for.
-    fn displaced(&self, seen: &[Seen], listed: &[Sighting], new: &[Entry]) -> HashSet<usize> {
+    fn displaced(
+        &self,
+        seen: &[InodeStatus],
+        listed: &[FileStat],
+        new: &[Entry],
+    ) -> HashSet<usize> {
         let new: HashSet<_> = new.iter().map(|entry| &entry.file.path).collect();
         let taken = LazyCell::new(|| listed.iter().map(|it| &it.path).collect::<HashSet<_>>());
-        let mut missing: Vec<_> = (0..seen.len()).filter(|&at| seen[at] != Seen::Intact).collect();
+        let mut missing: Vec<_> =
+            (0..seen.len()).filter(|&at| seen[at] != InodeStatus::Intact).collect();
         missing.retain(|&at| {
             let entry @ Entry { file, gone, .. } = &self.entries[at];
             let is_sought = gone.is_some_and(|it| it.may_have_more) && taken.contains(&file.path);
@@ -231,14 +242,14 @@ impl Catalog {
     }
 
     /// Reports the logs whose names have gone to other files, and which have not turned up since.
-    fn report_untraced(&mut self, look: &Look, found: &mut Discovery<FileSplit>) {
+    fn report_untraced(&mut self, look: &DiscoveryRound, found: &mut Discovery<FileSplit>) {
         let has_waited = |since: u64| look.is_last || look.now - since >= SHORT_PAUSE;
         let is_due =
             |it: &Entry| it.gone.is_some_and(|gone| gone.may_have_more && has_waited(gone.at));
         let present = || self.entries.iter().filter(|entry| entry.gone.is_none());
         // A suspect may yet prove to be the log.
         if !self.entries.iter().any(is_due)
-            || present().any(|entry| matches!(entry.standing, Standing::Suspect { .. }))
+            || present().any(|entry| matches!(entry.standing, Originality::Suspect { .. }))
         {
             return;
         }
@@ -247,18 +258,18 @@ impl Catalog {
         for entry in
             self.entries.iter_mut().filter(|it| is_due(it) && taken.contains(&it.file.path))
         {
-            deal::report_untraced(entry, look, found);
+            splits::report_untraced(entry, look, found);
             entry.gone.iter_mut().for_each(|gone| gone.may_have_more = false);
         }
     }
 
-    /// Updates the entries whose inodes are among `sightings`, and makes entries for the rest.
+    /// Updates the entries whose inodes are among `stats`, and makes entries for the rest.
     fn recognise(
         &mut self,
-        sightings: &[Sighting],
-        seen: &mut [Seen],
-        trails: &mut Vec<Trail>,
-        look: &Look,
+        stats: &[FileStat],
+        seen: &mut [InodeStatus],
+        candidates: &mut Vec<RotationCandidate>,
+        look: &DiscoveryRound,
     ) -> Fallible<Vec<Entry>> {
         let mut by_identity = HashMap::with_capacity(self.entries.len());
         for (at, entry) in self.entries.iter().enumerate() {
@@ -269,35 +280,36 @@ impl Catalog {
             }
         }
         let mut unknown = Vec::new();
-        for sighting in sightings {
-            let at = by_identity.get(&sighting.identity).copied();
-            let at = at.filter(|&at| seen[at] != Seen::Intact && self.entries[at].may_be(sighting));
+        for stat in stats {
+            let at = by_identity.get(&stat.identity).copied();
+            let at =
+                at.filter(|&at| seen[at] != InodeStatus::Intact && self.entries[at].may_be(stat));
             if let Some(at) = at
-                && self.entries[at].needs_no_look(sighting, look)
+                && self.entries[at].needs_no_look(stat, look)
             {
-                seen[at] = Seen::Intact;
+                seen[at] = InodeStatus::Intact;
                 continue;
             }
-            let Some((file, mut open)) = sighting.examine(look.utf16)? else {
-                at.into_iter().for_each(|at| seen[at] = Seen::Intact);
+            let Some((file, mut open)) = stat.examine(look.utf16)? else {
+                at.into_iter().for_each(|at| seen[at] = InodeStatus::Intact);
                 continue;
             };
-            let later = Entry::new(sighting, file, look.now);
+            let later = Entry::new(stat, file, look.now);
             let Some(at) = at else {
                 unknown.push(later);
                 continue;
             };
             let entry = &mut self.entries[at];
-            let extends = unless_changed(entry.file.is_start_of(&mut open), &sighting.path)?;
-            if extends == Some(true) && sighting.length >= entry.file.length {
+            let extends = unless_changed(entry.file.is_start_of(&mut open), &stat.path)?;
+            if extends == Some(true) && stat.length >= entry.file.length {
                 // Without a record to know it by, a log may have been copied and truncated unseen.
-                if !entry.is_original() || entry.file.path != sighting.path {
-                    trails.push(Trail::of(entry));
+                if !entry.is_original() || entry.file.path != stat.path {
+                    candidates.push(RotationCandidate::of(entry));
                 }
                 entry.continue_as(later, look.now);
-                seen[at] = Seen::Intact;
+                seen[at] = InodeStatus::Intact;
             } else {
-                seen[at] = Seen::Overwritten;
+                seen[at] = InodeStatus::Overwritten;
                 unknown.push(later);
             }
         }
@@ -309,7 +321,7 @@ impl Catalog {
         &mut self,
         spent: &HashSet<usize>,
         inputs_in_use: &HashSet<usize>,
-        look: &Look,
+        look: &DiscoveryRound,
         found: &mut Discovery<FileSplit>,
     ) {
         let (mut indices, arrivals) = (0.., self.arrivals);
@@ -336,7 +348,12 @@ impl Catalog {
                 let name = printable(look.inputs.name(entry).display());
                 notice::warn(format_args!("{name} has gone before it had a whole record"));
             }
-            deal::tell(entry, Status { contents, is_gone: true, ..Status::default() }, look, found);
+            splits::tell(
+                entry,
+                Status { contents, is_gone: true, ..Status::default() },
+                look,
+                found,
+            );
             false
         });
     }

@@ -1,4 +1,4 @@
-//! A lane's mark in Kafka: the offset of a consumer group in the topic's first partition, as an
+//! A writer id's mark in Kafka: the offset of a consumer group in the topic's first partition, as an
 //! offset is the one thing besides records that a transaction can commit.
 
 use chainring_chain::{Fallible, Subtask};
@@ -6,30 +6,33 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::delivery::Mark;
+use crate::delivery::BatchId;
 use crate::kafka::client::{ANSWER_TIME, Consumer};
 
-/// How far a lane has come.
+/// How far a writer id has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Progress {
     /// The last batch that has arrived whole.
-    pub mark: Mark,
+    pub batch_id: BatchId,
     /// How many records of the next batch of that attempt have.
     records: usize,
 }
 
 impl Progress {
     /// After the first `records` of a batch that has `total`.
-    pub fn within(batch: &Mark, records: usize, total: usize) -> Self {
+    pub fn within(batch: &BatchId, records: usize, total: usize) -> Self {
         match records < total {
-            true => Self { mark: Mark { number: batch.number - 1, ..batch.clone() }, records },
-            false => Self { mark: batch.clone(), records: 0 },
+            true => {
+                Self { batch_id: BatchId { number: batch.number - 1, ..batch.clone() }, records }
+            }
+            false => Self { batch_id: batch.clone(), records: 0 },
         }
     }
 
     /// How many records have arrived of a batch that has not arrived whole.
-    pub fn records_of(&self, batch: &Mark) -> usize {
-        let is_next = self.mark.attempt == batch.attempt && self.mark.number + 1 == batch.number;
+    pub fn records_of(&self, batch: &BatchId) -> usize {
+        let is_next =
+            self.batch_id.attempt == batch.attempt && self.batch_id.number + 1 == batch.number;
         if is_next { self.records } else { 0 }
     }
 
@@ -37,10 +40,10 @@ impl Progress {
     pub fn as_offset(&self, topic: &str) -> KafkaResult<TopicPartitionList> {
         let mut list = TopicPartitionList::new();
         let mut entry = list.add_partition(topic, 0);
-        entry.set_offset(Offset::Offset(self.mark.number))?;
+        entry.set_offset(Offset::Offset(self.batch_id.number))?;
         match self.records {
-            0 => entry.set_metadata(&self.mark.attempt),
-            records => entry.set_metadata(format!("{}+{records}", self.mark.attempt)),
+            0 => entry.set_metadata(&self.batch_id.attempt),
+            records => entry.set_metadata(format!("{}+{records}", self.batch_id.attempt)),
         }
         Ok(list)
     }
@@ -50,8 +53,8 @@ impl Progress {
         entry.error()?;
         let Offset::Offset(number) = entry.offset() else { return Ok(None) };
         let (attempt, records) = entry.metadata().split_once('+').unwrap_or((entry.metadata(), ""));
-        let mark = Mark { attempt: attempt.to_owned(), number };
-        Ok(Some(Self { mark, records: records.parse().unwrap_or(0) }))
+        let batch_id = BatchId { attempt: attempt.to_owned(), number };
+        Ok(Some(Self { batch_id, records: records.parse().unwrap_or(0) }))
     }
 
     /// That of the consumer's group.

@@ -7,13 +7,13 @@
 
 use chainring_chain::Fallible;
 
-use super::Look;
-use super::entry::{Departure, Entry, LONG_PAUSE, SHORT_PAUSE, Standing, Writing};
+use super::DiscoveryRound;
+use super::compare::{Comparison, Overlap, compare, overlap, unpacked_length};
+use super::entry::{Disappearance, Entry, LONG_PAUSE, Originality, SHORT_PAUSE, WriteStatus};
 use super::index::Index;
-use super::likeness::{Likeness, Overlap, compare, overlap, unpacked_length};
 use super::names::{differ_in_numbers, ends_upload, unpacked_path};
-use super::survey::{Reach, unless_changed};
-use crate::message::{lasting, printable};
+use super::stat::{FoundBy, unless_changed};
+use crate::message::{permanent, printable};
 use crate::read::fault::Fault;
 
 /// What a newcomer has to do with an entry, by its index.
@@ -21,11 +21,11 @@ use crate::read::fault::Fault;
 pub(super) enum Link {
     TakesOver(usize),
     /// It may yet come to.
-    Unclear(usize, Doubt),
+    Unclear(usize, Ambiguity),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Doubt {
+pub(super) enum Ambiguity {
     /// It begins alike, and is shorter or unfinished so far.
     Partial,
     /// It begins alike, and differs further on.
@@ -39,18 +39,18 @@ pub(super) enum Doubt {
 }
 
 pub(super) enum Verdict {
-    Stands(Standing),
+    Stands(Originality),
     /// It has all of a file that is still there, and more.
     Outgrows(usize),
 }
 
-pub(super) struct Newcomer<'a> {
+pub(super) struct NewFile<'a> {
     pub entry: &'a Entry,
     pub opening: Option<u64>,
-    pub look: &'a Look<'a>,
+    pub look: &'a DiscoveryRound<'a>,
 }
 
-impl Newcomer<'_> {
+impl NewFile<'_> {
     pub fn found(&self) -> u64 {
         self.entry.found().unwrap_or(self.look.now)
     }
@@ -64,7 +64,7 @@ impl Newcomer<'_> {
     }
 
     /// Whether it had come when the other went, or came just after.
-    fn came_with(&self, departure: Departure) -> bool {
+    fn came_with(&self, departure: Disappearance) -> bool {
         self.found() < departure.at + SHORT_PAUSE
     }
 
@@ -89,7 +89,8 @@ impl Newcomer<'_> {
         let namesakes =
             gone.by_path.get(path).into_iter().chain(gone.by_tail.get(tail).into_iter().flatten());
         let sources = gone.sources_of(path).filter(|&at| entries[at].file.path != *path);
-        type Judge<'a> = fn(&Newcomer<'a>, usize, &Entry, Departure) -> Result<Option<Link>, Fault>;
+        type Judge<'a> =
+            fn(&NewFile<'a>, usize, &Entry, Disappearance) -> Result<Option<Link>, Fault>;
         let candidates = (namesakes.map(|&at| (at, Self::by_same_name as Judge)))
             .chain(sources.map(|at| (at, Self::by_derived_name as Judge)))
             .chain(gone.alike(self.opening).map(|at| (at, Self::by_moment as Judge)));
@@ -115,15 +116,15 @@ impl Newcomer<'_> {
         &self,
         at: usize,
         old: &Entry,
-        departure: Departure,
+        departure: Disappearance,
     ) -> Result<Option<Link>, Fault> {
         let is_replacement = self.found() == departure.at || old.file.path != self.entry.file.path;
         Ok(match compare(&self.entry.file, &old.file)? {
-            Likeness::Extends if is_replacement || old.modified == self.entry.modified => {
+            Comparison::Extends if is_replacement || old.modified == self.entry.modified => {
                 Some(Link::TakesOver(at))
             }
-            Likeness::Extends => old.opening().map(|_| Link::Unclear(at, Doubt::Repeated)),
-            likeness => self.doubt_as_version(old, likeness)?.map(|it| Link::Unclear(at, it)),
+            Comparison::Extends => old.opening().map(|_| Link::Unclear(at, Ambiguity::Repeated)),
+            compare => self.doubt_as_version(old, compare)?.map(|it| Link::Unclear(at, it)),
         })
     }
 
@@ -136,26 +137,30 @@ impl Newcomer<'_> {
         // The generations of a log may well begin alike, or even be the same.
         let is_rotation = differ_in_numbers(new.name(), old.file.name());
         Ok(match compare(new, &old.file)? {
-            Likeness::Extends if !is_rotation || new.length > old.file.length => {
+            Comparison::Extends if !is_rotation || new.length > old.file.length => {
                 self.begins_like(old).then_some(Link::TakesOver(at))
             }
             _ if is_rotation => None,
-            likeness => self.doubt_as_version(old, likeness)?.map(|it| Link::Unclear(at, it)),
+            compare => self.doubt_as_version(old, compare)?.map(|it| Link::Unclear(at, it)),
         })
     }
 
     /// Why it may have records of `old`, whose name it has and which it does not extend.
-    fn doubt_as_version(&self, old: &Entry, likeness: Likeness) -> Result<Option<Doubt>, Fault> {
+    fn doubt_as_version(
+        &self,
+        old: &Entry,
+        compare: Comparison,
+    ) -> Result<Option<Ambiguity>, Fault> {
         if self.begins_like(old) {
-            let is_shorter = likeness == Likeness::Shorter;
-            return Ok(Some(if is_shorter { Doubt::Partial } else { Doubt::Altered }));
+            let is_shorter = compare == Comparison::Shorter;
+            return Ok(Some(if is_shorter { Ambiguity::Partial } else { Ambiguity::Altered }));
         }
         // A log repeats its lines, and gains none at its top.
-        let is_log = matches!(old.writing, Writing::Log | Writing::Retired);
+        let is_log = matches!(old.writing, WriteStatus::Log | WriteStatus::Retired);
         let Some(first) = old.opening().filter(|_| self.opening.is_some() && !is_log) else {
             return Ok(None);
         };
-        Ok((self.look.has_record)(&self.entry.file, first)?.then_some(Doubt::Shifted))
+        Ok((self.look.has_record)(&self.entry.file, first)?.then_some(Ambiguity::Shifted))
     }
 
     /// A rotation by copying, or compression.
@@ -163,7 +168,7 @@ impl Newcomer<'_> {
         &self,
         at: usize,
         old: &Entry,
-        departure: Departure,
+        departure: Disappearance,
     ) -> Result<Option<Link>, Fault> {
         if self.opening.zip(old.opening()).is_some_and(|(own, other)| own != other) {
             return Ok(None);
@@ -171,25 +176,27 @@ impl Newcomer<'_> {
         let (new, is_twin) = (&self.entry.file, self.is_twin_of(old));
         let is_alike = (is_twin || self.came_with(departure)) && self.begins_like(old);
         Ok(match compare(new, &old.file)? {
-            Likeness::Extends => Some(Link::TakesOver(at)),
+            Comparison::Extends => Some(Link::TakesOver(at)),
             _ if !is_alike => None,
             // The log went on growing between its copying and its truncation.
-            Likeness::Shorter
+            Comparison::Shorter
                 if departure.is_overwritten
                     && self.has_rested(SHORT_PAUSE)
                     && (new.seekable || old.file.seekable && unpacked_length(new)?.is_some()) =>
             {
                 Some(Link::TakesOver(at))
             }
-            Likeness::Shorter => Some(Link::Unclear(at, Doubt::Partial)),
-            Likeness::Differs if old.file.seekable => {
-                is_twin.then_some(Link::Unclear(at, Doubt::Altered))
+            Comparison::Shorter => Some(Link::Unclear(at, Ambiguity::Partial)),
+            Comparison::Differs if old.file.seekable => {
+                is_twin.then_some(Link::Unclear(at, Ambiguity::Altered))
             }
             // `gunzip` and its like give a file the date of the one that they unpack.
-            Likeness::Differs if is_twin && new.seekable && old.modified == self.entry.modified => {
+            Comparison::Differs
+                if is_twin && new.seekable && old.modified == self.entry.modified =>
+            {
                 Some(Link::TakesOver(at))
             }
-            Likeness::Differs => Some(Link::Unclear(at, Doubt::Unpacked)),
+            Comparison::Differs => Some(Link::Unclear(at, Ambiguity::Unpacked)),
         })
     }
 
@@ -198,7 +205,7 @@ impl Newcomer<'_> {
         &self,
         at: usize,
         old: &Entry,
-        departure: Departure,
+        departure: Disappearance,
     ) -> Result<Option<Link>, Fault> {
         let suggests_copy = departure.is_overwritten
             || ends_upload(old.file.name(), self.entry.file.name())
@@ -207,7 +214,7 @@ impl Newcomer<'_> {
         // A copy that keeps the date may come at any time, as it does in a mirror.
         let takes_over = (old.modified == self.entry.modified
             || self.came_with(departure) && suggests_copy)
-            && compare(&self.entry.file, &old.file)? == Likeness::Extends;
+            && compare(&self.entry.file, &old.file)? == Comparison::Extends;
         Ok(takes_over.then_some(Link::TakesOver(at)))
     }
 
@@ -219,16 +226,15 @@ impl Newcomer<'_> {
         entries: &[Entry],
     ) -> Fallible<Verdict> {
         let (standing, found) = (self.entry.standing, self.found());
-        let is_known_copy =
-            matches!(standing, Standing::Copy { length, .. } if length == self.entry.file.length);
+        let is_known_copy = matches!(standing, Originality::Copy { length, .. } if length == self.entry.file.length);
         if let Some(Link::Unclear(old, doubt)) = link {
             let old = &entries[old];
             let is_open = match old.gone {
                 Some(departure) => departure.is_overwritten || !is_known_copy,
                 None => self.has_path_left_by(old),
             };
-            if is_open && doubt == Doubt::Partial && !self.has_rested(LONG_PAUSE) {
-                return Ok(Verdict::Stands(Standing::Suspect { found }));
+            if is_open && doubt == Ambiguity::Partial && !self.has_rested(LONG_PAUSE) {
+                return Ok(Verdict::Stands(Originality::Suspect { found }));
             } else if is_open {
                 return Err(self.refusal(old, doubt));
             }
@@ -237,22 +243,22 @@ impl Newcomer<'_> {
             return Ok(Verdict::Stands(standing));
         }
         // It was set aside for a new version, and its writer has gone on in it all the same.
-        if let (Standing::Copy { .. }, Some(path)) = (standing, &self.entry.renamed_from)
+        if let (Originality::Copy { .. }, Some(path)) = (standing, &self.entry.renamed_from)
             && let Some(other) =
                 entries.iter().find(|it| it.file.path == *path && self.begins_like(it))
         {
-            return Err(self.refusal(other, Doubt::Altered));
+            return Err(self.refusal(other, Ambiguity::Altered));
         }
         match self.opening {
             Some(opening) => self.among(present, opening, entries),
-            None => Ok(Verdict::Stands(Standing::Blank { found })),
+            None => Ok(Verdict::Stands(Originality::Blank { found })),
         }
     }
 
     /// Compares it with the files that are there and begin like it.
     fn among(&self, present: &Index, opening: u64, entries: &[Entry]) -> Fallible<Verdict> {
-        let (file, is_listed) = (&self.entry.file, self.entry.reach == Reach::Listed);
-        let suspect = Verdict::Stands(Standing::Suspect { found: self.found() });
+        let (file, is_listed) = (&self.entry.file, self.entry.reach == FoundBy::Listed);
+        let suspect = Verdict::Stands(Originality::Suspect { found: self.found() });
         let by_name = present.sources_of(&file.path).map(|at| (at, true));
         for (at, is_derived) in by_name.chain(present.alike(self.opening).map(|at| (at, false))) {
             let other = &entries[at];
@@ -266,33 +272,37 @@ impl Newcomer<'_> {
                 None => return Ok(suspect),
                 Some(Overlap::Beyond) if is_twin => return Ok(Verdict::Outgrows(at)),
                 Some(Overlap::Differs) if is_twin => {
-                    return Err(self.refusal(other, Doubt::Altered));
+                    return Err(self.refusal(other, Ambiguity::Altered));
                 }
                 Some(Overlap::Beyond | Overlap::Differs) => {}
                 _ if !is_derived && self.has_rested(SHORT_PAUSE) => {}
                 _ if is_derived && (is_repacked || !is_listed) => {
-                    return Ok(Verdict::Stands(Standing::Copy { opening, length: file.length }));
+                    return Ok(Verdict::Stands(Originality::Copy { opening, length: file.length }));
                 }
-                _ if self.has_rested(LONG_PAUSE) => return Err(self.refusal(other, Doubt::Partial)),
+                _ if self.has_rested(LONG_PAUSE) => {
+                    return Err(self.refusal(other, Ambiguity::Partial));
+                }
                 _ => return Ok(suspect),
             }
         }
-        Ok(Verdict::Stands(Standing::Original { opening: Some(opening) }))
+        Ok(Verdict::Stands(Originality::Original { opening: Some(opening) }))
     }
 
-    fn refusal(&self, other: &Entry, doubt: Doubt) -> chainring_chain::BoxError {
+    fn refusal(&self, other: &Entry, doubt: Ambiguity) -> chainring_chain::BoxError {
         let [new, old] =
             [self.entry, other].map(|it| printable(self.look.inputs.name(it).display()));
         let old =
             if new == old { "the file that was read under this name".to_owned() } else { old };
         let finding = match doubt {
-            Doubt::Partial => format!("it begins like {old}, and may be a part of it"),
-            Doubt::Altered => format!("it begins like {old}, but differs further on"),
-            Doubt::Shifted => format!("it has the first record of {old} further on"),
-            Doubt::Unpacked => format!("it begins like {old}, which is no longer there to compare"),
-            Doubt::Repeated => format!("it has all of {old}, which had been removed"),
+            Ambiguity::Partial => format!("it begins like {old}, and may be a part of it"),
+            Ambiguity::Altered => format!("it begins like {old}, but differs further on"),
+            Ambiguity::Shifted => format!("it has the first record of {old} further on"),
+            Ambiguity::Unpacked => {
+                format!("it begins like {old}, which is no longer there to compare")
+            }
+            Ambiguity::Repeated => format!("it has all of {old}, which had been removed"),
         };
-        lasting(format!(
+        permanent(format!(
             "cannot tell which records of {new} are new: {finding}. If all are new, give it an \
              unrelated name. Otherwise move it to another directory, and deliver what is new in a \
              file of its own. Then start the job again"

@@ -9,10 +9,10 @@ use chainring_chain::{Fallible, Subtask};
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 
 use crate::delivery::pause;
-use crate::kafka::client::{ANSWER_TIME, Shared};
+use crate::kafka::client::{ANSWER_TIME, SharedClient};
 use crate::kafka::listener::Listener;
 use crate::kafka::{Kafka, KafkaRecord};
-use crate::message::lasting;
+use crate::message::permanent;
 
 /// librdkafka's default for `message.max.bytes` and for `batch.size`.
 const CLIENT_BYTES: usize = 1_000_000;
@@ -24,7 +24,7 @@ const BATCH_HEADER: usize = 61;
 const HOUR_MS: i64 = 60 * 60 * 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Rules {
+pub(super) struct TopicLimits {
     /// The client's `message.max.bytes`.
     client_bytes: usize,
     /// The topic's `max.message.bytes`, unless it counts only after the client's compression.
@@ -36,7 +36,7 @@ pub(super) struct Rules {
     most_ahead_ms: i64,
 }
 
-impl Rules {
+impl TopicLimits {
     /// `setting` looks up one of the topic's settings, which may all be unknown.
     pub fn new<'a>(kafka: &Kafka, setting: impl Fn(&str) -> Option<&'a str>) -> Self {
         let property = |name: &str| kafka.properties.get(name);
@@ -60,7 +60,7 @@ impl Rules {
 
     /// Asks a broker. The settings stay unknown to a principal that may not describe them.
     pub fn read(kafka: &Kafka, topic: &str, broker: i32, subtask: &Subtask) -> Fallible<Self> {
-        let admin = Shared::<AdminClient<Listener>>::new(kafka.client(&[], &[])?);
+        let admin = SharedClient::<AdminClient<Listener>>::new(kafka.client(&[], &[])?);
         let options = AdminOptions::new().broker_id(broker).request_timeout(Some(ANSWER_TIME));
         let topics = [ResourceSpecifier::Topic(topic)];
         let mut asked = pin!(admin.describe_configs(&topics, &options));
@@ -94,7 +94,7 @@ impl Rules {
             }
             _ => return Ok(size),
         };
-        Err(lasting(why))
+        Err(permanent(why))
     }
 
     /// The timestamps that the topic takes for a while, even if its clock differs from ours.
@@ -108,18 +108,20 @@ impl Rules {
 mod tests {
     use super::*;
 
-    fn rules(kafka: Kafka, settings: &[(&str, &'static str)]) -> Rules {
-        Rules::new(&kafka, |name| settings.iter().find(|it| it.0 == name).map(|it| it.1))
+    fn limits_of(kafka: Kafka, settings: &[(&str, &'static str)]) -> TopicLimits {
+        TopicLimits::new(&kafka, |name| settings.iter().find(|it| it.0 == name).map(|it| it.1))
     }
 
     #[test]
     fn the_size_limit_of_a_topic_bounds_batches_and_records_that_are_not_compressed() {
         let (kafka, limit) = (Kafka::new("broker"), [("max.message.bytes", "20000")]);
-        let admits = |rules: &Rules, size| rules.admit(&KafkaRecord::new(vec![0; size])).is_ok();
-        let plain = rules(kafka.clone(), &limit);
+        let admits =
+            |limits: &TopicLimits, size| limits.admit(&KafkaRecord::new(vec![0; size])).is_ok();
+        let plain = limits_of(kafka.clone(), &limit);
         assert_eq!(plain.batch_bytes, 20_000);
         assert!(admits(&plain, 19_900) && !admits(&plain, 19_950));
-        let packed = rules(kafka.set("compression.type", "zstd").set("batch.size", 500), &limit);
+        let packed =
+            limits_of(kafka.set("compression.type", "zstd").set("batch.size", 500), &limit);
         assert_eq!(packed.batch_bytes, 500);
         assert!(admits(&packed, 50_000));
     }
@@ -127,7 +129,7 @@ mod tests {
     #[test]
     fn timestamps_keep_clear_of_the_limits_of_a_topic() {
         const NOW: i64 = 100 * HOUR_MS;
-        let times = |settings: &[_]| rules(Kafka::new("broker"), settings).times(NOW);
+        let times = |settings: &[_]| limits_of(Kafka::new("broker"), settings).times(NOW);
         assert_eq!(times(&[]), 1..=NOW + HOUR_MS / 2);
         assert_eq!(times(&[("message.timestamp.difference.max.ms", "100")]), NOW - 50..=NOW + 50);
         let day = [("message.timestamp.before.max.ms", "86400000")];

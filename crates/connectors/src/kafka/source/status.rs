@@ -20,7 +20,7 @@ const METADATA_LASTS: Duration = Duration::from_secs(5);
 
 /// One partition, as the brokers have it.
 #[derive(Clone, Debug)]
-pub(super) struct Survey {
+pub(super) struct PartitionStatus {
     pub cluster_id: Option<String>,
     pub topic_id: Option<String>,
     pub log: Log,
@@ -37,7 +37,7 @@ pub(super) enum Log {
     },
 }
 
-pub(super) struct Surveyor {
+pub(super) struct StatusClient {
     /// The one that fetches. It would not hear of a new partition for minutes unless it asks.
     pub consumer: Consumer,
     offsets: Consumer,
@@ -47,7 +47,7 @@ pub(super) struct Surveyor {
     counted: Mutex<Instant>,
 }
 
-impl Surveyor {
+impl StatusClient {
     pub fn new(kafka: &Kafka) -> Fallible<Self> {
         Ok(Self {
             consumer: kafka.source_consumer()?,
@@ -59,16 +59,16 @@ impl Surveyor {
     }
 
     /// Gives a survey for each partition, in their order.
-    pub fn survey(&self, partitions: &[&Partition]) -> KafkaResult<Vec<Survey>> {
+    pub fn status(&self, partitions: &[&Partition]) -> KafkaResult<Vec<PartitionStatus>> {
         let logs = self.logs(partitions).inspect_err(|_| self.partition_counts.lock().clear());
         self.offsets.listen();
         self.consumer.listen();
-        let survey = |(partition, log): (&&Partition, Log)| {
+        let status = |(partition, log): (&&Partition, Log)| {
             let ask = || self.consumer.client().fetch_cluster_id(ANSWER_TIME);
             let topic_id = self.consumer.context().topic_id(&partition.topic);
-            Survey { cluster_id: self.cluster_id.get_or_init(ask).clone(), topic_id, log }
+            PartitionStatus { cluster_id: self.cluster_id.get_or_init(ask).clone(), topic_id, log }
         };
-        Ok(partitions.iter().zip(logs?).map(survey).collect())
+        Ok(partitions.iter().zip(logs?).map(status).collect())
     }
 
     fn logs(&self, partitions: &[&Partition]) -> KafkaResult<Vec<Log>> {
@@ -118,10 +118,10 @@ mod tests {
     fn it_tells_the_ids_and_what_is_missing() {
         let cluster = MockCluster::new(1).unwrap();
         ["a", "b"].iter().for_each(|topic| cluster.create_topic(topic, 1, 1).unwrap());
-        let surveyor = Surveyor::new(&Kafka::new(cluster.bootstrap_servers())).unwrap();
+        let status_client = StatusClient::new(&Kafka::new(cluster.bootstrap_servers())).unwrap();
         let partitions = [("a", 0), ("b", 0), ("b", 1), ("c", 0)]
             .map(|(topic, number)| Partition { topic: topic.into(), number });
-        let surveys = surveyor.survey(&partitions.each_ref()).unwrap();
+        let surveys = status_client.status(&partitions.each_ref()).unwrap();
         let empty = Log::Offsets { oldest: 0, end: 0 };
         let logs = Vec::from_iter(surveys.iter().map(|it| it.log));
         assert_eq!(logs, [empty, empty, Log::NoPartition, Log::NoTopic]);

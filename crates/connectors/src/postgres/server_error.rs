@@ -8,7 +8,7 @@ use tokio_postgres::error::SqlState;
 
 /// A lost connection, a serialization failure, a deadlock, too many connections, a lock timeout, a
 /// server that stops or starts, a session that was idle too long, and a primary turned standby.
-const PASSING: [&str; 11] = [
+const TRANSIENT: [&str; 11] = [
     "08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05", "25P03", "25006",
 ];
 
@@ -25,58 +25,58 @@ const OF_A_ROW: [&str; 5] = ["22", "23", "44", "54000", "P0"];
 pub(super) const PARENT_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outlook {
+pub(super) enum Recovery {
     /// It may pass by itself, so the session tries again.
-    Passes,
+    Retry,
     /// It is left to the job's restart strategy.
-    MayPass,
+    Restart,
     /// The same row would cause it again.
-    RecursForRow,
+    BadRow,
     /// The same, unless the row that it references comes within [`PARENT_WAIT`].
-    LacksParent,
-    Recurs,
+    MissingParent,
+    Fatal,
 }
 
-impl Outlook {
+impl Recovery {
     pub fn of(error: &Error) -> Self {
-        let Some(state) = error.code() else { return Self::Passes };
+        let Some(state) = error.code() else { return Self::Retry };
         let is_among = |starts: &[&str]| starts.iter().any(|it| state.code().starts_with(it));
-        if is_among(&PASSING) {
-            Self::Passes
+        if is_among(&TRANSIENT) {
+            Self::Retry
         } else if is_among(&RESTARTABLE) {
-            Self::MayPass
+            Self::Restart
         } else if *state == SqlState::FOREIGN_KEY_VIOLATION {
-            Self::LacksParent
+            Self::MissingParent
         } else if is_among(&OF_A_ROW) {
-            Self::RecursForRow
+            Self::BadRow
         } else {
-            Self::Recurs
+            Self::Fatal
         }
     }
 }
 
-pub(super) struct Trouble {
-    pub outlook: Outlook,
+pub(super) struct ServerError {
+    pub recovery: Recovery,
     pub why: String,
 }
 
-impl Trouble {
-    pub fn passing(why: String) -> Self {
-        Self { outlook: Outlook::Passes, why }
+impl ServerError {
+    pub fn transient(why: String) -> Self {
+        Self { recovery: Recovery::Retry, why }
     }
 
     /// A database that accepts no connections, as during maintenance, will again.
     pub fn at_connect(error: Error) -> Self {
         match error.code() {
-            Some(&SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE) => Self::passing(explain(&error)),
+            Some(&SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE) => Self::transient(explain(&error)),
             _ => error.into(),
         }
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for ServerError {
     fn from(error: Error) -> Self {
-        Self { outlook: Outlook::of(&error), why: explain(&error) }
+        Self { recovery: Recovery::of(&error), why: explain(&error) }
     }
 }
 

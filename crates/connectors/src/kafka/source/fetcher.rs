@@ -11,14 +11,14 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use super::background::{Sighting, Watch};
-use super::continuity::Break;
+use super::background::{PartitionWatch, TimedStatus};
+use super::continuity::Discontinuity;
 use super::lookup::{cannot, list_of};
 use super::split::{Fingerprint, KafkaSplit, Partition};
-use super::survey::{Log, Survey};
+use super::status::{Log, PartitionStatus};
 use crate::kafka::client::{Consumer, is_passing};
 use crate::kafka::listener::Listener;
-use crate::kafka::{KafkaMessage, remarks};
+use crate::kafka::{KafkaMessage, log_text};
 
 /// How long a survey proves that nothing waits. The next is due well before.
 const PROOF_LASTS: Duration = Duration::from_millis(2500);
@@ -30,9 +30,9 @@ pub(super) const MISSING_FOR: Duration = Duration::from_secs(3);
 /// librdkafka's default for `topic.metadata.propagation.max.ms`.
 const NEW_AND_MISSING_FOR: Duration = Duration::from_secs(30);
 
-pub(super) struct Feed {
+pub(super) struct PartitionFetcher {
     queue: PartitionQueue<Listener>,
-    watch: Arc<Watch>,
+    watch: Arc<PartitionWatch>,
     state: State,
     missing_since: Option<Instant>,
     /// Whether nothing but discovery has shown that the partition exists.
@@ -48,24 +48,24 @@ enum State {
     /// The next survey will tell more.
     Stopped {
         since: Instant,
-        cause: Break,
+        cause: Discontinuity,
     },
 }
 
-/// What a feed has after the records just given.
+/// What a fetcher has after the records just given.
 pub(super) enum Step {
     Poll(Poll),
     /// The last record that was read is gone, so fetching must start again without it.
     Reopen,
-    Broken(Break, Survey),
+    Broken(Discontinuity, PartitionStatus),
 }
 
-impl Feed {
+impl PartitionFetcher {
     pub fn open(
         consumer: &Consumer,
         split: &KafkaSplit,
         is_new: bool,
-        watch: Arc<Watch>,
+        watch: Arc<PartitionWatch>,
         waker: &Waker,
     ) -> Fallible<Self> {
         let Partition { topic, number } = &split.partition;
@@ -91,11 +91,11 @@ impl Feed {
         most: usize,
         give: impl FnMut(&KafkaMessage<'_>),
     ) -> Fallible<(Step, usize)> {
-        let sighting = self.watch.sighting();
-        if let Some(Log::Offsets { .. }) = sighting.as_ref().map(|it| it.survey.log) {
+        let timed_status = self.watch.timed_status();
+        if let Some(Log::Offsets { .. }) = timed_status.as_ref().map(|it| it.status.log) {
             (self.missing_since, self.is_new) = (None, false);
         }
-        if let Some(step) = sighting.as_ref().and_then(|it| self.find_break(split, it)) {
+        if let Some(step) = timed_status.as_ref().and_then(|it| self.find_break(split, it)) {
             return Ok((step, 0));
         }
         if matches!(self.state, State::Stopped { .. }) {
@@ -103,21 +103,22 @@ impl Feed {
         }
         let (step, taken) = self.take(split, most, give)?;
         self.watch.advance(split.next());
-        let step = step.unwrap_or_else(|| self.when_empty(split, sighting.as_deref()));
+        let step = step.unwrap_or_else(|| self.when_empty(split, timed_status.as_deref()));
         Ok((step, taken))
     }
 
-    fn find_break(&self, split: &KafkaSplit, sighting: &Sighting) -> Option<Step> {
-        let Sighting { asked, survey } = sighting;
+    fn find_break(&self, split: &KafkaSplit, timed_status: &TimedStatus) -> Option<Step> {
+        let TimedStatus { asked, status } = timed_status;
         let cause = match &self.state {
             State::Stopped { since, cause } if asked > since => {
-                Break::at_rest(split, survey).unwrap_or_else(|| cause.clone())
+                Discontinuity::at_rest(split, status).unwrap_or_else(|| cause.clone())
             }
             // What has been fetched of a deleted topic is read first.
-            _ => Break::of_log(split, survey)
-                .filter(|cause| !matches!(cause, Break::NoTopic | Break::NoPartition))?,
+            _ => Discontinuity::of_log(split, status).filter(|cause| {
+                !matches!(cause, Discontinuity::NoTopic | Discontinuity::NoPartition)
+            })?,
         };
-        Some(Step::Broken(cause, survey.clone()))
+        Some(Step::Broken(cause, status.clone()))
     }
 
     /// Gives no step if the queue is empty.
@@ -140,14 +141,14 @@ impl Feed {
                 Some(Ok(message)) => KafkaMessage::new(message),
                 // Transaction markers take offsets, so the record before the end may never come.
                 Some(Err(KafkaError::PartitionEOF(_))) => {
-                    split.next = split.next.max(remarks::last_end_of_partition());
+                    split.next = split.next.max(log_text::last_end_of_partition());
                     self.is_new = false;
                     continue;
                 }
                 Some(Err(error)) => match (error.rdkafka_error_code(), &self.state) {
                     (Some(Code::AutoOffsetReset), State::Checking(_)) => break Some(Step::Reopen),
                     (Some(Code::AutoOffsetReset), _) => {
-                        self.state = stopped(Break::Refused(remarks::last_reason()));
+                        self.state = stopped(Discontinuity::Refused(log_text::last_reason()));
                         break Some(Step::Poll(Poll::Fetching));
                     }
                     // The listener has warned of it, and the client tries again.
@@ -164,7 +165,7 @@ impl Feed {
                 // A later record comes first if compaction has taken the one that was read.
                 let is_its_place = offset < split.next();
                 if is_its_place && Fingerprint::of(&message) != expected {
-                    self.state = stopped(Break::OtherRecord { offset });
+                    self.state = stopped(Discontinuity::OtherRecord { offset });
                     break Some(Step::Poll(Poll::Fetching));
                 }
                 self.state = State::Reading;
@@ -185,11 +186,13 @@ impl Feed {
         Ok((step, taken))
     }
 
-    fn when_empty(&mut self, split: &KafkaSplit, sighting: Option<&Sighting>) -> Step {
-        let Some(Sighting { asked, survey }) = sighting else { return Step::Poll(Poll::Fetching) };
-        let cause = match survey.log {
-            Log::NoTopic => Break::NoTopic,
-            Log::NoPartition => Break::NoPartition,
+    fn when_empty(&mut self, split: &KafkaSplit, timed_status: Option<&TimedStatus>) -> Step {
+        let Some(TimedStatus { asked, status }) = timed_status else {
+            return Step::Poll(Poll::Fetching);
+        };
+        let cause = match status.log {
+            Log::NoTopic => Discontinuity::NoTopic,
+            Log::NoPartition => Discontinuity::NoPartition,
             Log::Offsets { end, .. } => {
                 let proof = PROOF_LASTS.checked_sub(asked.elapsed());
                 let proof = proof.filter(|_| end == split.next());
@@ -199,7 +202,7 @@ impl Feed {
         let patience = if self.is_new { NEW_AND_MISSING_FOR } else { MISSING_FOR };
         match *asked - *self.missing_since.get_or_insert(*asked) {
             time if time < patience => Step::Poll(Poll::Fetching),
-            _ => Step::Broken(cause, survey.clone()),
+            _ => Step::Broken(cause, status.clone()),
         }
     }
 }

@@ -3,32 +3,34 @@
 use chainring_chain::Fallible;
 use chainring_operators::source::Discovery;
 
-use super::Look;
-use super::entry::{Closure, Entry};
-use super::likeness::{end_of, starts_with_hole};
-use super::survey::Reach;
-use crate::message::{lasting, printable};
+use super::DiscoveryRound;
+use super::compare::{end_of, starts_with_hole};
+use super::entry::{CloseReason, Entry};
+use super::stat::FoundBy;
+use crate::message::{permanent, printable};
 use crate::read::fault::Fault;
 use crate::read::split::{FileSplit, Place, Position, Status, Tail};
 
 type Found = Discovery<FileSplit>;
 
 /// Gives a file its splits, or tells them what has changed.
-pub(super) fn update(entry: &mut Entry, look: &Look, found: &mut Found) -> Fallible {
-    if entry.closed == Some(Closure::Unsure) && entry.gone.is_none() && entry.reach == Reach::Listed
+pub(super) fn update(entry: &mut Entry, look: &DiscoveryRound, found: &mut Found) -> Fallible {
+    if entry.closed == Some(CloseReason::Unsure)
+        && entry.gone.is_none()
+        && entry.reach == FoundBy::Listed
     {
         return Err(unsure(entry, look));
     }
     if entry.outgrown.is_some() && entry.gone.is_none() && !reopen(entry, look, found)? {
         return Ok(());
     }
-    let is_undealt = entry.splits.is_empty() && entry.closed.is_none();
+    let has_no_splits_yet = entry.splits.is_empty() && entry.closed.is_none();
     if entry.closed.is_none() && (look.is_last || entry.is_due_to_close(look)) {
-        entry.closed = Some(Closure::Quiet);
+        entry.closed = Some(CloseReason::Quiet);
     }
     let mut status = entry.status(look.now);
     status.is_gone |= look.is_last && entry.gone.is_some();
-    if is_undealt {
+    if has_no_splits_yet {
         // The record after a hole begins no line, so only a split from the top finds it.
         let is_cut = |size: &u64| entry.file.length > *size && !starts_with_hole(&entry.file);
         let size = look.split_size.filter(is_cut);
@@ -50,18 +52,18 @@ pub(super) fn add(entry: &mut Entry, splits: Vec<FileSplit>, found: &mut Found) 
     }
 }
 
-pub(super) fn tell(entry: &Entry, status: Status, look: &Look, found: &mut Found) {
+pub(super) fn tell(entry: &Entry, status: Status, look: &DiscoveryRound, found: &mut Found) {
     entry.ids().for_each(|id| found.revise(id, news(entry, Some(status), look)));
 }
 
 /// Adds a split that reports the end of a log as lost. So a job that skips bad input goes on.
-pub(super) fn report_untraced(entry: &Entry, look: &Look, found: &mut Found) {
+pub(super) fn report_untraced(entry: &Entry, look: &DiscoveryRound, found: &mut Found) {
     let tail = Tail { is_untraced: true, ..Tail::default() };
     found.add(FileSplit { tail: Some(tail), ..news(entry, None, look) });
 }
 
 /// What [`FileSplit::revise`] takes.
-pub(super) fn news(entry: &Entry, status: Option<Status>, look: &Look) -> FileSplit {
+pub(super) fn news(entry: &Entry, status: Option<Status>, look: &DiscoveryRound) -> FileSplit {
     let family = entry.splits.first().map_or(entry.file.fingerprint, |&first| first as u64);
     let tail = status.map(|status| Tail { status, family, ..Tail::default() });
     let place = Place::File(entry.file.clone());
@@ -69,7 +71,7 @@ pub(super) fn news(entry: &Entry, status: Option<Status>, look: &Look) -> FileSp
 }
 
 /// Adds a split for what a closed file has gained. `false` if that has to wait for another look.
-fn reopen(entry: &mut Entry, look: &Look, found: &mut Found) -> Fallible<bool> {
+fn reopen(entry: &mut Entry, look: &DiscoveryRound, found: &mut Found) -> Fallible<bool> {
     let Some(earlier) = &entry.outgrown else { return Ok(true) };
     let (start, last) = match end_of(earlier, &entry.file) {
         Ok(end) => end,
@@ -78,7 +80,7 @@ fn reopen(entry: &mut Entry, look: &Look, found: &mut Found) -> Fallible<bool> {
         Err(fault) => return Err(fault.at(&printable(entry.file.path.display()))),
     };
     let is_given =
-        entry.closed == Some(Closure::Quiet) && last.is_some_and(|it| !(look.ends_line)(it));
+        entry.closed == Some(CloseReason::Quiet) && last.is_some_and(|it| !(look.ends_line)(it));
     let position = match is_given {
         true => Position { offset: start, lines: 0, mid_line: true, given: true },
         false => Position::before(start),
@@ -93,8 +95,8 @@ fn reopen(entry: &mut Entry, look: &Look, found: &mut Found) -> Fallible<bool> {
     Ok(true)
 }
 
-fn unsure(entry: &Entry, look: &Look) -> chainring_chain::BoxError {
-    lasting(format!(
+fn unsure(entry: &Entry, look: &DiscoveryRound) -> chainring_chain::BoxError {
+    permanent(format!(
         "cannot tell which records of {} are new: it has grown since it was read to its end, and \
          where that was is not known. Move it to another directory, and deliver what is new in a \
          file of its own. Then start the job again",

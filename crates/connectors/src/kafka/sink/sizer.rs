@@ -10,17 +10,17 @@ use crate::kafka::KafkaRecord;
 const FIRST_BYTES: usize = 128 << 10;
 const MOST_BYTES: usize = 16 << 20;
 
-pub(super) struct Portion {
+pub(super) struct TransactionSizer {
     bytes: usize,
 }
 
-impl Default for Portion {
+impl Default for TransactionSizer {
     fn default() -> Self {
         Self { bytes: FIRST_BYTES }
     }
 }
 
-impl Portion {
+impl TransactionSizer {
     /// How many of these records go next: at least one, if there are any.
     pub fn count(&self, records: &[KafkaRecord]) -> usize {
         let mut bytes = 0;
@@ -50,18 +50,18 @@ mod tests {
         let timeout = Duration::from_secs(60);
         let records = vec![KafkaRecord::new([0; 1000]); 50_000];
         for records_a_second in [5.0, 100.0, 4000.0, 1e6] {
-            let (mut portion, mut rest) = (Portion::default(), &records[..]);
+            let (mut sizer, mut rest) = (TransactionSizer::default(), &records[..]);
             // A broker averages over eleven seconds.
             let mut burst = 11.0 * records_a_second;
             while !rest.is_empty() {
-                let count = portion.count(rest);
+                let count = sizer.count(rest);
                 let free = f64::min(burst, count as f64);
                 let took = Duration::from_secs_f64((count as f64 - free) / records_a_second);
                 assert!(took < timeout / 2, "{took:?} at {records_a_second}");
                 (burst, rest) = (burst - free, &rest[count..]);
-                portion.adapt(!rest.is_empty(), took, timeout);
+                sizer.adapt(!rest.is_empty(), took, timeout);
             }
-            assert_eq!(portion.bytes == MOST_BYTES, records_a_second > 1000.0);
+            assert_eq!(sizer.bytes == MOST_BYTES, records_a_second > 1000.0);
         }
     }
 }

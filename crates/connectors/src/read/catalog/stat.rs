@@ -29,7 +29,7 @@ pub(super) struct Identity {
 
 /// Why a file is looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Reach {
+pub(super) enum FoundBy {
     /// An input stands for it.
     Listed,
     /// It has been rotated to a name that no input stands for.
@@ -40,10 +40,10 @@ pub(super) enum Reach {
 
 /// A file as a listing shows it. Times are in nanoseconds since 1970.
 #[derive(Clone, Debug)]
-pub(super) struct Sighting {
+pub(super) struct FileStat {
     pub path: PathBuf,
     pub input: usize,
-    pub reach: Reach,
+    pub reach: FoundBy,
     pub identity: Identity,
     pub length: u64,
     pub modified: u64,
@@ -52,9 +52,9 @@ pub(super) struct Sighting {
     touched: u64,
 }
 
-impl Sighting {
+impl FileStat {
     /// `None` if there is no such file now.
-    pub fn of(path: PathBuf, input: usize, reach: Reach) -> Fallible<Option<Self>> {
+    pub fn of(path: PathBuf, input: usize, reach: FoundBy) -> Fallible<Option<Self>> {
         match path.metadata() {
             Ok(metadata) if metadata.is_file() => {
                 Ok(Some(Self::new(path, input, reach, &metadata)))
@@ -64,7 +64,7 @@ impl Sighting {
         }
     }
 
-    fn new(path: PathBuf, input: usize, reach: Reach, metadata: &Metadata) -> Self {
+    fn new(path: PathBuf, input: usize, reach: FoundBy, metadata: &Metadata) -> Self {
         let modified = nanos(metadata.modified()).unwrap_or(0);
         #[cfg(unix)]
         let (device, inode, touched) = {
@@ -126,7 +126,7 @@ pub(in crate::read) struct Inputs<'a> {
 /// What the inputs stood for at about one moment.
 #[derive(Default)]
 pub(super) struct Listing {
-    pub files: Vec<Sighting>,
+    pub files: Vec<FileStat>,
     pub pipes: Vec<PathBuf>,
 }
 
@@ -170,11 +170,11 @@ impl<'a> Inputs<'a> {
     ///
     /// A listing is not atomic: it may show a file, and miss one with earlier records that came
     /// just before. So one that has news counts only if the next finds that it has missed nothing.
-    pub(super) fn survey(&self, entries: &[Entry], now: u64) -> Fallible<Listing> {
+    pub(super) fn stat_all(&self, entries: &[Entry], now: u64) -> Fallible<Listing> {
         let present = entries.iter().filter(|entry| entry.gone.is_none());
         let known: HashMap<_, _> = present.map(|entry| (entry.identity, entry)).collect();
         let entry_of =
-            |file: &Sighting| known.get(&file.identity).filter(|it| it.file.length == file.length);
+            |file: &FileStat| known.get(&file.identity).filter(|it| it.file.length == file.length);
         let mut listing = self.list(entries)?;
         if listing.files.len() == known.len()
             && listing.files.iter().all(|it| entry_of(it).is_some())
@@ -186,7 +186,7 @@ impl<'a> Inputs<'a> {
             let before: HashMap<_, _> = listing.files.iter().map(|it| (it.identity, it)).collect();
             // What a file gains is not late if the file is going to hold the watermark anyway.
             let holds = |file| entry_of(file).is_none_or(|entry| entry.is_live_log(now));
-            let is_missed = |file: &&Sighting| match before.get(&file.identity) {
+            let is_missed = |file: &&FileStat| match before.get(&file.identity) {
                 Some(&old) => old.path != file.path || old.length != file.length && !holds(old),
                 None => true,
             };
@@ -212,16 +212,16 @@ impl<'a> Inputs<'a> {
         let mut listing = Listing::default();
         for (index, input) in self.given.iter().enumerate() {
             for path in list(input)? {
-                match Sighting::of(self.absolute(&path), index, Reach::Listed)? {
+                match FileStat::of(self.absolute(&path), index, FoundBy::Listed)? {
                     Some(file) => listing.files.push(file),
                     None if is_pipe(&path) => listing.pipes.push(path),
                     None => {}
                 }
             }
         }
-        let rotated = entries.iter().filter(|it| it.reach != Reach::Listed && it.gone.is_none());
+        let rotated = entries.iter().filter(|it| it.reach != FoundBy::Listed && it.gone.is_none());
         for entry in rotated.filter(|entry| !self.is_elsewhere(entry.home())) {
-            let file = Sighting::of(entry.file.path.clone(), entry.input, entry.reach)?;
+            let file = FileStat::of(entry.file.path.clone(), entry.input, entry.reach)?;
             listing.files.extend(file.filter(|file| file.identity == entry.identity));
         }
         let mut seen = HashSet::new();

@@ -1,12 +1,12 @@
-//! A lane in PostgreSQL: a row of the table `chainring_commits`.
+//! A writer id in PostgreSQL: a row of the table `chainring_commits`.
 
 use chainring_chain::Fallible;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Error, Transaction};
 
 use super::statements::create_if_missing;
-use crate::delivery::{Mark, fenced};
-use crate::message::lasting;
+use crate::delivery::{BatchId, fenced};
+use crate::message::permanent;
 
 const COLUMNS: &str = "
     lane text PRIMARY KEY,
@@ -32,61 +32,68 @@ pub(super) async fn create_table(transaction: &Transaction<'_>) -> Result<(), Er
     create_if_missing(transaction, "chainring_commits", COLUMNS).await
 }
 
-/// What the server says of a lane.
+/// What the server says of a writer id.
 pub(super) struct Row {
     owner: String,
-    pub mark: Mark,
+    pub batch_id: BatchId,
 }
 
 impl Row {
-    pub async fn read(transaction: &Transaction<'_>, lane: &str) -> Result<Option<Self>, Error> {
-        let rows = transaction.query_typed(READ, &[(&lane, Type::TEXT)]).await?;
+    pub async fn read(
+        transaction: &Transaction<'_>,
+        writer_id: &str,
+    ) -> Result<Option<Self>, Error> {
+        let rows = transaction.query_typed(READ, &[(&writer_id, Type::TEXT)]).await?;
         rows.first().map(Self::of).transpose()
     }
 
     fn of(row: &tokio_postgres::Row) -> Result<Self, Error> {
-        let mark = Mark { attempt: row.try_get(1)?, number: row.try_get(2)? };
-        Ok(Self { owner: row.try_get(0)?, mark })
+        let batch_id = BatchId { attempt: row.try_get(1)?, number: row.try_get(2)? };
+        Ok(Self { owner: row.try_get(0)?, batch_id })
     }
 }
 
-/// A lane that we have claimed.
-pub(super) struct Lane {
+/// A writer id that we have claimed.
+pub(super) struct Claim {
     pub name: String,
     owner: String,
     /// If it is the owner again, the server has lost our claim.
     former_owner: Option<String>,
     /// The last mark that we know to be committed.
-    pub mark: Mark,
+    pub batch_id: BatchId,
 }
 
-impl Lane {
+impl Claim {
     pub async fn claim(transaction: &Transaction<'_>, name: &str) -> Result<Self, Error> {
         let former_owner = Row::read(transaction, name).await?.map(|row| row.owner);
         let owner = format!("{:016x}", fastrand::u64(..));
         let values = [(&name as _, Type::TEXT), (&owner as _, Type::TEXT)];
-        let Row { mark, .. } = Row::of(&transaction.query_typed(CLAIM, &values).await?[0])?;
-        Ok(Self { name: name.to_owned(), owner, former_owner, mark })
+        let Row { batch_id, .. } = Row::of(&transaction.query_typed(CLAIM, &values).await?[0])?;
+        Ok(Self { name: name.to_owned(), owner, former_owner, batch_id })
     }
 
-    /// It is false, and changes nothing, if the lane has another owner or has this mark already.
-    pub async fn advance(&self, transaction: &Transaction<'_>, mark: &Mark) -> Result<bool, Error> {
+    /// It is false, and changes nothing, if the writer id has another owner or has this mark already.
+    pub async fn advance(
+        &self,
+        transaction: &Transaction<'_>,
+        batch_id: &BatchId,
+    ) -> Result<bool, Error> {
         let values = [
             (&self.name as _, Type::TEXT),
             (&self.owner as _, Type::TEXT),
-            (&mark.attempt as _, Type::TEXT),
-            (&mark.number as _, Type::INT8),
+            (&batch_id.attempt as _, Type::TEXT),
+            (&batch_id.number as _, Type::INT8),
         ];
         Ok(!transaction.query_typed(ADVANCE, &values).await?.is_empty())
     }
 
     /// Whether a batch has arrived, as when an earlier try was committed but we never heard so.
     /// It is an error if the row says that we must not write.
-    pub fn has_arrived(&self, row: Option<Row>, batch: &Mark) -> Fallible<bool> {
+    pub fn has_arrived(&self, row: Option<Row>, batch: &BatchId) -> Fallible<bool> {
         match row {
             Some(row) if row.owner == self.owner => {
-                check_kept(&self.name, &row.mark, &self.mark)?;
-                Ok(row.mark.covers(batch))
+                check_kept(&self.name, &row.batch_id, &self.batch_id)?;
+                Ok(row.batch_id.covers(batch))
             }
             Some(row) if self.former_owner.as_ref() != Some(&row.owner) => Err(fenced(&self.name)),
             // A restart claims it again, and finds out whether rows were lost too.
@@ -101,17 +108,21 @@ impl Lane {
 }
 
 /// Fails if the mark that the server has is older than one that it has confirmed.
-pub(super) fn check_kept(lane: &str, found: &Mark, Mark { attempt, number }: &Mark) -> Fallible {
+pub(super) fn check_kept(
+    writer_id: &str,
+    found: &BatchId,
+    BatchId { attempt, number }: &BatchId,
+) -> Fallible {
     if found.number >= *number {
         return Ok(());
     }
-    let [attempt, lane] = [attempt, lane].map(|text| text.replace('\'', "''"));
-    Err(lasting(format!(
+    let [attempt, writer_id] = [attempt, writer_id].map(|text| text.replace('\'', "''"));
+    Err(permanent(format!(
         "PostgreSQL has lost commits, as in a failover or a recovery from a backup: it had \
          confirmed this subtask's batch {number}, and is back at {}. To write all rows since \
          an older savepoint again, start the job from that. To go on without the lost rows, \
          start it again after: UPDATE chainring_commits SET attempt = '{attempt}', batch = {number} \
-         WHERE lane = '{lane}'",
+         WHERE lane = '{writer_id}'",
         found.number
     )))
 }
@@ -123,14 +134,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_row_of_a_lane_decides_whether_a_batch_is_written() {
-        let mark = |number| Mark { attempt: "a".into(), number };
+    fn the_row_of_a_writer_id_decides_whether_a_batch_is_written() {
+        let batch_id = |number| BatchId { attempt: "a".into(), number };
         let (owner, former_owner) = ("we".to_owned(), Some("former".to_owned()));
-        let lane = Lane { name: "lane".into(), owner, former_owner, mark: mark(4) };
+        let claim = Claim { name: "lane".into(), owner, former_owner, batch_id: batch_id(4) };
         let judge = |row: Option<(&str, i64)>| {
-            let row = row.map(|(owner, number)| Row { owner: owner.into(), mark: mark(number) });
+            let row =
+                row.map(|(owner, number)| Row { owner: owner.into(), batch_id: batch_id(number) });
             let describe = |it: BoxError| (it.to_string().contains("fenced"), it.is::<Permanent>());
-            lane.has_arrived(row, &mark(5)).map_err(describe)
+            claim.has_arrived(row, &batch_id(5)).map_err(describe)
         };
         assert_eq!(judge(Some(("we", 4))), Ok(false));
         assert_eq!(judge(Some(("we", 5))), Ok(true));

@@ -17,26 +17,26 @@ const RECORD_SAMPLE: u64 = 16 << 20;
 
 /// How a file compares with one that has gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Likeness {
+pub(super) enum Comparison {
     /// It begins with all that the other had, though it may be compressed.
     Extends,
     Shorter,
     Differs,
 }
 
-pub(super) fn compare(new: &KnownFile, gone: &KnownFile) -> Result<Likeness, Fault> {
+pub(super) fn compare(new: &KnownFile, gone: &KnownFile) -> Result<Comparison, Fault> {
     if new.length >= gone.length && gone.is_start_of(&mut new.open(0)?)? {
-        return Ok(Likeness::Extends);
+        return Ok(Comparison::Extends);
     }
     let is_shorter = new.seekable == gone.seekable && new.length < gone.length;
-    let as_stored = if is_shorter { Likeness::Shorter } else { Likeness::Differs };
+    let as_stored = if is_shorter { Comparison::Shorter } else { Comparison::Differs };
     if new.seekable {
         return Ok(as_stored);
     }
     let extends = unpacked(new.bytes(0, true)?).and_then(|bytes| gone.is_start_of_stream(bytes));
     match extends.map_err(Fault::from) {
-        Ok(Some(true)) => Ok(Likeness::Extends),
-        Ok(None) | Err(Fault::CutOff) if gone.seekable => Ok(Likeness::Shorter),
+        Ok(Some(true)) => Ok(Comparison::Extends),
+        Ok(None) | Err(Fault::CutOff) if gone.seekable => Ok(Comparison::Shorter),
         Ok(_) | Err(Fault::CutOff | Fault::Damaged(_)) => Ok(as_stored),
         Err(fault) => Err(fault),
     }
@@ -140,7 +140,7 @@ fn next_hash<D: Decoder>(scan: &mut Scan<D>, contents: Contents) -> Result<Optio
             Ok(Next::Pending) if scan.finish(contents) => {}
             Ok(Next::Pending | Next::End) | Err(Fault::CutOff) => return Ok(None),
             Ok(Next::Bad { text, .. }) => return Ok(Some(hash(text.as_bytes()))),
-            Ok(Next::Record(_) | Next::Doubt { .. }) => {
+            Ok(Next::Record(_) | Next::OpenChoice { .. }) => {
                 let (consumed, bytes) = (scan.input.consumed(), scan.position.offset - before);
                 return Ok(Some(hash(&consumed[consumed.len() - bytes as usize..])));
             }

@@ -9,8 +9,8 @@ use tokio_postgres::{Error, Transaction};
 use super::cell::read_back;
 use super::load::Loader;
 use super::runs::Run;
+use super::server_error::{PARENT_WAIT, Recovery, explain};
 use super::statements::{create_if_missing, table_name};
-use super::trouble::{Outlook, PARENT_WAIT, explain};
 
 const COLUMNS: &str = "
     refused_at timestamptz NOT NULL DEFAULT now(),
@@ -18,14 +18,14 @@ const COLUMNS: &str = "
     fields jsonb NOT NULL,
     error text NOT NULL";
 
-pub(super) struct Aside<'a> {
+pub(super) struct RefusedRows<'a> {
     /// The table for refused rows.
     pub table: &'a str,
     /// The table that they were for.
     pub target: &'a str,
 }
 
-impl Aside<'_> {
+impl RefusedRows<'_> {
     pub async fn create(&self, transaction: &Transaction<'_>) -> Result<(), Error> {
         create_if_missing(transaction, self.table, COLUMNS).await
     }
@@ -38,13 +38,13 @@ impl Aside<'_> {
         let (mut stretches, mut refused) = (vec![&run.rows[..]], 0);
         let mut has_waited = false;
         let is_of_row = |error: &Error| {
-            matches!(Outlook::of(error), Outlook::RecursForRow | Outlook::LacksParent)
+            matches!(Recovery::of(error), Recovery::BadRow | Recovery::MissingParent)
         };
         while let Some(rows) = stretches.pop() {
             transaction.batch_execute("SAVEPOINT stretch").await?;
             match loader.load(&run.columns, rows).await {
                 Ok(()) => {}
-                Err(error) if Outlook::of(&error) == Outlook::LacksParent && !has_waited => {
+                Err(error) if Recovery::of(&error) == Recovery::MissingParent && !has_waited => {
                     transaction.batch_execute("ROLLBACK TO stretch").await?;
                     tokio::time::sleep(PARENT_WAIT).await;
                     has_waited = true;
