@@ -75,6 +75,12 @@ impl Subtask {
         self.checkpoint_waker.wake_by_ref();
     }
 
+    /// The bytes of the job's budget that this reader or writer should keep its buffers within.
+    #[doc(hidden)]
+    pub fn memory_share(&self) -> usize {
+        self.budget.share(self.parallelism)
+    }
+
     /// The counter called `name`, shown with the operator's other metrics. In a hot loop, keep
     /// the handle: finding it takes a lock.
     pub fn counter(&self, name: &str) -> Counter {

@@ -29,6 +29,10 @@ pub struct Sample {
     pub cores: usize,
     /// CPU time of the whole process, since it started.
     pub process_cpu_nanos: u64,
+    /// The bytes of the memory budget.
+    pub memory_budget: usize,
+    /// The bytes that count against it now.
+    pub used_memory: usize,
     /// Per task, its subtasks.
     pub tasks: Vec<Vec<SubtaskSample>>,
     /// Per operator.

@@ -33,7 +33,8 @@ impl Env {
         self.add_source(Items(items.into_iter().collect()).into_timed(), Scaling::NonParallel)
     }
 
-    /// Gives what an iterator gives, which may block or never end. It runs on a thread of its own.
+    /// Gives what an iterator gives, which may block or never end. It runs on a thread of its own,
+    /// up to 4096 records or about 8 MiB ahead of the job.
     ///
     /// It cannot replay, so a job that reads it does not restart by itself.
     #[track_caller]

@@ -7,22 +7,32 @@ use std::fmt;
 use std::sync::Arc;
 use std::thread;
 
+use chainring_chain::memory::{Budget, Reservation};
 use chainring_chain::{NO_TIME, catch_panic};
 use crossbeam_channel::{Receiver, Sender, TryRecvError, TrySendError};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
 use super::gate::{Gate, Phase};
+use super::sampler::Sampler;
 use crate::source::{Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId};
 use crate::{BoxError, Data, Error, Fallible, Subtask};
 
-/// How far the thread of an iterator may run ahead of the job.
+/// How many records the thread of an iterator may run ahead of the job.
 const ITERATOR_LEAD: usize = 4096;
+
+/// Its lead in bytes is limited to this many portions.
+const PORTIONS: usize = 4;
+
+/// The largest portion, unless one record is larger.
+const PORTION_BYTES: usize = 2 << 20;
 
 enum Message<T> {
     Record(T, i64),
     Watermark(i64),
     Failed(BoxError),
+    /// Follows the last record of an iterator's portion.
+    EndOfPortion,
 }
 
 /// Feeds a job's [channel](crate::Env::channel). Clones feed the same one.
@@ -94,17 +104,6 @@ impl<T> Input<T> {
     }
 }
 
-impl<T: Data> Message<T> {
-    fn give_to(self, out: &mut SourceOutput<T>) -> Fallible {
-        match self {
-            Self::Record(record, time) => out.emit_at(record, time),
-            Self::Watermark(time) => out.watermark(time),
-            Self::Failed(error) => return Err(error),
-        }
-        Ok(())
-    }
-}
-
 impl<T> Message<T> {
     fn into_record(self) -> T {
         match self {
@@ -149,7 +148,7 @@ impl<T> From<InputError<T>> for Error {
     }
 }
 
-type Feeder = Box<dyn FnOnce() + Send>;
+type Feeder = Box<dyn FnOnce(Subtask) + Send>;
 
 pub(crate) struct Channel<T> {
     name: &'static str,
@@ -164,6 +163,20 @@ pub(crate) struct Reader<T> {
     /// None for an iterator, which a stop leaves wherever it is.
     gate: Option<Arc<Gate>>,
     waker: Arc<AtomicWaker>,
+    /// One for each portion that waits. The iterator's thread blocks while this is full.
+    portions: Receiver<Reservation>,
+}
+
+impl<T: Data> Reader<T> {
+    fn give(&self, message: Message<T>, out: &mut SourceOutput<T>) -> Fallible {
+        match message {
+            Message::Record(record, time) => out.emit_at(record, time),
+            Message::Watermark(time) => out.watermark(time),
+            Message::Failed(error) => return Err(error),
+            Message::EndOfPortion => drop(self.portions.try_recv()),
+        }
+        Ok(())
+    }
 }
 
 impl<T> Drop for Reader<T> {
@@ -176,7 +189,7 @@ pub(crate) fn channel<T>(capacity: usize) -> (Input<T>, Channel<T>) {
     let (sender, receiver) = crossbeam_channel::bounded(capacity.max(1));
     let (gate, waker) = (Arc::<Gate>::default(), Arc::<AtomicWaker>::default());
     let input = Input { sender, gate: gate.clone(), reader: WakeOnDrop(waker.clone()) };
-    let reader = Reader { receiver, gate: Some(gate), waker };
+    let reader = Reader { receiver, gate: Some(gate), waker, portions: crossbeam_channel::never() };
     (input, Channel { name: "channel", reader, feeder: Mutex::new(None) })
 }
 
@@ -184,13 +197,39 @@ pub(crate) fn from_iterator<T: Data>(
     records: impl IntoIterator<Item = T> + Send + 'static,
 ) -> Channel<T> {
     let (input, mut channel) = channel(ITERATOR_LEAD);
-    let feeder = move || {
-        if let Err(panic) = catch_panic(|| records.into_iter().try_for_each(|it| input.send(it))) {
+    let (portions, waiting) = crossbeam_channel::bounded(PORTIONS - 1);
+    let feeder = move |subtask: Subtask| {
+        let size = (subtask.memory_share() / PORTIONS).min(PORTION_BYTES);
+        let feed = || feed(records.into_iter(), &input, &portions, size, &subtask.budget);
+        if let Err(panic) = catch_panic(feed) {
             let _ = input.post(Message::Failed(panic));
         }
     };
-    channel.reader.gate = None;
+    (channel.reader.gate, channel.reader.portions) = (None, waiting);
     Channel { name: "iter", feeder: Mutex::new(Some(Box::new(feeder))), ..channel }
+}
+
+/// Sends an iterator's records in portions of `size` bytes. None if the job ends first.
+fn feed<T: Data>(
+    records: impl Iterator<Item = T>,
+    input: &Input<T>,
+    portions: &Sender<Reservation>,
+    size: usize,
+    budget: &Budget,
+) -> Option<()> {
+    let (mut sampler, mut unsampled, mut bytes) = (Sampler::new(), 0, 0);
+    for record in records {
+        unsampled += 1;
+        if unsampled == sampler.stride() {
+            bytes += sampler.bytes_of(std::mem::take(&mut unsampled), &record);
+        }
+        input.send(record).ok()?;
+        if bytes >= size {
+            portions.send(budget.reserve(std::mem::take(&mut bytes))).ok()?;
+            input.post(Message::EndOfPortion).ok()?;
+        }
+    }
+    Some(())
 }
 
 impl<T: Data> Source for Channel<T> {
@@ -204,9 +243,10 @@ impl<T: Data> Source for Channel<T> {
         Ok(Found::All)
     }
 
-    fn reader(&self, _: &Subtask) -> Fallible<Reader<T>> {
+    fn reader(&self, subtask: &Subtask) -> Fallible<Reader<T>> {
         if let Some(feeder) = self.feeder.lock().take() {
-            thread::Builder::new().name("chainring-iter".into()).spawn(feeder)?;
+            let subtask = subtask.clone();
+            thread::Builder::new().name("chainring-iter".into()).spawn(|| feeder(subtask))?;
         }
         Ok(self.reader.clone())
     }
@@ -234,7 +274,7 @@ impl<T: Data> SourceReader for Reader<T> {
                 self.receiver.try_recv()
             });
             match message {
-                Ok(message) => message.give_to(out)?,
+                Ok(message) => self.give(message, out)?,
                 Err(TryRecvError::Empty) => return Ok(Poll::Pending),
                 Err(TryRecvError::Disconnected) => return Ok(Poll::Done),
             }
@@ -246,7 +286,7 @@ impl<T: Data> SourceReader for Reader<T> {
         let Some(gate) = &self.gate else { return Ok(()) };
         loop {
             let is_last_round = gate.close();
-            self.receiver.try_iter().try_for_each(|message| message.give_to(out))?;
+            self.receiver.try_iter().try_for_each(|message| self.give(message, out))?;
             if is_last_round {
                 return Ok(());
             }

@@ -4,7 +4,9 @@ mod channel;
 mod for_each;
 mod gate;
 mod items;
+mod lead;
 mod results;
+mod sampler;
 
 pub use channel::{Input, InputError};
 pub(crate) use channel::{channel, from_iterator};

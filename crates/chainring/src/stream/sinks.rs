@@ -66,6 +66,9 @@ impl<T: Data> DataStream<T> {
     /// Hands records to a reader that keeps up with a [started](crate::Env::start) job. The job
     /// waits for the reader, and is cancelled when that is dropped.
     ///
+    /// A checkpoint or a stop waits for the reader too, so read on another thread than the one that
+    /// stops the job. With checkpoints, it asks for one early when enough records wait for it.
+    ///
     /// ```
     /// # use chainring::prelude::*;
     /// let env = Env::new();

@@ -11,6 +11,7 @@ mod following;
 mod functions;
 mod handle;
 mod lateness;
+mod memory;
 mod mistakes;
 mod monitoring;
 mod public_api;

@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
         let members = assignment.members.iter();
         let mut subtask = Subtask::new(assignment.subtask, assignment.parallelism);
         (subtask.checkpointing, subtask.cancelled) = (true, link.alarm.cancelled.clone());
-        subtask.budget = Budget::of(&plan.settings);
+        subtask.budget = Budget::of_one_subtask(plan);
         let pace = Pace::up_to(batch_size, BATCH_BYTES.min(subtask.budget.limit() / 64));
         let placement = Placement {
             plan: Arc::new(plan.clone()),

@@ -38,6 +38,8 @@ impl Status {
 
         let Some(deployment) = deployment else { return sample };
         sample.elapsed = deployment.started.elapsed();
+        sample.memory_budget = deployment.budget.limit();
+        sample.used_memory = deployment.budget.used();
         sample.tasks = vec![Vec::new(); plan.tasks.len()];
         deployment.subtasks().for_each(|id| sample.tasks[id.task].push(subtask(&deployment, id)));
         let operators = plan.operators().map(|it| OperatorSample {

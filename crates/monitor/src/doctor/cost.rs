@@ -94,7 +94,7 @@ impl<'a> Culprit<'a> {
                 )
             }
             Cause::Computing => format!("It computes for {computing} of it."),
-            Cause::Cores(machine @ Machine { cores, used_cores }) => format!(
+            Cause::Cores(machine @ Machine { cores, used_cores, .. }) => format!(
                 "It computes for {computing} of it and queues for a core for {queued}: the machine is \
                  short of cores, with the job using {used_cores:.1} of {cores}{}.",
                 if is_shared(machine) { " and other processes the rest" } else { "" }

@@ -99,6 +99,12 @@ pub struct Machine {
     pub cores: usize,
     /// How many of them the process keeps busy.
     pub used_cores: f64,
+    /// The bytes of the job's memory budget.
+    #[serde(default)]
+    pub memory_budget: usize,
+    /// The bytes that count against it.
+    #[serde(default)]
+    pub used_memory: usize,
 }
 
 /// What the server lets a client see and do.

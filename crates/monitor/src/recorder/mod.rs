@@ -75,7 +75,12 @@ fn draw(span: &Span) -> Picture {
         time_ms: sample.time_ms,
         uptime_ms: sample.elapsed.as_millis() as u64,
         window_ms: span.length().as_millis() as u64,
-        machine: Some(Machine { cores: sample.cores, used_cores: span.used_cores() }),
+        machine: Some(Machine {
+            cores: sample.cores,
+            used_cores: span.used_cores(),
+            memory_budget: sample.memory_budget,
+            used_memory: sample.used_memory,
+        }),
         settings: sample.settings.clone(),
         checkpoints: sample.checkpoints.clone(),
         exceptions: sample.exceptions.clone(),

@@ -126,6 +126,8 @@ pub(super) fn of_job(picture: &Picture) -> Vec<Metric<'_>> {
     list.gauge("numFindings", picture.findings.len() as u64, "Findings of the doctor");
     list.gauge_if("availableCores", picture.machine.map(|it| it.cores as u64), "Cores that the process may use");
     list.gauge_if("usedCores", picture.machine.map(|it| it.used_cores), "Cores that the process keeps busy");
+    list.gauge_if("memoryBudget", picture.machine.map(|it| it.memory_budget as u64), "Bytes of the memory budget");
+    list.gauge_if("usedMemory", picture.machine.map(|it| it.used_memory as u64), "Bytes that count against the memory budget");
     list.counter("totalNumberOfCheckpoints", counts.total(), "Checkpoints triggered");
     list.counter("numberOfCompletedCheckpoints", counts.completed, "Checkpoints completed");
     list.counter("numberOfFailedCheckpoints", counts.failed, "Checkpoints failed");

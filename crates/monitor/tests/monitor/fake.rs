@@ -112,6 +112,8 @@ pub fn named_sample_at(names: [&str; 4], seconds: u64) -> Sample {
         elapsed: Duration::from_secs(seconds),
         cores: 4,
         process_cpu_nanos: 1500 * MS * seconds,
+        memory_budget: 64 << 20,
+        used_memory: 1 << 20,
         tasks: vec![vec![subtask; 2]; 3],
         operators: operators.into(),
         edges,

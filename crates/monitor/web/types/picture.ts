@@ -6,7 +6,7 @@ interface Picture {
   job: JobInfo;
   time_ms: number;
   window_ms: number;
-  machine: { cores: number; used_cores: number } | null;
+  machine: { cores: number; used_cores: number; memory_budget: number; used_memory: number } | null;
   plan: Plan | null;
   settings: { key: string; value: string; origin: string; description: string | null }[];
   tasks: Task[];

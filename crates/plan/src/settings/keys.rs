@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::size::memory_budget;
 use super::values::{
     Parsed, RestartStrategy, boolean, count, duration, duration_or_off, factor, list, optional,
     optional_text, parallelism, positive, positive_duration, restart_strategy, unless_minus_one,
@@ -110,8 +111,9 @@ keys! {
     BATCH_SIZE: usize = "chainring.batch-size", "1024", |text| whole(text, 1..=65_536);
     /// The most batches in flight on one channel between two subtasks.
     EXCHANGE_BATCHES: usize = "chainring.exchange.batches", "16", positive;
-    /// What the job may hold in memory, such as `256m`. Unset, it is half of what the machine or its cgroup allows.
-    MEMORY_BUDGET: Option<usize> = "chainring.memory.budget", "", |text| optional(text, positive);
+    /// The memory for records on their way and for the buffers of sources and sinks, such as `256m`. Unset, it is half of what the machine or its cgroup allows.
+    MEMORY_BUDGET: Option<usize> = "chainring.memory.budget", "",
+        |text| optional(text, memory_budget);
     /// How long a cancelled job waits for its subtasks to stop. 0 waits for ever.
     CANCELLATION_TIMEOUT: Option<Duration> = "task.cancellation.timeout", "10 s", duration_or_off;
     /// Whether a run begins with its plan, on standard error.

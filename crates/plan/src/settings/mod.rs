@@ -6,6 +6,7 @@ pub mod keys;
 mod listing;
 mod operator;
 mod origin;
+mod size;
 mod unknown;
 mod values;
 
