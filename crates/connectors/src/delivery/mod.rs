@@ -11,15 +11,15 @@
 //! - A writer id belongs to one topic or table. A successor that writes elsewhere leaves it alone.
 //! - Batches arrive in the order of their numbers, which go on rising from owner to owner.
 
-mod budget;
+mod held;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use budget::Budget;
 use chainring_chain::{BoxError, Data, Fallible, Subtask};
+pub(crate) use held::HeldBytes;
 use serde::{Deserialize, Serialize};
 pub use writer::WriteAheadWriter;
 

@@ -6,7 +6,6 @@ use std::rc::Rc;
 
 use chainring_operators::sink::{Prepared, SinkWriter};
 
-use super::budget::BudgetAction;
 use super::writer::Pending;
 use super::*;
 
@@ -106,7 +105,8 @@ fn restore_to(
         let mut subtask = Subtask::new(index, count);
         subtask.checkpointing = true;
         let client = Client { server: server.clone(), table, ..Client::default() };
-        let mut writer = WriteAheadWriter::new(client, Some(Budget::of(1 << 20)), &subtask);
+        let mut writer =
+            WriteAheadWriter::new(client, Some(HeldBytes::new(Some(1 << 20), &subtask)), &subtask);
         items.iter().skip(index).step_by(count).for_each(|it| writer.commit(it.clone()).unwrap());
         writer.start().unwrap();
         writer
@@ -202,15 +202,4 @@ fn a_mark_that_has_gone_back_to_an_earlier_attempt_is_noticed() {
     server.borrow_mut().progress = history.remove(0);
     let successor = &mut restore(&server, &Items::new(), 1)[0];
     assert_eq!(successor.commit(stored.remove(0)).unwrap_err().to_string(), "it has gone back");
-}
-
-#[test]
-fn a_filling_writer_asks_then_slows_then_fails() {
-    let mut budget = Budget::of(1024);
-    assert_eq!(budget.add(127), BudgetAction::None);
-    assert_eq!(budget.add(385), BudgetAction::Ask(Duration::ZERO));
-    assert_eq!(budget.add(8), BudgetAction::Ask(Duration::from_secs(1)));
-    assert_eq!(budget.add(504), BudgetAction::Fail);
-    budget.give_back(1000);
-    assert_eq!(budget.add(1), BudgetAction::None);
 }

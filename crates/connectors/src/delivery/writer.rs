@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use chainring_chain::memory::Reservation;
 use chainring_chain::{Fallible, Subtask, notice};
 use chainring_operators::sink::{Prepared, SinkWriter};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{BatchId, Budget, Destination, fail_point};
+use super::{BatchId, Destination, HeldBytes, fail_point};
 
-/// Without writing ahead, a batch of this many bytes is sent without waiting for a flush.
+/// Without writing ahead, a batch of at most this many bytes is sent without waiting for a flush.
 const BATCH_BYTES: usize = 1 << 20;
 
 /// What a checkpoint holds for a writer.
@@ -44,7 +45,9 @@ pub struct WriteAheadWriter<D: Destination> {
     destination: D,
     subtask: Subtask,
     /// Present if it writes ahead.
-    budget: Option<Budget>,
+    held_bytes: Option<HeldBytes>,
+    /// Otherwise, the size at which a batch is sent.
+    full_batch: Reservation,
     /// The writer id that it has claimed.
     writer_id: Option<String>,
     /// That writer id's mark.
@@ -56,12 +59,16 @@ pub struct WriteAheadWriter<D: Destination> {
 }
 
 impl<D: Destination> WriteAheadWriter<D> {
-    /// It writes ahead if it has a budget for that and the job takes checkpoints.
-    pub(crate) fn new(destination: D, budget: Option<Budget>, subtask: &Subtask) -> Self {
+    /// It writes ahead if it may hold bytes and the job takes checkpoints.
+    pub(crate) fn new(destination: D, held_bytes: Option<HeldBytes>, subtask: &Subtask) -> Self {
+        let held_bytes = held_bytes.filter(|_| subtask.checkpointing);
+        // The other half of the share is for the destination's client.
+        let full_batch = BATCH_BYTES.min(subtask.memory_share() / 2);
         Self {
             destination,
             subtask: subtask.clone(),
-            budget: budget.filter(|_| subtask.checkpointing),
+            full_batch: subtask.budget.reserve(if held_bytes.is_some() { 0 } else { full_batch }),
+            held_bytes,
             writer_id: None,
             delivered: None,
             open_bytes: 0,
@@ -102,8 +109,8 @@ impl<D: Destination> WriteAheadWriter<D> {
             fail_point("delivery-before-transaction")?;
             self.deliver(&held.batch, held.batch_id)?;
             fail_point("delivery-after-transaction")?;
-            if let Some(budget) = &mut self.budget {
-                budget.give_back(held.bytes);
+            if let Some(held_bytes) = &mut self.held_bytes {
+                held_bytes.give_back(held.bytes);
             }
         }
         Ok(())
@@ -169,7 +176,7 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
 
     /// An empty first batch shows what the server does not permit, before records wait for it.
     fn start(&mut self) -> Fallible {
-        if self.budget.is_none() || self.writer_id.is_some() {
+        if self.held_bytes.is_none() || self.writer_id.is_some() {
             return Ok(());
         }
         self.own_writer_id()?;
@@ -180,15 +187,15 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
     fn write(&mut self, record: D::Record, time: Option<i64>) -> Fallible {
         let bytes = self.destination.encode(record, time)?;
         self.open_bytes += bytes;
-        match &mut self.budget {
-            Some(budget) => budget.spend(bytes, &self.subtask),
-            None if self.open_bytes >= BATCH_BYTES => self.flush(),
+        match &mut self.held_bytes {
+            Some(held_bytes) => held_bytes.spend(bytes, &self.subtask),
+            None if self.open_bytes >= self.full_batch.bytes() => self.flush(),
             None => Ok(()),
         }
     }
 
     fn flush(&mut self) -> Fallible {
-        if self.budget.is_none()
+        if self.held_bytes.is_none()
             && let Some((batch, _)) = self.take()
         {
             self.destination.send(&batch)?;
@@ -198,7 +205,7 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
 
     fn prepare(&mut self, prepared: &mut Prepared<Self::Commit>) -> Fallible {
         self.destination.settle()?;
-        if self.budget.is_none() {
+        if self.held_bytes.is_none() {
             return Ok(());
         }
         let writer_id = self.own_writer_id()?;

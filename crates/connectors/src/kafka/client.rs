@@ -31,6 +31,17 @@ const RESERVED: [(&str, &str); 5] = [
     ("delivery.report.only.error", "the sink waits for every report"),
 ];
 
+/// Limits the queue of each partition that is fetched.
+const QUEUE_KBYTES: &str = "queued.max.messages.kbytes";
+const LEAST_QUEUE_BYTES: usize = 64 << 10;
+pub(super) const MOST_QUEUE_BYTES: usize = 4 << 20;
+
+/// How many queues a reader's share is divided into. Its client is made before it has partitions.
+const USUAL_PARTITIONS: usize = 8;
+
+/// librdkafka's default for `max.partition.fetch.bytes`.
+const FETCH_BYTES: usize = 1 << 20;
+
 impl Kafka {
     /// Makes a client. The user's properties beat `defaults`, and `fixed` beats both.
     pub(super) fn client<C: FromClientConfigAndContext<Listener>>(
@@ -76,14 +87,27 @@ impl Kafka {
     }
 
     /// A source's consumer, which can fetch partitions and learns the ids of their topics.
-    pub(super) fn source_consumer(&self) -> Fallible<Consumer> {
+    pub(super) fn source_consumer(&self, queue_bytes: usize) -> Fallible<Consumer> {
         let debug = match self.properties.get("debug") {
             Some(own) => format!("{own},{}", log_text::TOPIC_ID_CONTEXT),
             None => log_text::TOPIC_ID_CONTEXT.to_owned(),
         };
         // The source resets offsets itself, as it also knows of breaks that the client does not.
         let fixed = [("auto.offset.reset", "error"), ("debug", &debug)];
-        self.consumer_with(&[("group.id", NO_GROUP)], &fixed)
+        let (kbytes, fetch_bytes) = ((queue_bytes >> 10).to_string(), queue_bytes.to_string());
+        let mut defaults = vec![("group.id", NO_GROUP), (QUEUE_KBYTES, &kbytes)];
+        // One fetch may overshoot the queue. The property has two names, and the user's must win.
+        if queue_bytes < FETCH_BYTES && !self.properties.contains_key("fetch.message.max.bytes") {
+            defaults.push(("max.partition.fetch.bytes", &fetch_bytes));
+        }
+        self.consumer_with(&defaults, &fixed)
+    }
+
+    /// The size of each partition's queue, for a reader with this share of the memory budget.
+    pub(super) fn queue_bytes(&self, share: usize) -> usize {
+        let own = self.properties.get(QUEUE_KBYTES).and_then(|it| it.parse::<usize>().ok());
+        let derived = (share / USUAL_PARTITIONS).clamp(LEAST_QUEUE_BYTES, MOST_QUEUE_BYTES);
+        own.map_or(derived, |kbytes| kbytes.saturating_mul(1024))
     }
 
     /// A consumer to which a partition's end includes its open transactions. It must fetch nothing.
@@ -97,8 +121,7 @@ impl Kafka {
         fixed: &[(&str, &str)],
     ) -> Fallible<Consumer> {
         let usual_defaults = [
-            // Each partition has a queue of its own, so these count per partition.
-            ("queued.max.messages.kbytes", "4096"),
+            // Each partition has a queue of its own, so this counts per partition.
             ("queued.min.messages", "50000"),
             // A short queue must be filled again soon, even while a fetch waits on quiet partitions.
             ("fetch.queue.backoff.ms", "5"),
@@ -224,4 +247,17 @@ pub(super) fn is_passing(code: Code) -> bool {
             | Code::UnstableOffsetCommit
             | Code::WaitingForCoordinator
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fetch_queues_follow_the_budget_unless_the_user_sizes_them() {
+        let kafka = Kafka::new("broker");
+        let sizes = [0, 1 << 20, usize::MAX].map(|share| kafka.queue_bytes(share));
+        assert_eq!(sizes, [64 << 10, 128 << 10, 4 << 20]);
+        assert_eq!(kafka.set(QUEUE_KBYTES, "9000").queue_bytes(0), 9000 << 10);
+    }
 }

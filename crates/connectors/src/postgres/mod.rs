@@ -26,7 +26,7 @@ use chainring_chain::{Data, Fallible, Subtask};
 use chainring_operators::sink::{PartitionKey, Sink};
 use writer::TableWriter;
 
-use crate::delivery::{Budget, WriteAheadWriter};
+use crate::delivery::{HeldBytes, WriteAheadWriter};
 
 /// A sink that writes each record as a row of a PostgreSQL table.
 ///
@@ -50,7 +50,7 @@ pub struct Postgres {
     key: Option<Vec<String>>,
     refused_rows: Option<String>,
     exactly_once: bool,
-    max_held: usize,
+    max_held: Option<usize>,
     retry_for: Duration,
 }
 
@@ -66,7 +66,7 @@ impl Postgres {
             key: None,
             refused_rows: None,
             exactly_once: true,
-            max_held: Budget::DEFAULT_BYTES,
+            max_held: None,
             retry_for: Duration::from_secs(60),
         }
     }
@@ -97,9 +97,9 @@ impl Postgres {
     /// Bounds the bytes of rows that wait for a checkpoint in each subtask, 256 MiB by default.
     ///
     /// At an eighth of this the sink asks for a checkpoint, at half it slows the job down, and at
-    /// the whole it fails.
+    /// the whole it fails. Unless this is set, a small memory budget makes it ask and slow sooner.
     pub fn max_held(mut self, bytes: usize) -> Self {
-        self.max_held = bytes;
+        self.max_held = Some(bytes);
         self
     }
 
@@ -115,8 +115,8 @@ impl<T: Data> Sink<T> for Postgres {
     type Writer = WriteAheadWriter<TableWriter<T>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        let budget = self.exactly_once.then(|| Budget::of(self.max_held));
-        Ok(WriteAheadWriter::new(TableWriter::open(self, subtask)?, budget, subtask))
+        let held = self.exactly_once.then(|| HeldBytes::new(self.max_held, subtask));
+        Ok(WriteAheadWriter::new(TableWriter::open(self, subtask)?, held, subtask))
     }
 
     fn name(&self) -> &'static str {

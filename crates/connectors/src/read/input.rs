@@ -9,7 +9,7 @@ use super::Rest;
 use super::fault::Fault;
 use super::known::KnownFile;
 use super::pipe::Pipe;
-use super::text::{BYTE_ORDER_MARK, Storage, as_utf8, decoder_size};
+use super::text::{BYTE_ORDER_MARK, DECODER_BUFFERS, Storage, as_utf8, decoder_size};
 
 pub(super) const CHUNK: usize = 64 << 10;
 
@@ -162,6 +162,12 @@ impl Input {
     /// The memory that its decoder takes.
     pub fn decoder_size(&self) -> u64 {
         self.decoding().map_or(0, |decoding| decoding.size)
+    }
+
+    /// About the memory that it takes at `offset`. A decoder touches no more of its window than
+    /// it has decoded.
+    pub fn memory(&self, offset: u64) -> u64 {
+        self.buffer.capacity() as u64 + self.decoder_size().min(DECODER_BUFFERS + offset)
     }
 
     /// How many bytes of a compressed file are certain to have been unpacked.

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use chainring_chain::Subtask;
+use chainring_chain::memory::{Budget, Reservation};
 use chainring_operators::source::SplitId;
 
 use super::fault::Fault;
@@ -9,14 +11,15 @@ use super::input::{FileText, Input};
 use super::scan::Scan;
 use super::spill::{Spill, SpillSpace};
 use super::split::FileSplit;
+use super::text::DECODER_BUFFERS;
 
 /// A poll returns after this many bytes, even if they held no record.
 pub(super) const BYTES_PER_POLL: u64 = 4 << 20;
 
-/// Files kept open by all of a source's subtasks together, though each may keep one.
+/// The most files kept open by all of a source's subtasks together, though each may keep one.
 const OPEN_FILES: usize = 32;
 
-/// The memory for decoders of all of a source's subtasks together, though each may keep one.
+/// The most memory for decoders of all of a source's subtasks together, though each may keep one.
 const DECODER_MEMORY: u64 = 96 << 20;
 
 /// How much of a compressed file is worth decoding again at each turn, to save a scan's memory.
@@ -32,17 +35,24 @@ pub(super) struct KeptScans<D> {
     /// Of the files that are as far in, and for whose decoders there was no memory.
     spills: HashMap<SplitId, Spill>,
     space: SpillSpace,
+    budget: Budget,
+    counted: Reservation,
 }
 
 impl<D> KeptScans<D> {
-    pub fn new(parallelism: usize) -> Self {
+    pub fn new(subtask: &Subtask) -> Self {
+        // Half of the share is for the recent scans, and half for the costly ones.
+        let (half, parallelism) = (subtask.memory_share() as u64 / 2, subtask.parallelism);
+        let fitting = usize::try_from(half / DECODER_BUFFERS).unwrap_or(usize::MAX);
         Self {
             recent: VecDeque::new(),
-            most_recent: (OPEN_FILES / parallelism).max(1),
+            most_recent: (OPEN_FILES / parallelism).min(fitting).max(1),
             costly: HashMap::new(),
-            memory: DECODER_MEMORY / parallelism as u64,
+            memory: half.min(DECODER_MEMORY / parallelism as u64),
             spills: HashMap::new(),
             space: SpillSpace::default(),
+            budget: subtask.budget.clone(),
+            counted: subtask.budget.reserve(0),
         }
     }
 
@@ -67,7 +77,7 @@ impl<D> KeptScans<D> {
                 if offset <= CHEAP_TO_REPEAT || self.has_room_for(text.decoding.size) {
                     return Ok(Some(Input::of(text)));
                 }
-                let spill = Spill::new(text, offset, &mut self.space)?;
+                let spill = Spill::new(text, offset, &mut self.space, &self.budget)?;
                 self.spills.entry(id).or_insert(spill)
             }
         };
@@ -88,6 +98,13 @@ impl<D> KeptScans<D> {
         self.recent.retain(|(kept, _)| *kept != id);
         self.costly.remove(&id);
         self.spills.remove(&id);
+    }
+
+    /// Tells the budget what the scans take now.
+    pub fn count_memory(&mut self) {
+        let scans = self.recent.iter().map(|(_, scan)| scan).chain(self.costly.values());
+        let bytes: u64 = scans.map(|scan| scan.input.memory(scan.position.offset)).sum();
+        self.counted.resize(bytes as usize);
     }
 
     fn has_room_for(&self, size: u64) -> bool {
@@ -114,14 +131,22 @@ mod tests {
         let mut split = FileSplit::new(&path, Place::File(file), 0, None);
         split.position = Position { offset: CHEAP_TO_REPEAT + 1, ..Position::default() };
 
-        let mut kept = KeptScans::new(1);
-        for id in (0..100).map(SplitId) {
-            assert!(kept.take(id).is_none());
-            let input = kept.open(id, &split).unwrap().unwrap();
-            kept.keep(id, Scan::resume(&split, input, TextFormat, 100).unwrap());
+        // Each has a window of 2 MiB, which the last budget is too small for.
+        for (budget, decoders) in [(usize::MAX, 38), (256 << 20, 6), (64 << 10, 1)] {
+            let mut subtask = Subtask::new(0, 1);
+            subtask.budget = Budget::new(budget);
+            let mut kept = KeptScans::new(&subtask);
+            for id in (0..50).map(SplitId) {
+                assert!(kept.take(id).is_none());
+                let input = kept.open(id, &split).unwrap().unwrap();
+                kept.keep(id, Scan::resume(&split, input, TextFormat, 100).unwrap());
+            }
+            assert_eq!((kept.costly.len(), kept.spills.len()), (decoders, 50 - decoders));
+            kept.count_memory();
+            assert!((decoders << 19..decoders << 20).contains(&subtask.budget.used()));
+            (0..50).for_each(|id| kept.forget(SplitId(id)));
+            kept.count_memory();
+            assert_eq!(subtask.budget.used(), 0);
         }
-        // Each has a window of 2 MiB.
-        assert!(kept.costly.len() as u64 <= DECODER_MEMORY >> 21);
-        assert_eq!(kept.costly.len() + kept.spills.len(), 100);
     }
 }

@@ -85,7 +85,7 @@ impl<D: Decoder> FileReader<D> {
             decoder,
             options: options.clone(),
             shared: Arc::clone(shared),
-            kept: KeptScans::new(subtask.parallelism),
+            kept: KeptScans::new(subtask),
             holding: HashSet::new(),
         })
     }
@@ -280,6 +280,7 @@ impl<D: Decoder> SourceReader for FileReader<D> {
         let room = out.room();
         paced(self.options.rate.clone(), room, |due| {
             let poll = if due > 0 { self.read(id, split, out, room - due)? } else { Poll::More };
+            self.kept.count_memory();
             Ok((poll, room - out.room()))
         })
     }

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Weak};
 
+use chainring_chain::memory::{Budget, Reservation};
 use parking_lot::Mutex;
 
 use super::Rest;
@@ -44,16 +45,25 @@ pub(super) struct Spill {
 }
 
 enum State {
-    Filling(FileText),
+    Filling {
+        text: FileText,
+        _decoder: Reservation,
+    },
     /// With what comes after the last chunk.
     Full(Result<Rest, Fault>),
 }
 
 impl Spill {
     /// For `text`, which is opened at `start`.
-    pub fn new(text: FileText, start: u64, space: &mut SpillSpace) -> Result<Self, Fault> {
+    pub fn new(
+        text: FileText,
+        start: u64,
+        space: &mut SpillSpace,
+        budget: &Budget,
+    ) -> Result<Self, Fault> {
         let (file, decoding) = (space.file().map_err(cannot_spill)?, text.decoding.clone());
-        Ok(Self { file, start, chunks: Arc::default(), decoding, state: State::Filling(text) })
+        let state = State::Filling { text, _decoder: budget.reserve(decoding.size as usize) };
+        Ok(Self { file, start, chunks: Arc::default(), decoding, state })
     }
 
     /// Its text from `offset` on. Until it has all, each call does about `most` bytes of work.
@@ -73,7 +83,7 @@ impl Spill {
     }
 
     fn fill(&mut self, most: u64) -> Result<(), Fault> {
-        let State::Filling(text) = &mut self.state else { return Ok(()) };
+        let State::Filling { text, .. } = &mut self.state else { return Ok(()) };
         if !text.catch_up(most)? {
             return Ok(());
         }

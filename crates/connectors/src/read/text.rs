@@ -105,9 +105,11 @@ pub(super) fn as_utf8(
     Ok(Box::new(text.build(io::Cursor::new(start).chain(bytes))))
 }
 
+/// What a decoder takes besides its window.
+pub(super) const DECODER_BUFFERS: u64 = 512 << 10;
+
 /// About how much memory it takes to decode a file that begins with `start`.
 pub(super) fn decoder_size(start: &[u8]) -> u64 {
-    const BUFFERS: u64 = 512 << 10;
     /// What the highest ordinary level of zstd uses.
     const USUAL_WINDOW: u64 = 8 << 20;
     const SINGLE_SEGMENT: u8 = 1 << 5;
@@ -120,5 +122,5 @@ pub(super) fn decoder_size(start: &[u8]) -> u64 {
             _ => USUAL_WINDOW,
         },
     };
-    BUFFERS + window
+    DECODER_BUFFERS + window
 }

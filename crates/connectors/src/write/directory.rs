@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
+use chainring_chain::memory::Reservation;
 use chainring_chain::{Fallible, Subtask};
 use chainring_operators::sink::Prepared;
 
@@ -19,7 +20,7 @@ use super::part::Part;
 use super::{Encoder, WriteOptions};
 use crate::message::Cannot;
 
-/// Bytes buffered over all parts.
+/// The most bytes buffered over all parts.
 const BUFFER: usize = 256 << 10;
 
 /// Parts in progress, one per folder. Beyond this, all are ended.
@@ -32,6 +33,8 @@ pub(super) struct DirectoryWriter {
     /// By folder.
     open: BTreeMap<String, Part>,
     buffered: usize,
+    /// The limit of that.
+    buffer: Reservation,
     /// Ended since the last `prepare`.
     ended: Vec<Part>,
     /// What `prepare` has described and nobody has committed, by hidden name.
@@ -53,6 +56,7 @@ impl DirectoryWriter {
             folders,
             open: BTreeMap::new(),
             buffered: 0,
+            buffer: subtask.budget.reserve(BUFFER.min(subtask.memory_share())),
             ended: Vec::new(),
             promised: BTreeMap::new(),
             checkpointing: subtask.checkpointing,
@@ -89,7 +93,7 @@ impl DirectoryWriter {
             part.spill()?;
             self.ended.extend(self.open.remove(folder));
         }
-        if self.buffered >= BUFFER || self.open.len() > MOST_PARTS {
+        if self.buffered >= self.buffer.bytes() || self.open.len() > MOST_PARTS {
             self.open.values_mut().try_for_each(Part::spill)?;
             self.buffered = 0;
         }

@@ -26,7 +26,7 @@ const HOUR_MS: i64 = 60 * 60 * 1000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct TopicLimits {
     /// The client's `message.max.bytes`.
-    client_bytes: usize,
+    pub client_bytes: usize,
     /// The topic's `max.message.bytes`, unless it counts only after the client's compression.
     record_bytes: Option<usize>,
     /// For the client's `batch.size`. It does not split a batch that the broker finds too large.

@@ -16,7 +16,7 @@ use chainring_operators::sink::{PartitionKey, Sink};
 use writer::TopicWriter;
 
 use super::{Kafka, KafkaRecord};
-use crate::delivery::{Budget, WriteAheadWriter};
+use crate::delivery::{HeldBytes, WriteAheadWriter};
 
 type Encode<T> = Arc<dyn Fn(T) -> Fallible<KafkaRecord> + Send + Sync>;
 type KeyOf<T> = Arc<dyn Fn(&T) -> Vec<u8> + Send + Sync>;
@@ -45,7 +45,7 @@ struct Options {
     topic: String,
     prefix: String,
     exactly_once: bool,
-    max_held: usize,
+    max_held: Option<usize>,
 }
 
 impl<T: Data> KafkaSink<T> {
@@ -55,7 +55,7 @@ impl<T: Data> KafkaSink<T> {
             topic,
             prefix: "chainring".to_owned(),
             exactly_once: true,
-            max_held: Budget::DEFAULT_BYTES,
+            max_held: None,
         };
         let encode = |record| Ok(KafkaRecord::new(crate::json::to_json(&record)?));
         Self { options, encode: Arc::new(encode), has_encoder: false, key: None }
@@ -88,9 +88,9 @@ impl<T: Data> KafkaSink<T> {
     /// Bounds the bytes that wait for a checkpoint in each subtask. The default is 256 MiB.
     ///
     /// At an eighth of this the sink asks for a checkpoint, at half it slows the job down, and at
-    /// the whole it fails.
+    /// the whole it fails. Unless this is set, a small memory budget makes it ask and slow sooner.
     pub fn max_held(mut self, bytes: usize) -> Self {
-        self.options.max_held = bytes;
+        self.options.max_held = Some(bytes);
         self
     }
 
@@ -107,8 +107,9 @@ impl<T: Data> Sink<T> for KafkaSink<T> {
     type Writer = WriteAheadWriter<TopicWriter<T>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        let budget = self.options.exactly_once.then(|| Budget::of(self.options.max_held));
-        Ok(WriteAheadWriter::new(TopicWriter::open(self, subtask)?, budget, subtask))
+        let held =
+            self.options.exactly_once.then(|| HeldBytes::new(self.options.max_held, subtask));
+        Ok(WriteAheadWriter::new(TopicWriter::open(self, subtask)?, held, subtask))
     }
 
     fn name(&self) -> &'static str {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use chainring_chain::memory::Reservation;
 use chainring_chain::{BoxError, Fallible, Subtask};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
@@ -19,12 +20,16 @@ use crate::kafka::client::{ANSWER_TIME, SharedClient, is_passing};
 use crate::kafka::listener::Listener;
 use crate::message::Excerpt;
 
+/// The most that waits for the brokers, by default.
+const QUEUE_BYTES: usize = 32 << 20;
+
 /// A producer for one topic.
 pub(super) struct Producer {
     pub client: SharedClient<BaseProducer<Listener>>,
     pub subtask: Subtask,
     pub topic: String,
     limits: TopicLimits,
+    _queue: Reservation,
 }
 
 impl Producer {
@@ -34,19 +39,28 @@ impl Producer {
         transactional_id: Option<&str>,
         subtask: &Subtask,
     ) -> Fallible<Self> {
+        let queue = subtask.budget.reserve(QUEUE_BYTES.min(subtask.memory_share() / 2));
+        // A record that is larger than the queue would wait for room for ever.
+        let queue_kbytes = queue.bytes().max(limits.client_bytes).div_ceil(1024).to_string();
         let defaults = [
             // As a Java producer does.
             ("partitioner", "murmur2_random"),
             // A retry then neither repeats nor reorders records.
             ("enable.idempotence", "true"),
-            ("queue.buffering.max.kbytes", "32768"),
+            ("queue.buffering.max.kbytes", &queue_kbytes),
             ("allow.auto.create.topics", "false"),
         ];
         let batch_bytes = limits.batch_bytes.to_string();
         let mut fixed = vec![("batch.size", &*batch_bytes)];
         fixed.extend(transactional_id.map(|id| ("transactional.id", id)));
         let client = SharedClient::new(kafka.client(&defaults, &fixed)?);
-        Ok(Self { client, subtask: subtask.clone(), topic: topic.clone(), limits: limits.clone() })
+        Ok(Self {
+            client,
+            subtask: subtask.clone(),
+            topic: topic.clone(),
+            limits: limits.clone(),
+            _queue: queue,
+        })
     }
 
     /// Checks that the topic is there, and gives a broker that serves it. A topic that has just

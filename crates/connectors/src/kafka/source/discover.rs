@@ -14,7 +14,7 @@ use super::lookup::{Offsets, cannot, committed, offsets_at, partition_count, pat
 use super::split::ids_differ;
 use super::topics::matcher;
 use super::{KafkaSplit, KafkaStart, Options, Partition, Topics};
-use crate::kafka::client::{ANSWER_TIME, Consumer};
+use crate::kafka::client::{ANSWER_TIME, Consumer, MOST_QUEUE_BYTES};
 use crate::message::Excerpt;
 
 /// The partitions that have been dealt out. None before the first look.
@@ -74,7 +74,7 @@ fn look(
     if options.start == KafkaStart::Committed && options.group().is_none() {
         return Err("a start at `KafkaStart::Committed` needs the source's `group`".into());
     }
-    let mut consumer = options.kafka.source_consumer()?;
+    let mut consumer = options.kafka.source_consumer(MOST_QUEUE_BYTES)?;
     let mut listing = list_topics(&consumer, options, seen)?;
     // A broker that has just started knows no topics. One that is forgotten while its reader still
     // has it would be dealt out twice, so it must be missing for as long as the reader waits.
@@ -82,7 +82,7 @@ fn look(
         |it: &KnownPartition| it.topic_id.is_none() && !listing.contains_key(&it.topic);
     if options.topics.is_pattern() && seen.iter().flatten().any(would_forget) {
         std::thread::sleep(MISSING_FOR);
-        consumer = options.kafka.source_consumer()?;
+        consumer = options.kafka.source_consumer(MOST_QUEUE_BYTES)?;
         listing = list_topics(&consumer, options, seen)?;
     }
     let mut dealt = Vec::new();

@@ -5,6 +5,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use chainring_chain::Fallible;
+use chainring_chain::memory::Reservation;
 use chainring_operators::source::Poll;
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
@@ -37,6 +38,8 @@ pub(super) struct PartitionFetcher {
     missing_since: Option<Instant>,
     /// Whether nothing but discovery has shown that the partition exists.
     is_new: bool,
+    /// What the queue is taken to hold.
+    pub queued: Reservation,
     /// After the queue, which must not be the last to let go of the client.
     consumer: Consumer,
 }
@@ -67,6 +70,7 @@ impl PartitionFetcher {
         is_new: bool,
         watch: Arc<PartitionWatch>,
         waker: &Waker,
+        queued: Reservation,
     ) -> Fallible<Self> {
         let Partition { topic, number } = &split.partition;
         // Before it is assigned, or its first records would go to the client's common queue.
@@ -77,7 +81,15 @@ impl PartitionFetcher {
         let start = split.last_record.map_or(split.next(), |last| last.offset);
         consumer.incremental_assign(&list_of([(&split.partition, Offset::Offset(start))])?)?;
         let state = split.last_record.map_or(State::Reading, State::Checking);
-        Ok(Self { queue, watch, state, missing_since: None, is_new, consumer: consumer.clone() })
+        Ok(Self {
+            queue,
+            watch,
+            state,
+            missing_since: None,
+            is_new,
+            queued,
+            consumer: consumer.clone(),
+        })
     }
 
     pub fn close(self, partition: &Partition) -> Fallible {

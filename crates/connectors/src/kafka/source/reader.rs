@@ -35,6 +35,8 @@ pub struct KafkaReader<T> {
     options: Options,
     policy: Policy,
     subtask: Subtask,
+    /// The limit of each partition's queue.
+    queue_bytes: usize,
     background: ReaderBackground,
     status_client: SharedClient<StatusClient>,
 }
@@ -42,7 +44,8 @@ pub struct KafkaReader<T> {
 impl<T: Data> KafkaReader<T> {
     pub(super) fn new(options: &Options, decode: Decode<T>, subtask: &Subtask) -> Fallible<Self> {
         options.rate.iter().try_for_each(|rate| rate.check())?;
-        let status_client = SharedClient::new(StatusClient::new(&options.kafka)?);
+        let queue_bytes = options.kafka.queue_bytes(subtask.memory_share());
+        let status_client = SharedClient::new(StatusClient::new(&options.kafka, queue_bytes)?);
         // A job that starts from its group would lose what it has read but not written in a crash.
         let commits_as_read = options.group().is_some()
             && !subtask.checkpointing
@@ -55,6 +58,7 @@ impl<T: Data> KafkaReader<T> {
             options: options.clone(),
             policy: Policy::of(options)?,
             subtask: subtask.clone(),
+            queue_bytes,
             background: ReaderBackground::start(&status_client, commits_as_read, subtask)?,
             status_client,
         })
@@ -81,6 +85,12 @@ impl<T: Data> KafkaReader<T> {
             epoch_unit: self.options.epoch_unit,
         });
         let (step, taken) = fetcher.read(split, most, |it| give(it, (self.decode)(it), out))?;
+        // The client does not tell how full a queue is. One that outlasts a poll counts as full.
+        fetcher.queued.resize(if matches!(step, Step::Poll(Poll::More)) {
+            self.queue_bytes
+        } else {
+            0
+        });
         let resumed = match step {
             Step::Poll(Poll::DoneForNow) => {
                 return self.close(id, &split.partition).map(|()| (Poll::DoneForNow, taken));
@@ -114,7 +124,14 @@ impl<T: Data> KafkaReader<T> {
         let watch = self.background.watch(split, waker);
         self.fetchers.insert(
             id,
-            PartitionFetcher::open(&self.status_client.consumer, split, is_new, watch, waker)?,
+            PartitionFetcher::open(
+                &self.status_client.consumer,
+                split,
+                is_new,
+                watch,
+                waker,
+                self.subtask.budget.reserve(0),
+            )?,
         );
         Ok(Poll::Fetching)
     }

@@ -48,9 +48,9 @@ pub(super) struct StatusClient {
 }
 
 impl StatusClient {
-    pub fn new(kafka: &Kafka) -> Fallible<Self> {
+    pub fn new(kafka: &Kafka, queue_bytes: usize) -> Fallible<Self> {
         Ok(Self {
-            consumer: kafka.source_consumer()?,
+            consumer: kafka.source_consumer(queue_bytes)?,
             offsets: kafka.offset_consumer()?,
             cluster_id: OnceLock::new(),
             partition_counts: Mutex::default(),
