@@ -82,13 +82,14 @@ impl Error {
     ///     env.execute("load")
     /// }
     ///
-    /// let result = loop {
-    ///     match run() {
-    ///         Err(error) if !error.is_permanent() => std::thread::sleep(seconds(10)),
-    ///         result => break result,
+    /// let mut result = run();
+    /// for _ in 0..3 {
+    ///     match &result {
+    ///         Err(error) if !error.is_permanent() => result = run(),
+    ///         _ => break,
     ///     }
-    /// };
-    /// assert!(result.is_err());
+    /// }
+    /// assert!(result.unwrap_err().is_permanent());
     /// ```
     pub fn is_permanent(&self) -> bool {
         let permanence = match &*self.0 {

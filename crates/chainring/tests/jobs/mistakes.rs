@@ -2,6 +2,7 @@
 
 use std::num::TryFromIntError;
 
+use chainring::Permanent;
 use chainring::prelude::*;
 
 use crate::support::env_with;
@@ -54,6 +55,45 @@ fn a_sinks_error_can_be_downcast() {
     let env = Env::new();
     env.items([1u32, 300]).try_for_each(|n| u8::try_from(n).map(drop));
     assert!(env.execute("narrow").unwrap_err().cause().unwrap().is::<TryFromIntError>());
+}
+
+#[test]
+fn an_error_says_whether_a_restart_can_help() {
+    #[derive(Debug)]
+    struct Wrapper(Permanent);
+
+    impl std::fmt::Display for Wrapper {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("cannot load")
+        }
+    }
+
+    impl std::error::Error for Wrapper {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            Some(&self.0)
+        }
+    }
+
+    fn fail(env: &Env, error: fn() -> chainring::BoxError) {
+        env.items([1]).try_for_each(move |_| Err(error()));
+    }
+    type Job = fn(&Env);
+    let jobs: [(Job, bool); 8] = [
+        (|env| fail(env, || "the server is down".into()), false),
+        (|env| fail(env, || panic!("boom")), false),
+        (|env| fail(env, || Permanent::new("no such table").into()), true),
+        (|env| fail(env, || Wrapper(Permanent::new("no such table")).into()), true),
+        (|env| fail(env, || chainring::Rejected::new("no number", "x").into()), true),
+        (|env| _ = env.items([1]).map(|n| n).skip_errors().print(), true),
+        (|env| _ = env.set("parallelism.default", "many").items([1]).print(), true),
+        (|env| _ = env.items([1]).uid("twice").map(|n| n).uid("twice").print(), true),
+    ];
+    for (declare, is_permanent) in jobs {
+        let env = Env::new();
+        declare(&env);
+        let error = env.execute("failing").unwrap_err();
+        assert_eq!(error.is_permanent(), is_permanent, "{error}");
+    }
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn c9_operators_may_be_added_and_left_over_state_is_refused_by_name() {
         env.execute("test").map(|_| counts)
     };
     let Err(refusal) = changed(&[]) else { panic!("state was dropped unasked") };
-    assert_eq!(refusal.code(), "restore");
+    assert_eq!((refusal.code(), refusal.is_permanent()), ("restore", true));
     assert_says(refusal, &["No operator claims the state of \"sums\"", DROP]);
     assert_eq!(together([first, changed(&[DROP]).unwrap()]), counts_below(50));
 }
