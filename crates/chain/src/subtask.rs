@@ -69,8 +69,8 @@ impl Subtask {
 
     /// Asks for the next checkpoint before its time, as a sink may whose output waits in memory.
     ///
-    /// It has no effect while one is under way, or on a cluster, which keeps its own schedule. But
-    /// if the job ends with the one under way, it takes one more after committing for that.
+    /// If one is under way, another follows it, even if the job would have ended with that. It has
+    /// no effect on a cluster, which keeps its own schedule.
     pub fn request_checkpoint(&self) {
         self.checkpoint_waker.wake_by_ref();
     }

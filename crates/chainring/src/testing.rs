@@ -95,7 +95,7 @@ impl Harness {
     pub fn finish(mut self) -> Result<Report> {
         self.with_job(|job| {
             job.finish()?;
-            Ok(Report::new(job.plan(), &job.totals(), Some(Outcome::Finished)))
+            Ok(Report::new(&job.plan(), &job.totals(), Some(Outcome::Finished)))
         })
     }
 

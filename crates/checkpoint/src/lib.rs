@@ -47,8 +47,7 @@ pub use marks::Marks;
 pub use operator::{IdForm, Operator};
 pub use restore::{Matching, OperatorState, Refusal, Unclaimed, deal, deal_originals, match_state};
 pub use storage::{
-    DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage, begin_savepoint,
-    copy_as_savepoint, local_path, open,
+    DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage, local_path, open,
 };
 
 /// 32 random hexadecimal digits, the form of Flink's job ids.

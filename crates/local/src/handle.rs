@@ -1,6 +1,5 @@
 //! Starts a job, and steers it from any thread.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll};
@@ -8,55 +7,48 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use chainring_chain::notice;
-use chainring_plan::{Explanation, Plan, StreamGraph, keys};
+use chainring_plan::{Explanation, Plan, StreamGraph};
 use chainring_status::Sample;
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender};
 
+use crate::clock::Clock;
+use crate::coordinator::{Answer, Goal};
+use crate::executor::{Command, Executor};
 use crate::recovery::Recovery;
+use crate::replan::{Definitions, replanned};
 use crate::status::Status;
-use crate::supervisor::{Answer, Command, Definitions, Goal, Job, Reply, Request, replanned};
-use crate::{Error, Outcome, Program, Totals};
+use crate::{Error, Mode, Outcome, Program, Totals, threads};
 
 /// Locks the checkpoint directory and readies the job. A `watched` job also measures how much of
 /// each operator's time is computing and how much is waiting.
 pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, Launch), Error> {
-    let (recovery, plan) = (Recovery::open(&plan.settings)?, Arc::new(plan));
+    let recovery = Recovery::open(&plan.settings)?;
     for source in program.one_shot_sources(&plan).iter().filter(|_| recovery.checkpointing) {
         notice::warn(format_args!(
             "the source `{source}` cannot replay its input: a crash loses what it read after the \
              last checkpoint, and the job does not restart by itself"
         ));
     }
-    let status = Arc::new(Status::new(plan.clone(), recovery.storage.job_id()));
+    let graph = Arc::new(program.graph.clone());
+    let executor = Executor::new(program, plan, recovery, Clock::Real(Instant::now()), Mode::Job);
     let (sender, commands) = crossbeam_channel::unbounded();
-    let handle =
-        Handle { status: status.clone(), commands: sender, graph: Arc::new(program.graph.clone()) };
-    let requests = VecDeque::new();
-    let program = Arc::new(program);
-    let resets_watermarks = plan.settings.get(&keys::RESET_WATERMARKS);
-    let job = Job {
-        program,
-        recovery,
-        status,
-        commands,
-        requests,
-        watched,
-        stopping: false,
-        refused_checkpoints: 0,
-        handover: Default::default(),
-        resets_watermarks,
-    };
-    Ok((handle, Launch(job)))
+    let handle = Handle { status: executor.status.clone(), commands: sender, graph };
+    Ok((handle, Launch { executor, commands, watched }))
 }
 
 /// A job that has a handle already, and has read nothing yet.
-pub struct Launch(Job);
+pub struct Launch {
+    executor: Executor,
+    commands: Receiver<Command>,
+    watched: bool,
+}
 
 impl Launch {
-    /// Hands the job to its supervisor thread.
+    /// Hands the job to a thread of its own.
     pub fn start(self) -> Result<(), Error> {
-        let supervisor = thread::Builder::new().name("chainring-supervisor".into());
-        supervisor.spawn(move || self.0.supervise()).map(drop).map_err(Error::Thread)
+        let run = move || threads::run(self.executor, self.commands, self.watched);
+        let thread = thread::Builder::new().name("chainring-coordinator".into()).spawn(run);
+        thread.map(drop).map_err(Error::Thread)
     }
 }
 
@@ -125,7 +117,7 @@ impl Handle {
 
     fn ask(&self, goal: Goal) -> Result<Answer, Error> {
         let (reply, answer) = crossbeam_channel::bounded(1);
-        let _ = self.commands.send(Command::Request(Request { goal, reply: Reply(Some(reply)) }));
+        let _ = self.commands.send(Command::Request(goal, reply));
         answer.recv().unwrap_or_else(|_| Err(Error::Refused(self.status.why_unanswered())))
     }
 }

@@ -1,30 +1,48 @@
 //! The embedded host: a thread for each subtask, exchanges between them, checkpoints and restarts.
 //!
-//! [`prepare`] gives a [`Handle`] to a [`Program`], and [`Launch`] starts its supervisor thread. That
-//! runs one *generation* of subtasks after another: a restart or a re-plan begins the next.
-//! [`Manual`] runs the same subtasks on the caller's thread, with a clock that the caller moves.
+//! The `coordinator` decides, without I/O, and the `executor` carries its actions out. [`prepare`]
+//! gives a [`Handle`] to a [`Program`], and [`Launch`] runs that on threads. [`Stepper`] runs the same
+//! parts on the caller's thread, for the harness ([`Manual`]) and for the simulation.
 //!
 //! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
 
+mod clock;
+mod coordinator;
 mod deployment;
+mod discovery;
 mod error;
 mod exchange;
+mod executor;
 mod handle;
 mod handover;
 mod manual;
 mod program;
 mod recovery;
+mod replan;
 mod status;
-mod store;
+mod stepper;
 mod subtask;
-mod supervisor;
+mod threads;
+mod writer;
 
+pub use coordinator::{Answer, Goal};
 pub use error::Error;
 pub use handle::{Handle, Launch, prepare};
 pub use manual::Manual;
 pub use program::Program;
 pub use recovery::{dry_run, read_savepoint};
 pub use status::{Outcome, Totals};
+pub use stepper::Stepper;
+pub use subtask::Adapter;
+
+/// Who runs a job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Job,
+    /// Any failure ends the job, and the end of its input does not. A re-plan goes through bytes.
+    /// Batches have one size, and channels no limit, as no other thread would make room.
+    Harness,
+}
 
 fn wall_millis() -> i64 {
     jiff::Timestamp::now().as_millisecond()

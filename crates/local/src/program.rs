@@ -1,6 +1,7 @@
 //! A job as the API hands it over.
 
 use chainring_chain::Blueprint;
+use chainring_chain::source::EnumeratorFactory;
 use chainring_checkpoint as checkpoint;
 use chainring_plan::{Category, IdForm, Likeness, Plan, StreamGraph};
 
@@ -14,6 +15,15 @@ pub struct Program {
 }
 
 impl Program {
+    /// Each source's index in the graph, and what makes its enumerator.
+    pub(crate) fn enumerators(
+        &self,
+        plan: &Plan,
+    ) -> impl Iterator<Item = (usize, EnumeratorFactory)> {
+        let factory = |index: usize| self.blueprint.operators[index].enumerator().cloned();
+        plan.operators().filter_map(move |it| Some((it.index, factory(it.index)?)))
+    }
+
     /// The sources that cannot read their input again.
     pub(crate) fn one_shot_sources<'a>(&self, plan: &'a Plan) -> Vec<&'a str> {
         let operators = plan

@@ -1,6 +1,5 @@
 //! Chooses the snapshot that a job starts from, and keeps its line of descent.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chainring_chain::notice;
@@ -11,13 +10,18 @@ use chainring_checkpoint::{
 use chainring_plan::{Plan, Settings, keys};
 
 use crate::Error;
+use crate::coordinator::{Goal, SnapshotSpec};
 use crate::program::stored_operators;
+use crate::replan::{as_flags, has_flags};
 
 /// The header's property for `--from-savepoint`, as it was typed.
 const FROM_SAVEPOINT: &str = "from-savepoint";
 
 /// The header's property for the settings of re-plans, as `-D` flags.
-pub(crate) const REPLANNED: &str = "replanned";
+const REPLANNED: &str = "replanned";
+
+/// The header's property that marks a checkpoint taken during a drain.
+const DRAINING: &str = "draining";
 
 /// Where a job's snapshots go, and which one it goes on from.
 pub(crate) struct Recovery {
@@ -42,7 +46,11 @@ struct Lineage {
 }
 
 impl Lineage {
-    fn find(settings: &Settings, newest: Option<&Snapshot>) -> Result<Self, Error> {
+    fn find(
+        settings: &Settings,
+        newest: Option<&Snapshot>,
+        open: impl FnOnce(&str) -> Result<Snapshot, checkpoint::Error>,
+    ) -> Result<Self, Error> {
         let newest = newest.map(|snapshot| &snapshot.metadata().header);
         let inherited = newest.map_or_else(Self::default, |header| Self {
             location: header.properties.get(FROM_SAVEPOINT).cloned(),
@@ -55,7 +63,7 @@ impl Lineage {
         if is_gone && inherited.location.as_ref() == Some(&location) {
             return Ok(inherited);
         }
-        let savepoint = checkpoint::open(&location)?;
+        let savepoint = open(&location)?;
         let header = &savepoint.metadata().header;
         let is_superseded = newest.is_some_and(|newest| newest.descends_from(header));
         Ok(Self {
@@ -77,19 +85,23 @@ impl Lineage {
 impl Recovery {
     /// Locks the checkpoint directory, if there is one.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
-        let directory = settings.get(&keys::CHECKPOINT_DIR);
-        let storage: Arc<dyn Storage> = match &directory {
+        let storage: Arc<dyn Storage> = match settings.get(&keys::CHECKPOINT_DIR) {
             Some(directory) => {
                 let retained = settings.get(&keys::CHECKPOINTS_RETAINED);
                 Arc::new(DirectoryStorage::open(directory, retained)?)
             }
             None => Arc::new(MemoryStorage::default()),
         };
+        Self::on(storage, settings)
+    }
+
+    pub fn on(storage: Arc<dyn Storage>, settings: &Settings) -> Result<Self, Error> {
+        let (is_durable, newest) =
+            (settings.get(&keys::CHECKPOINT_DIR).is_some(), storage.latest()?);
         Ok(Self {
-            lineage: Lineage::find(settings, storage.latest()?.as_ref())?,
-            checkpointing: directory.is_some()
-                || settings.get(&keys::CHECKPOINT_INTERVAL).is_some(),
-            is_durable: directory.is_some(),
+            lineage: Lineage::find(settings, newest.as_ref(), |it| storage.open_savepoint(it))?,
+            checkpointing: is_durable || settings.get(&keys::CHECKPOINT_INTERVAL).is_some(),
+            is_durable,
             storage,
             restored_id: 0,
         })
@@ -103,14 +115,55 @@ impl Recovery {
     }
 
     /// The header of the next snapshot.
-    pub fn header(&self, kind: Kind, job_name: &str) -> Result<Header, Error> {
+    pub fn header(&self, spec: &SnapshotSpec) -> Result<Header, Error> {
+        let kind = match spec.goal {
+            Goal::Savepoint(_) => Kind::Savepoint,
+            Goal::Stop(_) | Goal::Drain(Some(_)) => Kind::Stop,
+            _ => Kind::Checkpoint,
+        };
+        let properties = [
+            (FROM_SAVEPOINT, self.lineage.location.clone()),
+            (REPLANNED, Some(as_flags(&spec.plan)).filter(|flags| !flags.is_empty())),
+            (DRAINING, spec.is_draining.then(|| "true".to_owned())),
+        ];
+        let properties = properties.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?)));
         let id = self.storage.next_id(self.restored_id)?;
-        let location = self.lineage.location.clone();
         Ok(Header {
             origin: self.lineage.identity.clone(),
-            properties: BTreeMap::from_iter(location.map(|it| (FROM_SAVEPOINT.to_owned(), it))),
-            ..Header::new(id, kind, job_name, self.storage.job_id())
+            properties: properties.collect(),
+            finished: spec.is_finished,
+            ..Header::new(id, kind, &spec.plan.name, self.storage.job_id())
         })
+    }
+}
+
+pub(crate) fn is_draining(header: &Header) -> bool {
+    header.properties.contains_key(DRAINING)
+}
+
+/// Says what a new process goes on from.
+pub(crate) fn announce(snapshot: &Snapshot, plan: &Plan) {
+    let header = &snapshot.metadata().header;
+    let (kind, id, folder) = (header.kind, header.id, snapshot.folder().unwrap_or("".as_ref()));
+    if header.finished {
+        let afresh = match plan.settings.get(&keys::RECOVERY_PATH) {
+            Some(_) => "start it with neither that savepoint nor its checkpoints",
+            None => "use another checkpoint directory",
+        };
+        return notice::info(format_args!(
+            "the job has already finished, as {kind} {id} in {folder:?} records, so it reads \
+             nothing and repeats no output; to run it afresh, {afresh}"
+        ));
+    }
+    let what = if is_draining(header) { "finishing a drain" } else { "resuming" };
+    notice::info(format_args!("{what} from {kind} {id} in {folder:?}"));
+    if let Some(flags) = header.properties.get(REPLANNED)
+        && !has_flags(plan, flags)
+    {
+        notice::warn(format_args!(
+            "the job had been re-planned, and this run does not keep that plan; to keep it, add \
+             {flags}"
+        ));
     }
 }
 
@@ -139,10 +192,11 @@ pub fn read_savepoint(location: &str, plan: &Plan) -> Result<Option<Vec<Operator
     if !checkpoint::local_path(location).is_ok_and(|path| path.exists()) {
         return Ok(None);
     }
+    let has_ended = |header: &Header| header.finished || is_draining(header);
     match checkpoint::open(location) {
         Err(checkpoint::Error::WrittenByFlink(_)) => Ok(None),
         // Its watermark is the end of time, so every record would be late.
-        Ok(snapshot) if snapshot.metadata().header.finished => Err(Error::refused(format!(
+        Ok(snapshot) if has_ended(&snapshot.metadata().header) => Err(Error::refused(format!(
             "{location} is of a job that has finished or was drained, so nothing is left to run"
         ))),
         opened => load(&opened?, plan).map(Some),
@@ -160,6 +214,7 @@ pub fn dry_run(plan: &Plan) -> Result<Option<Matching>, Error> {
         }
         _ => None,
     };
-    let chosen = Lineage::find(&plan.settings, newest.as_ref())?.choose(newest);
+    let chosen =
+        Lineage::find(&plan.settings, newest.as_ref(), |it| checkpoint::open(it))?.choose(newest);
     chosen.map(|snapshot| matching(&snapshot, plan)).transpose()
 }

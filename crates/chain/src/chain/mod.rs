@@ -197,12 +197,12 @@ impl Chain {
     ) -> Outcome<Vec<Snapshot>> {
         self.guard(|Self { members, env, .. }| {
             let snapshot = |(index, in_flight): (usize, InFlight)| {
-                let started = Instant::now();
+                let started = env.host.uptime();
                 let snapshot = member::call(&mut members[index..], env, |it, _| match it {
                     Instance::Source(source) => source.snapshot(barrier),
                     Instance::Operator(operator) => operator.snapshot(barrier),
                 })?;
-                Ok(in_flight.add_to(Snapshot { pause: started.elapsed(), ..snapshot }))
+                Ok(in_flight.add_to(Snapshot { pause: env.host.uptime() - started, ..snapshot }))
             };
             in_flight.into_iter().enumerate().map(snapshot).collect()
         })

@@ -8,14 +8,14 @@ mod folder;
 mod job_file;
 mod location;
 mod memory;
-mod savepoint;
+
+use std::path::Path;
 
 pub use directory::DirectoryStorage;
 pub use disk::FAIL_POINTS;
 pub use folder::SNAPSHOT_FILE;
 pub use location::{local_path, open};
 pub use memory::MemoryStorage;
-pub use savepoint::{begin_savepoint, copy_as_savepoint};
 
 use crate::{Error, Header, Operator, Pending, Snapshot};
 
@@ -41,6 +41,34 @@ pub trait Storage: Send + Sync {
     /// Begins a checkpoint of a job with these operators.
     fn begin(&self, header: Header, job: &[Operator]) -> Result<Pending, Error> {
         Pending::new(self.draft(header.id)?, header, job)
+    }
+
+    /// A place for the bytes of a savepoint: a fresh folder under `directory`, a path or `file:` URI.
+    fn savepoint_draft(&self, directory: &Path, id: u64) -> Result<Box<dyn Draft>, Error> {
+        let directory = local_path(directory)?;
+        disk::create_directory(&directory)?;
+        let name = format!("savepoint-{id}-{:.12}", crate::random_id());
+        Ok(Box::new(folder::FolderDraft::create(&directory, &name)?))
+    }
+
+    /// Begins a savepoint under `directory`.
+    fn begin_savepoint(
+        &self,
+        directory: &Path,
+        header: Header,
+        job: &[Operator],
+    ) -> Result<Pending, Error> {
+        Pending::new(self.savepoint_draft(directory, header.id)?, header, job)
+    }
+
+    /// Copies a complete snapshot as a savepoint under `directory`.
+    fn copy_as_savepoint(&self, snapshot: &Snapshot, directory: &Path) -> Result<Snapshot, Error> {
+        snapshot.copy_into(self.savepoint_draft(directory, snapshot.metadata().header.id)?)
+    }
+
+    /// Opens a savepoint, as [`open`] does.
+    fn open_savepoint(&self, location: &str) -> Result<Snapshot, Error> {
+        open(location)
     }
 }
 

@@ -11,7 +11,9 @@ fn a_savepoint_can_be_moved_and_named_in_any_way() {
     let mut header = Header::new(7, Kind::Savepoint, "job", "abc");
     header.finished = true;
     header.properties.insert("plan".into(), "p=2".into());
-    let written = complete_sample(begin_savepoint(&directory, header, &sample_job()).unwrap());
+    let written = complete_sample(
+        MemoryStorage::default().begin_savepoint(&directory, header, &sample_job()).unwrap(),
+    );
     let moved = directory.path().join("moved é");
     fs::rename(written.folder().unwrap(), &moved).unwrap();
 
@@ -34,7 +36,9 @@ fn wrong_locations_are_explained() {
     let directory = tempdir().unwrap();
     assert_says(open(directory.path().join("typo")).unwrap_err(), &["cannot open", "typo"]);
     assert_says(open(&directory).unwrap_err(), &["is not a savepoint or checkpoint"]);
-    copy_as_savepoint(&checkpoint(&MemoryStorage::default()), &directory).unwrap();
+    MemoryStorage::default()
+        .copy_as_savepoint(&checkpoint(&MemoryStorage::default()), &directory)
+        .unwrap();
     assert_says(open(&directory).unwrap_err(), &["such as \"savepoint-1-"]);
     for remote in ["s3://bucket/savepoint", "file://host/savepoint"] {
         assert_says(local_path(remote).unwrap_err(), &[remote, "give a path"]);
@@ -46,7 +50,8 @@ fn a_stop_is_both_a_savepoint_and_the_newest_checkpoint() {
     let (checkpoints, savepoints) = (tempdir().unwrap(), tempdir().unwrap());
     let storage = DirectoryStorage::open(&checkpoints, 1).unwrap();
     let stop = checkpoint(&storage);
-    let copies = [(); 2].map(|()| copy_as_savepoint(&stop, &savepoints).unwrap());
+    let copies =
+        [(); 2].map(|()| MemoryStorage::default().copy_as_savepoint(&stop, &savepoints).unwrap());
     assert_ne!(copies[0].folder(), copies[1].folder());
     for copy in [&copies[0], &storage.latest().unwrap().unwrap()] {
         assert_eq!(copy.metadata(), stop.metadata());

@@ -7,17 +7,24 @@ mod source_mail;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::Wake;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chainring_chain::memory::Budget;
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
-use chainring_chain::{Mail, Pace};
+use chainring_chain::source::Discovered;
+use chainring_chain::{Acknowledgement, Mail, Pace};
 use chainring_plan::{Plan, Role, keys};
+use crossbeam_channel::{Receiver, Sender};
 pub(crate) use placement::{Assignment, assign};
 use source_mail::SourceMailOrder;
 
+use crate::clock::Clock;
+use crate::coordinator::Event;
 use crate::exchange::{Inbox, RoomLimits};
+use crate::recovery::Recovery;
 use crate::subtask::ThreadMeter;
+use crate::writer::Stored;
+use crate::{Error, Mode};
 
 /// Which subtask of which task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,13 +33,46 @@ pub(crate) struct SubtaskId {
     pub index: usize,
 }
 
-/// What the subtasks of a generation, its supervisor and those who watch it have in common.
+impl SubtaskId {
+    /// Producers come before their consumers.
+    pub fn all(plan: &Plan) -> impl Iterator<Item = Self> {
+        plan.subtasks().map(|at| Self { task: at.task, index: at.subtask })
+    }
+
+    /// As in Flink: `Source: orders -> parse (1/2)`.
+    pub fn name(self, plan: &Plan) -> String {
+        let task = &plan.tasks[self.task];
+        format!("{} ({}/{})", task.name, self.index + 1, task.parallelism)
+    }
+}
+
+/// What subtasks, enumerators and the snapshot's writer tell the executor.
+pub(crate) enum Notification {
+    /// It goes to the coordinator as it is.
+    Event(Event),
+    /// The enumerator of this source has had a look.
+    Discovered(usize, Discovered),
+    Acknowledged(SubtaskId, Acknowledgement),
+    /// The snapshot has been written or has failed to be, at this cost.
+    Stored(Result<Stored, Error>, Duration),
+}
+
+impl From<Event> for Notification {
+    fn from(event: Event) -> Self {
+        Self::Event(event)
+    }
+}
+
+/// What the subtasks of a generation, the executor and those who watch it have in common.
 pub(crate) struct Deployment {
     pub plan: Arc<Plan>,
     pub job_id: String,
     pub attempt: String,
     pub checkpointing: bool,
+    pub mode: Mode,
+    pub clock: Clock,
     pub started: Instant,
+    notifications: Sender<Notification>,
     pub cancelled: Arc<AtomicBool>,
     pub budget: Budget,
     limits: RoomLimits,
@@ -49,19 +89,23 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
-    /// Unless it is `threaded`, channels have no limit, as no other thread would make room.
-    pub fn new(plan: Arc<Plan>, job_id: &str, checkpointing: bool, threaded: bool) -> Self {
+    pub fn new(
+        plan: Arc<Plan>,
+        recovery: &Recovery,
+        clock: Clock,
+        mode: Mode,
+    ) -> (Arc<Self>, Receiver<Notification>) {
         fn each<T: Default>(subtasks: usize) -> Vec<T> {
             (0..subtasks).map(|_| T::default()).collect()
         }
         let cancelled = Arc::new(AtomicBool::new(false));
         let budget = Budget::of(&plan.settings);
-        let subtasks = || plan.subtasks().map(|at| SubtaskId { task: at.task, index: at.subtask });
+        let subtasks = || SubtaskId::all(&plan);
         let channels = subtasks().map(|id| placement::channels(&plan, id).count()).sum();
         let batches = plan.settings.get(&keys::EXCHANGE_BATCHES);
-        let limits = match threaded {
-            true => RoomLimits::new(&budget, batches, channels, subtasks().count()),
-            false => RoomLimits::NONE,
+        let limits = match mode {
+            Mode::Job => RoomLimits::new(&budget, batches, channels, subtasks().count()),
+            Mode::Harness => RoomLimits::NONE,
         };
         let inboxes = plan.tasks.iter().enumerate().map(|(task, planned)| {
             let inbox = |index| {
@@ -75,10 +119,14 @@ impl Deployment {
             operators.resize_with(operator.index, Vec::new);
             operators.push(each(operator.parallelism));
         }
-        Self {
-            job_id: job_id.to_owned(),
+        let (notifications, receiver) = crossbeam_channel::unbounded();
+        let deployment = Self {
+            job_id: recovery.storage.job_id().to_owned(),
             attempt: format!("{:012x}", fastrand::u64(..1 << 48)),
-            checkpointing,
+            checkpointing: recovery.checkpointing,
+            mode,
+            clock,
+            notifications,
             started: Instant::now(),
             source_mail: SourceMailOrder::default(),
             inboxes: inboxes.collect(),
@@ -90,16 +138,21 @@ impl Deployment {
             limits,
             overdue_barrier: AtomicU64::new(0),
             plan,
+        };
+        (Arc::new(deployment), receiver)
+    }
+
+    pub fn notify(&self, notification: impl Into<Notification>) {
+        let _ = self.notifications.send(notification.into());
+    }
+
+    /// How a subtask sizes its batches.
+    fn pace(&self) -> Pace {
+        let batch_size = self.plan.settings.get(&keys::BATCH_SIZE);
+        match self.mode {
+            Mode::Job => Pace::up_to(batch_size, self.limits.batch_bytes),
+            Mode::Harness => Pace::fixed(batch_size),
         }
-    }
-
-    pub fn batch_size(&self) -> usize {
-        self.plan.settings.get(&keys::BATCH_SIZE)
-    }
-
-    /// How a subtask on a thread sizes its batches.
-    pub fn pace(&self) -> Pace {
-        Pace::up_to(self.batch_size(), self.limits.batch_bytes)
     }
 
     pub fn inbox(&self, id: SubtaskId) -> &Arc<Inbox> {
@@ -110,15 +163,8 @@ impl Deployment {
         &self.threads[id.task][id.index]
     }
 
-    /// Producers come before their consumers.
     pub fn subtasks(&self) -> impl Iterator<Item = SubtaskId> {
-        self.plan.subtasks().map(|at| SubtaskId { task: at.task, index: at.subtask })
-    }
-
-    /// As in Flink: `Source: orders -> parse (1/2)`.
-    pub fn name_of(&self, id: SubtaskId) -> String {
-        let task = &self.plan.tasks[id.task];
-        format!("{} ({}/{})", task.name, id.index + 1, task.parallelism)
+        SubtaskId::all(&self.plan)
     }
 
     pub fn post_to_all(&self, mail: &Mail) {
@@ -143,6 +189,10 @@ impl Deployment {
 
     pub fn overdue_barrier(&self) -> u64 {
         self.overdue_barrier.load(Ordering::Acquire)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::SeqCst)
     }
 
     /// Makes every subtask drop its work and exit.

@@ -1,16 +1,21 @@
 //! Tells each chain which operators it runs and which channels it reads and writes.
 
+use std::sync::Arc;
+
 use chainring_chain::time::AlignmentHandle;
-use chainring_chain::{MemberPlacement, Pace, Placement, Subtask, Writer};
+use chainring_chain::{MemberPlacement, Placement, Subtask, Writer};
 use chainring_checkpoint::OperatorState;
 use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
 
 use super::{Deployment, SubtaskId, alignment};
+use crate::Program;
 use crate::exchange::{ChannelAddress, ExchangeWriter};
 
-/// What one subtask starts with, that no other shares.
+/// What one subtask starts with.
 pub(crate) struct Assignment {
+    pub deployment: Arc<Deployment>,
+    pub program: Arc<Program>,
     pub id: SubtaskId,
     /// For each operator of its chain.
     states: Vec<Option<SubtaskState>>,
@@ -20,7 +25,8 @@ pub(crate) struct Assignment {
 
 /// Takes the subtasks' parts out of `restored`, which is by index in the graph, or empty.
 pub(crate) fn assign(
-    deployment: &Deployment,
+    deployment: &Arc<Deployment>,
+    program: &Arc<Program>,
     restored: &mut [OperatorState],
     resets_watermarks: bool,
 ) -> Vec<Assignment> {
@@ -32,7 +38,15 @@ pub(crate) fn assign(
             Some(std::mem::take(&mut state.subtasks[id.index]))
         });
         let alignment = handles.get_mut(&operators[0]).and_then(Vec::pop);
-        Assignment { id, states: states.collect(), alignment, resets_watermarks }
+        let (deployment, program) = (deployment.clone(), program.clone());
+        Assignment {
+            deployment,
+            program,
+            id,
+            states: states.collect(),
+            alignment,
+            resets_watermarks,
+        }
     };
     deployment.subtasks().map(assignment).collect()
 }
@@ -44,8 +58,8 @@ pub(super) fn channels(plan: &Plan, id: SubtaskId) -> impl Iterator<Item = usize
 }
 
 impl Deployment {
-    pub fn place(&self, assignment: Assignment, pace: Pace) -> Placement {
-        let Assignment { id, states, alignment, resets_watermarks } = assignment;
+    pub fn place(&self, assignment: Assignment) -> Placement {
+        let Assignment { id, states, alignment, resets_watermarks, .. } = assignment;
         let task = &self.plan.tasks[id.task];
         let mut subtask = Subtask::new(id.index, task.parallelism);
         subtask.attempt.clone_from(&self.attempt);
@@ -67,7 +81,7 @@ impl Deployment {
             subtask,
             members: members.collect(),
             channels: channels(&self.plan, id).collect(),
-            pace,
+            pace: self.pace(),
             alignment,
             resets_watermarks,
         }

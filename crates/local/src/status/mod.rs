@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use chainring_plan::{Explanation, Plan};
+use chainring_plan::{Explanation, Plan, keys};
 use chainring_status::facts::{CheckpointSettings, Checkpoints, Exception, JobInfo, JobState};
 use parking_lot::{Condvar, Mutex};
 pub use totals::Totals;
 
+use crate::coordinator::{DEFAULT_INTERVAL, Progress};
 use crate::deployment::Deployment;
 use crate::{Error, wall_millis};
 
@@ -77,7 +78,14 @@ impl Status {
         Self { facts: Mutex::new(facts), ended: Condvar::new(), started: Instant::now() }
     }
 
-    pub fn begin_generation(&self, next: Arc<Deployment>, periodic: Option<CheckpointSettings>) {
+    pub fn begin_generation(&self, next: Arc<Deployment>) {
+        let settings = &next.plan.settings;
+        let interval = settings.get(&keys::CHECKPOINT_INTERVAL).unwrap_or(DEFAULT_INTERVAL);
+        let periodic = next.checkpointing.then(|| CheckpointSettings {
+            interval_ms: interval.as_millis() as u64,
+            timeout_ms: settings.get(&keys::CHECKPOINT_TIMEOUT).as_millis() as u64,
+            min_pause_ms: settings.get(&keys::CHECKPOINT_MIN_PAUSE).as_millis() as u64,
+        });
         let mut facts = self.facts.lock();
         (facts.plan, facts.explanation) = (next.plan.clone(), None);
         facts.checkpoints.settings = periodic;
@@ -87,12 +95,14 @@ impl Status {
         }
     }
 
-    pub fn set_state(&self, state: JobState) {
-        self.facts.lock().info.state = state;
-    }
-
-    pub fn count_restart(&self) {
-        self.facts.lock().info.restarts += 1;
+    pub fn note_progress(&self, progress: &Progress) {
+        let info = &mut self.facts.lock().info;
+        match progress {
+            Progress::Running => info.state = JobState::Running,
+            Progress::Cancelling => info.state = JobState::Cancelling,
+            Progress::WaitingToRestart => info.state = JobState::Restarting,
+            Progress::Restarted => info.restarts += 1,
+        }
     }
 
     pub fn record_failure(&self, error: &Error) {

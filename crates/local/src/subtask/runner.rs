@@ -1,4 +1,4 @@
-//! Connects a subtask's driver to its inbox and to the supervisor.
+//! Connects a subtask's driver to its inbox and to the executor.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -7,81 +7,80 @@ use std::time::Duration;
 
 use chainring_chain::source::SourceMail;
 use chainring_chain::{
-    Blueprint, BoxBatch, Driver, Failure, Halt, Host, Mail, Message, Pace, Report, Stage, Step,
+    BoxBatch, Driver, Failure, Halt, Host, Mail, Message, Placement, Report, Step,
 };
-use crossbeam_channel::Sender;
 
-use super::Event;
-use crate::deployment::{Assignment, Deployment, SubtaskId};
-use crate::exchange::{Inbox, Sent};
+use super::host::SubtaskHost;
+use crate::Mode;
+use crate::coordinator::Event;
+use crate::deployment::{Assignment, Deployment, Notification};
+use crate::exchange::Sent;
+
+/// While an input is idle, watermarks wait for probes. So this delays them, and bounds the cost.
+const PROBE_INTERVAL: Duration = Duration::from_millis(20);
 
 type Result<T = ()> = std::result::Result<T, Halt<Failure>>;
 
-/// Passes an operator's request for a checkpoint on to the supervisor.
-struct CheckpointWaker(Sender<Event>);
+/// Lets a test change a subtask's placement, and put a host of its own around the real one.
+pub type Adapter = dyn Fn(&mut Placement, Rc<dyn Host>) -> Rc<dyn Host>;
+
+/// Passes an operator's request for a checkpoint on to the coordinator.
+struct CheckpointWaker(Arc<Deployment>);
 
 impl Wake for CheckpointWaker {
     fn wake(self: Arc<Self>) {
-        let _ = self.0.send(Event::CheckpointWanted);
+        self.0.notify(Event::CheckpointWanted);
     }
 }
 
+/// An open subtask. It reports its own failures.
 pub(crate) struct Runner {
-    id: SubtaskId,
-    deployment: Arc<Deployment>,
-    inbox: Arc<Inbox>,
+    host: Rc<SubtaskHost>,
     driver: Driver,
-    host: Rc<dyn Host>,
-    events: Sender<Event>,
     /// The last batch, to go back to its channel.
     used: Option<(usize, BoxBatch)>,
-    /// None unless it is a source.
-    probing: Option<Probing>,
-}
-
-struct Probing {
-    /// The least time between two probes.
-    interval: Duration,
-    next: Duration,
-    /// The number of the latest that it has sent.
-    sent: u64,
+    /// For a source: the number of the latest probe that it has sent, and when the next may follow.
+    probing: Option<(u64, Duration)>,
 }
 
 impl Runner {
-    pub fn open(
-        deployment: Arc<Deployment>,
-        blueprint: &Blueprint,
-        assignment: Assignment,
-        pace: Pace,
-        probe_interval: Duration,
-        host: Rc<dyn Host>,
-        events: Sender<Event>,
-    ) -> Result<Self> {
-        let id = assignment.id;
-        let mut placement = deployment.place(assignment, pace);
-        placement.subtask.checkpoint_waker = Arc::new(CheckpointWaker(events.clone())).into();
-        let probing = Probing { interval: probe_interval, next: Duration::ZERO, sent: 0 };
-        let probing = placement.channels.is_empty().then_some(probing);
-        let inbox = deployment.inbox(id).clone();
-        inbox.set_pace(&pace);
-        let driver = Driver::open(blueprint, placement, host.clone())?;
-        Ok(Self { id, deployment, inbox, driver, host, events, used: None, probing })
+    pub fn open(assignment: Assignment, adapt: &Adapter) -> Option<Self> {
+        let (id, deployment) = (assignment.id, assignment.deployment.clone());
+        let (program, inbox) = (assignment.program.clone(), deployment.inbox(id).clone());
+        let mut placement = deployment.place(assignment);
+        placement.subtask.checkpoint_waker = Arc::new(CheckpointWaker(deployment.clone())).into();
+        let (waker, step_began) = (inbox.clone().into(), deployment.clock.now().into());
+        let host = Rc::new(SubtaskHost { deployment, id, inbox, waker, step_began });
+        let adapted = adapt(&mut placement, host.clone());
+        let probing = placement.channels.is_empty().then_some((0, Duration::ZERO));
+        host.inbox.set_pace(&placement.pace);
+        let driver = report(&host, Driver::open(&program.blueprint, placement, adapted))?;
+        host.deployment.notify(Event::Opened(driver.last_unrouted_stage()));
+        Some(Self { host, driver, used: None, probing })
     }
 
-    /// See [`Driver::last_unrouted_stage`].
-    pub fn last_unrouted_stage(&self) -> Stage {
-        self.driver.last_unrouted_stage()
+    /// Gives the driver the mail and one message, and has it take a step. `after_mail` stands for
+    /// what other threads may do in between.
+    pub fn step(&mut self, after_mail: &dyn Fn()) -> Step {
+        let step = self.try_step(after_mail);
+        report(&self.host, step).unwrap_or(Step::Done)
     }
 
-    /// Gives the driver the mail and one message, and has it take a step.
-    pub fn step(&mut self) -> Result<Step> {
+    pub fn close(self) {
+        self.host.inbox.discard();
+        report(&self.host, self.driver.close());
+    }
+
+    fn try_step(&mut self, after_mail: &dyn Fn()) -> Result<Step> {
+        self.host.step_began.set(self.host.uptime());
         self.read_mail()?;
+        after_mail();
         let next_probe = self.probe()?;
         if self.probing.is_none() && self.driver.wants_input() {
             self.read_message()?;
         }
         let step = self.driver.step()?;
-        self.inbox.set_pace(self.driver.pace());
+        self.host.inbox.set_pace(self.driver.pace());
         self.pass_on_reports();
         Ok(match step {
             Step::Idle(wait) => Step::Idle(wait.into_iter().chain(next_probe).min()),
@@ -89,37 +88,33 @@ impl Runner {
         })
     }
 
-    pub fn close(self) -> Result {
-        self.inbox.discard();
-        self.driver.close()
-    }
-
     fn read_mail(&mut self) -> Result {
-        self.inbox.take_mail().into_iter().try_for_each(|mail| self.driver.handle(mail))
+        self.host.inbox.take_mail().into_iter().try_for_each(|mail| self.driver.handle(mail))
     }
 
     /// Has a source send a probe if one is requested, or says how soon it may.
     fn probe(&mut self) -> Result<Option<Duration>> {
-        let requested = self.deployment.requested_probe();
-        let Some(probing) = self.probing.as_mut().filter(|it| it.sent < requested) else {
+        let deployment = &self.host.deployment;
+        let Some((_, next)) = self.probing.filter(|it| it.0 < deployment.requested_probe()) else {
             return Ok(None);
         };
         let now = self.host.uptime();
-        if now < probing.next {
-            return Ok(Some(probing.next - now));
+        // In the harness the clock may never move.
+        if now < next && deployment.mode == Mode::Job {
+            return Ok(Some(next - now));
         }
-        let number = self.deployment.begin_probe();
-        (probing.sent, probing.next) = (number, now + probing.interval);
+        let number = deployment.begin_probe();
+        self.probing = Some((number, now.saturating_add(PROBE_INTERVAL)));
         // Splits that were dealt before the request must come first.
         self.read_mail()?;
         self.driver.handle(Mail::Source(SourceMail::Probe(number))).map(|()| None)
     }
 
     fn read_message(&mut self) -> Result {
-        match self.inbox.next(self.used.take()) {
+        match self.host.inbox.next(self.used.take()) {
             Some((channel, Message::Batch(Sent { mut batch, origin, .. }))) => {
                 if batch.records() > 0 {
-                    self.deployment.thread(self.id).note_latency(origin.elapsed());
+                    self.host.deployment.thread(self.host.id).note_latency(origin.elapsed());
                 }
                 self.driver.receive(channel, &mut *batch, origin)?;
                 self.used = Some((channel, batch));
@@ -131,17 +126,28 @@ impl Runner {
     }
 
     fn pass_on_reports(&mut self) {
+        let SubtaskHost { deployment, id, inbox, .. } = &*self.host;
         while let Some(report) = self.driver.poll_report() {
             match report {
-                Report::BarrierPassed => self.inbox.release(),
+                Report::BarrierPassed => inbox.release(),
                 Report::Acknowledged(part) => {
-                    _ = self.events.send(Event::Acknowledged(self.id, part))
+                    deployment.notify(Notification::Acknowledged(*id, part));
                 }
                 Report::Finished => {
-                    self.deployment.thread(self.id).note_finished();
-                    let _ = self.events.send(Event::Finished);
+                    deployment.thread(*id).note_finished();
+                    deployment.notify(Event::Finished);
                 }
             }
         }
     }
+}
+
+fn report<T>(host: &SubtaskHost, outcome: Result<T>) -> Option<T> {
+    match outcome {
+        Ok(value) => return Some(value),
+        Err(Halt::Cancelled) => {}
+        Err(Halt::OutputClosed) => host.deployment.notify(Event::OutputClosed),
+        Err(Halt::Failed(failure)) => host.deployment.notify(Event::Failed(failure.into())),
+    }
+    None
 }

@@ -30,7 +30,8 @@ impl Stage {
     /// Before all others. To run from here is to pause nothing.
     pub const FIRST: Self = Self(0);
 
-    pub(super) fn input_of(operator: usize) -> Self {
+    /// The input of the operator with this index in the graph.
+    pub fn input_of(operator: usize) -> Self {
         Self(2 * operator + 1)
     }
 

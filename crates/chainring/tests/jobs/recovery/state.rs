@@ -69,7 +69,7 @@ fn c7_a_record_for_a_window_that_fired_before_the_restore_is_late() {
 
 #[test]
 fn windows_between_unequal_stored_watermarks_fire_at_the_restore() {
-    use chainring_checkpoint::{Operator, Unclaimed, begin_savepoint, match_state, open};
+    use chainring_checkpoint::{MemoryStorage, Operator, Storage, Unclaimed, match_state, open};
     let (tumbling, sliding) = (vec![(10, 1)], vec![(10, 1), (20, 1)]);
     for (size, expected) in [(10, tumbling), (20, sliding)] {
         let (folder, savepoints) = (tempdir().unwrap(), tempdir().unwrap());
@@ -102,7 +102,8 @@ fn windows_between_unequal_stored_watermarks_fire_at_the_restore() {
         let mut blocks = matching.load(&snapshot).unwrap().remove(0).subtasks.remove(0).keyed;
         blocks.iter_mut().find(|block| block.keys == 0).unwrap().watermark = 25;
         let header = snapshot.metadata().header.clone();
-        let mut uneven = begin_savepoint(&savepoints, header, &job).unwrap();
+        let mut uneven =
+            MemoryStorage::default().begin_savepoint(savepoints.path(), header, &job).unwrap();
         blocks.iter().for_each(|block| uneven.write_block(0, 0, block).unwrap());
 
         let env = Env::new();

@@ -38,14 +38,14 @@ pub(crate) fn replanned(
 }
 
 /// The flags that would give a new process the plan's re-planned settings.
-pub(super) fn as_flags(plan: &Plan) -> String {
+pub(crate) fn as_flags(plan: &Plan) -> String {
     let origin = Origin::Replan.to_string();
     let settings = plan.settings.effective().into_iter().filter(|it| it.origin == origin);
     settings.map(|it| as_flag(&it)).collect::<Vec<_>>().join(" ")
 }
 
 /// Whether the plan has all the settings of these flags.
-pub(super) fn has_flags(plan: &Plan, flags: &str) -> bool {
+pub(crate) fn has_flags(plan: &Plan, flags: &str) -> bool {
     let settings = plan.settings.effective();
     let left = settings.iter().fold(flags.to_owned(), |left, it| left.replace(&as_flag(it), ""));
     left.trim().is_empty()

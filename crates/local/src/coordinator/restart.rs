@@ -1,7 +1,7 @@
 //! Flink's restart strategies, as a function of when failures happen.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chainring_plan::{RestartStrategy, Settings, keys};
 
@@ -15,7 +15,7 @@ pub(super) struct FailureRate {
     interval: Duration,
     delay: Duration,
     /// The failures within the interval, the oldest first.
-    recent: VecDeque<Instant>,
+    recent: VecDeque<Duration>,
 }
 
 /// A fixed delay is a backoff that neither grows nor forgives.
@@ -67,7 +67,12 @@ impl Restarts {
     }
 
     /// How long to wait after a run that failed `now`, or none to give up. `chance` is in -1..=1.
-    pub fn after_failure(&mut self, began: Instant, now: Instant, chance: f64) -> Option<Duration> {
+    pub fn after_failure(
+        &mut self,
+        began: Duration,
+        now: Duration,
+        chance: f64,
+    ) -> Option<Duration> {
         match self {
             Self::Backoff(backoff) => backoff.after_failure(now - began, chance),
             Self::FailureRate(rate) => rate.after_failure(now),
@@ -76,7 +81,7 @@ impl Restarts {
 }
 
 impl FailureRate {
-    fn after_failure(&mut self, now: Instant) -> Option<Duration> {
+    fn after_failure(&mut self, now: Duration) -> Option<Duration> {
         while self.recent.pop_front_if(|failed| now - *failed > self.interval).is_some() {}
         self.recent.push_back(now);
         (self.recent.len() <= self.allowed).then_some(self.delay)
@@ -112,7 +117,7 @@ mod tests {
             settings.define(&format!("restart-strategy.{definition}"), Origin::Flag("-D")).unwrap();
         }
         let mut restarts = Restarts::new(&settings, checkpointing);
-        let mut now = Instant::now();
+        let mut now = Duration::ZERO;
         let delay = |ran: &u64| {
             let began = now;
             now += Duration::from_secs(*ran);

@@ -1,0 +1,57 @@
+//! When the next checkpoint is due, and how many may fail.
+
+use std::time::Duration;
+
+use chainring_plan::{Settings, keys};
+
+/// With a directory and no interval, checkpoints come this often if they are cheap...
+pub(crate) const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+/// ...and otherwise after a pause of this many times the last one's cost.
+const DEFAULT_PAUSE_FACTOR: u32 = 9;
+
+pub(super) struct Schedule {
+    interval: Option<Duration>,
+    min_pause: Duration,
+    pub timeout: Duration,
+    tolerable_failures: usize,
+    failures: usize,
+    due: Duration,
+    /// When the minimum pause is over.
+    rested: Duration,
+    pub last_ended: Duration,
+    /// Whether an operator has asked for a checkpoint since the last one began.
+    pub is_wanted: bool,
+}
+
+impl Schedule {
+    pub fn new(settings: &Settings, now: Duration) -> Self {
+        let interval = settings.get(&keys::CHECKPOINT_INTERVAL);
+        Self {
+            interval,
+            min_pause: settings.get(&keys::CHECKPOINT_MIN_PAUSE),
+            timeout: settings.get(&keys::CHECKPOINT_TIMEOUT),
+            tolerable_failures: settings.get(&keys::TOLERABLE_FAILED_CHECKPOINTS),
+            failures: 0,
+            due: now.saturating_add(interval.unwrap_or(DEFAULT_INTERVAL)),
+            rested: now,
+            last_ended: now,
+            is_wanted: false,
+        }
+    }
+
+    pub fn due(&self) -> Duration {
+        if self.is_wanted { self.rested } else { self.due }
+    }
+
+    /// Notes the end of a checkpoint, and says whether the job may go on.
+    pub fn settle(&mut self, triggered: Duration, now: Duration, cost: Duration, ok: bool) -> bool {
+        let (interval, pause) = match self.interval {
+            Some(interval) => (interval, self.min_pause),
+            None => (DEFAULT_INTERVAL, self.min_pause.max(cost * DEFAULT_PAUSE_FACTOR)),
+        };
+        self.due = triggered.saturating_add(interval).max(now.saturating_add(pause));
+        (self.rested, self.last_ended) = (now.saturating_add(self.min_pause), now);
+        self.failures = if ok { 0 } else { self.failures + 1 };
+        self.failures <= self.tolerable_failures
+    }
+}
