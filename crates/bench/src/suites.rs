@@ -163,6 +163,17 @@ fn pauses() -> Result<Vec<Group>> {
             &[("10,000 keys", "10000"), ("a million keys", "1M")],
         )?,
         group("backpressure", false, "study", &[("5 ms a record", "backpressure")])?,
+        group(
+            "floods",
+            false,
+            "study flood",
+            &[
+                ("windows of 10 million keys", "keys"),
+                ("10 million sliding windows", "sliding"),
+                ("one record makes 10 million", "flat-map"),
+                ("async calls hang", "hanging"),
+            ],
+        )?,
         group("start", false, "study", &[("two tasks", "first-record")])?,
         group("shares of time", false, "study", &[("four maps in a chain", "shares")])?,
     ])

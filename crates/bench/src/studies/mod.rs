@@ -1,5 +1,6 @@
 //! Measurements other than throughput.
 
+mod floods;
 mod latency;
 mod pauses;
 mod promptness;
@@ -22,6 +23,8 @@ pub enum Study {
     Replan { keys: u64 },
     /// A checkpoint and a cancel behind an operator that takes 5 ms a record
     Backpressure,
+    /// A checkpoint, a stop and a cancel while an operator is far behind
+    Flood { flood: floods::Flood },
     /// From the start of a job to its first record
     FirstRecord,
     /// How far the measured shares of time are from the known ones, in one chain
@@ -38,6 +41,7 @@ impl Study {
             Self::BigState { keys } => pauses::checkpoints(keys),
             Self::Replan { keys } => pauses::replans(keys),
             Self::Backpressure => promptness::under_backpressure(),
+            Self::Flood { flood } => floods::measure(flood),
             Self::FirstRecord => promptness::first_record(),
             Self::Shares => shares::measure(),
         }
