@@ -17,8 +17,8 @@ pub trait Host {
     /// Asks for a [step](crate::Driver::step), and ends a [`wait`](Self::wait).
     fn waker(&self) -> &Waker;
 
-    /// Blocks until the waker is woken, the subtask is cancelled or a barrier becomes overdue. It
-    /// may return sooner.
+    /// Blocks until the waker is woken, mail comes, the subtask is cancelled or a barrier becomes
+    /// overdue. It may return sooner.
     fn wait(&self);
 
     /// Whether mail waits for the step under way to end. Operators ask often.

@@ -11,7 +11,7 @@ mod key;
 mod state;
 mod value;
 
-pub use check::{OwnedVariant, RoundTrips, Shapes, Variant, check_copies};
+pub use check::{OwnedVariant, RoundTrips, Shapes, Variant, check_copies, check_nothing_skipped};
 pub use dropped::{DroppedFields, Fate};
 pub use error::Error;
 pub use key::{KeyHasher, groups_of, key_group, other_spelling, subtask_of};

@@ -76,7 +76,6 @@ impl Executor {
             mode,
             checkpointing: recovery.checkpointing,
             is_durable: recovery.is_durable,
-            replays: program.one_shot_sources(&plan).is_empty(),
             jitter: fastrand::Rng::new(),
         };
         let (plan, job_id) = (Arc::new(plan), recovery.storage.job_id());
@@ -156,8 +155,9 @@ impl Executor {
             }
             Notification::Acknowledged(id, part) => {
                 let stage = part.last_unrouted_stage;
+                let has_records = part.snapshots.iter().any(|it| !it.in_flight.is_empty());
                 runtime.write(WriteOrder::Add(id, part));
-                Some(Event::Acknowledged(stage))
+                Some(Event::Acknowledged { stage, has_records })
             }
             Notification::Stored(result, cost) => {
                 let (id, abandoned) = self.snapshot.take()?;

@@ -23,7 +23,9 @@ use crate::{Error, Mode, Outcome, Program, Totals, threads};
 /// each operator's time is computing and how much is waiting.
 pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, Launch), Error> {
     let recovery = Recovery::open(&plan.settings)?;
-    for source in program.one_shot_sources(&plan).iter().filter(|_| recovery.checkpointing) {
+    for source in plan.operators().filter(|it| recovery.checkpointing && it.declared.is_one_shot())
+    {
+        let source = &source.name;
         notice::warn(format_args!(
             "the source `{source}` cannot replay its input: a crash loses what it read after the \
              last checkpoint, and the job does not restart by itself"

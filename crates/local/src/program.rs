@@ -3,7 +3,7 @@
 use chainring_chain::Blueprint;
 use chainring_chain::source::EnumeratorFactory;
 use chainring_checkpoint as checkpoint;
-use chainring_plan::{Category, IdForm, Likeness, Plan, StreamGraph};
+use chainring_plan::{IdForm, Likeness, Plan, StreamGraph};
 
 /// A job's declaration and its code. An operator has the same index in both.
 #[derive(Clone, Default)]
@@ -22,14 +22,6 @@ impl Program {
     ) -> impl Iterator<Item = (usize, EnumeratorFactory)> {
         let factory = |index: usize| self.blueprint.operators[index].enumerator().cloned();
         plan.operators().filter_map(move |it| Some((it.index, factory(it.index)?)))
-    }
-
-    /// The sources that cannot read their input again.
-    pub(crate) fn one_shot_sources<'a>(&self, plan: &'a Plan) -> Vec<&'a str> {
-        let operators = plan
-            .operators()
-            .filter(|it| self.graph.operators[it.index].category == Category::OneShotSource);
-        operators.map(|operator| operator.name.as_str()).collect()
     }
 }
 

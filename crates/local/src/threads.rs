@@ -11,6 +11,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, after, never, select
 use crate::coordinator::Event;
 use crate::deployment::{Assignment, Notification, SubtaskId};
 use crate::discovery::Discovery;
+use crate::exchange::BUDGET_POLL;
 use crate::executor::{Command, Executor, Runtime};
 use crate::subtask::Runner;
 use crate::writer::{SnapshotWriter, WriteOrder};
@@ -143,7 +144,7 @@ fn run_subtask(assignment: Assignment) {
             Step::Busy => {}
             Step::Idle(timeout) => meter.while_idle(|| inbox.park(true, timeout)),
             // Waiting for a call is part of an operator's work, so it is not idle time.
-            Step::Blocked => inbox.park(false, None),
+            Step::Blocked => inbox.park(false, Some(BUDGET_POLL)),
             Step::Held => meter.while_idle(|| inbox.park(false, None)),
             Step::Done => return runner.close(),
         }

@@ -68,12 +68,17 @@ impl Operator {
     /// Whether it is a source, a sink or neither.
     pub fn role(&self) -> Role {
         match self.category {
-            Category::Source | Category::OneShotSource => Role::Source,
+            Category::Source | Category::OneShotSource | Category::InProcessSource => Role::Source,
             Category::Transform | Category::AsyncMap | Category::CommutativeWindow => {
                 Role::Transform
             }
             Category::Sink | Category::KeyedSink | Category::InProcessSink => Role::Sink,
         }
+    }
+
+    /// Whether it is a source that cannot read its input again.
+    pub fn is_one_shot(&self) -> bool {
+        matches!(self.category, Category::OneShotSource | Category::InProcessSource)
     }
 
     /// Whether it can only run as one subtask.
@@ -110,6 +115,8 @@ pub enum Category {
     Source,
     /// A source that cannot, so its job does not restart.
     OneShotSource,
+    /// A one-shot source that the program around the job feeds. What it accepts gets processed.
+    InProcessSource,
     /// Any other operator between a source and a sink.
     Transform,
     /// It keeps several calls in flight.

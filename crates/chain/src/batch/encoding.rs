@@ -6,7 +6,7 @@
 
 use std::any::type_name;
 
-use chainring_codec::{OwnedVariant, RoundTrips, Variant, check_copies};
+use chainring_codec::{OwnedVariant, RoundTrips, Variant, check_copies, check_nothing_skipped};
 
 use super::{AnyBatch, PlacedSignal, Signal};
 use crate::data::short_name;
@@ -26,6 +26,7 @@ pub enum Encoding {
 pub struct Encoder {
     encoding: Encoding,
     checks: RoundTrips,
+    refuses_skipped_fields: bool,
 }
 
 impl Encoder {
@@ -33,7 +34,13 @@ impl Encoder {
     pub fn new(encoding: Encoding) -> Self {
         let mut checks = RoundTrips::default();
         checks.check_next(CHECKED_BYTES);
-        Self { encoding, checks }
+        Self { encoding, checks, refuses_skipped_fields: false }
+    }
+
+    /// A user chooses what is state, but not which records a snapshot catches. So a field with
+    /// `#[serde(skip)]` is not known to be dispensable.
+    pub(crate) fn for_snapshot() -> Self {
+        Self { refuses_skipped_fields: true, ..Self::new(Encoding::SelfDescribing) }
     }
 
     #[inline]
@@ -42,7 +49,10 @@ impl Encoder {
         let checked = match self.encoding {
             Encoding::SelfDescribing => {
                 chainring_codec::encode(record, out).map_err(Permanent::new)?;
-                self.checks.check::<OwnedVariant<T>>(&Variant(record), &out[start..]).map(drop)
+                match self.checks.check::<OwnedVariant<T>>(&Variant(record), &out[start..]) {
+                    Ok(Some(_)) if self.refuses_skipped_fields => check_nothing_skipped(record),
+                    checked => checked.map(drop),
+                }
             }
             Encoding::Compact => {
                 write_compact(record, out)?;

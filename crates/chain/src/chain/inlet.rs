@@ -113,6 +113,7 @@ fn deliver(
         member::offer(members, env, input, batch)?;
         // Joining a backlog takes no time, and says nothing of what the records will cost.
         if !was_behind {
+            member::see_through(members, env)?;
             pace.observe(records, env.cost_since(began));
         }
     }

@@ -134,14 +134,30 @@ pub(super) fn deliver(
     env: &mut Environment,
     batch: &mut dyn AnyBatch,
 ) -> Result {
-    while members[0].can_catch_up(env) && !env.may_hold() {
+    wait_for(members, env, Environment::may_hold)?;
+    offer(members, env, 0, batch)?;
+    see_through(members, env)
+}
+
+/// Waits for the first member to get through its input, unless the driver is needed. So the caller
+/// learns what its batch has cost, and makes the next one smaller if an operator had to wait.
+pub(super) fn see_through(members: &mut [Member], env: &mut Environment) -> Result {
+    wait_for(members, env, |env| env.host.has_mail() || env.is_barrier_overdue())
+}
+
+fn wait_for(
+    members: &mut [Member],
+    env: &mut Environment,
+    gives_up: fn(&Environment) -> bool,
+) -> Result {
+    while members[0].can_catch_up(env) && !gives_up(env) {
         if catch_up(members, env)? == Flow::Blocked {
             flush(members, env)?;
             env.waits += 1;
             env.host.wait();
         }
     }
-    offer(members, env, 0, batch)
+    Ok(())
 }
 
 /// Gives a batch to the first member, in pieces if it is slow. What it cannot take joins its backlog.

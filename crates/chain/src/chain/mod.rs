@@ -209,11 +209,12 @@ impl Chain {
     }
 
     /// Recovery would now choose the snapshot `checkpoint`, so sinks commit up to it.
-    pub fn commit(&mut self, checkpoint: u64) -> Outcome {
+    pub fn commit(&mut self, checkpoint: u64, tells_source: bool) -> Outcome {
         self.guard(|Self { members, env, .. }| {
             (0..members.len()).try_for_each(|index| {
                 member::call(&mut members[index..], env, |instance, _| match instance {
-                    Instance::Source(source) => source.commit(checkpoint),
+                    Instance::Source(source) if tells_source => source.commit(checkpoint),
+                    Instance::Source(_) => Ok(()),
                     Instance::Operator(operator) => operator.commit(checkpoint),
                 })
             })

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::Stage;
 use super::environment::Environment;
 use super::member::{self, Identity, Member};
 use super::outlet::Outlet;
@@ -187,5 +188,9 @@ impl Downstream for Emitter<'_> {
             self.told_to_yield = Some(self.env.host.uptime());
         }
         self.told_to_yield.is_some()
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.env.first_stage != Stage::FIRST
     }
 }

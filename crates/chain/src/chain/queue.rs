@@ -19,7 +19,7 @@ pub(super) struct Entry {
     pub index: usize,
     pub batch: BoxBatch,
     /// Its records as the last snapshot stored them, unless they have changed since.
-    pub encoded: Option<(Vec<u8>, Reservation)>,
+    pub encoded: Option<Vec<u8>>,
     memory: Reservation,
 }
 

@@ -106,7 +106,8 @@ impl Driver {
                 )?;
                 self.passed = self.passed.map(|_| barrier.id);
             }
-            Mail::Commit(checkpoint) => self.chain.commit(checkpoint)?,
+            Mail::Commit(checkpoint) => self.chain.commit(checkpoint, true)?,
+            Mail::CommitOutput(checkpoint) => self.chain.commit(checkpoint, false)?,
             Mail::Resume(id) if Some(id) == self.passed => self.phase = Phase::Running,
             // The next barrier has overtaken this mail, and may be the last.
             Mail::Resume(_) => {}

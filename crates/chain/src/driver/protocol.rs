@@ -24,6 +24,8 @@ pub enum Mail {
     Snapshot(Barrier),
     /// Recovery would now choose this snapshot.
     Commit(u64),
+    /// As `Commit`, but sources are not told.
+    CommitOutput(u64),
     /// This snapshot is not the last after all, so go on.
     Resume(u64),
     /// There will be no more work.

@@ -10,6 +10,9 @@ use crate::catch_panic;
 /// A collection is judged by its first elements once so many have been visited in all.
 const MOST_ELEMENTS: usize = 256;
 
+/// A collection that is longer than this ends the visit, as even passing over it would be slow.
+const LONGEST_PASSED: usize = 1 << 14;
+
 /// What an allocator adds to each allocation, by rounding and for its own records.
 const ALLOCATION_OVERHEAD: usize = 16;
 
@@ -68,7 +71,7 @@ impl Compound<'_> {
         // Going on without looking costs a comparison for each element, and the fields that follow
         // the collection are still counted.
         if self.heap.elements > MOST_ELEMENTS && (1..self.len).contains(&self.visited) {
-            return Ok(());
+            return if self.len > LONGEST_PASSED { Err(Error::default()) } else { Ok(()) };
         }
         self.visited += 1;
         self.heap.depth += 1;
@@ -78,11 +81,17 @@ impl Compound<'_> {
     }
 
     fn finish(self) -> Visit {
+        self.heap.inline(size_of::<Vec<u8>>())
+    }
+}
+
+/// Counts the elements that were not visited, even if the visit has ended early.
+impl Drop for Compound<'_> {
+    fn drop(&mut self) {
         if (1..self.len).contains(&self.visited) {
             let seen = self.heap.bytes - self.start;
             self.heap.bytes = self.start + seen.saturating_mul(self.len) / self.visited;
         }
-        self.heap.inline(size_of::<Vec<u8>>())
     }
 }
 
@@ -225,6 +234,7 @@ mod tests {
             bytes_of(&BTreeMap::from_iter(lines.iter().enumerate())),
             bytes_of(&(vec![0u8; 1000], "x".repeat(MB))),
             bytes_of(&vec![vec![0u8; 1000]; 1000]),
+            bytes_of(&vec![vec![0u8; MB / 10]; 10]),
         ];
         assert!(estimates.iter().all(|bytes| (MB / 2..MB * 2).contains(bytes)), "{estimates:?}");
         assert_eq!(bytes_of(&(1u64, 2u64)), 16);

@@ -149,4 +149,10 @@ pub trait Downstream {
 
     /// Whether the operator should return as soon as it can.
     fn should_yield(&mut self) -> bool;
+
+    /// Whether the sources still wait for records that were in flight at a restore. After a
+    /// rescale, those may be of other splits than the records that follow them.
+    fn is_replaying(&self) -> bool {
+        false
+    }
 }

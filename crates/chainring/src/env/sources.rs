@@ -65,13 +65,27 @@ impl Env {
     #[track_caller]
     pub fn channel<T: Data>(&self, capacity: usize) -> (Input<T>, DataStream<T>) {
         let (input, source) = memory::channel(capacity);
-        (input, self.add_source(source.into_timed(), Scaling::NonParallel))
+        (input, self.add_as(Category::InProcessSource, source.into_timed(), Scaling::NonParallel))
     }
 
     #[track_caller]
     fn add_source<S: Source>(&self, timed: Timed<S>, scaling: Scaling) -> DataStream<S::Record> {
+        let replays = timed.source.replays();
+        self.add_as(
+            if replays { Category::Source } else { Category::OneShotSource },
+            timed,
+            scaling,
+        )
+    }
+
+    #[track_caller]
+    fn add_as<S: Source>(
+        &self,
+        category: Category,
+        timed: Timed<S>,
+        scaling: Scaling,
+    ) -> DataStream<S::Record> {
         let (source, event_time) = (Arc::new(timed.source), timed.event_time);
-        let category = if source.replays() { Category::Source } else { Category::OneShotSource };
         let max_ahead = event_time.as_ref().map(|it| it.watermarks().max_ahead_millis());
         let declared = Operator {
             state: Some("source"),

@@ -11,7 +11,7 @@ use chainring_local::{Handle, Program};
 use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, Subject};
 use chainring_monitor::{Job, Picture, Recorder};
 use chainring_operators::sink::Discard;
-use chainring_plan::{Category, Explanation, Origin, Plan, Role, keys};
+use chainring_plan::{Explanation, Origin, Plan, Role, keys};
 
 use crate::{Error, Result};
 
@@ -54,7 +54,7 @@ struct Rehearsal {
 impl Rehearsal {
     fn new(mut program: Program, plan: Plan) -> Result<Self> {
         for operator in plan.operators() {
-            if operator.declared.category == Category::OneShotSource {
+            if operator.declared.is_one_shot() {
                 return Err(Error::usage(format!(
                     "--tune reads the input many times, which the source `{}` cannot; give the job \
                      a sample in a file, or start it with --ui and use `chainring tune`",

@@ -24,3 +24,4 @@ mod topic;
 mod two_stage;
 mod watermarks;
 mod windows;
+mod yielding;

@@ -106,6 +106,6 @@ fn a_failed_savepoint_leaves_nothing() {
     let stored = storage.latest().unwrap().unwrap();
     fail::cfg("checkpoint.write", "return").unwrap();
     let savepoints = tempdir().unwrap();
-    assert!(MemoryStorage::default().copy_as_savepoint(&stored, &savepoints).is_err());
+    assert!(MemoryStorage::default().copy_as_savepoint(&stored, savepoints.path()).is_err());
     assert!(names_in(savepoints.path()).unwrap().is_empty());
 }

@@ -12,7 +12,7 @@ fn a_savepoint_can_be_moved_and_named_in_any_way() {
     header.finished = true;
     header.properties.insert("plan".into(), "p=2".into());
     let written = complete_sample(
-        MemoryStorage::default().begin_savepoint(&directory, header, &sample_job()).unwrap(),
+        MemoryStorage::default().begin_savepoint(directory.path(), header, &sample_job()).unwrap(),
     );
     let moved = directory.path().join("moved é");
     fs::rename(written.folder().unwrap(), &moved).unwrap();
@@ -37,7 +37,7 @@ fn wrong_locations_are_explained() {
     assert_says(open(directory.path().join("typo")).unwrap_err(), &["cannot open", "typo"]);
     assert_says(open(&directory).unwrap_err(), &["is not a savepoint or checkpoint"]);
     MemoryStorage::default()
-        .copy_as_savepoint(&checkpoint(&MemoryStorage::default()), &directory)
+        .copy_as_savepoint(&checkpoint(&MemoryStorage::default()), directory.path())
         .unwrap();
     assert_says(open(&directory).unwrap_err(), &["such as \"savepoint-1-"]);
     for remote in ["s3://bucket/savepoint", "file://host/savepoint"] {
@@ -50,8 +50,8 @@ fn a_stop_is_both_a_savepoint_and_the_newest_checkpoint() {
     let (checkpoints, savepoints) = (tempdir().unwrap(), tempdir().unwrap());
     let storage = DirectoryStorage::open(&checkpoints, 1).unwrap();
     let stop = checkpoint(&storage);
-    let copies =
-        [(); 2].map(|()| MemoryStorage::default().copy_as_savepoint(&stop, &savepoints).unwrap());
+    let copies = [(); 2]
+        .map(|()| MemoryStorage::default().copy_as_savepoint(&stop, savepoints.path()).unwrap());
     assert_ne!(copies[0].folder(), copies[1].folder());
     for copy in [&copies[0], &storage.latest().unwrap().unwrap()] {
         assert_eq!(copy.metadata(), stop.metadata());

@@ -32,6 +32,15 @@ pub(crate) trait Fold {
 
     /// Hears of a struct or a struct variant as a whole.
     fn note_struct(&mut self, _: Step) {}
+
+    /// Hears of each value before its contents.
+    fn enter<T: ?Sized>(&mut self, _value: &T) {}
+
+    /// The value that was entered last is written as a struct, with named fields or without.
+    fn note_fields_follow(&mut self) {}
+
+    /// Hears of each value after its contents.
+    fn leave(&mut self) {}
 }
 
 /// A step through a struct. The steps of those inside it come in between.

@@ -11,6 +11,7 @@
 mod digest;
 mod fold;
 mod shape;
+mod skipped;
 mod unwritten;
 mod variant;
 mod walk;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use digest::{Digest, Order};
 pub use shape::Shapes;
+pub use skipped::check_nothing_skipped;
 pub(crate) use variant::variant_number;
 pub use variant::{OwnedVariant, Variant};
 pub(crate) use walk::walk;

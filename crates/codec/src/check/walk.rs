@@ -11,7 +11,10 @@ use crate::Error;
 
 #[inline]
 pub(crate) fn walk<T: Serialize + ?Sized, F: Fold>(value: &T, fold: &mut F) -> Result<u64, Error> {
-    value.serialize(Walk { fold, rust_type: type_name::<T>() })
+    fold.enter(value);
+    let hash = value.serialize(Walk { fold, rust_type: type_name::<T>() });
+    fold.leave();
+    hash
 }
 
 #[inline]
@@ -194,6 +197,7 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
 
     #[inline]
     fn serialize_tuple_struct(self, name: &'static str, _: usize) -> Result<Open<'a, F>, Error> {
+        self.fold.note_fields_follow();
         self.open(Self::named(name, ""), name)
     }
 
@@ -216,6 +220,7 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
     #[inline]
     fn serialize_struct(self, name: &'static str, _: usize) -> Result<Open<'a, F>, Error> {
         self.fold.note_struct(Step::Start(name));
+        self.fold.note_fields_follow();
         self.open(Self::named(name, ""), name)
     }
 

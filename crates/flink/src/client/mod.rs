@@ -25,7 +25,7 @@ pub fn check_portable(plan: &Plan) -> Result {
     let problems = plan.operators().filter_map(|operator| {
         let why = match operator.declared.category {
             Category::InProcessSink => "hands its records to this process; write them to a sink",
-            Category::OneShotSource => {
+            Category::OneShotSource | Category::InProcessSource => {
                 "reads what only this process can, and only once; read files or a broker"
             }
             _ => return None,

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use chainring_chain::source::SourceMail;
 use chainring_chain::{Mail, Permanence, Stage};
-use chainring_plan::{Plan, StreamGraph, keys};
+use chainring_plan::{Category, Plan, StreamGraph, keys};
 pub(crate) use protocol::{
     Action, Asker, Deployed, Event, Progress, Request, Savepoint, SnapshotSpec,
 };
@@ -42,8 +42,6 @@ pub(crate) struct Config {
     pub checkpointing: bool,
     /// Whether those outlast the process.
     pub is_durable: bool,
-    /// Whether every source can read its input again.
-    pub replays: bool,
     /// Varies the delays of restarts.
     pub jitter: fastrand::Rng,
 }
@@ -225,7 +223,9 @@ impl Coordinator {
             }
             (Event::Finished, _) => self.generation.unfinished -= 1,
             (Event::CheckpointWanted, _) => self.generation.schedule.is_wanted = true,
-            (Event::Acknowledged(stage), Phase::Snapshotting(it)) => self.on_part(it, stage),
+            (Event::Acknowledged { stage, has_records }, Phase::Snapshotting(it)) => {
+                self.on_part(it, stage, has_records);
+            }
             (event, _) => {
                 return match (event, phase) {
                     (Event::SnapshotBegun(id), Phase::BeginningSnapshot(it)) => {
@@ -306,9 +306,9 @@ impl Coordinator {
 
     fn open(&mut self, mut opening: Opening) -> Phase {
         // There is nothing new to store, and an input that does not answer must not block a stop.
-        // But what a re-plan has left in flight must be processed if it is only in memory.
-        let may_skip = self.config.is_durable
-            || matches!(self.generation.occasion, Occasion::Start | Occasion::Restart);
+        // But what a re-plan has left in flight, or a channel has accepted, may have to be processed.
+        let is_new = matches!(self.generation.occasion, Occasion::Start | Occasion::Restart);
+        let may_skip = is_new && !self.has_channel() || self.may_overtake(&Goal::Stop(None));
         let is_plain_stop = |it: &mut Request| may_skip && matches!(it.goal, Goal::Stop(None));
         if let Some(stop) = self.requests.pop_back_if(is_plain_stop) {
             let end = End::Job(Outcome::Stopped, stop.asker, Answer::default());
@@ -322,7 +322,7 @@ impl Coordinator {
                 _ => Outcome::Finished,
             };
             // The last run may have died before its last commit, which opening has now made.
-            return self.commit_and_close(id, End::unasked(outcome));
+            return self.commit_and_close(Mail::Commit(id), End::unasked(outcome));
         }
         if opening.undiscovered.is_none() && (is_open || !deployed.has_enumerator_state) {
             opening.undiscovered = Some(deployed.enumerators);
@@ -357,8 +357,8 @@ impl Coordinator {
         }
     }
 
-    fn commit_and_close(&mut self, snapshot: u64, end: End) -> Phase {
-        self.act(Action::PostToAll(Mail::Commit(snapshot)));
+    fn commit_and_close(&mut self, commit: Mail, end: End) -> Phase {
+        self.act(Action::PostToAll(commit));
         self.act(Action::PostToAll(Mail::Close));
         Phase::Closing(end)
     }
@@ -401,7 +401,7 @@ impl Coordinator {
         }
         let is_transient = error.permanence() == Permanence::Transient;
         let chance = self.config.jitter.f64() * 2.0 - 1.0;
-        let delay = (!self.is_stopping && self.config.replays && is_transient)
+        let delay = (!self.is_stopping && self.replays() && is_transient)
             .then(|| self.restarts.after_failure(self.generation.began, self.now, chance));
         let Some(delay) = delay.flatten() else { return self.end(Err(error), None) };
         self.act(Action::Warn(format!("{error}; restarting in {delay:.1?}")));
@@ -413,6 +413,15 @@ impl Coordinator {
     fn end(&mut self, result: Result<Outcome, Error>, answer: Option<(Asker, Answer)>) -> Phase {
         self.act(Action::End(result, answer));
         Phase::Ended
+    }
+
+    /// Whether every source can read its input again.
+    fn replays(&self) -> bool {
+        !self.generation.plan.operators().any(|it| it.declared.is_one_shot())
+    }
+
+    fn has_channel(&self) -> bool {
+        self.generation.plan.operators().any(|it| it.declared.category == Category::InProcessSource)
     }
 
     fn act(&mut self, action: Action) {

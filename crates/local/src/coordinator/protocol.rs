@@ -24,8 +24,13 @@ pub(crate) enum Event {
     Discovered,
     /// The answer to [`Action::BeginSnapshot`], with the snapshot's id.
     SnapshotBegun(Result<u64, Error>),
-    /// A subtask has taken its part of the snapshot, with records in flight up to this stage.
-    Acknowledged(Stage),
+    /// A subtask has taken its part of the snapshot.
+    Acknowledged {
+        /// Whether the barrier has overtaken any records there.
+        has_records: bool,
+        /// The last stage at which a restore could not route those by key.
+        stage: Stage,
+    },
     /// The writer is done with the snapshot. Its cost is the operators' pause and the writing.
     Stored {
         result: Result<Savepoint, Error>,

@@ -3,7 +3,7 @@
 //! - Barriers are never withdrawn. A snapshot that has failed still ends only when every subtask has
 //!   passed its barrier, so two are never in flight.
 //! - Output is committed only for a snapshot that recovery would choose.
-//! - A barrier overtakes records only if they will still be processed, in this run or a later one.
+//! - A barrier overtakes records only if this run or a later one can still process them.
 //! - The stage moves on only after a commit, so that sinks commit older records before newer ones.
 
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use super::{Action, Answer, Coordinator, End, Goal, Phase, Request, Savepoint, S
 use crate::replan::replanned;
 use crate::{Error, Mode, Outcome};
 
-/// A barrier may overtake records once it has been under way for this long.
-const OVERDUE_AFTER: Duration = Duration::from_millis(400);
+/// A stop that keeps no snapshot drops what it overtakes, so it waits this many times as long.
+const PATIENCE_OF_UNKEPT_STOP: u32 = 3;
 
 /// The pause between checkpoints while the sources wait for a stage.
 const STAGE_PAUSE: Duration = Duration::from_millis(200);
@@ -39,7 +39,8 @@ pub(super) struct InFlight {
     expires_at: Option<Duration>,
     pub is_abandoned: bool,
     unacknowledged: usize,
-    /// The last stage at which the parts so far have records in flight.
+    /// Whether the parts so far have records in flight, and up to which stage.
+    has_records: bool,
     stage: Stage,
 }
 
@@ -66,12 +67,25 @@ impl Coordinator {
             && (self.config.mode == Mode::Job || self.generation.is_drained)
     }
 
-    fn may_overtake(&self, goal: &Goal) -> bool {
+    pub(super) fn may_overtake(&self, goal: &Goal) -> bool {
         match goal {
-            Goal::Checkpoint | Goal::Savepoint(_) | Goal::Replan(_) | Goal::Stop(Some(_)) => true,
-            Goal::Stop(None) => self.config.is_durable,
+            Goal::Checkpoint | Goal::Savepoint(_) | Goal::Replan(_) => true,
+            Goal::Stop(_) => !self.has_channel() && (self.outlasts_process(goal) || self.replays()),
             Goal::Drain(_) => false,
         }
+    }
+
+    fn outlasts_process(&self, goal: &Goal) -> bool {
+        self.config.is_durable || matches!(goal, Goal::Stop(Some(_)))
+    }
+
+    /// A source may tell its broker how far it has read, and a new process may go on from there.
+    /// That would lose records which are only in a snapshot in memory.
+    fn commit_of(&self, snapshot: &InFlight) -> Mail {
+        if snapshot.has_records && !self.outlasts_process(&snapshot.request.goal) {
+            return Mail::CommitOutput(snapshot.id);
+        }
+        Mail::Commit(snapshot.id)
     }
 
     /// Serves requests until one has a snapshot in flight or has to wait.
@@ -109,7 +123,7 @@ impl Coordinator {
             // The sinks have committed by themselves, and nobody wants the state.
             Goal::Drain(None) if !self.config.checkpointing => {
                 let end = End::Job(self.outcome_at_end(), request.asker, Answer::default());
-                return self.commit_and_close(0, end);
+                return self.commit_and_close(Mail::Commit(0), end);
             }
             Goal::Replan(_) if self.is_at_end() => Err(Error::refused("the job has finished")),
             Goal::Replan(definitions) => {
@@ -143,6 +157,7 @@ impl Coordinator {
             expires_at: None,
             is_abandoned: false,
             unacknowledged: self.generation.alive.len(),
+            has_records: false,
             stage: Stage::FIRST,
         })
     }
@@ -164,9 +179,12 @@ impl Coordinator {
             Goal::Stop(_) => Action::PostToSources(Mail::Stop(barrier)),
             _ => Action::PostToSources(Mail::Trigger(barrier)),
         });
-        let may_overtake = snapshot.retakes.is_none() && self.may_overtake(goal);
+        let is_unkept_stop = matches!(goal, Goal::Stop(_)) && !self.outlasts_process(goal);
+        let factor = if is_unkept_stop { PATIENCE_OF_UNKEPT_STOP } else { 1 };
+        let patience = self.generation.plan.settings.get(&keys::OVERTAKE_AFTER);
+        let patience = patience.filter(|_| snapshot.retakes.is_none() && self.may_overtake(goal));
         snapshot.triggered = self.now;
-        snapshot.overdue_at = may_overtake.then(|| self.now.saturating_add(OVERDUE_AFTER));
+        snapshot.overdue_at = patience.map(|it| self.now.saturating_add(it.saturating_mul(factor)));
         snapshot.expires_at = Some(self.now.saturating_add(self.generation.schedule.timeout));
         Phase::Snapshotting(snapshot)
     }
@@ -199,8 +217,9 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn on_part(&mut self, snapshot: &mut InFlight, stage: Stage) {
+    pub(super) fn on_part(&mut self, snapshot: &mut InFlight, stage: Stage, has_records: bool) {
         snapshot.stage = snapshot.stage.max(stage);
+        snapshot.has_records |= has_records;
         snapshot.unacknowledged -= 1;
         if snapshot.unacknowledged == 0 {
             snapshot.overdue_at = None;
@@ -229,8 +248,9 @@ impl Coordinator {
                 };
             }
         };
+        let commit = self.commit_of(&snapshot);
         if snapshot.is_retaken {
-            self.act(Action::PostToAll(Mail::Commit(id)));
+            self.act(Action::PostToAll(commit));
             return self.serve(snapshot.request, Some(id));
         }
 
@@ -256,7 +276,7 @@ impl Coordinator {
             // A stop whose savepoint could not be copied has been a checkpoint like any other.
             (_, answer) => {
                 self.generation.schedule.settle(snapshot.triggered, self.now, cost, true);
-                self.act(Action::PostToAll(Mail::Commit(id)));
+                self.act(Action::PostToAll(commit));
                 if snapshot.stage < self.generation.stage {
                     self.generation.stage = snapshot.stage;
                     self.act(Action::PostToAll(Mail::RunFrom(snapshot.stage)));
@@ -265,7 +285,7 @@ impl Coordinator {
                 return self.resume(held);
             }
         };
-        self.commit_and_close(id, end)
+        self.commit_and_close(commit, end)
     }
 
     fn outcome_at_end(&self) -> Outcome {
@@ -334,7 +354,7 @@ impl Coordinator {
     }
 
     fn note_refused_checkpoint(&mut self, error: Error, is_tolerated: bool) -> Result<(), Error> {
-        if !is_tolerated && self.config.is_durable && self.config.replays {
+        if !is_tolerated && self.config.is_durable && self.replays() {
             return Err(error);
         }
         self.refused_checkpoints += 1;

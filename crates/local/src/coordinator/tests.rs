@@ -10,10 +10,10 @@ use super::*;
 const DURABLE: &str = "execution.checkpointing.dir=d";
 const OPEN: &str = "0 > opened: from 0, start, Running";
 
-fn coordinator(definitions: &[&str]) -> Coordinator {
+fn coordinator(source: Category, definitions: &[&str]) -> Coordinator {
     let operator = |category| Operator::new("test", category, Location::caller());
     let graph = StreamGraph {
-        operators: vec![operator(Category::Source), operator(Category::Sink)],
+        operators: vec![operator(source), operator(Category::Sink)],
         edges: vec![Edge { from: 0, side_output: None, to: 1, input: 0, partitioning: None }],
         ..StreamGraph::default()
     };
@@ -25,7 +25,7 @@ fn coordinator(definitions: &[&str]) -> Coordinator {
     let plan = Arc::new(chainring_plan::plan(&graph, &settings).unwrap());
     let (checkpointing, jitter) = (definitions.contains(&DURABLE), fastrand::Rng::new());
     let (mode, is_durable) = (Mode::Job, checkpointing);
-    let config = Config { graph, mode, checkpointing, is_durable, replays: true, jitter };
+    let config = Config { graph, mode, checkpointing, is_durable, jitter };
     Coordinator::new(config, plan, Duration::ZERO)
 }
 
@@ -40,7 +40,7 @@ fn event(text: &str) -> Event {
     let stored = |result| Event::Stored { result, cost: Duration::from_millis(number as u64) };
     match name {
         "opened" => Event::Opened(stage(number)),
-        "acked" => Event::Acknowledged(stage(number)),
+        "acked" => Event::Acknowledged { stage: stage(number), has_records: number > 0 },
         "stored" => stored(Ok(None)),
         "unfit" => stored(Err(Error::Unfit(String::new()))),
         "wanted" => Event::CheckpointWanted,
@@ -92,7 +92,12 @@ fn run(it: &mut Coordinator, last_id: &mut u64, now: Duration) -> String {
 
 #[track_caller]
 fn check(definitions: &[&str], opening: &str, script: &str) {
-    let (mut it, mut last_id, mut found) = (coordinator(definitions), 0, Vec::new());
+    check_with(Category::Source, definitions, opening, script);
+}
+
+#[track_caller]
+fn check_with(source: Category, definitions: &[&str], opening: &str, script: &str) {
+    let (mut it, mut last_id, mut found) = (coordinator(source, definitions), 0, Vec::new());
     run(&mut it, &mut last_id, Duration::ZERO);
     let lines = Vec::from_iter(opening.lines().chain(script.trim().lines().map(str::trim)));
     for (time, rest) in lines.iter().map(|line| line.split_once(' ').unwrap()) {
@@ -157,17 +162,35 @@ fn a_stop_hurries_the_barrier_ahead_and_is_retaken_on_a_wish() {
 }
 
 #[test]
-fn a_stop_that_keeps_nothing_waits_for_the_first_stage_and_overtakes_nothing() {
+fn a_stop_that_would_lose_records_waits_for_the_first_stage_and_overtakes_nothing() {
     let script = "
         10 > stop:
         200 < barrier 1, overdue 1
-        210 > acked 3, stored: commit(1)
+        210 > acked 3, stored: commitoutput(1)
         410 < barrier 2, overdue 2
-        420 > acked 1, stored: commit(2), from 1
+        420 > acked 1, stored: commitoutput(2), from 1
         620 < barrier 3, overdue 3
         630 > acked, stored: commit(3), from 0, barrier 4
         9000 > acked, stored: commit(4), close";
-    check(&[], "0 > opened 3: from 3, start, Running", script);
+    check_with(Category::OneShotSource, &[], "0 > opened 3: from 3, start, Running", script);
+}
+
+#[test]
+fn a_stop_that_keeps_nothing_overtakes_late_and_tells_the_sources_of_no_commit() {
+    let script = "
+        10 > stop: barrier 1
+        1210 < overdue 1
+        1220 > acked 1, stored: commitoutput(1), close";
+    check(&[], OPEN, script);
+}
+
+#[test]
+fn a_stop_overtakes_nothing_that_a_channel_has_accepted_nor_against_the_setting() {
+    let script = "
+        10 > stop: barrier 1
+        9000 > acked, stored: commit(1), close";
+    check_with(Category::InProcessSource, &[DURABLE], OPEN, script);
+    check(&[DURABLE, "chainring.checkpointing.overtake-after=-1"], OPEN, script);
 }
 
 #[test]
@@ -202,7 +225,7 @@ fn timeouts_in_a_row_restart_the_job_and_a_late_checkpoint_commits_nothing() {
         3000 < barrier 3
         3300 < abandon
         3400 < overdue 3
-        3600 < cancel
+        3600 < abandon, cancel
         3700 > exited: WaitingToRestart
         3800 > savepoint: refuse
         4700 < Restarted, deploy";

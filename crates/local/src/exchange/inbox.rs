@@ -16,6 +16,9 @@ use super::RoomLimits;
 /// Up to this many channels each get full batches. More than that share as much room.
 const FULL_CHANNELS: usize = 4;
 
+/// How long a blocked operator waits at most. Nothing wakes it when the budget has room again.
+pub(crate) const BUDGET_POLL: Duration = Duration::from_millis(100);
+
 /// The input channels and the mail of one subtask.
 ///
 /// Room follows the reader's pace, so a channel holds some milliseconds of work whatever a record
@@ -198,6 +201,7 @@ impl Inbox {
     pub fn post(&self, mail: Mail) {
         let mut state = self.state.lock();
         state.mail.push(mail);
+        state.woken_since_wait = true;
         self.has_mail.store(true, Release);
         drop(state);
         self.notify();
@@ -232,12 +236,13 @@ impl Inbox {
         state.woken_since_park = false;
     }
 
-    /// Blocks an operator until the waker is woken.
+    /// Blocks an operator until the waker is woken or mail comes, and for a short while at most.
     pub fn wait_for_waker(&self) {
         let mut state = self.state.lock();
-        while !mem::take(&mut state.woken_since_wait) && !self.cancelled.load(Relaxed) {
-            self.arrival.wait(&mut state);
+        if !state.woken_since_wait && !self.cancelled.load(Relaxed) {
+            self.arrival.wait_for(&mut state, BUDGET_POLL);
         }
+        state.woken_since_wait = false;
     }
 
     /// Ends every wait here, after the job has been cancelled.

@@ -4,6 +4,6 @@ mod inbox;
 mod room;
 mod writer;
 
-pub(crate) use inbox::{Inbox, Sent};
+pub(crate) use inbox::{BUDGET_POLL, Inbox, Sent};
 pub(crate) use room::RoomLimits;
 pub(crate) use writer::{ChannelAddress, ExchangeWriter};

@@ -60,8 +60,8 @@ pub struct ReaderOperator<S: Source> {
     splits: Splits,
     supply: Supply,
     replays: bool,
-    /// Whether the next poll is the last before a stop, and must not leave input behind.
-    must_empty_reader: bool,
+    /// Whether the next poll is the last before a stop. It emits only what no restore would read.
+    is_stopping: bool,
     output: SourceOutput<S::Record>,
     sides: SideOutputs,
     sent: Progress,
@@ -101,7 +101,7 @@ impl<S: Source> ReaderOperator<S> {
             splits: Splits::new(source.sequential(), watermarks.and_then(|it| it.idle_after)),
             supply: Supply::Open,
             replays: source.replays(),
-            must_empty_reader: false,
+            is_stopping: false,
             output: SourceOutput::new(0, waker.clone().into()),
             sides: SideOutputs::new(&mut setup),
             sent: Progress::START,
@@ -327,9 +327,11 @@ impl<S: Source> SourceOperator for ReaderOperator<S> {
             self.splits.wake(true, Duration::ZERO);
         }
         let pause = self.alignment.pause(&self.splits);
-        let is_last = std::mem::take(&mut self.must_empty_reader) || self.supply == Supply::Drained;
-        let may_probe = if is_last {
+        let is_stopping = std::mem::take(&mut self.is_stopping);
+        let may_probe = if self.supply == Supply::Drained || is_stopping && !self.replays {
             self.emit_held_back(out).map(|()| true)?
+        } else if is_stopping {
+            false
         } else {
             pause.is_some() || now < self.throttled_until || self.read_and_emit(now, out)?
         };
@@ -375,7 +377,7 @@ impl<S: Source> SourceOperator for ReaderOperator<S> {
             SourceMail::Probe(number) => self.probes.request(number),
             SourceMail::Drain => self.supply = Supply::Drained,
             SourceMail::Stopping => {
-                self.must_empty_reader = !self.replays;
+                self.is_stopping = true;
                 // For the case that the stop fails.
                 self.splits.wake(true, Duration::ZERO);
             }

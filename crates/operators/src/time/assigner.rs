@@ -86,8 +86,11 @@ impl<T: Data> Operator for Timestamps<T> {
                 batch.signals.push(PlacedSignal { at: 0, signal: Signal::Active });
             }
             self.generator.stamp(batch);
-            let (own, sent) = (&mut self.watermark, &mut self.sent.watermark);
-            self.generator.mark(batch, Levels { own, cap: END_OF_TIME, sent });
+            // After a rescale, records that were in flight say nothing of those that come next.
+            if self.watermark != NO_TIME || !out.is_replaying() {
+                let (own, sent) = (&mut self.watermark, &mut self.sent.watermark);
+                self.generator.mark(batch, Levels { own, cap: END_OF_TIME, sent });
+            }
         }
         let (mut after, mut probe) = (self.sent, None);
         for PlacedSignal { at, signal } in self.upstream_signals.drain(..) {

@@ -139,6 +139,9 @@ keys! {
     CHECKPOINT_TIMEOUT: Duration = "execution.checkpointing.timeout", "10 min", positive_duration;
     /// The least time from the end of one checkpoint to the start of the next.
     CHECKPOINT_MIN_PAUSE: Duration = "execution.checkpointing.min-pause", "0 s", duration;
+    /// How long a barrier waits for operators that are behind, before their records go into the snapshot. -1 waits for ever.
+    OVERTAKE_AFTER: Option<Duration> = "chainring.checkpointing.overtake-after", "400 ms",
+        |text| unless_minus_one(text, duration);
     /// How many complete checkpoints are kept.
     CHECKPOINTS_RETAINED: usize =
         "execution.checkpointing.num-retained" | "state.checkpoints.num-retained", "1", positive;

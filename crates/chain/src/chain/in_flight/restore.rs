@@ -107,7 +107,15 @@ impl Stored {
                 Place::Output(_) => {
                     member.output.held.push_back(index, &mut *batch, &subtask.budget)
                 }
-                Place::Input(_) if is_keyed && is_rescaled => merge.add(&header, index, batch),
+                Place::Input(_) if is_keyed && is_rescaled => {
+                    // Other subtasks may have had these already, so they go before all of theirs.
+                    if matches!(deciding, Some((_, Partitioning::Broadcast))) {
+                        let signals = std::mem::take(batch.signals());
+                        member.backlog.push_back(index, &mut *batch, &subtask.budget);
+                        signals.into_iter().for_each(|placed| batch.signal(placed.signal));
+                    }
+                    merge.add(&header, index, batch);
+                }
                 Place::Input(_) => member.backlog.push_back(index, &mut *batch, &subtask.budget),
             }
         }

@@ -8,10 +8,9 @@ use super::{Header, Place, has_keyed_state};
 use crate::chain::member::Member;
 use crate::chain::queue::Entry;
 use crate::chain::{Chain, Outcome};
-use crate::memory::Budget;
 use crate::state::Snapshot;
 use crate::time::routing;
-use crate::{Barrier, END_OF_TIME, Encoder, Encoding, Fallible, NO_TIME, catch_panic};
+use crate::{Barrier, END_OF_TIME, Encoder, Fallible, NO_TIME, catch_panic};
 
 /// One member's batches, held output first.
 #[derive(Default)]
@@ -36,19 +35,14 @@ impl Chain {
             if !member.is_behind() {
                 return Ok(InFlight::default());
             }
-            let encoded = catch_panic(|| encode(member, &self.plan, barrier, &self.env.budget));
+            let encoded = catch_panic(|| encode(member, &self.plan, barrier));
             encoded.flatten().map_err(|cause| member.identity.blame(cause.into()))
         };
         self.members.iter_mut().map(of_member).collect()
     }
 }
 
-fn encode(
-    member: &mut Member,
-    plan: &Plan,
-    barrier: Barrier,
-    budget: &Budget,
-) -> Fallible<InFlight> {
+fn encode(member: &mut Member, plan: &Plan, barrier: Barrier) -> Fallible<InFlight> {
     let Member { identity, output, backlog, .. } = member;
     let side = |port| output.links.iter().find(|link| link.port == port)?.side.map(str::to_owned);
     let held = output.held.entries.iter_mut().map(|it| (Place::Output(side(it.index)), it));
@@ -62,7 +56,7 @@ fn encode(
     }
 
     let routing = routing(plan, plan.operator(identity.operator));
-    let mut encoder = Encoder::new(Encoding::SelfDescribing);
+    let mut encoder = Encoder::for_snapshot();
     for (position, (place, entry)) in entries.into_iter().enumerate() {
         let records = entry.batch.records();
         // The input says again that it has ended, unless the job has been given more to read.
@@ -88,7 +82,7 @@ fn encode(
             watermarks,
         };
         let mut bytes = chainring_codec::to_vec(&header)?;
-        bytes.extend_from_slice(encoded_records(entry, &mut encoder, budget)?);
+        bytes.extend_from_slice(encoded_records(entry, &mut encoder)?);
         in_flight.encoded.push(bytes);
         if barrier.last {
             let mut copy = entry.batch.new_empty();
@@ -100,16 +94,11 @@ fn encode(
 }
 
 /// They are kept, as a long backlog is in one checkpoint after another.
-fn encoded_records<'a>(
-    entry: &'a mut Entry,
-    encoder: &mut Encoder,
-    budget: &Budget,
-) -> Fallible<&'a [u8]> {
+fn encoded_records<'a>(entry: &'a mut Entry, encoder: &mut Encoder) -> Fallible<&'a [u8]> {
     if entry.encoded.is_none() {
         let mut bytes = Vec::new();
         entry.batch.encode_records(encoder, &mut bytes)?;
-        let memory = budget.reserve(bytes.capacity());
-        entry.encoded = Some((bytes, memory));
+        entry.encoded = Some(bytes);
     }
-    Ok(&entry.encoded.as_ref().expect("it was just made").0)
+    Ok(entry.encoded.as_ref().expect("it was just made"))
 }

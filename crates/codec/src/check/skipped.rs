@@ -1,0 +1,146 @@
+//! Finds a struct with a `#[serde(skip)]` field, of which serde says nothing.
+//!
+//! The compiler packs a struct's fields, so their sizes add up to its own but for padding at the end.
+//! If the fields that it shows leave more room than that, it has another. This misses a field that
+//! fits into the padding, and structs that lie behind a pointer or in a collection, or that show a
+//! field through a function of their own.
+
+use std::any::type_name;
+use std::fmt::Display;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::fold::{Fold, Step};
+use super::walk;
+use crate::Error;
+
+/// Fails if `value`, or a struct that lies inside it, plainly has a field that is not written.
+#[inline(never)]
+pub fn check_nothing_skipped(value: &impl Serialize) -> Result<(), Error> {
+    let mut layouts = Layouts::default();
+    walk(value, &mut layouts)?;
+    let refusal = |name| Error::new(format_args!("`{name}` has a field that serde skips"));
+    layouts.found.map(refusal).map_or(Ok(()), Err)
+}
+
+#[derive(Default)]
+struct Layouts {
+    /// The values that are being walked, the outermost first.
+    open: Vec<Layout>,
+    found: Option<&'static str>,
+}
+
+struct Layout {
+    rust_type: &'static str,
+    memory: Range<usize>,
+    align: usize,
+    /// The size of its fields so far. None unless it is a struct that can be judged.
+    shown: Option<usize>,
+}
+
+impl Fold for Layouts {
+    const HUMAN_READABLE: bool = true;
+
+    fn enter<T: ?Sized>(&mut self, value: &T) {
+        let start = std::ptr::from_ref(value).addr();
+        let memory = start..start + size_of_val(value);
+        if let Some(outer) = self.open.last_mut() {
+            let is_inside = outer.memory.start <= memory.start && memory.end <= outer.memory.end;
+            outer.shown = outer.shown.filter(|_| is_inside).map(|shown| shown + memory.len());
+        }
+        let (rust_type, align) = (type_name::<T>(), align_of_val(value));
+        self.open.push(Layout { rust_type, memory, align, shown: None });
+    }
+
+    fn note_fields_follow(&mut self) {
+        self.open.last_mut().expect("a value was entered").shown = Some(0);
+    }
+
+    fn note_struct(&mut self, step: Step) {
+        // `skip_serializing_if` does not say how large the field is.
+        if let (Step::Skipped(_), Some(layout)) = (step, self.open.last_mut()) {
+            layout.shown = None;
+        }
+    }
+
+    fn leave(&mut self) {
+        let Layout { rust_type, memory, align, shown } = self.open.pop().expect("it was entered");
+        if shown.is_some_and(|shown| shown.next_multiple_of(align) < memory.len()) {
+            self.found = Some(rust_type);
+        }
+    }
+
+    fn mix(_: u64, _: u64) -> u64 {
+        0
+    }
+
+    fn name(_: &'static str) -> u64 {
+        0
+    }
+
+    fn integer(_: bool, _: u128) -> u64 {
+        0
+    }
+
+    fn float(_: f64) -> u64 {
+        0
+    }
+
+    fn text(_: &[u8]) -> u64 {
+        0
+    }
+
+    fn display(_: &(impl Display + ?Sized)) -> u64 {
+        0
+    }
+
+    fn member(&mut self, _: &'static str, _: Option<u64>, _: u64) -> u64 {
+        0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[derive(Default, Serialize)]
+    struct Plain {
+        flag: bool,
+        text: String,
+        small: u16,
+        boxed: Box<(u8, u64)>,
+        took: Duration,
+    }
+
+    #[derive(Default, Serialize)]
+    struct Cached {
+        text: String,
+        #[serde(skip)]
+        _parsed: Option<u32>,
+    }
+
+    #[derive(Serialize)]
+    #[serde(tag = "type")]
+    enum Tagged {
+        Small { id: u8 },
+        Large(Plain),
+    }
+
+    #[derive(Default, Serialize)]
+    struct Sparse {
+        id: u8,
+        #[serde(skip_serializing_if = "String::is_empty")]
+        note: String,
+    }
+
+    #[test]
+    fn a_skipped_field_is_found_and_padding_is_none() {
+        let tagged = (Tagged::Small { id: 1 }, Tagged::Large(Plain::default()));
+        check_nothing_skipped(&(Plain::default(), Sparse::default(), tagged)).unwrap();
+        let refusal = check_nothing_skipped(&(1u8, Some(Cached::default()))).unwrap_err();
+        assert!(refusal.to_string().contains("Cached` has a field that serde skips"), "{refusal}");
+    }
+}
