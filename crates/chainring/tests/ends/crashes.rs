@@ -26,14 +26,14 @@ fn die_at_each(output: Output, points: &[&str]) {
 
 #[test]
 #[ignore = "needs a broker"]
-fn k1_a_crash_at_each_step_of_a_commit_to_kafka_writes_every_record_once() {
+fn a_crash_at_each_step_of_a_commit_to_kafka_writes_every_record_once() {
     let points = ["before-transaction", "before-mark", "before-commit", "after-transaction"];
     die_at_each(Output::kafka(), &points);
 }
 
 #[test]
 #[ignore = "needs a broker and PostgreSQL"]
-fn k1_a_crash_at_each_step_of_a_commit_to_postgres_writes_every_record_once() {
+fn a_crash_at_each_step_of_a_commit_to_postgres_writes_every_record_once() {
     die_at_each(Output::postgres(), &["before-transaction", "before-commit", "after-transaction"]);
 }
 
@@ -66,13 +66,13 @@ fn restore_twice(output: Output) {
 
 #[test]
 #[ignore = "needs a broker"]
-fn k2_a_paused_process_is_fenced_from_kafka_by_its_successor() {
+fn a_paused_process_is_fenced_from_kafka_by_its_successor() {
     restore_twice(Output::kafka());
 }
 
 #[test]
 #[ignore = "needs a broker and PostgreSQL"]
-fn k2_a_paused_process_is_fenced_from_postgres_by_its_successor() {
+fn a_paused_process_is_fenced_from_postgres_by_its_successor() {
     restore_twice(Output::postgres());
 }
 

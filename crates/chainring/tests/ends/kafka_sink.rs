@@ -86,7 +86,7 @@ fn more_output_than_may_be_held_brings_checkpoints_forward() {
 }
 
 #[test]
-fn k5_an_early_send_that_fails_fails_the_checkpoint() {
+fn an_early_send_that_fails_fails_the_checkpoint() {
     let ((cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
     let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_INVALID_RECORD;
     cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);

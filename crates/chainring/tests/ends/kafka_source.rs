@@ -50,7 +50,7 @@ pub fn source_picture(job: &Job) -> Value {
 
 #[test]
 #[ignore = "needs a broker"]
-fn k3_a_complete_checkpoint_commits_the_offset_after_the_last_record() {
+fn a_complete_checkpoint_commits_the_offset_after_the_last_record() {
     let (topic, group, directory) = (Topic::new(1), unique("group"), tempdir().unwrap());
     topic.fill(0, 0..37);
     let (job, numbers) = start(checkpointed(directory.path()), topic.numbers().group(&group));
@@ -68,7 +68,7 @@ fn k3_a_complete_checkpoint_commits_the_offset_after_the_last_record() {
 
 #[test]
 #[ignore = "needs a broker"]
-fn k4_a_new_partition_is_read_in_full_whether_the_job_runs_or_is_stopped() {
+fn a_new_partition_is_read_in_full_whether_the_job_runs_or_is_stopped() {
     let (mut topic, directory) = (Topic::new(1), tempdir().unwrap());
     topic.fill(0, [1000]);
     let source = |topic: &Topic| topic.numbers().start(KafkaStart::Latest);
@@ -142,7 +142,7 @@ fn a_missing_right_is_named_and_ends_the_job() {
 }
 
 #[test]
-fn k5_the_job_outlives_a_failed_offset_commit() {
+fn the_job_outlives_a_failed_offset_commit() {
     let ((cluster, topic), directory) = (Topic::mocked(), tempdir().unwrap());
     let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
     cluster.request_errors(RDKafkaApiKey::OffsetCommit, &[refusal]);
@@ -161,7 +161,7 @@ fn k5_the_job_outlives_a_failed_offset_commit() {
 
 #[test]
 #[ignore = "needs a broker"]
-fn k6_a_bounded_read_ends_on_empty_partitions_markers_and_open_transactions() {
+fn a_bounded_read_ends_on_empty_partitions_markers_and_open_transactions() {
     let topic = Topic::new(5);
     topic.begin(1, 0..3).commit_transaction(PATIENCE).unwrap();
     topic.fill(2, 3..6);

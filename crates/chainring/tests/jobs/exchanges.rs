@@ -18,7 +18,7 @@ fn numbers(env: &Env, count: u64) -> DataStream<u64> {
 }
 
 #[test]
-fn r6_a_stream_in_a_union_with_itself_counts_twice() {
+fn a_stream_in_a_union_with_itself_counts_twice() {
     let (env, topic) = (env_with(&["parallelism.default=2", CHECKPOINTS]), Topic::new(2));
     let times = env.source(topic.clone().event_time(|time| *time, Watermarks::ascending()));
     let twice = times.clone().union(times);
@@ -34,7 +34,7 @@ fn r6_a_stream_in_a_union_with_itself_counts_twice() {
 }
 
 #[test]
-fn r7_a_fork_that_rejoins_does_not_deadlock() {
+fn a_fork_that_rejoins_does_not_deadlock() {
     for chaining in [true, false] {
         let env = env_with(&[
             "parallelism.default=2",
@@ -60,7 +60,7 @@ fn r7_a_fork_that_rejoins_does_not_deadlock() {
 }
 
 #[test]
-fn r8_a_flood_of_timers_waits_for_a_slow_sink_and_can_be_cancelled() {
+fn a_flood_of_timers_waits_for_a_slow_sink_and_can_be_cancelled() {
     const TIMERS: u64 = 50_000;
     for chaining in [true, false] {
         let (env, fired) = (env_with(&["chainring.batch-size=256"]), Arc::new(AtomicU64::new(0)));
@@ -112,7 +112,7 @@ fn quick_tasks_before_a_slow_one_queue_few_records() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn r10_finished_and_silent_subtasks_are_never_woken() {
+fn finished_and_silent_subtasks_are_never_woken() {
     use std::fs;
 
     let (env, topic) = (env_with(&["parallelism.default=4"]), Topic::new(4));
@@ -148,7 +148,7 @@ fn r10_finished_and_silent_subtasks_are_never_woken() {
 }
 
 #[test]
-fn r13_counts_are_exact_whether_chained_or_not() {
+fn counts_are_exact_whether_chained_or_not() {
     for (chaining, tasks) in [(true, 1), (false, 6)] {
         let env = env_with(&["parallelism.default=3"]);
         env.set("pipeline.operator-chaining.enabled", chaining);

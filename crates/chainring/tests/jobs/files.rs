@@ -57,7 +57,7 @@ fn count_on_time(env: Env, times: DataStream<i64>, window: i64) -> Vec<u64> {
 }
 
 #[test]
-fn r2_sorted_files_of_one_period_give_nothing_late() {
+fn sorted_files_of_one_period_give_nothing_late() {
     let folder = tempdir().unwrap();
     for first in 0..3 {
         file(&folder, first, lines((first..9000).step_by(3)));
@@ -68,7 +68,7 @@ fn r2_sorted_files_of_one_period_give_nothing_late() {
 }
 
 #[test]
-fn r11_bad_lines_are_counted_and_can_be_kept() {
+fn bad_lines_are_counted_and_can_be_kept() {
     let folder = tempdir().unwrap();
     let path = file(&folder, "in.jsonl", b"[1]\n[2\n[3]\n\"\xff\"\n[4]\n004\n[5]\n[6");
     let start = |parallelism| {
@@ -99,7 +99,7 @@ fn r11_bad_lines_are_counted_and_can_be_kept() {
 }
 
 #[test]
-fn r12_awkward_csv_gives_the_same_rows_at_any_parallelism() {
+fn awkward_csv_gives_the_same_rows_at_any_parallelism() {
     let folder = tempdir().unwrap();
     let rows: Vec<_> = (0..9000).map(|id| (id, format!("a \"{id}\"\r\n{id},b\nc"))).collect();
     for (name, rows) in rows.chunks(3000).enumerate() {
@@ -119,7 +119,7 @@ fn r12_awkward_csv_gives_the_same_rows_at_any_parallelism() {
 
 /// It runs itself again as the job, which needs a standard output of its own.
 #[test]
-fn r14_output_piped_into_head_ends_the_job_quietly() {
+fn output_piped_into_head_ends_the_job_quietly() {
     const IS_JOB: &str = "CHAINRING_TEST_ENDLESS_OUTPUT";
     if std::env::var_os(IS_JOB).is_some() {
         let (env, ()) = Env::from_args_with(|_| Ok::<(), String>(())).unwrap();
@@ -130,7 +130,7 @@ fn r14_output_piped_into_head_ends_the_job_quietly() {
     }
 
     let mut job = Command::new(std::env::current_exe().unwrap())
-        .args(["r14_output_piped_into_head", "--nocapture"])
+        .args(["output_piped_into_head", "--nocapture"])
         .env(IS_JOB, "1")
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -144,7 +144,7 @@ fn r14_output_piped_into_head_ends_the_job_quietly() {
 }
 
 #[test]
-fn r15_daily_files_named_out_of_order_are_read_by_time_with_few_open() {
+fn daily_files_named_out_of_order_are_read_by_time_with_few_open() {
     let folder = tempdir().unwrap();
     let mut days: Vec<i64> = (0..2000).collect();
     fastrand::Rng::with_seed(15).shuffle(&mut days);
@@ -173,7 +173,7 @@ fn open_files(folder: &Path) -> usize {
 }
 
 #[test]
-fn r15_a_file_far_ahead_waits_for_the_subtask_behind() {
+fn a_file_far_ahead_waits_for_the_subtask_behind() {
     let folder = tempdir().unwrap();
     file(&folder, "ahead", lines(DAY..DAY + 700_000));
     file(&folder, "behind", lines(0..300_000));
@@ -235,7 +235,7 @@ impl Copying {
 }
 
 #[test]
-fn c2_ten_rows_are_committed_at_the_end_whatever_the_interval() {
+fn ten_rows_are_committed_at_the_end_whatever_the_interval() {
     let job = Copying(tempdir().unwrap());
     let input = file(&job.0, "in.jsonl", lines(0..10));
     job.start(3, JsonLines::new(&input)).wait().unwrap();
@@ -248,7 +248,7 @@ fn c2_ten_rows_are_committed_at_the_end_whatever_the_interval() {
 }
 
 #[test]
-fn c14_a_shorter_or_another_input_is_refused_by_name() {
+fn a_shorter_or_another_input_is_refused_by_name() {
     let job = Copying(tempdir().unwrap());
     let input = file(&job.0, "in.jsonl", lines(0..10));
     job.begin(JsonLines::new(&input));

@@ -45,7 +45,7 @@ fn merged_watermarks(times: DataStream<i64>) -> Results<i64> {
 }
 
 #[test]
-fn r1_subtasks_without_a_split_hold_no_window_back() {
+fn subtasks_without_a_split_hold_no_window_back() {
     let (env, topic) = (env_with(&["parallelism.default=4"]), Topic::new(1));
     let windows = counts(read(&env, &topic, Watermarks::ascending()));
     let mut windows = windows.collect();
@@ -56,7 +56,7 @@ fn r1_subtasks_without_a_split_hold_no_window_back() {
 }
 
 #[test]
-fn r3_a_stall_turns_no_split_with_a_backlog_idle() {
+fn a_stall_turns_no_split_with_a_backlog_idle() {
     let stall = |now: bool| sleep(if now { seconds(1) } else { millis(0) });
     let jobs = [(1, "map"), (2, "map"), (2, "sink")].map(|(parallelism, stalling)| {
         let env = env_with(&["chainring.batch-size=16", "chainring.exchange.batches=1"]);
@@ -106,7 +106,7 @@ impl SinkWriter<i64> for SlowToPrepare {
 }
 
 #[test]
-fn r3_a_stall_turns_no_assigner_idle_while_input_waits() {
+fn a_stall_turns_no_assigner_idle_while_input_waits() {
     let env = env_with(&["execution.checkpointing.interval=10ms"]);
     let (slow, fast, sink) = (Topic::new(1), Topic::new(1), Arc::new(Barrier::new(2)));
     let times = env.source(slow.clone()).rebalance();
@@ -128,7 +128,7 @@ fn r3_a_stall_turns_no_assigner_idle_while_input_waits() {
 }
 
 #[test]
-fn r4_idle_splits_give_the_highest_watermark_and_count_again_when_they_resume() {
+fn idle_splits_give_the_highest_watermark_and_count_again_when_they_resume() {
     const TIMES: [i64; 2] = [6, 5];
     for (parallelism, last_to_idle) in [(1, 0), (1, 1), (2, 0), (2, 1)] {
         let (env, topic) = (Env::new(), Topic::new(2));
@@ -150,7 +150,7 @@ fn r4_idle_splits_give_the_highest_watermark_and_count_again_when_they_resume() 
 }
 
 #[test]
-fn r5_timers_fire_while_the_other_input_is_idle_or_finished() {
+fn timers_fire_while_the_other_input_is_idle_or_finished() {
     for (left_ends, right_ends) in [(false, false), (false, true), (true, false)] {
         let (env, left, right) =
             (env_with(&["parallelism.default=2"]), Topic::new(1), Topic::new(1));

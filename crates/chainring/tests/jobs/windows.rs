@@ -34,7 +34,7 @@ impl Aggregate<i64> for Metered {
 }
 
 #[test]
-fn r9_a_small_slide_costs_no_more_for_each_record_in_or_out() {
+fn a_small_slide_costs_no_more_for_each_record_in_or_out() {
     const HOUR: i64 = 3_600_000;
     for (size, slide, step) in [(HOUR, 60_000, 7_000), (HOUR, 1_000, 7_000), (1_600, 700, 30)] {
         let mut random = fastrand::Rng::with_seed(9);

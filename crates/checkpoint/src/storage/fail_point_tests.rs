@@ -63,7 +63,7 @@ fn copy_tree(from: &Path, to: &Path) {
 }
 
 #[test]
-fn c12_a_full_disk_at_any_step_fails_only_that_checkpoint() {
+fn a_full_disk_at_any_step_fails_only_that_checkpoint() {
     let _scenario = FailScenario::setup();
     for point in FAIL_POINTS {
         let (_directory, storage) = with_first_checkpoint();

@@ -101,7 +101,7 @@ fn what_others_wrote_is_never_deleted() {
 }
 
 #[test]
-fn c5_a_half_written_checkpoint_is_ignored_and_swept() {
+fn a_half_written_checkpoint_is_ignored_and_swept() {
     let directory = tempdir().unwrap();
     let storage = DirectoryStorage::open(&directory, 1).unwrap();
     let job = [Operator { parallelism: 4, ..operator("sink", "out") }];
@@ -118,7 +118,7 @@ fn c5_a_half_written_checkpoint_is_ignored_and_swept() {
 }
 
 #[test]
-fn c11_a_damaged_newest_checkpoint_is_refused_until_the_user_moves_it() {
+fn a_damaged_newest_checkpoint_is_refused_until_the_user_moves_it() {
     let damages: [fn(&std::path::Path); 3] = [
         |file| fs::remove_file(file).unwrap(),
         |file| fs::write(file, "").unwrap(),
@@ -147,7 +147,7 @@ fn c11_a_damaged_newest_checkpoint_is_refused_until_the_user_moves_it() {
 }
 
 #[test]
-fn c13_a_second_user_of_the_directory_is_refused() {
+fn a_second_user_of_the_directory_is_refused() {
     let directory = tempdir().unwrap();
     let first = DirectoryStorage::open(&directory, 1).unwrap();
     let pending = first.begin(header(&first), &sample_job()).unwrap();

@@ -81,7 +81,7 @@ fn changes_that_are_refused_even_if_state_may_be_dropped() {
 }
 
 #[test]
-fn c9_left_over_state_is_refused_by_name_unless_dropped() {
+fn left_over_state_is_refused_by_name_unless_dropped() {
     let (old, new) = ("source in, sum total", "source in, map total, source more");
     let refusal = restore(old, new, Unclaimed::Refuse).unwrap_err();
     assert_says(refusal, &["\"total\"", "-D execution.state-recovery.ignore-unclaimed-state=true"]);

@@ -14,7 +14,7 @@ fn block(group: u32) -> KeyedBlock {
 }
 
 #[test]
-fn c8_keyed_state_follows_its_group_through_every_parallelism() {
+fn keyed_state_follows_its_group_through_every_parallelism() {
     let storage = MemoryStorage::default();
     let job = |parallelism| [Operator { parallelism, ..operator("reduce", "sum") }];
     let owned =
@@ -40,7 +40,7 @@ fn c8_keyed_state_follows_its_group_through_every_parallelism() {
 }
 
 #[test]
-fn c8_a_changed_max_parallelism_is_refused_for_keyed_state_only() {
+fn a_changed_max_parallelism_is_refused_for_keyed_state_only() {
     let snapshot = checkpoint(&MemoryStorage::default());
     let mut job = sample_job();
     job[0].key_groups = 64;

@@ -61,7 +61,7 @@ fn a_stop_is_both_a_savepoint_and_the_newest_checkpoint() {
 }
 
 #[test]
-fn c15_a_checkpoint_knows_the_savepoint_that_it_descends_from() {
+fn a_checkpoint_knows_the_savepoint_that_it_descends_from() {
     let directory = tempdir().unwrap();
     let storage = DirectoryStorage::open(&directory, 1).unwrap();
     let [savepoint, other] = [(); 2].map(|()| Header::new(1, Kind::Savepoint, "job", "abc"));

@@ -20,7 +20,7 @@ fn assert_nothing_is_left() {
 
 #[test]
 #[ignore = "needs a Flink cluster and ../shared"]
-fn f1_cancels_and_resubmits_of_two_builds_leave_nothing_behind() {
+fn cancels_and_resubmits_of_two_builds_leave_nothing_behind() {
     let desk = Desk::new();
     let builds = ["flink-trials endless", &format!("{} --rate 1", desk.rollup())].map(|line| {
         desk.run(&format!("{line} --flink-jar job.jar"));
@@ -58,7 +58,7 @@ fn await_task_managers(count: u64) {
 
 #[test]
 #[ignore = "needs a Flink cluster and ../shared"]
-fn f2_killed_workers_and_a_killed_task_manager_change_no_output() {
+fn killed_workers_and_a_killed_task_manager_change_no_output() {
     let (desk, doomed) = (Desk::new(), Daemon::start("taskmanager"));
     let rollup = desk.rollup();
     desk.run(&format!("{rollup} --output expected"));
@@ -104,7 +104,7 @@ fn a_frozen_worker_does_not_hold_up_a_cancel() {
 
 #[test]
 #[ignore = "needs a Flink cluster"]
-fn f3_printing_is_harmless_and_a_panic_is_in_the_exception_history() {
+fn printing_is_harmless_and_a_panic_is_in_the_exception_history() {
     let (desk, panic) = (Desk::new(), "panicked: seven is too many");
     let mut command = desk.on_flink("flink-trials panic -Drestart-strategy=fixed-delay");
     assert_fails(

@@ -11,7 +11,7 @@ use super::*;
 const DROP: &str = "execution.state-recovery.ignore-unclaimed-state=true";
 
 #[test]
-fn c8_totals_hold_through_any_parallelism_and_chaining() {
+fn totals_hold_through_any_parallelism_and_chaining() {
     let folder = tempdir().unwrap();
     let job = |settings: &[&str], numbers| {
         let env = env_in(&folder, settings);
@@ -40,7 +40,7 @@ fn c8_totals_hold_through_any_parallelism_and_chaining() {
 }
 
 #[test]
-fn c9_operators_may_be_added_and_left_over_state_is_refused_by_name() {
+fn operators_may_be_added_and_left_over_state_is_refused_by_name() {
     let folder = tempdir().unwrap();
     let env = env_in(&folder, &[]);
     let numbers = env.source(Numbers::pausing_at(20));

@@ -11,7 +11,7 @@ use super::numbers::Numbers;
 use super::*;
 
 #[test]
-fn c1_checkpoints_go_on_after_a_file_has_ended_and_it_is_not_read_again() {
+fn checkpoints_go_on_after_a_file_has_ended_and_it_is_not_read_again() {
     let folder = tempdir().unwrap();
     let file = folder.path().join("ten.jsonl");
     fs::write(&file, (100..110).map(|n| format!("{n}\n")).collect::<String>()).unwrap();
@@ -32,7 +32,7 @@ fn c1_checkpoints_go_on_after_a_file_has_ended_and_it_is_not_read_again() {
 }
 
 #[test]
-fn c11_a_damaged_newest_checkpoint_is_refused_until_the_user_moves_it() {
+fn a_damaged_newest_checkpoint_is_refused_until_the_user_moves_it() {
     let folder = tempdir().unwrap();
     let job = |numbers| {
         let env = env_in(&folder, &["execution.checkpointing.num-retained=2"]);

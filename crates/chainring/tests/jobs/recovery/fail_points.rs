@@ -41,7 +41,7 @@ fn an_error_at_any_step_is_reported_and_changes_no_output() {
 }
 
 #[test]
-fn c3_a_crash_around_the_final_commit_and_again_in_the_restart() {
+fn output_is_exactly_once_after_crashes_around_the_final_commit_and_in_the_restart() {
     let stage = Stage::new(counting);
     for point in ["before-commit", "before-rename", "after-rename", "after-commit"] {
         let only_the_last = "at-once -Dexecution.checkpointing.interval=1h";
@@ -59,7 +59,7 @@ fn c3_a_crash_around_the_final_commit_and_again_in_the_restart() {
 }
 
 #[test]
-fn c4_a_file_stays_open_across_twenty_checkpoints_of_which_one_is_retained() {
+fn a_file_stays_open_across_twenty_checkpoints_of_which_one_is_retained() {
     let stage = Stage::new(|env, _| {
         write_counts(env.source(Numbers::below(NUMBERS).per_checkpoint(4)), u64::MAX);
         env.execute("one file").map(drop)
@@ -73,7 +73,7 @@ fn c4_a_file_stays_open_across_twenty_checkpoints_of_which_one_is_retained() {
 }
 
 #[test]
-fn c5_a_checkpoint_that_only_some_subtasks_have_written_is_ignored() {
+fn a_checkpoint_that_only_some_subtasks_have_written_is_ignored() {
     let stage = Stage::new(counting);
     // Each of the four subtasks of the count writes 32 key groups.
     stage.crash("-p4 FAILPOINTS=checkpoint.write=100*off->panic");
@@ -85,7 +85,7 @@ fn c5_a_checkpoint_that_only_some_subtasks_have_written_is_ignored() {
 }
 
 #[test]
-fn c12_a_full_disk_fails_a_checkpoint_with_its_cause_and_spares_the_one_before() {
+fn a_full_disk_fails_a_checkpoint_with_its_cause_and_spares_the_one_before() {
     let stage = Stage::new(counting);
     let running = stage.start(
         "-Drestart-strategy.type=none -Dexecution.checkpointing.tolerable-failed-checkpoints=2 \

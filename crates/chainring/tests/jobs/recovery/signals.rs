@@ -25,7 +25,7 @@ fn under_way(stage: &Stage, words: &str) -> Running {
 }
 
 #[test]
-fn c10_sigterm_under_backpressure_commits_and_leaves_windows_open() {
+fn sigterm_under_backpressure_commits_and_leaves_windows_open() {
     const RECORDS: u64 = 30_000;
     let stage = Stage::new(|env, words| {
         let pause = millis(if words.has("slow") { 5 } else { 0 });
@@ -77,7 +77,7 @@ fn a_second_signal_exits_at_once() {
 }
 
 #[test]
-fn c13_a_second_process_is_refused_the_checkpoint_directory() {
+fn a_second_process_is_refused_the_checkpoint_directory() {
     let stage = Stage::new(counting);
     let first = under_way(&stage, "endless");
     let refusal = stage.start("").expect(|status| status.code() == Some(1));
@@ -108,7 +108,7 @@ fn saving(env: Env, words: &Words) -> chainring::Result {
 const SAVE: &str = "save -Dexecution.checkpointing.interval=1h";
 
 #[test]
-fn c15_a_savepoint_of_a_running_job_and_then_a_kill() {
+fn output_is_exactly_once_after_a_savepoint_and_then_a_kill() {
     let stage = Stage::new(saving);
     for resume in ["", "--from-savepoint=saved"] {
         stage.crash(&format!("{SAVE} checkpoint"));
@@ -120,7 +120,7 @@ fn c15_a_savepoint_of_a_running_job_and_then_a_kill() {
 }
 
 #[test]
-fn c15_the_same_command_with_a_savepoint_after_each_kill() {
+fn repeating_a_command_that_names_a_savepoint_after_each_kill_repeats_no_output() {
     let stage = Stage::new(saving);
     stage.crash(SAVE);
     assert_eq!(stage.output(), [""; 0], "a savepoint commits nothing");

@@ -9,7 +9,7 @@ use super::*;
 use crate::topic::Topic;
 
 #[test]
-fn c6_pending_timers_of_both_kinds_fire_once_though_their_key_never_comes_again() {
+fn pending_timers_of_both_kinds_fire_once_though_their_key_never_comes_again() {
     let env = Env::new();
     let (input, keys) = env.channel::<u64>(16);
     let timers = keys.key_by(|key| *key).process_with_timers(
@@ -41,7 +41,7 @@ fn c6_pending_timers_of_both_kinds_fire_once_though_their_key_never_comes_again(
 }
 
 #[test]
-fn c7_a_record_for_a_window_that_fired_before_the_restore_is_late() {
+fn a_record_for_a_window_that_fired_before_the_restore_is_late() {
     let folder = tempdir().unwrap();
     let job = |source: &str, settings| {
         let env = env_in(&folder, settings);
