@@ -9,14 +9,15 @@
 
 mod client;
 mod description;
-mod frame;
 mod positions;
+mod protocol;
 mod state;
 mod totals;
 mod worker;
 
 pub use client::{
-    Cluster, Ending, Jar, Kit, Run, Start, Status, Submitted, check_not_on_flink, check_portable,
+    Cluster, Ending, Jar, Run, Start, Status, Submitted, Toolchain, check_not_on_flink,
+    check_portable,
 };
 pub use worker::Worker;
 

@@ -1,20 +1,20 @@
-//! An operator's state as frames. Their bodies are in users' savepoints, and must never change.
+//! An operator's state as the bytes that Flink stores. They are in users' savepoints, and must never change.
 
 use std::io::{self, Write};
 
 use chainring_chain::Fallible;
 use chainring_codec::{KeyedBlock, SubtaskState};
-use chainring_plan::{Plan, PlannedOperator};
+use chainring_plan::{Plan, PlannedOperator, keys};
 use serde::{Deserialize, Serialize};
 
-use crate::frame::{Frame, Kind, take};
 use crate::positions::Peers;
+use crate::protocol::{Reply, StatePart, take};
 
 const FORMAT: u32 = 2;
 
 /// Begins the shared state, and is followed by the broadcast state if there is any.
 #[derive(Serialize, Deserialize)]
-struct Stamp {
+struct SharedHeader {
     format: u32,
     kind: String,
     parallelism: usize,
@@ -22,7 +22,7 @@ struct Stamp {
     peers: Peers,
 }
 
-/// Writes a subtask's state as replies to a snapshot, for `MemberState.java` to store.
+/// Writes a subtask's state as replies to a snapshot, for `WorkerOperatorState.java` to store.
 pub(crate) fn store(
     plan: &Plan,
     operator: &PlannedOperator,
@@ -30,11 +30,15 @@ pub(crate) fn store(
     mut state: SubtaskState,
     to: &mut dyn Write,
 ) -> Fallible {
-    write_unkeyed(operator, parallelism, Peers::of(plan, operator), &state, to)?;
+    if let Some(shared) = encode_shared(operator, parallelism, Peers::of(plan, operator), &state)? {
+        Reply::Shared(&shared).write(to)?;
+        state.items.iter().try_for_each(|item| Reply::Item(item).write(to))?;
+    }
     state.keyed.sort_by_key(|block| block.group);
     for blocks in state.keyed.chunk_by(|a, b| a.group == b.group) {
-        for (following, block) in (0..blocks.len() as u64).rev().zip(blocks) {
-            Kind::Block.write(to, block.group as usize, following, &block_body(block))?;
+        for (following, block) in (0..blocks.len()).rev().zip(blocks) {
+            Reply::Block { key_group: block.group, following, bytes: &block_body(block) }
+                .write(to)?;
         }
     }
     Ok(())
@@ -46,59 +50,68 @@ pub(crate) fn package(
     state: &SubtaskState,
     to: &mut dyn Write,
 ) -> Fallible {
-    // No job has 0 subtasks, so the worker will know that the state was dealt out anew.
+    // No job has 0 subtasks, so the worker will know that the state was redistributed.
     let parallelism = if state.rescaled { 0 } else { operator.parallelism };
-    // The client has matched it to this very job.
-    write_unkeyed(operator, parallelism, Peers::default(), state, to)?;
-    state.in_flight.iter().try_for_each(|it| Kind::InFlight.write(to, operator.index, 0, it))?;
+    let mut write = |part: StatePart<&[u8]>| part.write_restore(operator.index, to);
+    // No peers, as the client has already matched the state to this job.
+    if let Some(shared) = encode_shared(operator, parallelism, Peers::default(), state)? {
+        write(StatePart::Shared(&shared))?;
+        state.items.iter().try_for_each(|item| write(StatePart::Item(item)))?;
+    }
+    state.in_flight.iter().try_for_each(|batch| write(StatePart::InFlight(batch)))?;
     for block in &state.keyed {
-        Kind::Block.write(to, operator.index, block.group.into(), &block_body(block))?;
+        write(StatePart::Block { key_group: block.group, bytes: &block_body(block) })?;
     }
     Ok(())
 }
 
-/// Adds what a statement carries to the state that a subtask will be restored from.
+/// Builds the state that a subtask is restored from.
 pub(crate) fn restore(
     plan: &Plan,
     operator: &PlannedOperator,
     parallelism: usize,
-    frame: Frame,
-    state: &mut SubtaskState,
-) -> Fallible {
-    match frame.kind {
-        Kind::Item => state.items.push(frame.body),
-        Kind::Block => state.keyed.push(read_block(frame.number as u32, &frame.body)?),
-        _ => {
-            let mut rest = &frame.body[..];
-            let stamp: Stamp = chainring_codec::decode(&mut rest)?;
-            if stamp.format > FORMAT {
-                return Err("its state was written by a later version of chainring".into());
+    parts: Vec<StatePart<Vec<u8>>>,
+) -> Fallible<SubtaskState> {
+    let (mut state, mut in_flight) = (SubtaskState::default(), Vec::new());
+    for part in parts {
+        match part {
+            StatePart::Item(item) => state.items.push(item),
+            StatePart::Block { key_group, bytes } => {
+                state.keyed.push(read_block(key_group, &bytes)?)
             }
-            if operator.declared.state != Some(&stamp.kind) {
-                let (id, kind) = (&operator.id, stamp.kind);
-                return Err(format!("the state stored under `{id}` is that of a {kind}").into());
+            StatePart::InFlight(batch) => in_flight.push(batch),
+            StatePart::Shared(bytes) => {
+                let mut rest = &bytes[..];
+                let header: SharedHeader = chainring_codec::decode(&mut rest)?;
+                if header.format > FORMAT {
+                    return Err("its state was written by a later version of chainring".into());
+                }
+                if operator.declared.state != Some(&header.kind) {
+                    let (id, kind) = (&operator.id, header.kind);
+                    return Err(format!("the state stored under `{id}` is that of a {kind}").into());
+                }
+                header.peers.check(plan, operator)?;
+                state.rescaled = header.parallelism != parallelism;
+                state.broadcast = (!rest.is_empty()).then(|| rest.to_vec());
             }
-            stamp.peers.check(plan, operator)?;
-            state.rescaled = stamp.parallelism != parallelism;
-            state.broadcast = (!rest.is_empty()).then(|| rest.to_vec());
         }
     }
-    Ok(())
+    let droppable_fields = plan.settings.get(&keys::DROP_FIELDS);
+    Ok(SubtaskState { in_flight: in_flight.into(), droppable_fields, ..state })
 }
 
-fn write_unkeyed(
+/// None for an operator without state.
+fn encode_shared(
     operator: &PlannedOperator,
     parallelism: usize,
     peers: Peers,
     state: &SubtaskState,
-    to: &mut dyn Write,
-) -> Fallible {
-    let Some(kind) = operator.declared.state else { return Ok(()) };
-    let stamp = Stamp { format: FORMAT, kind: kind.to_owned(), parallelism, peers };
-    let mut shared = chainring_codec::to_vec(&stamp)?;
+) -> Fallible<Option<Vec<u8>>> {
+    let Some(kind) = operator.declared.state else { return Ok(None) };
+    let header = SharedHeader { format: FORMAT, kind: kind.to_owned(), parallelism, peers };
+    let mut shared = chainring_codec::to_vec(&header)?;
     shared.extend_from_slice(state.broadcast.as_deref().unwrap_or_default());
-    Kind::Shared.write(to, operator.index, 0, &shared)?;
-    Ok(state.items.iter().try_for_each(|item| Kind::Item.write(to, operator.index, 0, item))?)
+    Ok(Some(shared))
 }
 
 fn block_body(KeyedBlock { watermark, keys, fingerprint, bytes, .. }: &KeyedBlock) -> Vec<u8> {

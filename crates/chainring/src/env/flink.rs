@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chainring_chain::notice;
-use chainring_flink::{Cluster, Ending, Jar, Kit, Start, Status, Submitted, Worker};
+use chainring_flink::{Cluster, Ending, Jar, Start, Status, Submitted, Toolchain, Worker};
 use chainring_local::Totals;
 use chainring_plan::{Origin, Plan, keys};
 
@@ -63,10 +63,11 @@ impl Env {
         chainring_flink::check_portable(&plan).map_err(Error::flink)?;
         let cluster = flags.flink.url.as_deref().map(Cluster::connect);
         let cluster = cluster.transpose().map_err(Error::flink)?;
-        let kit = Kit::find(&plan).map_err(Error::flink)?;
-        cluster.iter().try_for_each(|it| it.check(&plan, &kit)).map_err(Error::flink)?;
+        let toolchain = Toolchain::find(&plan).map_err(Error::flink)?;
+        cluster.iter().try_for_each(|it| it.check(&plan, &toolchain)).map_err(Error::flink)?;
         let start = Start::find(&plan.settings, |it| chainring_local::read_savepoint(it, &plan));
-        let jar = Jar::package(&kit, &plan, &flags.own_arguments, start.map_err(Error::flink)?);
+        let jar =
+            Jar::package(&toolchain, &plan, &flags.own_arguments, start.map_err(Error::flink)?);
         let jar = jar.map_err(Error::flink)?;
         flags.flink.jar.iter().try_for_each(|path| jar.save(path)).map_err(Error::flink)?;
         let run = cluster.map(|it| it.submit(&jar)).transpose().map_err(Error::flink)?;

@@ -23,7 +23,7 @@ impl Env {
     /// this call does not return. With `--flink-detach`, or `--flink-jar` alone, it exits the process.
     pub fn execute(self, name: &str) -> Result<Report> {
         if self.flags.owns_process
-            && let Some(worker) = Worker::summoned().map_err(Error::flink)?
+            && let Some(worker) = Worker::connect().map_err(Error::flink)?
         {
             return self.work_for_flink(name, worker);
         }

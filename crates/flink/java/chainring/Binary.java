@@ -22,7 +22,7 @@ final class Binary implements AutoCloseable {
     Path unpack(Path directory) throws IOException {
         String system = System.getProperty("os.name"), architecture = System.getProperty("os.arch");
         if (!system.equals("Linux") || !architecture.equals(Job.CURRENT.architecture())) {
-            throw Worker.hopeless("the job's binary is for Linux on " + Job.CURRENT.architecture()
+            throw Worker.unrecoverable("the job's binary is for Linux on " + Job.CURRENT.architecture()
                     + ", but this TaskManager runs " + system + " on " + architecture
                     + "; build one for it, and name that in chainring.flink.binary");
         }
@@ -39,7 +39,7 @@ final class Binary implements AutoCloseable {
         try (InputStream packed = Job.resource("worker")) {
             Files.copy(packed, copy, StandardCopyOption.REPLACE_EXISTING);
             if (!copy.toFile().setExecutable(true) || !Files.isExecutable(copy)) {
-                throw Worker.hopeless("programs cannot be run from " + directory
+                throw Worker.unrecoverable("programs cannot be run from " + directory
                         + "; set io.tmp.dirs to a directory that is not mounted noexec");
             }
             return copy;

@@ -6,7 +6,7 @@ import java.util.UUID;
 import org.apache.flink.core.fs.Path;
 
 /**
- * Tells the savepoint that a line of submissions was started from. A path can be spelled in many ways and
+ * Identifies the savepoint that a series of submissions started from. A path can be spelled in many ways and
  * be used again, so it counts only where the savepoint cannot be read, as after it has been deleted.
  *
  * @param identity a hash of what the savepoint is

@@ -76,7 +76,7 @@ public final class Main {
     }
 
     private PhysicalTransformation<byte[]> member(Job.Operator operator) {
-        var factory = new Member.Factory(operator.index());
+        var factory = new WorkerOperator.Factory(operator.index());
         Transformation<byte[]> first = input(operator, 0), second = input(operator, 1);
         if (second == null) {
             var node = new OneInputTransformation<>(first, operator.name(), factory, BYTES, operator.parallelism());

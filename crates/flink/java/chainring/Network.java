@@ -25,7 +25,7 @@ import org.apache.flink.streaming.runtime.tasks.StreamTask;
  * A task's edges, by their index in the plan. Their widths are read from the running task, since the
  * adaptive scheduler may not follow the plan.
  *
- * <p>A worker has chosen each batch's subtask already, so batches go past Flink's partitioners.
+ * <p>A worker has chosen each batch's subtask already, so batches bypass Flink's partitioners.
  */
 final class Network {
     private final Map<Integer, InputGate> gates = new LinkedHashMap<>();
@@ -60,10 +60,10 @@ final class Network {
     }
 
     /** Blocks under backpressure, and with it the worker. */
-    void send(int edge, int lane, byte[] batch) throws IOException {
+    void send(int edge, int channel, byte[] batch) throws IOException {
         ResultPartitionWriter writer = writers.get(edge);
         element.setInstance(new StreamRecord<>(batch));
-        writer.emitRecord(RecordWriter.serializeRecord(buffer, element), lane);
+        writer.emitRecord(RecordWriter.serializeRecord(buffer, element), channel);
         unflushed.add(writer);
     }
 
@@ -87,7 +87,7 @@ final class Network {
     }
 
     /** Whether all input has ended, or has been stopped for a savepoint. */
-    boolean isSilent() {
+    boolean hasInputEnded() {
         return gates.values().stream().allMatch(gate -> gate.hasReceivedEndOfData() != EndOfDataStatus.NOT_END_OF_DATA);
     }
 }

@@ -45,21 +45,21 @@ record Resumption(String snapshot, Lineage lineage) {
             chosen = chosen.orNewer(new Path(directory), earlier, named != null || job.origin() != null);
             int number = earlier.isEmpty() ? 1 : earlier.get(0).number() + 1;
             parameters.putAll(Map.of(
-                    Progress.DIRECTORY, directory,
-                    Progress.NUMBER, "" + number,
-                    Progress.LINEAGE, chosen.lineage.toString(),
-                    Progress.NEWEST_SEEN, newest));
+                    SubmissionTracker.DIRECTORY, directory,
+                    SubmissionTracker.NUMBER, "" + number,
+                    SubmissionTracker.LINEAGE, chosen.lineage.toString(),
+                    SubmissionTracker.NEWEST_SEEN, newest));
         }
         var settings = new Configuration();
         if (chosen.snapshot != null) {
             settings.set(StateRecoveryOptions.SAVEPOINT_PATH, chosen.snapshot);
             try {
-                parameters.put(Startup.FIRST_SNAPSHOT, "" + Snapshots.idOf(chosen.snapshot));
+                parameters.put(StartupFailurePolicy.FIRST_SNAPSHOT, "" + Snapshots.idOf(chosen.snapshot));
             } catch (IOException unreadable) {
                 // Only the JobManager has to be able to read it, and says so if it cannot.
             }
         } else if (job.hasState()) {
-            parameters.put(Startup.FIRST_SNAPSHOT, "in the jar");
+            parameters.put(StartupFailurePolicy.FIRST_SNAPSHOT, "in the jar");
         }
         return settings.set(PipelineOptions.GLOBAL_JOB_PARAMETERS, parameters);
     }

@@ -104,7 +104,7 @@ record Submission(Path jobFolder, int number, String lineage) {
         return Snapshots.newest(jobFolder, savepoints);
     }
 
-    /** That of the first that has any. */
+    /** The newest snapshot of the first submission that has one; empty if none has. */
     static String newestOf(List<Submission> submissions) throws IOException {
         for (Submission submission : submissions) {
             String newest = submission.newest();

@@ -1,10 +1,9 @@
 package chainring;
 
-import chainring.Frame.Kind;
+import chainring.FromWorker.Next;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Set;
@@ -22,27 +21,23 @@ import org.apache.flink.streaming.runtime.tasks.StreamTask;
 import org.apache.flink.util.function.ThrowingConsumer;
 import org.apache.flink.util.function.ThrowingRunnable;
 
-/** A task's conversation with the process that runs its chain. Only the task's thread speaks. */
+/** A task's connection to the process that runs its chain. Only the task's thread sends. */
 final class Worker {
-    /** What a worker says when it has answered a request. */
-    enum Next { MORE, WAIT, ENDED }
-
     private record Assignment(
             Job job, String jobId, int subtask, int parallelism, Set<Integer> members,
             Map<Integer, Integer> inputs, Map<Integer, Integer> outputs, long clock, boolean hasOwnCheckpoint) {}
 
     private enum Phase { NEW, LISTENING, ANSWERING, CLOSED }
 
-    private static final int LASTING = 1;
     private static final Map<StreamTask<?, ?>, Worker> BY_TASK = new ConcurrentHashMap<>();
 
     final Network network;
-    final Progress progress;
+    final SubmissionTracker submission;
     private final StreamTask<?, ?> task;
     private final Environment env;
-    private final Startup startup;
+    private final StartupFailurePolicy startup;
     private final WorkerProcess process = new WorkerProcess();
-    private final Figures figures;
+    private final WorkerMetrics metrics;
     private final AtomicBoolean showingWatermarks = new AtomicBoolean();
     private volatile Phase phase = Phase.NEW;
     private MailboxExecutor mailbox;
@@ -52,10 +47,10 @@ final class Worker {
         this.task = task;
         env = task.getEnvironment();
         network = new Network(task);
-        progress = new Progress(env);
-        figures = new Figures(env);
+        submission = new SubmissionTracker(env);
+        metrics = new WorkerMetrics(env);
         try {
-            startup = new Startup(env);
+            startup = new StartupFailurePolicy(env);
             // A cancel closes this, and so does the end of a task whose operators were never opened.
             task.getCancelables().registerCloseable(() -> {
                 BY_TASK.remove(task);
@@ -69,27 +64,27 @@ final class Worker {
     /** Flink makes all operators of a task before it initialises any. */
     static Worker join(int index, AbstractStreamOperator<byte[]> operator, StreamOperatorParameters<byte[]> parameters) {
         Worker worker = BY_TASK.computeIfAbsent(parameters.getContainingTask(), Worker::new);
-        worker.figures.add(index, operator, parameters.getOutput());
+        worker.metrics.add(index, operator, parameters.getOutput());
         if (parameters.getStreamConfig().isChainStart()) {
             worker.mailbox = parameters.getMailboxExecutor();
         }
         return worker;
     }
 
-    /** A failure that no restart would mend. */
-    static RuntimeException hopeless(String message) {
+    /** Fails the job without a restart, since none would help. */
+    static RuntimeException unrecoverable(String message) {
         return new SuppressRestartsException(new IOException(message));
     }
 
-    /** Restores and opens the chain. From now on, another thread gives the head its notices. */
-    void open(Consumer<Frame> notices) throws IOException {
-        progress.opening();
+    /** Restores and opens the chain. From now on, another thread passes notices to the head operator. */
+    void open(Consumer<FromWorker> notices) throws IOException {
+        submission.opening();
         if (env.getTaskStateManager().getRestoreCheckpointId().isEmpty()) {
-            for (int member : figures.members()) {
+            for (int member : metrics.members()) {
                 sendPackagedState(member);
             }
         }
-        call(new Frame(Kind.OPEN));
+        call(ToWorker.OPEN);
         listener = process.daemon("notices", () -> listen(notices));
     }
 
@@ -102,63 +97,66 @@ final class Worker {
             }
             int planned = Job.CURRENT.operator(member).parallelism();
             if (info.getNumberOfParallelSubtasks() != planned) {
-                throw hopeless("the job's state was dealt to " + planned + " subtasks, but Flink runs "
+                throw unrecoverable("the job's state was dealt to " + planned + " subtasks, but Flink runs "
                         + info.getNumberOfParallelSubtasks() + "; it can be rescaled after its first checkpoint");
             }
-            speak(() -> frames.transferTo(process.requests));
+            write(() -> frames.transferTo(process.requests));
         }
     }
 
-    /** Sends what needs no answer. It may wait in a buffer until the next request. */
-    void send(Frame frame) throws IOException {
-        speak(() -> frame.write(process.requests));
+    /** Sends a statement. It may wait in a buffer until the next request. */
+    void send(ToWorker message) throws IOException {
+        write(() -> message.write(process.requests));
     }
 
-    Next call(Frame request) throws IOException {
-        return call(request, reply -> network.send(reply.subject(), (int) reply.number(), reply.body()));
+    /** Sends a request whose only replies are output batches, and emits those. */
+    Next call(ToWorker request) throws IOException {
+        return call(request, reply -> {
+            var output = (FromWorker.Output) reply;
+            network.send(output.edge(), output.channel(), output.batch());
+        });
     }
 
-    /** Sends a request, and hands on the replies until the last. */
-    <E extends Exception> Next call(Frame request, ThrowingConsumer<Frame, E> replies) throws IOException, E {
+    /** Sends a request, and passes each reply before {@code Done} to {@code replies}. */
+    <E extends Exception> Next call(ToWorker request, ThrowingConsumer<FromWorker, E> replies) throws IOException, E {
         send(request);
-        speak(() -> process.requests.flush());
+        write(() -> process.requests.flush());
         phase = Phase.ANSWERING;
         while (true) {
-            Frame reply = nextReply();
-            switch (reply.kind()) {
-                case DONE -> {
-                    phase = Phase.LISTENING;
-                    network.flush();
-                    return Next.values()[(int) reply.number()];
-                }
-                case FAIL -> fail(reply, request.kind() == Kind.OPEN);
-                default -> replies.accept(reply);
+            FromWorker reply = nextReply();
+            if (reply instanceof FromWorker.Done done) {
+                phase = Phase.LISTENING;
+                network.flush();
+                return done.next();
+            } else if (reply instanceof FromWorker.Fail failure) {
+                fail(failure, request == ToWorker.OPEN);
+            } else {
+                replies.accept(reply);
             }
         }
     }
 
     void commit(long checkpoint) throws IOException {
         startup.checkpointComplete();
-        progress.committing(checkpoint);
-        call(new Frame(Kind.COMMIT, checkpoint));
-        progress.committed(checkpoint);
+        submission.committing(checkpoint);
+        call(ToWorker.commit(checkpoint));
+        submission.committed(checkpoint);
     }
 
     /** As in the embedded host, a job is not restarted if it cannot even start, or if that would not help. */
-    void fail(Frame failure, boolean starting) throws IOException {
-        String message = new String(failure.body(), StandardCharsets.UTF_8);
-        if (failure.number() == LASTING || starting && startup.isErrorFinal()) {
-            throw hopeless(message);
+    void fail(FromWorker.Fail failure, boolean starting) throws IOException {
+        if (failure.isPermanent() || starting && startup.isErrorFinal()) {
+            throw unrecoverable(failure.message());
         }
-        throw new IOException(message);
+        throw new IOException(failure.message());
     }
 
-    /** Has the task's thread do something between two inputs. From any thread. */
+    /** Runs an action in the task's mailbox. Any thread may call this. */
     void post(ThrowingRunnable<Exception> action) {
         try {
             mailbox.execute(action, "chainring worker");
         } catch (RejectedExecutionException ending) {
-            // The task takes no more mail, and has no more use for it.
+            // The task is ending, so the action no longer matters.
         }
     }
 
@@ -166,7 +164,7 @@ final class Worker {
     void close() throws IOException {
         try {
             if (phase == Phase.LISTENING && listener != null && !task.isCanceled() && !task.isFailing()) {
-                call(new Frame(Kind.CLOSE), last -> figures.show(last.body()));
+                call(ToWorker.CLOSE, last -> metrics.show(((FromWorker.Metrics) last).json()));
             }
         } finally {
             if (phase != Phase.CLOSED) {
@@ -177,20 +175,20 @@ final class Worker {
         }
     }
 
-    private void speak(ThrowingRunnable<IOException> words) throws IOException {
+    private void write(ThrowingRunnable<IOException> action) throws IOException {
         if (phase == Phase.NEW) {
             start();
         }
         try {
-            words.run();
+            action.run();
         } catch (IOException broken) {
             throw process.explain(broken);
         }
     }
 
-    private Frame nextReply() throws IOException {
+    private FromWorker nextReply() throws IOException {
         try {
-            return Frame.read(process.replies);
+            return FromWorker.read(process.replies);
         } catch (IOException broken) {
             throw process.explain(broken);
         }
@@ -201,28 +199,30 @@ final class Worker {
             process.start(Path.of(env.getTaskManagerInfo().getTmpDirectories()[0]));
         } catch (IOException broken) {
             IOException explained = process.explain(broken);
-            if (process.gaveUp() && startup.isErrorFinal()) {
-                throw hopeless(explained.getMessage());
+            if (process.exitedByItself() && startup.isErrorFinal()) {
+                throw unrecoverable(explained.getMessage());
             }
             throw explained;
         }
         phase = Phase.LISTENING;
         TaskInfo info = env.getTaskInfo();
         var assignment = new Assignment(Job.CURRENT, env.getJobID().toHexString(), info.getIndexOfThisSubtask(),
-                info.getNumberOfParallelSubtasks(), figures.members(), network.inputWidths(), network.outputWidths(),
+                info.getNumberOfParallelSubtasks(), metrics.members(), network.inputWidths(), network.outputWidths(),
                 JobClock.ask(env), startup.hasOwnCheckpoint());
-        send(new Frame(Kind.ASSIGN, 0, Job.JSON.writeValueAsBytes(assignment)));
-        speak(() -> process.requests.flush());
+        send(ToWorker.assign(Job.JSON.writeValueAsBytes(assignment)));
+        write(() -> process.requests.flush());
     }
 
-    private void listen(Consumer<Frame> head) {
+    private void listen(Consumer<FromWorker> head) {
         try {
             while (true) {
-                Frame notice = Frame.read(process.notices);
-                switch (notice.kind()) {
-                    case FIGURES -> showFigures(notice.body());
-                    case CLOCK -> post(() -> send(new Frame(Kind.CLOCK, JobClock.ask(env))));
-                    default -> head.accept(notice);
+                FromWorker notice = FromWorker.read(process.notices);
+                if (notice instanceof FromWorker.Metrics report) {
+                    showMetrics(report.json());
+                } else if (notice instanceof FromWorker.AskClock) {
+                    post(() -> send(ToWorker.clock(JobClock.ask(env))));
+                } else {
+                    head.accept(notice);
                 }
             }
         } catch (IOException broken) {
@@ -235,12 +235,12 @@ final class Worker {
         }
     }
 
-    private void showFigures(byte[] json) throws IOException {
-        figures.show(json);
+    private void showMetrics(byte[] json) throws IOException {
+        metrics.show(json);
         if (showingWatermarks.compareAndSet(false, true)) {
             post(() -> {
                 showingWatermarks.set(false);
-                figures.showWatermarks();
+                metrics.showWatermarks();
             });
         }
     }

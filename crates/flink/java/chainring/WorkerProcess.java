@@ -20,10 +20,10 @@ import org.apache.flink.util.IOUtils;
  * TaskManager's output and harms nothing.
  */
 final class WorkerProcess implements Closeable {
-    private static final int BUFFER_BYTES = 1 << 16, LAST_WORDS = 10, GRACE_SECONDS = 3;
+    private static final int BUFFER_BYTES = 1 << 16, STDERR_TAIL_LINES = 10, GRACE_SECONDS = 3;
 
     private final CloseableRegistry resources = new CloseableRegistry();
-    private final Deque<String> lastWords = new ArrayDeque<>();
+    private final Deque<String> stderrTail = new ArrayDeque<>();
     private volatile Process process;
     private Thread errorCopier;
 
@@ -91,10 +91,10 @@ final class WorkerProcess implements Closeable {
         try (BufferedReader errors = process.errorReader(StandardCharsets.UTF_8)) {
             for (String line; (line = errors.readLine()) != null; ) {
                 System.err.println(line);
-                synchronized (lastWords) {
-                    lastWords.addLast(line);
-                    if (lastWords.size() > LAST_WORDS) {
-                        lastWords.removeFirst();
+                synchronized (stderrTail) {
+                    stderrTail.addLast(line);
+                    if (stderrTail.size() > STDERR_TAIL_LINES) {
+                        stderrTail.removeFirst();
                     }
                 }
             }
@@ -103,7 +103,7 @@ final class WorkerProcess implements Closeable {
         }
     }
 
-    /** Why the conversation broke off: the exit status and the last words, if the process has ended. */
+    /** Why the connection broke: the exit status and the end of stderr, if the process has ended. */
     IOException explain(IOException broken) {
         if (errorCopier == null || resources.isClosed() || !awaitExit()) {
             return broken;
@@ -116,14 +116,14 @@ final class WorkerProcess implements Closeable {
         int status = process.exitValue();
         String how = status > 128 ? "was killed by signal " + (status - 128) : "exited with status " + status;
         String when = notices == null ? " before it reached `execute`" : "";
-        synchronized (lastWords) {
-            String words = lastWords.isEmpty() ? "" : "; it last said:\n" + String.join("\n", lastWords);
-            return new IOException("the chainring worker " + how + when + words);
+        synchronized (stderrTail) {
+            String tail = stderrTail.isEmpty() ? "" : "; it last said:\n" + String.join("\n", stderrTail);
+            return new IOException("the chainring worker " + how + when + tail);
         }
     }
 
     /** Whether it ended by its own choice, and not by a signal. */
-    boolean gaveUp() {
+    boolean exitedByItself() {
         return process != null && !process.isAlive() && process.exitValue() <= 128;
     }
 

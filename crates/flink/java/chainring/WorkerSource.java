@@ -12,7 +12,7 @@ import org.apache.flink.core.memory.DataOutputSerializer;
 import org.apache.flink.streaming.api.operators.*;
 
 /** Stands for a source. Its splits and its enumerator's state are bytes that only workers read. */
-final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSource.Books> {
+final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSource.EnumeratorState> {
     private static final long serialVersionUID = 1;
 
     /** Of the two stored forms below. They are in users' savepoints. */
@@ -20,7 +20,7 @@ final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSou
 
     /** A split with its position. */
     record Split(byte[] bytes) implements SourceSplit {
-        /** One for all, or Flink would keep metrics for every split that there has ever been. */
+        /** All splits share one id, or Flink would keep metrics for every split that there has ever been. */
         @Override
         public String splitId() {
             return "all";
@@ -28,12 +28,12 @@ final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSou
     }
 
     /** A split on its way to a subtask. */
-    record Dealt(int subtask, byte[] split) implements java.io.Serializable {}
+    record PendingSplit(int subtask, byte[] split) implements java.io.Serializable {}
 
-    /** What the enumerator stores. {@code seen} is empty before the first look. */
-    record Books(byte[] seen, boolean complete, List<Dealt> waiting) {}
+    /** What the enumerator stores. {@code discoveryState} is empty before the first discovery. */
+    record EnumeratorState(byte[] discoveryState, boolean complete, List<PendingSplit> waiting) {}
 
-    /** Flink's own source operator. A reader cannot reach its task, so this introduces the two. */
+    /** Flink's own source operator. A reader cannot reach its task, so this gives it the worker. */
     static final class Factory extends SourceOperatorFactory<byte[]> {
         private static final long serialVersionUID = 1;
         private final WorkerSource source;
@@ -61,7 +61,7 @@ final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSou
         this.index = index;
     }
 
-    /** Only a look for splits would tell, and in streaming mode it makes no difference. */
+    /** Only split discovery could tell, and in streaming mode it makes no difference. */
     @Override
     public Boundedness getBoundedness() {
         return Boundedness.CONTINUOUS_UNBOUNDED;
@@ -69,19 +69,19 @@ final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSou
 
     @Override
     public SourceReader<byte[], Split> createReader(SourceReaderContext context) {
-        return new Reader(index, worker, context);
+        return new WorkerReader(index, worker, context);
     }
 
     @Override
-    public SplitEnumerator<Split, Books> createEnumerator(SplitEnumeratorContext<Split> context) throws IOException {
+    public SplitEnumerator<Split, EnumeratorState> createEnumerator(SplitEnumeratorContext<Split> context) throws IOException {
         try (InputStream packaged = Job.resource("state/" + index)) {
-            return new Dealer(context, new Books(packaged == null ? new byte[0] : packaged.readAllBytes(), false, List.of()));
+            return new WorkerEnumerator(context, new EnumeratorState(packaged == null ? new byte[0] : packaged.readAllBytes(), false, List.of()));
         }
     }
 
     @Override
-    public SplitEnumerator<Split, Books> restoreEnumerator(SplitEnumeratorContext<Split> context, Books books) {
-        return new Dealer(context, books);
+    public SplitEnumerator<Split, EnumeratorState> restoreEnumerator(SplitEnumeratorContext<Split> context, EnumeratorState state) {
+        return new WorkerEnumerator(context, state);
     }
 
     @Override
@@ -100,28 +100,28 @@ final class WorkerSource implements Source<byte[], WorkerSource.Split, WorkerSou
     }
 
     @Override
-    public SimpleVersionedSerializer<Books> getEnumeratorCheckpointSerializer() {
+    public SimpleVersionedSerializer<EnumeratorState> getEnumeratorCheckpointSerializer() {
         return new Stored<>() {
             @Override
-            public byte[] serialize(Books books) throws IOException {
+            public byte[] serialize(EnumeratorState state) throws IOException {
                 var out = new DataOutputSerializer(256);
-                writeBytes(out, books.seen);
-                out.writeBoolean(books.complete);
-                for (Dealt dealt : books.waiting) {
-                    out.writeInt(dealt.subtask);
-                    writeBytes(out, dealt.split);
+                writeBytes(out, state.discoveryState);
+                out.writeBoolean(state.complete);
+                for (PendingSplit pending : state.waiting) {
+                    out.writeInt(pending.subtask);
+                    writeBytes(out, pending.split);
                 }
                 return out.getCopyOfBuffer();
             }
 
             @Override
-            Books read(byte[] bytes) throws IOException {
+            EnumeratorState read(byte[] bytes) throws IOException {
                 var in = new DataInputDeserializer(bytes);
-                var books = new Books(readBytes(in), in.readBoolean(), new ArrayList<>());
+                var state = new EnumeratorState(readBytes(in), in.readBoolean(), new ArrayList<>());
                 while (in.available() > 0) {
-                    books.waiting.add(new Dealt(in.readInt(), readBytes(in)));
+                    state.waiting.add(new PendingSplit(in.readInt(), readBytes(in)));
                 }
-                return books;
+                return state;
             }
         };
     }

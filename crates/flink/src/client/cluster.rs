@@ -10,13 +10,13 @@ use serde_json::Value;
 
 use super::config::uri;
 use super::rest::Rest;
-use super::{Jar, Kit, Run, minor_version};
+use super::{Jar, Run, Toolchain, minor_version};
 use crate::{Error, Result};
 
 /// A job that has just ended takes a moment to give its slots back.
 const SLOT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// The parameter by which a job tells its checkpoint directory. See `Progress.java`.
+/// The parameter by which a job tells its checkpoint directory. See `SubmissionTracker.java`.
 const DIRECTORY_PARAMETER: &str = "chainring.checkpoint-dir";
 
 /// What `Resumption.java` throws for a job that has nothing left to do.
@@ -59,10 +59,10 @@ impl Cluster {
     }
 
     /// Refuses a job that the cluster would not run, or would leave waiting.
-    pub fn check(&self, plan: &Plan, kit: &Kit) -> Result {
+    pub fn check(&self, plan: &Plan, toolchain: &Toolchain) -> Result {
         let (url, version) = (&self.rest.url, &self.overview.flink_version);
-        if minor_version(version, "the cluster", plan)? != kit.flink_version {
-            let home = &kit.flink_version;
+        if minor_version(version, "the cluster", plan)? != toolchain.flink_version {
+            let home = &toolchain.flink_version;
             return Err(Error(format!("the cluster is Flink {version}, but FLINK_HOME is {home}")));
         }
         let config: Vec<Entry> = self.rest.get("/jobmanager/config")?;

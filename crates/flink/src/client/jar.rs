@@ -10,7 +10,7 @@ use chainring_checkpoint::OperatorState;
 use chainring_plan::Plan;
 use tempfile::TempDir;
 
-use super::kit::{Kit, run_jdk_tool};
+use super::toolchain::{Toolchain, run_jdk_tool};
 use super::{Start, config};
 use crate::description::{self, Description};
 use crate::{Error, Result, state};
@@ -21,28 +21,29 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 22] = sources![
+const SOURCES: [(&str, &str); 23] = sources![
     "Binary",
-    "Dealer",
     "Defaults",
-    "Feeder",
-    "Figures",
-    "Frame",
+    "FromWorker",
+    "InputForwarder",
     "Job",
     "JobClock",
     "Lineage",
     "Main",
-    "Member",
-    "MemberState",
     "Network",
-    "Progress",
-    "Reader",
     "Resumption",
     "Snapshots",
-    "Startup",
+    "StartupFailurePolicy",
     "Submission",
+    "SubmissionTracker",
+    "ToWorker",
     "Worker",
+    "WorkerEnumerator",
+    "WorkerMetrics",
+    "WorkerOperator",
+    "WorkerOperatorState",
     "WorkerProcess",
+    "WorkerReader",
     "WorkerSource"
 ];
 
@@ -53,8 +54,13 @@ pub struct Jar {
 
 impl Jar {
     /// `arguments` are the program's own.
-    pub fn package(kit: &Kit, plan: &Plan, arguments: &[OsString], start: Start) -> Result<Self> {
-        let description = describe(kit, plan, arguments, &start)?;
+    pub fn package(
+        toolchain: &Toolchain,
+        plan: &Plan,
+        arguments: &[OsString],
+        start: Start,
+    ) -> Result<Self> {
+        let description = describe(toolchain, plan, arguments, &start)?;
         let mut folder = tempfile::Builder::new();
         // The arguments and settings may hold passwords.
         #[cfg(unix)]
@@ -62,10 +68,10 @@ impl Jar {
         let folder = folder.prefix("chainring-jar-").tempdir();
         let jar = Self { folder: folder.map_err(Error::cannot("create a temporary directory"))? };
         let root = jar.folder.path().join("contents");
-        jar.compile(kit, &root)?;
+        jar.compile(toolchain, &root)?;
         let add = |package: &Path| -> Fallible {
             fs::write(package.join("job.json"), serde_json::to_vec(&description)?)?;
-            fs::copy(&kit.binary, package.join("worker"))?;
+            fs::copy(&toolchain.binary, package.join("worker"))?;
             let states = start.states.as_deref();
             states.map_or(Ok(()), |states| write_states(plan, states, &package.join("state")))
         };
@@ -88,27 +94,32 @@ impl Jar {
         self.folder.path().join("job.jar")
     }
 
-    fn compile(&self, kit: &Kit, into: &Path) -> Result {
+    fn compile(&self, toolchain: &Toolchain, into: &Path) -> Result {
         let files = SOURCES.map(|(name, _)| self.folder.path().join(name));
         for (file, (_, source)) in files.iter().zip(SOURCES) {
             fs::write(file, source).map_err(Error::cannot("package the job"))?;
         }
         let options = ["--release", "17", "-proc:none", "-nowarn", "-d"].map(OsStr::new);
-        let paths = [into.as_os_str(), "--class-path".as_ref(), kit.flink.as_os_str()];
+        let paths = [into.as_os_str(), "--class-path".as_ref(), toolchain.flink.as_os_str()];
         let files = files.iter().map(|file| file.as_os_str());
         run_jdk_tool("javac", options.into_iter().chain(paths).chain(files))
     }
 }
 
-fn describe(kit: &Kit, plan: &Plan, arguments: &[OsString], start: &Start) -> Result<Description> {
+fn describe(
+    toolchain: &Toolchain,
+    plan: &Plan,
+    arguments: &[OsString],
+    start: &Start,
+) -> Result<Description> {
     let text = |argument: &OsString| {
         let text = argument.to_str().map(str::to_owned);
         text.ok_or_else(|| Error(format!("the argument {argument:?} is not valid UTF-8")))
     };
     Ok(Description {
         name: plan.name.clone(),
-        flink_version: kit.flink_version.clone(),
-        architecture: kit.architecture.to_owned(),
+        flink_version: toolchain.flink_version.clone(),
+        architecture: toolchain.architecture.to_owned(),
         directory: std::env::current_dir().unwrap_or_default().display().to_string(),
         arguments: arguments.iter().map(text).collect::<Result<_>>()?,
         settings: config::owned(plan.settings.stated()),

@@ -3,17 +3,17 @@
 mod cluster;
 mod config;
 mod jar;
-mod kit;
 mod rest;
 mod run;
 mod start;
+mod toolchain;
 
 use chainring_plan::{Category, Plan, keys};
 pub use cluster::{Cluster, Submitted};
 pub use jar::Jar;
-pub use kit::Kit;
 pub use run::{Ending, Run, Status};
 pub use start::{Start, check_not_on_flink};
+pub use toolchain::Toolchain;
 
 use crate::{Error, Result};
 

@@ -1,4 +1,4 @@
-//! Looks for a source's splits on behalf of `Dealer.java`, on a thread of its own as that may block.
+//! Runs a source's split discovery for `WorkerEnumerator.java`. It may block, so it has a thread.
 
 use std::{io, thread};
 
@@ -6,11 +6,11 @@ use chainring_chain::source::{Discovered, EnumeratorFactory, keep_looking};
 use chainring_chain::{Failure, Permanent};
 use chainring_plan::PlannedOperator;
 
+use super::connection::Notices;
 use super::fault::Fault;
-use super::link::Notices;
-use crate::frame::Kind;
+use crate::protocol::Notice;
 
-/// `state` is empty before the first look.
+/// `state` is empty if discovery has never run.
 pub(super) fn spawn(
     source: PlannedOperator,
     factory: EnumeratorFactory,
@@ -23,19 +23,19 @@ pub(super) fn spawn(
         let state = Some(&state[..]).filter(|state| !state.is_empty());
         let looked = keep_looking(&factory, state, None, &droppable_fields, parallelism, |found| {
             let state = found.state.as_ref().map_err(|unfit| Permanent::new(unfit.clone()))?;
-            notices.send(|to| report(&found, state, to))?;
+            notices.send(report(&found, state))?;
             Ok(found.again.map(thread::sleep).is_some())
         });
         if let Err(cause) = looked {
-            let _ = notices.send(|to| Fault::from(Failure::new(&source, cause)).report(to));
+            let _ = notices.send([Fault::from(Failure::new(&source, cause)).as_notice()]);
         }
     };
     thread::Builder::new().name("chainring-discovery".into()).spawn(body).map(drop)
 }
 
-fn report(found: &Discovered, state: &[u8], to: &mut dyn io::Write) -> io::Result<()> {
-    for (subtask, splits) in found.splits.iter().enumerate() {
-        splits.iter().try_for_each(|split| Kind::Split.write(to, subtask, 0, split))?;
-    }
-    Kind::Found.write(to, 0, found.again.is_none().into(), state)
+fn report<'a>(found: &'a Discovered, state: &'a [u8]) -> impl Iterator<Item = Notice<'a>> {
+    let splits = found.splits.iter().enumerate().flat_map(|(subtask, splits)| {
+        splits.iter().map(move |split| Notice::FoundSplit { subtask, split })
+    });
+    splits.chain([Notice::Discovered { state, is_last: found.again.is_none() }])
 }

@@ -1,10 +1,10 @@
 //! Why a worker cannot go on, as Flink's exception history will show it.
 
-use std::io::{self, Write};
+use std::io;
 
 use chainring_chain::{BoxError, Failure, Halt, Permanence};
 
-use crate::frame::Kind;
+use crate::protocol::{Notice, Reply};
 
 pub(super) type Result<T = ()> = std::result::Result<T, Fault>;
 
@@ -22,14 +22,20 @@ impl Fault {
         Self { message, permanence: Permanence::Transient }
     }
 
-    pub fn unexpected(kind: Kind) -> Self {
-        Self::permanent(format!("a bug in chainring: a worker did not expect {kind:?}"))
+    pub fn unexpected(what: &str) -> Self {
+        Self::permanent(format!("a bug in chainring: a worker did not expect {what}"))
     }
 
-    pub fn report(&self, to: &mut dyn Write) -> io::Result<()> {
-        let is_permanent = self.permanence == Permanence::Permanent;
-        Kind::Fail.write(to, 0, is_permanent.into(), self.message.as_bytes())?;
-        to.flush()
+    pub fn as_reply(&self) -> Reply<'_> {
+        Reply::Fail { message: &self.message, is_permanent: self.is_permanent() }
+    }
+
+    pub fn as_notice(&self) -> Notice<'_> {
+        Notice::Fail { message: &self.message, is_permanent: self.is_permanent() }
+    }
+
+    fn is_permanent(&self) -> bool {
+        self.permanence == Permanence::Permanent
     }
 }
 

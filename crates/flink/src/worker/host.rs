@@ -1,4 +1,4 @@
-//! What a chain gets of its worker.
+//! The worker as the [`Host`] of a chain.
 
 use std::cell::RefCell;
 use std::task::Waker;
@@ -7,22 +7,22 @@ use std::time::{Duration, Instant, SystemTime};
 use chainring_chain::source::ReaderStatus;
 use chainring_chain::{Host, millis_of};
 
-use super::link::Link;
+use super::connection::Connection;
 use super::probes::JobClock;
-use crate::frame::Kind;
+use crate::protocol::Notice;
 
 pub(super) struct WorkerHost {
-    link: Link,
+    connection: Connection,
     waker: Waker,
     started: Instant,
     pub clock: RefCell<JobClock>,
 }
 
 impl WorkerHost {
-    /// `clock` is the first reading of the JobManager's.
-    pub fn new(link: Link, clock: u64) -> Self {
-        let clock = RefCell::new(JobClock::new(clock, link.began));
-        Self { waker: link.alarm.clone().into(), link, started: Instant::now(), clock }
+    /// `clock` is the first reading of the JobManager's clock.
+    pub fn new(connection: Connection, clock: u64) -> Self {
+        let clock = RefCell::new(JobClock::new(clock, connection.began));
+        Self { waker: connection.ticks.clone().into(), connection, started: Instant::now(), clock }
     }
 }
 
@@ -40,16 +40,16 @@ impl Host for WorkerHost {
     }
 
     fn wait(&self) {
-        self.link.alarm.wait();
+        self.connection.ticks.wait();
     }
 
     fn request_probe(&self) -> u64 {
-        self.clock.borrow().unreached(Instant::now())
+        self.clock.borrow().future_time(Instant::now())
     }
 
     fn tell_siblings(&self, status: ReaderStatus) {
         let body = chainring_codec::to_vec(&status).expect("a status is plain data");
         // If the task has gone, the next request shows it.
-        let _ = self.link.notices.send(|to| Kind::Standing.write(to, 0, 0, &body));
+        let _ = self.connection.notices.send([Notice::Status(&body)]);
     }
 }

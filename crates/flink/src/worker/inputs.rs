@@ -9,7 +9,7 @@ use chainring_chain::{Barrier, Channels, Marker, Message};
 use super::outputs::read_address;
 
 /// Past this, a task stops waiting for producers that have not started.
-const MOST_HELD_BYTES: usize = 64 << 20;
+const MAX_HELD_BYTES: usize = 64 << 20;
 const ADDRESS_BYTES: usize = 8;
 
 const START: Marker = Marker::Barrier(Barrier::START);
@@ -90,7 +90,7 @@ impl Inputs {
         self.messages.push(channel, message);
         if let Some(held) = self.held_bytes.as_mut().filter(|_| self.started[channel]) {
             *held += size;
-            if *held > MOST_HELD_BYTES {
+            if *held > MAX_HELD_BYTES {
                 self.release();
             }
         }

@@ -1,16 +1,16 @@
 //! The job's binary as Flink starts it: one process for each subtask of each task.
 
-mod alarm;
+mod connection;
+mod context;
 mod discovery;
 mod fault;
-mod figures;
 mod host;
 mod inputs;
-mod link;
+mod metrics;
 mod outputs;
 mod probes;
 mod session;
-mod setting;
+mod ticks;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufReader};
@@ -18,20 +18,20 @@ use std::process;
 
 use chainring_chain::Blueprint;
 use chainring_plan::{Origin, Plan, Settings};
+use connection::{Connection, Socket};
+use context::TaskContext;
 use fault::Fault;
-use link::{Link, Socket};
 use serde::Deserialize;
 use session::Session;
-use setting::Setting;
 
 use crate::description::{self, Description};
-use crate::frame::Frame;
+use crate::protocol::{Statement, ToWorker};
 use crate::{Error, Result};
 
 /// `WorkerProcess.java` sets it.
 const SOCKET_VARIABLE: &str = "CHAINRING_FLINK_SOCKET";
 
-/// A task's part in the job, as Flink runs it. Its scheduler need not keep to the plan's widths.
+/// A task's part in the job, as Flink runs it. Its scheduler need not keep to the planned parallelism.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Assignment {
@@ -43,7 +43,7 @@ struct Assignment {
     members: Vec<usize>,
     /// For each edge into the task, its number of channels.
     inputs: BTreeMap<usize, usize>,
-    /// For each edge out of the task, its number of lanes.
+    /// For each edge out of the task, its number of channels.
     outputs: BTreeMap<usize, usize>,
     /// A reading of the JobManager's clock, taken after this process had connected.
     clock: u64,
@@ -54,19 +54,23 @@ struct Assignment {
 /// This process, when a Flink task has started it.
 pub struct Worker {
     requests: BufReader<Socket>,
-    link: Link,
+    connection: Connection,
     assignment: Assignment,
 }
 
 impl Worker {
     /// Connects to the task that started this process, if one did.
-    pub fn summoned() -> Result<Option<Self>> {
-        let connect = |path| -> io::Result<Self> {
-            let (mut requests, link) = link::connect(path)?;
-            let assignment = serde_json::from_slice(&Frame::read(&mut requests)?.body)?;
-            Ok(Self { requests, link, assignment })
+    pub fn connect() -> Result<Option<Self>> {
+        let open = |path| -> io::Result<Self> {
+            let (mut requests, connection) = connection::connect(path)?;
+            let ToWorker::Statement(Statement::Assign { json }) = ToWorker::read(&mut requests)?
+            else {
+                return Err(io::ErrorKind::InvalidData.into());
+            };
+            let assignment = serde_json::from_slice(&json)?;
+            Ok(Self { requests, connection, assignment })
         };
-        let worker = std::env::var_os(SOCKET_VARIABLE).map(connect);
+        let worker = std::env::var_os(SOCKET_VARIABLE).map(open);
         worker.transpose().map_err(Error::cannot("reach the Flink task that started this worker"))
     }
 
@@ -91,23 +95,24 @@ impl Worker {
 
     /// Runs the task's chain until Flink hangs up, and ends the process.
     pub fn serve(self, plan: &Plan, blueprint: &Blueprint) -> ! {
-        let Self { mut requests, link, assignment } = self;
-        let setting = Setting { plan, blueprint, assignment: &assignment, link: &link };
+        let Self { mut requests, connection, assignment } = self;
+        let context =
+            TaskContext { plan, blueprint, assignment: &assignment, connection: &connection };
         let served = check_plan(plan, &assignment.job)
             .and_then(|()| check_width(plan, &assignment))
-            .and_then(|()| Session::open(setting, &mut requests))
+            .and_then(|()| Session::open(context, &mut requests))
             .and_then(|session| session.serve(&mut requests));
         if let Err(fault) = served {
-            // The task reads this after its next request, and must be able to send that.
-            let _ = fault
-                .report(&mut *link.replies())
+            // The task reads the failure only after it has sent its next request, so keep reading.
+            let _ = connection
+                .send_last(fault.as_reply())
                 .and_then(|()| io::copy(&mut requests, &mut io::sink()));
         }
         process::exit(0)
     }
 }
 
-/// `main` has run again here, and may have taken another turn than in the client.
+/// `main` has run again here, and may have built another job than in the client.
 fn check_plan(plan: &Plan, job: &Description) -> fault::Result {
     let (ours, theirs) = (description::operators(plan), &job.operators);
     let Some(at) = (0..ours.len().max(theirs.len())).find(|&at| ours.get(at) != theirs.get(at))

@@ -13,24 +13,25 @@ use chainring_chain::{
     Barrier, BoxBatch, BoxError, Encoder, Encoding, Fallible, Marker, Room, Writer,
 };
 
-use super::link::Link;
-use crate::frame::{Kind, take};
+use super::connection::Connection;
+use crate::protocol::{Reply, take};
 
 pub(super) struct Outputs {
-    link: Link,
+    connection: Connection,
     subtask: usize,
     channels: BTreeMap<usize, usize>,
     /// By edge.
     encoders: RefCell<BTreeMap<usize, Encoder>>,
     batch_size: usize,
     buffer: RefCell<Vec<u8>>,
-    /// The edge on which a write failed, and why. A writer cannot say so, and cancels the chain.
+    /// The edge on which a write failed, and why. A `Writer` cannot return an error, so it
+    /// leaves it here and cancels the chain.
     failure: Cell<Option<(usize, BoxError)>>,
 }
 
 impl Outputs {
     pub fn new(
-        link: Link,
+        connection: Connection,
         subtask: usize,
         channels: BTreeMap<usize, usize>,
         encoding: Encoding,
@@ -39,7 +40,7 @@ impl Outputs {
         let (buffer, failure) = Default::default();
         let encoders =
             RefCell::new(channels.keys().map(|edge| (*edge, Encoder::new(encoding))).collect());
-        Rc::new(Self { link, subtask, channels, encoders, batch_size, buffer, failure })
+        Rc::new(Self { connection, subtask, channels, encoders, batch_size, buffer, failure })
     }
 
     /// None for an edge that stays inside the task.
@@ -61,12 +62,13 @@ impl Outputs {
             let mut encoders = self.encoders.borrow_mut();
             batch.encode(encoders.get_mut(&edge).expect("each edge has one"), &mut buffer)?;
         }
-        Ok(Kind::Batch.write(&mut *self.link.replies(), edge, channel as u64, &buffer)?)
+        Ok(Reply::Output { edge, channel, batch: &buffer }
+            .write(&mut *self.connection.replies())?)
     }
 
     fn fail(&self, edge: usize, cause: BoxError) {
         self.failure.set(self.failure.take().or(Some((edge, cause))));
-        self.link.alarm.cancel();
+        self.connection.ticks.cancel();
     }
 }
 
@@ -118,7 +120,7 @@ impl Writer for EdgeWriter {
     }
 
     fn flush(&mut self) {
-        if let Err(cause) = self.outputs.link.replies().flush() {
+        if let Err(cause) = self.outputs.connection.replies().flush() {
             self.outputs.fail(self.edge, cause.into());
         }
     }

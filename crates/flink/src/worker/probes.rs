@@ -1,9 +1,12 @@
 //! Numbers and paces the probes that let watermarks pass idle inputs. It does no I/O.
 //!
-//! Nothing leads from a task back to the sources, so they send probes all the time. Each asks
-//! `Dealer.java` for one, which answers with the time on the JobManager's clock. That answer comes
-//! behind every split that was dealt earlier. A task that needs a probe waits for a number which that
-//! clock cannot have reached yet. So no two machines have to agree on the time.
+//! On Flink a task cannot ask the sources for a probe, so they send probes all the time:
+//!
+//! - A source asks `WorkerEnumerator.java` for each, and its number is the time on the JobManager's
+//!   clock. That answer arrives after every split that was assigned before that time.
+//! - A task that needs a probe waits for a number which that clock cannot have reached yet.
+//!
+//! So no two machines have to agree on the time.
 
 use std::time::{Duration, Instant};
 
@@ -17,14 +20,14 @@ const CLOCK_PAUSE: Duration = Duration::from_secs(10);
 const DRIFT: u32 = 1000;
 
 /// A question that is asked again and again, but never while it is unanswered.
-pub(super) struct Question {
+pub(super) struct PeriodicQuery {
     pause: Duration,
     asked: Instant,
     /// None while it is unanswered.
     due: Option<Instant>,
 }
 
-impl Question {
+impl PeriodicQuery {
     pub fn for_probes(parallelism: usize, now: Instant) -> Self {
         let pause = PROBE_PAUSE.max(PROBE_PAUSE_PER_SUBTASK * parallelism as u32);
         Self { pause, asked: now, due: Some(now) }
@@ -46,26 +49,26 @@ impl Question {
 
 /// What a task knows of the JobManager's clock.
 pub(super) struct JobClock {
-    pub question: Question,
+    pub query: PeriodicQuery,
     /// In milliseconds.
     reading: u64,
-    /// It was taken after this.
+    /// A local time that is known to precede the reading.
     since: Instant,
 }
 
 impl JobClock {
     pub fn new(reading: u64, asked: Instant) -> Self {
-        let question = Question { pause: CLOCK_PAUSE, asked, due: Some(asked) };
-        Self { question, reading, since: asked }
+        let query = PeriodicQuery { pause: CLOCK_PAUSE, asked, due: Some(asked) };
+        Self { query, reading, since: asked }
     }
 
     pub fn read(&mut self, reading: u64, now: Instant) {
-        (self.reading, self.since) = (reading, self.question.asked);
-        self.question.answered(now);
+        (self.reading, self.since) = (reading, self.query.asked);
+        self.query.answered(now);
     }
 
     /// A time that the clock has not reached by `now`.
-    pub fn unreached(&self, now: Instant) -> u64 {
+    pub fn future_time(&self, now: Instant) -> u64 {
         let elapsed = now - self.since;
         // Both the reading and the elapsed time are rounded down.
         self.reading + (elapsed + elapsed / DRIFT).as_millis() as u64 + 2
@@ -84,12 +87,12 @@ mod tests {
         let theirs = |millis: u64| 7_000_000 + millis + millis / 2000;
         for (there, back) in [(0, 0), (0, 5000), (5000, 0)] {
             let mut clock = JobClock::new(theirs(0), start);
-            assert!(clock.question.ask(at(60_000)) && !clock.question.ask(at(999_000)));
+            assert!(clock.query.ask(at(60_000)) && !clock.query.ask(at(999_000)));
             let answered = 60_000 + there + back;
             clock.read(theirs(60_000 + there), at(answered));
-            assert!(!clock.question.ask(at(answered)));
+            assert!(!clock.query.ask(at(answered)));
             for now in [answered, answered + 10_000] {
-                let lead = clock.unreached(at(now)) - theirs(now);
+                let lead = clock.future_time(at(now)) - theirs(now);
                 assert!((1..there + 20).contains(&lead), "{lead}");
             }
         }

@@ -1,7 +1,12 @@
-//! One chain's life in a worker: it is restored, opened, and then does as its task says.
+//! One chain's life in a worker: it is restored, opened, and then answers its task's requests.
+//!
+//! - Output is a reply, so the chain emits only while it answers a request.
+//! - Flink sends barriers between requests, and its snapshots have no place for records in flight.
+//!   So every answer leaves the chain caught up and flushed. A stop without drain relies on that
+//!   too, as it closes the output without a request.
 
 use std::collections::HashMap;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,19 +20,18 @@ use chainring_chain::{
 };
 use chainring_plan::keys;
 
+use super::context::TaskContext;
 use super::discovery;
 use super::fault::{Fault, Result};
-use super::figures::Figures;
 use super::host::WorkerHost;
 use super::inputs::Inputs;
-use super::link::Link;
+use super::metrics::MetricsReporter;
 use super::outputs::Outputs;
-use super::probes::Question;
-use super::setting::Setting;
-use crate::frame::{Frame, Kind, Next};
+use super::probes::PeriodicQuery;
+use crate::protocol::{Next, Notice, Purpose, Reply, Request, Statement, ToWorker};
 use crate::state;
 
-/// How long a busy chain keeps its task from barriers and other mail.
+/// How long a busy chain keeps its task from handling barriers and other mail.
 const SLICE: Duration = Duration::from_millis(10);
 
 /// The most that one batch should hold, whatever its number of records.
@@ -37,54 +41,55 @@ const BATCH_BYTES: usize = 1 << 20;
 enum Phase {
     /// A source does not have its first splits.
     Waiting,
-    /// It starts at the next request.
-    Ready,
     Running,
     Finished,
 }
 
 pub(super) struct Session<'a> {
-    setting: Setting<'a>,
+    context: TaskContext<'a>,
     driver: Driver,
     phase: Phase,
+    /// Whether the driver has had [`Mail::Start`].
+    has_started: bool,
     inputs: Inputs,
     outputs: Rc<Outputs>,
     encoding: Encoding,
-    /// One to decode into for each input edge.
+    /// For each input edge, a batch to decode into.
     batches: HashMap<usize, BoxBatch>,
     /// A chain takes its snapshots all at once, and Flink fetches them one by one.
     snapshots: HashMap<usize, Snapshot>,
     /// The checkpoint that those are for.
     snapshot_id: Option<u64>,
-    figures: Figures,
+    metrics: MetricsReporter,
     host: Rc<WorkerHost>,
-    /// Only a source asks it.
-    probe: Question,
+    /// When to ask for the next probe. Only a source does.
+    probe: PeriodicQuery,
 }
 
 impl<'a> Session<'a> {
     /// Reads the state up to `Open`, and builds the chain from it.
-    pub fn open(setting: Setting<'a>, requests: &mut impl Read) -> Result<Self> {
-        let Setting { plan, blueprint, assignment, link } = setting;
-        let mut states = setting.read_states(requests)?;
+    pub fn open(context: TaskContext<'a>, requests: &mut impl Read) -> Result<Self> {
+        let TaskContext { plan, blueprint, assignment, connection } = context;
+        let mut states = context.read_states(requests)?;
         let encoding = match plan.settings.get(&keys::FLINK_COMPACT_CODEC) {
             true => Encoding::Compact,
             false => Encoding::SelfDescribing,
         };
         let batch_size = plan.settings.get(&keys::BATCH_SIZE);
-        let lanes = assignment.outputs.clone();
-        let outputs = Outputs::new(link.clone(), assignment.subtask, lanes, encoding, batch_size);
-        let (inputs, mut figures) = (Inputs::new(&assignment.inputs), Figures::default());
+        let widths = assignment.outputs.clone();
+        let outputs =
+            Outputs::new(connection.clone(), assignment.subtask, widths, encoding, batch_size);
+        let (inputs, mut metrics) = (Inputs::new(&assignment.inputs), MetricsReporter::default());
         let members = assignment.members.iter();
         let mut subtask = Subtask::new(assignment.subtask, assignment.parallelism);
-        (subtask.checkpointing, subtask.cancelled) = (true, link.alarm.cancelled.clone());
+        (subtask.checkpointing, subtask.cancelled) = (true, connection.ticks.cancelled.clone());
         subtask.budget = Budget::of_one_subtask(plan);
         let pace = Pace::up_to(batch_size, BATCH_BYTES.min(subtask.budget.limit() / 64));
         let placement = Placement {
             plan: Arc::new(plan.clone()),
             subtask,
             members: members
-                .map(|index| setting.place(*index, states.remove(index), &outputs, &mut figures))
+                .map(|index| context.place(*index, states.remove(index), &outputs, &mut metrics))
                 .collect(),
             channels: inputs.channels(),
             pace,
@@ -92,22 +97,23 @@ impl<'a> Session<'a> {
             resets_watermarks: plan.settings.get(&keys::RESET_WATERMARKS)
                 && !assignment.has_own_checkpoint,
         };
-        let host = Rc::new(WorkerHost::new(link.clone(), assignment.clock));
+        let host = Rc::new(WorkerHost::new(connection.clone(), assignment.clock));
         let driver = Driver::open(blueprint, placement, host.clone())?;
-        figures.clone().spawn(link)?;
+        metrics.clone().spawn(connection)?;
         let (batches, snapshots, phase) = (HashMap::new(), HashMap::new(), Phase::Waiting);
-        let probe = Question::for_probes(assignment.parallelism, Instant::now());
+        let probe = PeriodicQuery::for_probes(assignment.parallelism, Instant::now());
         Ok(Self {
-            setting,
+            context,
             driver,
             phase,
+            has_started: false,
             inputs,
             outputs,
             encoding,
             batches,
             snapshots,
             snapshot_id: None,
-            figures,
+            metrics,
             host,
             probe,
         })
@@ -116,86 +122,120 @@ impl<'a> Session<'a> {
     /// Answers `Open`, and all that follows it up to `Close`.
     pub fn serve(mut self, requests: &mut impl Read) -> Result {
         let served = self.answer_all(requests);
-        let Self { setting: Setting { plan, link, .. }, driver, outputs, mut figures, .. } = self;
+        let Self {
+            context: TaskContext { plan, connection, .. },
+            driver,
+            outputs,
+            mut metrics,
+            ..
+        } = self;
         let closed = driver.close();
         if let Some((edge, cause)) = outputs.take_failure() {
             let producer = plan.operator(plan.edges[edge].from);
             return Err(Failure::of_codec(producer, "its output cannot be sent", cause).into());
         }
         served.and(closed.map_err(Fault::from))?;
-        figures.report(&mut *link.replies())?;
-        done(link, Next::Ended)
+        Reply::Metrics { json: &metrics.report() }.write(&mut *connection.replies())?;
+        Ok(connection.send_last(Reply::Done(Next::Ended))?)
     }
 
     fn answer_all(&mut self, requests: &mut impl Read) -> Result {
-        if !self.setting.assignment.inputs.is_empty() {
-            self.begin();
-            self.work(Duration::ZERO)?;
-        }
-        done(self.setting.link, Next::More)?;
+        let mut next = self.answer_open()?;
         loop {
-            let frame = Frame::read(requests)?;
-            let next = match frame.kind {
-                Kind::Tick => self.tick()?,
-                Kind::Flush => self.flush()?,
-                Kind::Finish => self.finish()?,
-                Kind::Snapshot => self.snapshot(&frame).map(|()| Next::Wait)?,
-                Kind::Commit => {
-                    self.driver.handle(Mail::Commit(frame.number)).map(|()| Next::Wait)?
+            self.context.connection.send_last(Reply::Done(next))?;
+            next = match self.next_request(requests)? {
+                Request::Tick => self.tick()?,
+                Request::Flush => self.flush()?,
+                Request::Finish => self.finish()?,
+                Request::Snapshot { operator, checkpoint, purpose } => {
+                    self.snapshot(operator, checkpoint, purpose).map(|()| Next::Wait)?
                 }
-                Kind::Close => return Ok(()),
-                _ => {
-                    self.note(frame)?;
-                    continue;
+                Request::Commit { checkpoint } => {
+                    self.driver.handle(Mail::Commit(checkpoint)).map(|()| Next::Wait)?
                 }
+                Request::Close => return Ok(()),
+                Request::Open => return Err(Fault::unexpected("a second `Open`")),
             };
-            done(self.setting.link, next)?;
         }
     }
 
-    /// Takes a statement. Nothing may be emitted, as the task is not reading.
-    fn note(&mut self, Frame { kind, subject, number, body }: Frame) -> Result {
-        let Setting { plan, blueprint, assignment, link } = self.setting;
-        match kind {
-            Kind::Batch => self.inputs.add_batch(body)?,
-            Kind::End => self.inputs.end_edge(number as usize),
-            Kind::Split | Kind::LastSplit => {
-                let last = kind == Kind::LastSplit;
-                let splits = if last { Vec::new() } else { vec![body] };
-                self.tell_source(SourceMail::Splits { splits, last })?;
+    fn answer_open(&mut self) -> Result<Next> {
+        if !self.context.assignment.inputs.is_empty() {
+            self.begin();
+            self.work(Duration::ZERO)?;
+        } else if self.driver.has_unfinished_input() {
+            // A checkpoint may come before the first splits, so restored records in flight cannot
+            // wait for those. No step polls the source while the chain is behind.
+            self.start()?;
+            while self.driver.has_unfinished_input() {
+                if self.step()? == Step::Blocked {
+                    self.context.connection.ticks.wait();
+                }
             }
-            Kind::Standing => {
-                let status = chainring_codec::from_slice(&body).map_err(BoxError::from)?;
-                self.tell_source(SourceMail::Sibling(subject, status))?;
+            self.driver.flush()?;
+        }
+        Ok(Next::More)
+    }
+
+    /// Applies the statements that come before the next request.
+    fn next_request(&mut self, requests: &mut impl Read) -> Result<Request> {
+        loop {
+            match ToWorker::read(requests)? {
+                ToWorker::Statement(statement) => self.apply(statement)?,
+                ToWorker::Request(request) => return Ok(request),
             }
-            Kind::Probe => {
+        }
+    }
+
+    fn apply(&mut self, statement: Statement) -> Result {
+        match statement {
+            Statement::Input { batch } => self.inputs.add_batch(batch)?,
+            Statement::EndOfEdge { edge } => self.inputs.end_edge(edge),
+            Statement::AddSplit { split } => {
+                self.tell_source(SourceMail::Splits { splits: vec![split], last: false })?
+            }
+            Statement::NoMoreSplits => {
+                self.tell_source(SourceMail::Splits { splits: Vec::new(), last: true })?
+            }
+            Statement::SiblingStatus { subtask, status } => {
+                let status = chainring_codec::from_slice(&status).map_err(BoxError::from)?;
+                self.tell_source(SourceMail::Sibling(subtask, status))?;
+            }
+            Statement::Probe { number } => {
                 self.probe.answered(Instant::now());
                 self.tell_source(SourceMail::Probe(number))?;
             }
-            Kind::Clock => self.host.clock.borrow_mut().read(number, Instant::now()),
-            Kind::Begin => self.begin(),
-            Kind::Discover => {
-                let factory = blueprint.operators[subject].enumerator().cloned();
-                let factory = factory.ok_or_else(|| Fault::unexpected(kind))?;
-                let (source, notices) = (plan.operator(subject).clone(), link.notices.clone());
-                let droppable = plan.settings.get(&keys::DROP_FIELDS);
-                discovery::spawn(
-                    source,
-                    factory,
-                    body,
-                    droppable,
-                    assignment.parallelism,
-                    notices,
-                )?;
+            Statement::Clock { millis } => {
+                self.host.clock.borrow_mut().read(millis, Instant::now())
             }
-            _ => return Err(Fault::unexpected(kind)),
+            Statement::Begin => self.begin(),
+            Statement::Discover { operator, state } => self.discover(operator, state)?,
+            Statement::Assign { .. } | Statement::Restore { .. } => {
+                return Err(Fault::unexpected("an assignment or state after `Open`"));
+            }
+        }
+        Ok(())
+    }
+
+    fn discover(&self, operator: usize, state: Vec<u8>) -> Result {
+        let TaskContext { plan, blueprint, assignment, connection } = self.context;
+        let factory = blueprint.operators[operator].enumerator().cloned();
+        let factory = factory.ok_or_else(|| Fault::unexpected("`Discover` without a source"))?;
+        let (source, notices) = (plan.operator(operator).clone(), connection.notices.clone());
+        let droppable = plan.settings.get(&keys::DROP_FIELDS);
+        Ok(discovery::spawn(source, factory, state, droppable, assignment.parallelism, notices)?)
+    }
+
+    fn start(&mut self) -> Result {
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.driver.handle(Mail::Start)?;
         }
         Ok(())
     }
 
     fn begin(&mut self) {
         if self.phase == Phase::Waiting {
-            self.phase = Phase::Ready;
+            self.phase = Phase::Running;
         }
     }
 
@@ -204,7 +244,7 @@ impl<'a> Session<'a> {
     }
 
     fn tick(&mut self) -> Result<Next> {
-        self.setting.link.alarm.clear();
+        self.context.connection.ticks.clear();
         if self.phase != Phase::Waiting {
             self.ask_job_manager(Instant::now())?;
         }
@@ -212,31 +252,21 @@ impl<'a> Session<'a> {
     }
 
     /// Works through all input, and on anything else for at most `slice`.
-    ///
-    /// Flink's barriers come between requests, and a request for a snapshot can emit nothing. So
-    /// this ends caught up and flushed. A stop without drain relies on that too, as it closes the
-    /// output without a word.
     fn work(&mut self, slice: Duration) -> Result<Next> {
-        match self.phase {
-            Phase::Waiting => return Ok(Next::Wait),
-            Phase::Ready => {
-                self.phase = Phase::Running;
-                self.driver.handle(Mail::Start)?;
-            }
-            Phase::Running | Phase::Finished => {}
+        if self.phase == Phase::Waiting {
+            return Ok(Next::Wait);
         }
-        let (started, alarm) = (Instant::now(), &self.setting.link.alarm);
+        self.start()?;
+        let (started, ticks) = (Instant::now(), &self.context.connection.ticks);
         let next = loop {
             self.read_message()?;
-            let step = self.driver.step()?;
-            self.take_reports();
-            match step {
-                Step::Blocked => alarm.wait(),
+            match self.step()? {
+                Step::Blocked => ticks.wait(),
                 _ if self.has_input() => {}
                 Step::Busy if started.elapsed() < slice => {}
                 Step::Busy => break Next::More,
                 Step::Idle(delay) => {
-                    delay.inspect(|delay| alarm.set(*delay));
+                    delay.inspect(|delay| ticks.set(*delay));
                     break Next::Wait;
                 }
                 Step::Held | Step::Done => break Next::Wait,
@@ -244,6 +274,12 @@ impl<'a> Session<'a> {
         };
         self.driver.flush()?;
         Ok(if self.phase == Phase::Finished { Next::Ended } else { next })
+    }
+
+    fn step(&mut self) -> Result<Step> {
+        let step = self.driver.step()?;
+        self.take_reports();
+        Ok(step)
     }
 
     fn has_input(&self) -> bool {
@@ -256,7 +292,7 @@ impl<'a> Session<'a> {
                 Report::BarrierPassed => self.inputs.messages.release(),
                 Report::Finished => self.phase = Phase::Finished,
                 Report::Acknowledged(part) => {
-                    let members = self.setting.assignment.members.iter().copied();
+                    let members = self.context.assignment.members.iter().copied();
                     self.snapshots = members.zip(part.snapshots).collect();
                 }
             }
@@ -265,14 +301,17 @@ impl<'a> Session<'a> {
 
     /// A source asks for its next probe, and any other task for the time, if that is due.
     fn ask_job_manager(&mut self, now: Instant) -> Result {
-        let Setting { assignment, link, .. } = self.setting;
-        let question = if assignment.inputs.is_empty() {
-            self.probe.due().filter(|due| *due > now).inspect(|due| link.alarm.set(*due - now));
-            self.probe.ask(now).then_some(Kind::Probe)
+        let TaskContext { assignment, connection, .. } = self.context;
+        let notice = if assignment.inputs.is_empty() {
+            self.probe
+                .due()
+                .filter(|due| *due > now)
+                .inspect(|due| connection.ticks.set(*due - now));
+            self.probe.ask(now).then_some(Notice::AskProbe)
         } else {
-            self.host.clock.borrow_mut().question.ask(now).then_some(Kind::Clock)
+            self.host.clock.borrow_mut().query.ask(now).then_some(Notice::AskClock)
         };
-        Ok(question.map_or(Ok(()), |kind| link.notices.send(|to| kind.write(to, 0, 0, &[])))?)
+        Ok(connection.notices.send(notice)?)
     }
 
     fn flush(&mut self) -> Result<Next> {
@@ -289,12 +328,12 @@ impl<'a> Session<'a> {
         self.tell_source(SourceMail::Drain)?;
         match self.work(Duration::MAX)? {
             Next::Ended => Ok(Next::Ended),
-            _ => Err(Fault::unexpected(Kind::Finish)),
+            _ => Err(Fault::unexpected("`Finish` before the end of its input")),
         }
     }
 
     fn read_message(&mut self) -> Result {
-        let Setting { plan, blueprint, .. } = self.setting;
+        let TaskContext { plan, blueprint, .. } = self.context;
         match self.driver.wants_input().then(|| self.inputs.messages.pop()).flatten() {
             Some((channel, Message::Batch(encoded))) => {
                 let (new_batch, to) =
@@ -311,29 +350,27 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn snapshot(&mut self, request: &Frame) -> Result {
-        let Setting { plan, assignment, link, .. } = self.setting;
-        let barrier = Barrier { id: request.number, last: request.body == [1] };
-        let checked_bytes = if request.body.is_empty() { CHECKED_BYTES } else { usize::MAX };
+    fn snapshot(&mut self, index: usize, checkpoint: u64, purpose: Purpose) -> Result {
+        let TaskContext { plan, assignment, connection, .. } = self.context;
+        let barrier = Barrier { id: checkpoint, last: purpose == Purpose::Stop };
+        let checked_bytes = if purpose == Purpose::Checkpoint { CHECKED_BYTES } else { usize::MAX };
         if self.snapshot_id.replace(barrier.id) != Some(barrier.id) {
             self.driver.handle(Mail::Snapshot(barrier))?;
             self.take_reports();
         }
-        let snapshot = self.snapshots.remove(&request.subject);
-        let snapshot = snapshot.ok_or_else(|| Fault::unexpected(request.kind))?;
-        let operator = plan.operator(request.subject);
-        let store =
-            |it| state::store(plan, operator, assignment.parallelism, it, &mut *link.replies());
+        let snapshot = self.snapshots.remove(&index);
+        let snapshot = snapshot.ok_or_else(|| Fault::unexpected("this `Snapshot`"))?;
+        if !snapshot.in_flight.is_empty() {
+            return Err(Fault::unexpected("a `Snapshot` with records in flight"));
+        }
+        let operator = plan.operator(index);
+        let store = |it| {
+            state::store(plan, operator, assignment.parallelism, it, &mut *connection.replies())
+        };
         let stored = snapshot.into_state(checked_bytes).and_then(store);
         Ok(stored.map_err(|cause| match cause.is::<Unfit>() {
             true => Failure::new(operator, Permanent::new(cause).into()),
             false => Failure::of_codec(operator, "its state cannot be stored", cause),
         })?)
     }
-}
-
-fn done(link: &Link, next: Next) -> Result {
-    let mut replies = link.replies();
-    Kind::Done.write(&mut *replies, 0, next as u64, &[])?;
-    Ok(replies.flush()?)
 }

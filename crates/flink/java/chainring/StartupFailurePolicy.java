@@ -9,9 +9,9 @@ import org.apache.flink.runtime.execution.Environment;
  * likely set up wrongly than unlucky.
  *
  * <p>A task cannot tell that alone: a new JobManager counts attempts from 0 again, and a task without
- * state is not told of a restore. So the tasks pool what they know on the JobManager.
+ * state is not told of a restore. So the tasks combine what they know in a global aggregate.
  */
-final class Startup {
+final class StartupFailurePolicy {
     /** The job's parameter with the id of the snapshot that it was submitted with, if there is one. */
     static final String FIRST_SNAPSHOT = "chainring.first-snapshot";
 
@@ -24,7 +24,7 @@ final class Startup {
     private final Environment env;
     private Stage stage;
 
-    Startup(Environment env) throws IOException {
+    StartupFailurePolicy(Environment env) throws IOException {
         this.env = env;
         String first = env.getExecutionConfig().getGlobalJobParameters().toMap().get(FIRST_SNAPSHOT);
         var restored = env.getTaskStateManager().getRestoreCheckpointId();
@@ -37,7 +37,7 @@ final class Startup {
             // A source always has state, so it would have been told.
             stage = isSource ? Stage.FRESH : Stage.UNKNOWN;
         }
-        pool();
+        exchangeStage();
     }
 
     /** Whether this task has restored or completed a checkpoint that this submission took. */
@@ -48,21 +48,21 @@ final class Startup {
     void checkpointComplete() throws IOException {
         if (!hasOwnCheckpoint()) {
             stage = Stage.CHECKPOINTED;
-            pool();
+            exchangeStage();
         }
     }
 
     boolean isErrorFinal() throws IOException {
         int attempt = env.getTaskInfo().getAttemptNumber();
-        return switch (pool()) {
+        return switch (exchangeStage()) {
             case CHECKPOINTED -> false;
             case FRESH -> attempt == 0 || attempt >= RESTARTS;
             case UNKNOWN, RESTORED -> attempt >= RESTARTS;
         };
     }
 
-    /** Tells this task's stage, and gives the latest that any has told. */
-    private Stage pool() throws IOException {
+    /** Reports this task's stage, and returns the latest stage that any task has reported. */
+    private Stage exchangeStage() throws IOException {
         // As a number, since Flink's RPC does not know the job's classes.
         int latest = env.getGlobalAggregateManager().updateGlobalAggregate("chainring.stage", stage.ordinal(), new Max());
         return Stage.values()[latest];

@@ -1,6 +1,5 @@
 package chainring;
 
-import chainring.Frame.Kind;
 import java.io.IOException;
 
 /**
@@ -9,7 +8,7 @@ import java.io.IOException;
  * <p>While input is gathered, a mail is always waiting to send it. That matters at a stop without
  * drain: Flink calls no operator then, but it empties the mailbox before it closes the output.
  */
-final class Feeder {
+final class InputForwarder {
     private static final int GATHER_BYTES = 128 << 10;
 
     private final Worker worker;
@@ -17,7 +16,7 @@ final class Feeder {
     /** How much had been gathered when the waiting mail was posted; -1 if none waits. */
     private int gatheredAtPost = -1;
 
-    Feeder(Worker worker) {
+    InputForwarder(Worker worker) {
         this.worker = worker;
     }
 
@@ -27,28 +26,28 @@ final class Feeder {
     }
 
     void take(byte[] batch) throws IOException {
-        worker.send(new Frame(Kind.BATCH, 0, batch));
+        worker.send(ToWorker.input(batch));
         schedule();
         gathered += batch.length;
     }
 
     /** Before a barrier. */
     void flush() throws IOException {
-        if (!worker.network.isSilent()) {
-            request(Kind.FLUSH);
+        if (!worker.network.hasInputEnded()) {
+            request(ToWorker.FLUSH);
             return;
         }
-        worker.call(new Frame(Kind.FLUSH), late -> {
+        worker.call(ToWorker.FLUSH, late -> {
             throw new IOException("the job was stopped while it was starting, and Flink would drop its output");
         });
     }
 
-    void request(Kind kind) throws IOException {
+    void request(ToWorker request) throws IOException {
         for (int edge : worker.network.newlyDrained()) {
-            worker.send(new Frame(Kind.END, edge));
+            worker.send(ToWorker.endOfEdge(edge));
         }
         gathered = 0;
-        if (worker.call(new Frame(kind)) == Worker.Next.MORE) {
+        if (worker.call(request) == FromWorker.Next.MORE) {
             schedule();
         }
     }
@@ -60,14 +59,14 @@ final class Feeder {
         }
     }
 
-    /** Flink reads one batch between two mails if it can, so no growth means that none is at hand. */
+    /** Flink reads a batch between two mails if one is available. So if nothing was added, the input is empty. */
     private void onMail() throws IOException {
         boolean growing = gathered > gatheredAtPost;
         gatheredAtPost = -1;
         if (growing && gathered < GATHER_BYTES) {
             schedule();
-        } else if (gathered > 0 || !worker.network.isSilent()) {
-            request(Kind.TICK);
+        } else if (gathered > 0 || !worker.network.hasInputEnded()) {
+            request(ToWorker.TICK);
         }
     }
 }

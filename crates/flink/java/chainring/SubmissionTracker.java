@@ -10,13 +10,13 @@ import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
 
 /**
- * Leaves the notes of a task's {@link Submission}, and keeps two submissions from both committing.
+ * Writes the note files of a task's {@link Submission}, and keeps two submissions from both committing.
  *
  * <p>Flink's file systems have no locks. So a new submission marks the earlier ones as superseded and
  * then looks for a checkpoint that it has missed, while an earlier one completes a checkpoint and then
  * looks for the mark before it commits. At least one of the two sees the other, and fails.
  */
-final class Progress {
+final class SubmissionTracker {
     /** The job's parameters that {@link Resumption} sets. {@code client/cluster.rs} reads the first. */
     static final String DIRECTORY = "chainring.checkpoint-dir", NUMBER = "chainring.submission",
             LINEAGE = "chainring.lineage", NEWEST_SEEN = "chainring.newest-snapshot";
@@ -31,7 +31,7 @@ final class Progress {
     /** @param pending this task's note if the stop drains the job, or else null */
     private record Stop(long checkpoint, String savepoint, Path pending) {}
 
-    Progress(Environment env) {
+    SubmissionTracker(Environment env) {
         parameters = env.getExecutionConfig().getGlobalJobParameters().toMap();
         submission = !parameters.containsKey(DIRECTORY) ? null : new Submission(
                 new Path(parameters.get(DIRECTORY), env.getJobID().toHexString()),
@@ -43,7 +43,7 @@ final class Progress {
         if (submission == null || submission.has(Submission.STARTED)) {
             return;
         }
-        // Before the marks too, so as not to end a job that could go on.
+        // Check before superseding too, so that a refused submission does not end a running job.
         for (Submission earlier : checkedEarlier()) {
             earlier.note(Submission.SUPERSEDED, "");
         }
@@ -57,7 +57,7 @@ final class Progress {
         others.removeIf(submission::isSameAs);
         if (others.stream().anyMatch(other -> other.number() >= submission.number())
                 || !Submission.newestOf(others).equals(parameters.get(NEWEST_SEEN))) {
-            throw Worker.hopeless("the checkpoint directory " + parameters.get(DIRECTORY) + " has changed since this job"
+            throw Worker.unrecoverable("the checkpoint directory " + parameters.get(DIRECTORY) + " has changed since this job"
                     + " was submitted, so it would repeat output; end any other job that uses it, and submit this one"
                     + " again from where the directory can be read");
         }
@@ -69,7 +69,7 @@ final class Progress {
             return;
         }
         if (submission.has(Submission.SUPERSEDED)) {
-            throw Worker.hopeless("a later job has taken over the checkpoint directory " + parameters.get(DIRECTORY));
+            throw Worker.unrecoverable("a later job has taken over the checkpoint directory " + parameters.get(DIRECTORY));
         }
         if (!hasCommitted) {
             submission.note(Submission.COMMITTED, "");

@@ -1,7 +1,6 @@
 package chainring;
 
-import chainring.Frame.Kind;
-import chainring.WorkerSource.Dealt;
+import chainring.WorkerSource.PendingSplit;
 import chainring.WorkerSource.Split;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -16,7 +15,7 @@ import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.util.function.ThrowingRunnable;
 
 /** Drives a chain that starts with a source. */
-final class Reader implements SourceReader<byte[], Split> {
+final class WorkerReader implements SourceReader<byte[], Split> {
     private final int index;
     private final Worker worker;
     private final SourceReaderContext context;
@@ -24,10 +23,10 @@ final class Reader implements SourceReader<byte[], Split> {
     private boolean started;
 
     // Only for the thread that takes the worker's notices.
-    private List<Dealt> found = new ArrayList<>();
-    private boolean hasLooked;
+    private List<PendingSplit> found = new ArrayList<>();
+    private boolean hasDiscovered;
 
-    Reader(int index, Worker worker, SourceReaderContext context) {
+    WorkerReader(int index, Worker worker, SourceReaderContext context) {
         this.index = index;
         this.worker = worker;
         this.context = context;
@@ -41,11 +40,11 @@ final class Reader implements SourceReader<byte[], Split> {
 
     @Override
     public InputStatus pollNext(ReaderOutput<byte[]> unused) throws IOException {
-        // Before the request, as a wake may overtake its answer.
+        // Reset it before the request, since a Wake notice may arrive ahead of the reply.
         if (available.isDone()) {
             available = new CompletableFuture<>();
         }
-        return switch (worker.call(new Frame(Kind.TICK))) {
+        return switch (worker.call(ToWorker.TICK)) {
             case MORE -> InputStatus.MORE_AVAILABLE;
             case WAIT -> InputStatus.NOTHING_AVAILABLE;
             case ENDED -> InputStatus.END_OF_INPUT;
@@ -57,36 +56,36 @@ final class Reader implements SourceReader<byte[], Split> {
         return available;
     }
 
-    /** Those that come before the start are from a checkpoint. */
+    /** Splits that are added before {@code start} come from a checkpoint. */
     @Override
     public void addSplits(List<Split> splits) {
-        splits.forEach(split -> tell(new Frame(started ? Kind.SPLIT : Kind.ITEM, index, split.bytes())));
+        splits.forEach(split -> tell(started ? ToWorker.addSplit(split.bytes()) : ToWorker.restoreItem(index, split.bytes())));
     }
 
     @Override
     public void notifyNoMoreSplits() {
-        tell(new Frame(Kind.LAST_SPLIT));
+        tell(ToWorker.NO_MORE_SPLITS);
     }
 
     @Override
     public void handleSourceEvents(SourceEvent event) {
-        if (event instanceof Dealer.Discover from) {
-            tell(new Frame(Kind.DISCOVER, index, from.seen()));
-        } else if (event instanceof Dealer.Standing standing) {
-            tell(new Frame(Kind.STANDING, standing.subtask(), standing.body()));
-        } else if (event instanceof Dealer.Probe probe) {
-            tell(new Frame(Kind.PROBE, probe.number()));
+        if (event instanceof WorkerEnumerator.Discover from) {
+            tell(ToWorker.discover(index, from.discoveryState()));
+        } else if (event instanceof WorkerEnumerator.ReaderStatus status) {
+            tell(ToWorker.siblingStatus(status.subtask(), status.body()));
+        } else if (event instanceof WorkerEnumerator.Probe probe) {
+            tell(ToWorker.probe(probe.number()));
         } else {
-            tell(new Frame(Kind.BEGIN));
+            tell(ToWorker.BEGIN);
         }
     }
 
     @Override
     public List<Split> snapshotState(long checkpoint) {
         List<Split> splits = new ArrayList<>();
-        unchecked(() -> worker.call(new Frame(Kind.SNAPSHOT, index, checkpoint, new byte[0]), part -> {
-            if (part.kind() == Kind.ITEM) {
-                splits.add(new Split(part.body()));
+        unchecked(() -> worker.call(ToWorker.snapshot(index, checkpoint, ToWorker.Purpose.CHECKPOINT), part -> {
+            if (part instanceof FromWorker.Item item) {
+                splits.add(new Split(item.bytes()));
             }
         }));
         return splits;
@@ -102,30 +101,31 @@ final class Reader implements SourceReader<byte[], Split> {
         worker.close();
     }
 
-    private void onNotice(Frame notice) {
-        switch (notice.kind()) {
-            case SPLIT -> found.add(new Dealt(notice.subject(), notice.body()));
-            case FOUND -> {
-                var look = new Dealer.Found(found, notice.body(), notice.number() == 1);
-                found = new ArrayList<>();
-                hasLooked = true;
-                worker.post(() -> context.sendSourceEventToCoordinator(look));
-            }
-            case STANDING -> {
-                var standing = new Dealer.Standing(context.getIndexOfSubtask(), notice.body());
-                worker.post(() -> context.sendSourceEventToCoordinator(standing));
-            }
-            case PROBE -> worker.post(() -> context.sendSourceEventToCoordinator(new Dealer.ProbeRequest()));
-            case FAIL -> {
-                boolean starting = !hasLooked;
-                worker.post(() -> worker.fail(notice, starting));
-            }
-            default -> available.complete(null);
+    private void onNotice(FromWorker notice) {
+        if (notice instanceof FromWorker.FoundSplit split) {
+            found.add(new PendingSplit(split.subtask(), split.split()));
+        } else if (notice instanceof FromWorker.Discovered round) {
+            tellEnumerator(new WorkerEnumerator.Discovered(found, round.state(), round.isLast()));
+            found = new ArrayList<>();
+            hasDiscovered = true;
+        } else if (notice instanceof FromWorker.Status status) {
+            tellEnumerator(new WorkerEnumerator.ReaderStatus(context.getIndexOfSubtask(), status.bytes()));
+        } else if (notice instanceof FromWorker.AskProbe) {
+            tellEnumerator(new WorkerEnumerator.ProbeRequest());
+        } else if (notice instanceof FromWorker.Fail failure) {
+            boolean starting = !hasDiscovered;
+            worker.post(() -> worker.fail(failure, starting));
+        } else {
+            available.complete(null);
         }
     }
 
-    private void tell(Frame frame) {
-        unchecked(() -> worker.send(frame));
+    private void tellEnumerator(SourceEvent event) {
+        worker.post(() -> context.sendSourceEventToCoordinator(event));
+    }
+
+    private void tell(ToWorker statement) {
+        unchecked(() -> worker.send(statement));
         available.complete(null);
     }
 

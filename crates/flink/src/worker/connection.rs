@@ -10,11 +10,12 @@ use std::{process, thread};
 
 use parking_lot::Mutex;
 
-use super::alarm::Alarm;
+use super::ticks::TickScheduler;
+use crate::protocol::{Notice, Reply};
 
 #[cfg(unix)]
 pub(super) type Socket = std::os::unix::net::UnixStream;
-/// Only so that jobs compile there. Workers run on Linux.
+/// Only so that jobs compile on Windows. Workers run on Linux.
 #[cfg(not(unix))]
 pub(super) type Socket = std::fs::File;
 
@@ -23,48 +24,55 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// How long operators have to close once the task has gone. `WorkerProcess.java` waits longer.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// The ways to speak to the task.
+/// The sending side of both sockets.
 #[derive(Clone)]
-pub(super) struct Link {
+pub(super) struct Connection {
     replies: Rc<RefCell<BufWriter<Socket>>>,
     pub notices: Notices,
-    pub alarm: Arc<Alarm>,
-    /// Just before it connected.
+    pub ticks: Arc<TickScheduler>,
+    /// A time just before the connect, and so before any reading of the JobManager's clock.
     pub began: Instant,
 }
 
-impl Link {
+impl Connection {
     pub fn replies(&self) -> RefMut<'_, BufWriter<Socket>> {
         self.replies.borrow_mut()
     }
+
+    /// Sends the reply that ends an answer.
+    pub fn send_last(&self, reply: Reply) -> io::Result<()> {
+        let mut replies = self.replies();
+        reply.write(&mut *replies)?;
+        replies.flush()
+    }
 }
 
-/// For any thread.
+/// The socket for notices. Any thread may use it.
 #[derive(Clone)]
 pub(super) struct Notices(Arc<Mutex<BufWriter<Socket>>>);
 
 impl Notices {
-    /// Sends what `write` writes, with nothing in between.
-    pub fn send(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    /// Sends these with no other notice in between.
+    pub fn send<'a>(&self, notices: impl IntoIterator<Item = Notice<'a>>) -> io::Result<()> {
         let mut socket = self.0.lock();
-        write(&mut *socket)?;
+        notices.into_iter().try_for_each(|notice| notice.write(&mut *socket))?;
         socket.flush()
     }
 }
 
-/// Gives the requests and the ways to answer. From now on the process does not outlive its task.
-pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Link)> {
+/// Opens both sockets. From now on, the process exits soon after its task hangs up.
+pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Connection)> {
     let began = Instant::now();
     #[cfg(unix)]
     let (commands, notices) = (Socket::connect(&path)?, Socket::connect(&path)?);
     #[cfg(not(unix))]
     let (commands, notices) = (Socket::open(&path)?, Socket::open(&path)?);
 
-    let alarm = Arc::<Alarm>::default();
-    let (mut lifeline, watched) = (notices.try_clone()?, alarm.clone());
+    let ticks = Arc::<TickScheduler>::default();
+    let (mut hang_up, watched) = (notices.try_clone()?, ticks.clone());
     thread::Builder::new().name("chainring-lifeline".into()).spawn(move || {
         // The task never writes here, so this returns when it is cancelled or its JVM dies.
-        let _ = lifeline.read_exact(&mut [0]);
+        let _ = hang_up.read_exact(&mut [0]);
         watched.cancel();
         thread::sleep(GRACE);
         process::exit(1)
@@ -72,5 +80,5 @@ pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Link)> {
     let requests = BufReader::with_capacity(BUFFER_BYTES, commands.try_clone()?);
     let replies = Rc::new(RefCell::new(BufWriter::with_capacity(BUFFER_BYTES, commands)));
     let notices = Notices(Arc::new(Mutex::new(BufWriter::new(notices))));
-    Ok((requests, Link { replies, notices, alarm, began }))
+    Ok((requests, Connection { replies, notices, ticks, began }))
 }

@@ -17,8 +17,8 @@ import org.apache.flink.streaming.api.operators.SourceOperator;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 
-/** Shows what a worker measures as Flink's metrics and accumulators. See {@code figures.rs}. */
-final class Figures {
+/** Shows what a worker measures as Flink's metrics and accumulators. See {@code metrics.rs}. */
+final class WorkerMetrics {
     record Report(long sent, List<OfOperator> operators, Map<String, Long> totals) {}
 
     record OfOperator(
@@ -26,14 +26,14 @@ final class Figures {
             Map<String, Number> gauges, Map<String, Number> own) {}
 
     private final Environment env;
-    private final Map<Integer, Shown> operators = new TreeMap<>();
+    private final Map<Integer, OperatorMetrics> operators = new TreeMap<>();
 
-    Figures(Environment env) {
+    WorkerMetrics(Environment env) {
         this.env = env;
     }
 
     void add(int index, AbstractStreamOperator<byte[]> operator, Output<?> output) {
-        operators.put(index, new Shown(operator, output));
+        operators.put(index, new OperatorMetrics(operator, output));
     }
 
     /** In declaration order, so the head is first. */
@@ -44,8 +44,8 @@ final class Figures {
     /** From any thread. */
     synchronized void show(byte[] json) throws IOException {
         Report report = Job.JSON.readValue(json, Report.class);
-        var figures = report.operators.iterator();
-        operators.values().forEach(shown -> shown.show(figures.next()));
+        var metrics = report.operators.iterator();
+        operators.values().forEach(shown -> shown.show(metrics.next()));
         var task = env.getMetricGroup().getIOMetricGroup();
         set(task.getNumRecordsOutCounter(), report.sent);
         if (env.getAllInputGates().length > 0) {
@@ -56,7 +56,7 @@ final class Figures {
 
     /** On the task's thread. These watermarks are only for show: the real ones travel inside batches. */
     void showWatermarks() {
-        operators.values().forEach(Shown::showWatermark);
+        operators.values().forEach(OperatorMetrics::showWatermark);
     }
 
     /** Flink has counted each batch as one record. */
@@ -64,7 +64,7 @@ final class Figures {
         counter.inc(value - counter.getCount());
     }
 
-    private static final class Shown {
+    private static final class OperatorMetrics {
         private final AbstractStreamOperator<byte[]> operator;
         private final Output<?> output;
         private final Map<String, Number> gauges = new ConcurrentHashMap<>(), own = new ConcurrentHashMap<>();
@@ -72,7 +72,7 @@ final class Figures {
         private volatile OfOperator latest;
         private long watermark = Long.MIN_VALUE;
 
-        Shown(AbstractStreamOperator<byte[]> operator, Output<?> output) {
+        OperatorMetrics(AbstractStreamOperator<byte[]> operator, Output<?> output) {
             this.operator = operator;
             this.output = output;
             badRecords = operator instanceof SourceOperator<?, ?> source
@@ -80,14 +80,14 @@ final class Figures {
                     : operator.getMetricGroup().counter("numRecordsInErrors");
         }
 
-        void show(OfOperator figures) {
-            latest = figures;
+        void show(OfOperator metrics) {
+            latest = metrics;
             OperatorMetricGroup group = operator.getMetricGroup();
-            set(group.getIOMetricGroup().getNumRecordsInCounter(), figures.recordsIn);
-            set(group.getIOMetricGroup().getNumRecordsOutCounter(), figures.recordsOut);
-            set(badRecords, figures.badRecords);
-            update(group, gauges, figures.gauges);
-            update(group.addGroup("user"), own, figures.own);
+            set(group.getIOMetricGroup().getNumRecordsInCounter(), metrics.recordsIn);
+            set(group.getIOMetricGroup().getNumRecordsOutCounter(), metrics.recordsOut);
+            set(badRecords, metrics.badRecords);
+            update(group, gauges, metrics.gauges);
+            update(group.addGroup("user"), own, metrics.own);
         }
 
         private static void update(MetricGroup group, Map<String, Number> shown, Map<String, Number> values) {
@@ -99,13 +99,13 @@ final class Figures {
         }
 
         void showWatermark() {
-            OfOperator figures = latest;
-            if (figures.watermark != null && figures.watermark > watermark) {
-                watermark = figures.watermark;
+            OfOperator metrics = latest;
+            if (metrics.watermark != null && metrics.watermark > watermark) {
+                watermark = metrics.watermark;
                 output.emitWatermarkStatus(WatermarkStatus.ACTIVE);
                 output.emitWatermark(new Watermark(watermark));
             }
-            output.emitWatermarkStatus(figures.idle ? WatermarkStatus.IDLE : WatermarkStatus.ACTIVE);
+            output.emitWatermarkStatus(metrics.idle ? WatermarkStatus.IDLE : WatermarkStatus.ACTIVE);
         }
     }
 }

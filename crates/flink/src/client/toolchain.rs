@@ -12,7 +12,7 @@ use super::minor_version;
 use crate::{Error, Result};
 
 /// The tools and the binary that a jar is made from.
-pub struct Kit {
+pub struct Toolchain {
     /// The jar with Flink's classes.
     pub(super) flink: PathBuf,
     pub(super) flink_version: String,
@@ -20,7 +20,7 @@ pub struct Kit {
     pub(super) architecture: &'static str,
 }
 
-impl Kit {
+impl Toolchain {
     /// Finds them through `FLINK_HOME` and the settings.
     pub fn find(plan: &Plan) -> Result<Self> {
         let binary = match plan.settings.get(&keys::FLINK_BINARY) {

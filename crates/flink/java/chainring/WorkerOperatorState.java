@@ -1,6 +1,5 @@
 package chainring;
 
-import chainring.Frame.Kind;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -21,7 +20,7 @@ import org.apache.flink.runtime.state.StateSnapshotContext;
  *
  * <p>The names and the layout here are in users' savepoints, and must never change.
  */
-final class MemberState {
+final class WorkerOperatorState {
     private static final int ONLY_KEY = 0;
 
     private final Worker worker;
@@ -29,16 +28,16 @@ final class MemberState {
     private final BroadcastState<Integer, byte[]> shared;
 
     /** Sends the worker whatever was restored. */
-    MemberState(Job.Operator operator, Worker worker, StateInitializationContext context) throws Exception {
+    WorkerOperatorState(Job.Operator operator, Worker worker, StateInitializationContext context) throws Exception {
         this.worker = worker;
         var store = context.getOperatorStateStore();
         items = store.getListState(new ListStateDescriptor<>("items", Main.BYTES));
         shared = store.getBroadcastState(new MapStateDescriptor<>("shared", Types.INT, Main.BYTES));
         if (shared.contains(ONLY_KEY)) {
-            worker.send(new Frame(Kind.SHARED, operator.index(), shared.get(ONLY_KEY)));
+            worker.send(ToWorker.restoreShared(operator.index(), shared.get(ONLY_KEY)));
         }
         for (byte[] item : items.get()) {
-            worker.send(new Frame(Kind.ITEM, operator.index(), item));
+            worker.send(ToWorker.restoreItem(operator.index(), item));
         }
         if (operator.keyed()) {
             for (KeyGroupStatePartitionStreamProvider group : context.getRawKeyedStateInputs()) {
@@ -48,7 +47,7 @@ final class MemberState {
                     following = in.readInt();
                     byte[] block = new byte[in.readInt()];
                     in.readFully(block);
-                    worker.send(new Frame(Kind.BLOCK, operator.index(), group.getKeyGroupId(), block));
+                    worker.send(ToWorker.restoreBlock(operator.index(), group.getKeyGroupId(), block));
                 } while (following > 0);
             }
         }
@@ -59,28 +58,33 @@ final class MemberState {
      *
      * @return the bytes of the keyed or of the other state, whichever is larger, as Flink limits each
      */
-    long store(Frame request, StateSnapshotContext context) throws Exception {
+    long store(ToWorker request, StateSnapshotContext context) throws Exception {
         items.clear();
         LongAdder keyed = new LongAdder(), other = new LongAdder();
         worker.call(request, part -> {
-            (part.kind() == Kind.BLOCK ? keyed : other).add(part.body().length);
-            switch (part.kind()) {
-                case ITEM -> items.add(part.body());
-                case SHARED -> shared.put(ONLY_KEY, part.body());
-                default -> write(context.getRawKeyedOperatorStateOutput(), part);
+            if (part instanceof FromWorker.Block block) {
+                keyed.add(block.bytes().length);
+                write(context.getRawKeyedOperatorStateOutput(), block);
+            } else if (part instanceof FromWorker.Item item) {
+                other.add(item.bytes().length);
+                items.add(item.bytes());
+            } else {
+                byte[] bytes = ((FromWorker.Shared) part).bytes();
+                other.add(bytes.length);
+                shared.put(ONLY_KEY, bytes);
             }
         });
         return Math.max(keyed.sum(), other.sum());
     }
 
     /** A group's stream does not end with the group, so each block says how many follow it. */
-    private static void write(KeyedStateCheckpointOutputStream raw, Frame block) throws IOException {
-        if (raw.getCurrentKeyGroup() != block.subject()) {
-            raw.startNewKeyGroup(block.subject());
+    private static void write(KeyedStateCheckpointOutputStream raw, FromWorker.Block block) throws IOException {
+        if (raw.getCurrentKeyGroup() != block.keyGroup()) {
+            raw.startNewKeyGroup(block.keyGroup());
         }
         var out = new DataOutputStream(raw);
-        out.writeInt((int) block.number());
-        out.writeInt(block.body().length);
-        out.write(block.body());
+        out.writeInt(block.following());
+        out.writeInt(block.bytes().length);
+        out.write(block.bytes());
     }
 }

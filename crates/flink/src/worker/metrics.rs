@@ -1,4 +1,4 @@
-//! Reports the meters to `Figures.java`, and asks for ticks, also while the chain is busy.
+//! Reports the meters to `MetricsReporter.java`, and asks for ticks, also while the chain is busy.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use std::{io, thread};
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
 use serde_json::{Value, json};
 
-use super::link::Link;
-use crate::frame::Kind;
+use super::connection::Connection;
+use crate::protocol::Notice;
 use crate::totals;
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -19,32 +19,33 @@ const INTERVAL: Duration = Duration::from_millis(500);
 const RATE_REPORTS: usize = 20;
 
 #[derive(Clone, Default)]
-pub(super) struct Figures {
+pub(super) struct MetricsReporter {
     /// Each member's name and meter.
     pub operators: Vec<(String, Arc<OperatorMeter>)>,
     /// Of the edges that leave the task.
-    pub exits: Vec<Arc<EdgeMeter>>,
+    pub outgoing_edges: Vec<Arc<EdgeMeter>>,
     /// The members' own times at earlier reports.
     history: VecDeque<(Instant, Vec<u64>)>,
 }
 
-impl Figures {
-    /// Starts the thread that sends `Wake` and `Figures` for as long as the task listens.
-    pub fn spawn(mut self, link: &Link) -> io::Result<()> {
-        let (alarm, notices) = (link.alarm.clone(), link.notices.clone());
+impl MetricsReporter {
+    /// Starts the thread that sends `Wake` and `Metrics` for as long as the task listens.
+    pub fn spawn(mut self, connection: &Connection) -> io::Result<()> {
+        let (ticks, notices) = (connection.ticks.clone(), connection.notices.clone());
         let body = move || -> io::Result<()> {
             loop {
-                notices.send(|to| self.report(to))?;
+                notices.send([Notice::Metrics { json: &self.report() }])?;
                 let next_report = Instant::now() + INTERVAL;
-                while Instant::now() < next_report && alarm.rings_before(next_report) {
-                    notices.send(|to| Kind::Wake.write(to, 0, 0, &[]))?;
+                while Instant::now() < next_report && ticks.is_due_before(next_report) {
+                    notices.send([Notice::Wake])?;
                 }
             }
         };
         thread::Builder::new().name("chainring-notices".into()).spawn(body).map(drop)
     }
 
-    pub fn report(&mut self, to: &mut dyn io::Write) -> io::Result<()> {
+    /// The meters as JSON.
+    pub fn report(&mut self) -> String {
         if self.history.len() > RATE_REPORTS {
             self.history.pop_front();
         }
@@ -59,11 +60,11 @@ impl Figures {
         });
         let totals = self.operators.iter().flat_map(|(name, it)| totals::accumulators(name, it));
         let report = json!({
-            "sent": self.exits.iter().map(|edge| edge.records.get()).sum::<u64>(),
+            "sent": self.outgoing_edges.iter().map(|edge| edge.records.get()).sum::<u64>(),
             "operators": operators.collect::<Vec<_>>(),
             "totals": totals.collect::<BTreeMap<_, _>>(),
         });
-        Kind::Figures.write(to, 0, 0, report.to_string().as_bytes())
+        report.to_string()
     }
 }
 

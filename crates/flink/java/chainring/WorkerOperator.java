@@ -1,6 +1,6 @@
 package chainring;
 
-import chainring.Frame.Kind;
+import chainring.ToWorker.Purpose;
 import java.io.IOException;
 import org.apache.flink.runtime.checkpoint.CheckpointOptions;
 import org.apache.flink.runtime.checkpoint.SavepointType;
@@ -15,10 +15,10 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 
 /**
- * Stands for one operator that is not a source, and holds its state and metrics. The head of a chain
- * also feeds the worker; no record ever passes between two members.
+ * The Flink operator for one chainring operator that is not a source. It holds the state and the metrics.
+ * The head of a chain also forwards the input to the worker; no record passes between chained operators here.
  */
-final class Member extends AbstractStreamOperator<byte[]>
+final class WorkerOperator extends AbstractStreamOperator<byte[]>
         implements OneInputStreamOperator<byte[], byte[]>, TwoInputStreamOperator<byte[], byte[], byte[]>, BoundedMultiInput {
 
     static final class Factory extends AbstractStreamOperatorFactory<byte[]>
@@ -33,52 +33,52 @@ final class Member extends AbstractStreamOperator<byte[]>
         @Override
         @SuppressWarnings("unchecked")
         public <T extends StreamOperator<byte[]>> T createStreamOperator(StreamOperatorParameters<byte[]> parameters) {
-            return (T) new Member(index, parameters);
+            return (T) new WorkerOperator(index, parameters);
         }
 
         @Override
         @SuppressWarnings("rawtypes")
         public Class<? extends StreamOperator> getStreamOperatorClass(ClassLoader loader) {
-            return Member.class;
+            return WorkerOperator.class;
         }
     }
 
     private final transient Job.Operator operator;
     private final transient Worker worker;
     /** Null except at the head. */
-    private final transient Feeder feeder;
+    private final transient InputForwarder forwarder;
     /** Null without state, so that a savepoint still fits once the operator is removed. */
-    private transient MemberState state;
-    private transient boolean saving;
-    private transient boolean stopping;
+    private transient WorkerOperatorState state;
+    /** Of the snapshot under way. */
+    private transient Purpose purpose;
     /** The bytes of state that the snapshot under way has room for. */
     private transient long room;
 
-    private Member(int index, StreamOperatorParameters<byte[]> parameters) {
+    private WorkerOperator(int index, StreamOperatorParameters<byte[]> parameters) {
         super(parameters);
         operator = Job.CURRENT.operator(index);
         worker = Worker.join(index, this, parameters);
-        feeder = parameters.getStreamConfig().isChainStart() ? new Feeder(worker) : null;
+        forwarder = parameters.getStreamConfig().isChainStart() ? new InputForwarder(worker) : null;
     }
 
     @Override
     public void initializeState(StateInitializationContext context) throws Exception {
         if (operator.state() != null) {
-            state = new MemberState(operator, worker, context);
+            state = new WorkerOperatorState(operator, worker, context);
         }
     }
 
     /** Flink opens the head last. */
     @Override
     public void open() throws IOException {
-        if (feeder != null) {
-            feeder.open();
+        if (forwarder != null) {
+            forwarder.open();
         }
     }
 
     @Override
     public void processElement(StreamRecord<byte[]> batch) throws IOException {
-        feeder.take(batch.getValue());
+        forwarder.take(batch.getValue());
     }
 
     @Override
@@ -93,47 +93,47 @@ final class Member extends AbstractStreamOperator<byte[]>
 
     @Override
     public void endInput(int input) throws IOException {
-        if (feeder != null) {
-            feeder.request(Kind.TICK);
+        if (forwarder != null) {
+            forwarder.request(ToWorker.TICK);
         }
     }
 
     /** In a chain that starts with a source, this is the only sign of a stop with drain. */
     @Override
     public void finish() throws IOException {
-        if (feeder != null) {
-            feeder.request(Kind.FINISH);
+        if (forwarder != null) {
+            forwarder.request(ToWorker.FINISH);
         } else {
-            worker.call(new Frame(Kind.FINISH));
+            worker.call(ToWorker.FINISH);
         }
     }
 
     @Override
     public void prepareSnapshotPreBarrier(long checkpoint) throws IOException {
-        if (feeder != null) {
-            feeder.flush();
+        if (forwarder != null) {
+            forwarder.flush();
         }
     }
 
     @Override
     public OperatorSnapshotFutures snapshotState(
             long checkpoint, long time, CheckpointOptions options, CheckpointStreamFactory streams) throws Exception {
-        saving = options.getCheckpointType().isSavepoint();
-        stopping = options.getCheckpointType() instanceof SavepointType savepoint && savepoint.isSynchronous();
+        purpose = options.getCheckpointType() instanceof SavepointType savepoint
+                ? savepoint.isSynchronous() ? Purpose.STOP : Purpose.SAVEPOINT
+                : Purpose.CHECKPOINT;
         room = streams instanceof MemCheckpointStreamFactory ? JobManagerCheckpointStorage.DEFAULT_MAX_STATE_SIZE : Long.MAX_VALUE;
-        worker.progress.snapshotting(checkpoint, options);
+        worker.submission.snapshotting(checkpoint, options);
         return super.snapshotState(checkpoint, time, options, streams);
     }
 
     @Override
     public void snapshotState(StateSnapshotContext context) throws Exception {
-        byte[] purpose = saving ? new byte[] {(byte) (stopping ? 1 : 0)} : new byte[0];
-        var request = new Frame(Kind.SNAPSHOT, operator.index(), context.getCheckpointId(), purpose);
+        var request = ToWorker.snapshot(operator.index(), context.getCheckpointId(), purpose);
         if (state == null) {
             worker.call(request);
         } else if (state.store(request, context) > room) {
             // Flink would restart the job, which would then come to the same state.
-            throw Worker.hopeless("the state of `" + operator.name() + "` has outgrown the " + (room >> 20)
+            throw Worker.unrecoverable("the state of `" + operator.name() + "` has outgrown the " + (room >> 20)
                     + " MB that a JobManager keeps in memory for a subtask; give the job a --checkpoint-dir");
         }
     }
@@ -141,7 +141,7 @@ final class Member extends AbstractStreamOperator<byte[]>
     @Override
     public void notifyCheckpointComplete(long checkpoint) throws Exception {
         super.notifyCheckpointComplete(checkpoint);
-        if (feeder != null) {
+        if (forwarder != null) {
             worker.commit(checkpoint);
         }
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Default)]
-pub(super) struct Alarm {
+pub(super) struct TickScheduler {
     state: Mutex<State>,
     changed: Condvar,
     pub cancelled: Arc<AtomicBool>,
@@ -22,8 +22,8 @@ struct State {
     woken: bool,
 }
 
-impl Alarm {
-    /// A tick begins, which serves all that has asked for one.
+impl TickScheduler {
+    /// Called as a tick begins, which satisfies all earlier requests for one.
     pub fn clear(&self) {
         self.state.lock().due = None;
     }
@@ -36,8 +36,8 @@ impl Alarm {
         self.changed.notify_all();
     }
 
-    /// Blocks until a tick is due, and says so, or until `limit`.
-    pub fn rings_before(&self, limit: Instant) -> bool {
+    /// Blocks until a tick is due or `limit` is reached. True if a tick is due.
+    pub fn is_due_before(&self, limit: Instant) -> bool {
         let mut state = self.state.lock();
         loop {
             let now = Instant::now();
@@ -65,7 +65,7 @@ impl Alarm {
     }
 }
 
-impl Wake for Alarm {
+impl Wake for TickScheduler {
     fn wake(self: Arc<Self>) {
         *self.state.lock() = State { due: Some(Instant::now()), woken: true };
         self.changed.notify_all();

@@ -1,0 +1,73 @@
+//! The plan, the assignment and the connection of a worker, and how they place its operators.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use chainring_chain::meter::{EdgeMeter, OperatorMeter};
+use chainring_chain::{Blueprint, Failure, MemberPlacement, Permanent};
+use chainring_codec::SubtaskState;
+use chainring_plan::Plan;
+
+use super::Assignment;
+use super::connection::Connection;
+use super::fault::{Fault, Result};
+use super::metrics::MetricsReporter;
+use super::outputs::Outputs;
+use crate::protocol::{Request, Statement, ToWorker};
+use crate::state;
+
+/// What a session works with, and never changes.
+#[derive(Clone, Copy)]
+pub(super) struct TaskContext<'a> {
+    pub plan: &'a Plan,
+    pub blueprint: &'a Blueprint,
+    pub assignment: &'a Assignment,
+    pub connection: &'a Connection,
+}
+
+impl TaskContext<'_> {
+    /// The state of each operator that has any, from the statements before `Open`.
+    pub fn read_states(&self, requests: &mut impl Read) -> Result<HashMap<usize, SubtaskState>> {
+        let mut parts = BTreeMap::<_, Vec<_>>::new();
+        loop {
+            match ToWorker::read(requests)? {
+                ToWorker::Statement(Statement::Restore { operator, part }) => {
+                    parts.entry(operator).or_default().push(part)
+                }
+                ToWorker::Request(Request::Open) => break,
+                _ => return Err(Fault::unexpected("anything but state before `Open`")),
+            }
+        }
+        let restore = |(index, parts)| {
+            let operator = self.plan.operator(index);
+            let state = state::restore(self.plan, operator, self.assignment.parallelism, parts)
+                .map_err(|cause| Failure::new(operator, Permanent::new(cause).into()))?;
+            Ok((index, state))
+        };
+        parts.into_iter().map(restore).collect()
+    }
+
+    /// Places one operator, and adds its meters to `metrics`.
+    pub fn place(
+        &self,
+        index: usize,
+        state: Option<SubtaskState>,
+        outputs: &Rc<Outputs>,
+        metrics: &mut MetricsReporter,
+    ) -> MemberPlacement {
+        let (operator, assignment) = (self.plan.operator(index), self.assignment);
+        // Flink may restart one subtask and not its peers. If they shared a name, its sink would
+        // take what they are writing for the garbage of an earlier attempt.
+        let job = format!("{}o{index}s{}", assignment.job_id, assignment.subtask);
+        let meter = Arc::<OperatorMeter>::default();
+        metrics.operators.push((operator.name.clone(), meter.clone()));
+        let edges = operator.outputs.iter().map(|&edge| {
+            let (meter, writer) = (Arc::<EdgeMeter>::default(), outputs.writer(edge));
+            metrics.outgoing_edges.extend(writer.is_some().then(|| meter.clone()));
+            (meter, writer)
+        });
+        MemberPlacement { operator: index, job, state, meter, edges: edges.collect() }
+    }
+}
