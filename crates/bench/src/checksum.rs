@@ -6,7 +6,7 @@ use chainring::sink::{Sink, SinkWriter};
 use chainring::{Fallible, Subtask};
 use parking_lot::Mutex;
 
-/// All engines must agree on it.
+/// The row count and the checksum of a run. All engines must agree on them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Tally {
     pub rows: u64,

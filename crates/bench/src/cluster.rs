@@ -17,7 +17,8 @@ use crate::rivals::flink::Flink;
 use crate::table::{Contender, Group};
 use crate::workloads::{self, Variation, Workload};
 
-/// Each workload with the millions of records that take the Java job some seconds, and that do ours.
+/// Each workload, with the millions of records for the Java job and for ours. Each takes some
+/// seconds.
 const WORKLOADS: [(&str, u64, u64); 4] =
     [("etl", 300, 1200), ("keyed", 15, 100), ("json", 5, 25), ("sliding", 3, 100)];
 

@@ -46,7 +46,7 @@ enum Suite {
     Ends,
 }
 
-/// Each workload with a number of records that takes Flink some seconds, and one that does us.
+/// Each workload, with the number of records for Flink and for chainring. Each takes some seconds.
 const WORKLOADS: [(&str, &str, &str); 6] = [
     ("etl", "100M", "300M"),
     ("etl-partial", "10M", "150M"),
@@ -71,7 +71,8 @@ fn ours(label: &str, line: &str) -> Result<Contender> {
     Ok(Contender::new(label, with_arguments(Command::new(std::env::current_exe()?), line)))
 }
 
-/// Contenders whose lines start alike, each with a label and the rest of its line.
+/// A group of contenders whose command lines begin with `start`. `rests` has each one's label and
+/// the rest of its line.
 pub fn group(name: &str, same_results: bool, start: &str, rests: &[(&str, &str)]) -> Result<Group> {
     let contenders =
         rests.iter().map(|(label, rest)| ours(label, format!("{start} {rest}").trim()));
@@ -101,7 +102,7 @@ impl Suites {
                 (Suite::Ends, _) => crate::ends::groups()?,
                 _ => growth()?,
             };
-            // A cluster's rounds have run while it was up.
+            // The cluster suite has already run its rounds, while its cluster was up.
             for _ in (0..self.rounds).filter(|_| !matches!(suite, Suite::Cluster)) {
                 groups.iter_mut().try_for_each(Group::run_round)?;
             }

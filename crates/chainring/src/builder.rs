@@ -157,7 +157,7 @@ impl Builder {
         self.job().mistake.get_or_insert(Error::usage(format!("{}: {why}", Origin::Code(at))));
     }
 
-    /// The other stream's edges if it is of this job. Otherwise none, and the job is refused.
+    /// Returns the other stream's edges if it belongs to this job. Otherwise records a misuse.
     #[track_caller]
     pub fn admit(&self, other: &Self, edges: Vec<PendingEdge>) -> Vec<PendingEdge> {
         if Arc::ptr_eq(&self.0, &other.0) {

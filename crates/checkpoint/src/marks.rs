@@ -1,7 +1,8 @@
-//! Finds operators that are known only by their position and have swapped places.
+//! Detects that unnamed operators, whose ids are only their positions, have swapped places.
 //!
-//! Any mark may change by itself, as when a type is renamed. Only one that turns up on another
-//! operator tells of a swap.
+//! A *mark* is a hash of one property of an operator, such as its types. A mark that merely changes
+//! proves nothing, since a type may have been renamed. It shows a swap only if its old value turns
+//! up on another operator.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,9 +15,10 @@ type Hashes = BTreeMap<String, String>;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Marks {
-    /// One of these tells of a swap if it leaves one operator and arrives at another.
+    /// These show a swap as soon as one value moves from one operator to another.
     firm: Hashes,
-    /// Ordinary edits shift these along, as with line numbers, so only a full trade counts.
+    /// Ordinary edits shift these from one operator to the next, as with line numbers. So they show
+    /// a swap only if the values move in a full cycle.
     loose: Hashes,
 }
 
@@ -48,7 +50,7 @@ impl Marks {
 /// An old and a new value that differ.
 type Change<'a> = (&'a String, &'a String);
 
-/// The changes of each mark.
+/// For each name of a mark, the values that have changed.
 fn changes<'a>(
     pairs: &[(&'a Marks, &'a Marks)],
     of: fn(&Marks) -> &Hashes,
@@ -64,7 +66,7 @@ fn was_left(changes: &[Change<'_>], value: &String) -> bool {
     changes.iter().any(|(old, _)| *old == value)
 }
 
-/// Whether some of these old and new values have been traded among themselves.
+/// Whether some values have moved in a cycle, as when two operators exchange theirs.
 pub(crate) fn has_cycle(mut changes: Vec<Change<'_>>) -> bool {
     changes.retain(|(old, new)| old != new);
     while let Some(end) = changes.iter().position(|(_, new)| !was_left(&changes, new)) {

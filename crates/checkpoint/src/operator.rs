@@ -7,13 +7,13 @@ use crate::Marks;
 /// What this crate needs to know of one of a job's operators.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Operator {
-    /// What its state is filed under.
+    /// The id that its state is stored under.
     pub id: String,
     /// Where the id comes from.
     pub id_form: IdForm,
     /// The name to display.
     pub name: String,
-    /// What it is, such as `csv` or `count`, and so what it is called if it has no name.
+    /// Its kind, such as `csv` or `count`. An unnamed operator is named after this.
     pub kind: String,
     /// The kind of its state, such as `source` or `window`. `None` if it is stateless.
     pub state_kind: Option<String>,
@@ -23,12 +23,12 @@ pub struct Operator {
     pub parallelism: u32,
     /// Its max parallelism.
     pub key_groups: u32,
-    /// What tells it from others of its kind.
+    /// Hashes that tell it apart from other operators of its kind.
     #[serde(skip)]
     pub marks: Marks,
 }
 
-/// The kind of state of an operator that has none but its records in flight.
+/// The state kind under which a stateless operator's in-flight records are stored.
 pub(crate) const IN_FLIGHT: &str = "in_flight";
 
 impl Operator {

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use chainring_monitor::Picture;
 use chainring_monitor::facts::JobState;
 use chainring_monitor::requests::ReplanRequest;
-use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Settings, Subject};
+use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Settings, TunableJob};
 use chainring_plan::Explanation;
 use signal_hook::consts::TERM_SIGNALS;
 use signal_hook::flag;
@@ -97,7 +97,7 @@ impl LiveJob {
     }
 }
 
-impl Subject for LiveJob {
+impl TunableJob for LiveJob {
     fn replan(&mut self, settings: &Settings, dry_run: bool) -> Result<Explanation, String> {
         let request = ReplanRequest { settings: settings.clone(), dry_run };
         let plan =

@@ -1,4 +1,4 @@
-//! Reads stored values, and finds the fields that their type has no place for any more.
+//! Decodes stored values, and finds the stored fields that their type no longer reads.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,11 +10,12 @@ use crate::check::{Digest, Order, walk};
 use crate::value::{Token, Tokens, decode_noting};
 use crate::{Error, decode, to_vec};
 
-/// `[b"\xff", true]`, which no field takes for the value that it had.
+/// The encoding of `[b"\xff", true]`. It is put in place of a field's value to test whether the
+/// field is read, as no real value is likely to equal it.
 const FOREIGN: &[u8] = &[0x92, 0xc4, 1, 0xff, 0xc3];
 
-/// A field that turns out to be read, by an alias, is tried this often. Variants of a tagged enum
-/// can look the same, and yet only one of them may have the alias.
+/// How often to retest a field that turned out to be read through an alias. Once is not enough: two
+/// variants of a tagged enum can look the same while only one has the alias.
 const TRIALS: usize = 64;
 
 /// What became of a field whose values are dropped.
@@ -30,17 +31,17 @@ pub enum Fate {
 #[derive(Debug, Default)]
 pub struct DroppedFields {
     found: BTreeMap<String, Fate>,
-    /// How often each field was found to be read after all, by [`Stored::identity`].
+    /// How often each field was found to be read after all, by [`StoredField::identity`].
     trials: HashMap<u64, usize>,
 }
 
 /// A field, or an entry of a map whose key is a string: their bytes are the same.
-struct Stored<'a> {
+struct StoredField<'a> {
     name: &'a str,
     value: &'a [u8],
     /// A hash of the names that lead to it.
     path: u64,
-    /// A hash of its name and those beside it.
+    /// A hash of its name and the names of its sibling fields.
     identity: u64,
 }
 
@@ -69,8 +70,9 @@ impl DroppedFields {
         self.found.iter().map(|(name, fate)| (name.as_str(), *fate))
     }
 
-    /// Serde drops fields out of a decoder's sight under `flatten`, `tag` and `untagged`. So a
-    /// field is suspect if it is not written again, and dropped if its value makes no difference.
+    /// Finds the dropped fields by experiment, since under `flatten`, `tag` and `untagged` serde
+    /// drops them without telling the decoder. A field is a suspect if encoding the decoded value
+    /// does not write it again. It is dropped if replacing its stored value changes nothing.
     #[inline(never)]
     fn search(
         &mut self,
@@ -120,7 +122,7 @@ impl DroppedFields {
 fn each_field<'a>(
     value: &'a [u8],
     path: u64,
-    visit: &mut dyn FnMut(&Stored<'a>) -> Result<bool, Error>,
+    visit: &mut dyn FnMut(&StoredField<'a>) -> Result<bool, Error>,
 ) -> Result<(), Error> {
     let hash = |seed, name: &str| xxh3_64_with_seed(name.as_bytes(), seed);
     let mut tokens = Tokens(value);
@@ -133,7 +135,7 @@ fn each_field<'a>(
             entries.iter().try_for_each(|entry| {
                 let Some(name) = entry.name else { return each_field(entry.value, path, visit) };
                 let (path, identity) = (hash(path, name), hash(siblings, name));
-                let goes_in = visit(&Stored { name, value: entry.value, path, identity })?;
+                let goes_in = visit(&StoredField { name, value: entry.value, path, identity })?;
                 if goes_in { each_field(entry.value, path, visit) } else { Ok(()) }
             })
         }

@@ -23,27 +23,28 @@ pub struct KeyedBlock {
 pub struct SubtaskState {
     /// State that follows its key group.
     pub keyed: Vec<KeyedBlock>,
-    /// Encoded values that can be dealt out again, such as splits and pending commits.
+    /// Encoded values that a rescale can redistribute, such as splits and pending commits.
     pub items: Vec<Vec<u8>>,
     /// An encoded value that is the same in every subtask.
     pub broadcast: Option<Vec<u8>>,
-    /// The batches that the operator had not processed or not passed on. A restore gives each
-    /// subtask those of all, to pick its own from.
+    /// The batches that the operator had not processed or not passed on. On a restore, each subtask
+    /// gets the batches of all subtasks, and picks out its own records.
     pub in_flight: Arc<[Vec<u8>]>,
     /// Set by a restore when the operator's parallelism differs from the stored one.
     pub rescaled: bool,
     /// Set by a restore: the fields whose stored values the user is willing to lose.
     pub droppable_fields: Vec<String>,
-    /// Set by a re-plan: values that take the place of their bytes.
+    /// Set by a re-plan: the state as typed values, which is used in place of the encoded state.
     pub originals: Originals,
 }
 
-/// State as the values that an operator held. Only an operator of the same type can read them.
+/// State as the typed values that an operator held, without encoding. Only an operator of the same
+/// type can read them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Originals {
     /// The keyed state of whole subtasks, of which a reader takes its own groups.
     pub keyed: Vec<Original>,
-    /// Values that can be dealt out again.
+    /// Values that a rescale can redistribute.
     pub items: Vec<Original>,
     /// A value that is the same in every subtask.
     pub broadcast: Option<Original>,

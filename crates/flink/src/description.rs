@@ -15,17 +15,17 @@ pub(crate) struct Description {
     pub flink_version: String,
     /// The binary's processor, as Java names it.
     pub architecture: String,
-    /// Where workers run, on machines that have it.
+    /// The workers' working directory, on machines where it exists.
     pub directory: String,
-    /// The program's own, without the job flags.
+    /// The program's own arguments, without the job flags.
     pub arguments: Vec<String>,
-    /// What workers plan with.
+    /// The settings that workers plan the job with.
     pub settings: Config,
-    /// Beats the cluster's configuration.
+    /// Settings that override the cluster's configuration.
     pub flink_config: Config,
     /// A savepoint of Flink's to start from, unless `flink run` names another.
     pub savepoint: Option<String>,
-    /// Names that savepoint, or the one whose state is in the jar.
+    /// The location of that savepoint, or of the one whose state is in the jar.
     pub origin: Option<String>,
     /// Its identity, if the embedded host wrote it.
     pub origin_identity: Option<String>,
@@ -83,8 +83,9 @@ pub(crate) fn operators(plan: &Plan) -> Vec<Operator> {
     plan.operators().map(operator).collect()
 }
 
-/// Flink stores the figure of a chain's head for all its members, and refuses a savepoint in which
-/// it differs. So an operator that runs as one copy gives the job's figure, and not 1.
+/// Flink stores the max parallelism of a chain's head for all its operators, and refuses a
+/// savepoint in which it differs. So an operator that must run as one subtask declares the job's
+/// value, not 1.
 fn max_parallelism(plan: &Plan, operator: &PlannedOperator) -> usize {
     let stated = match operator.key_groups {
         1 => plan.settings.get(&keys::MAX_PARALLELISM).unwrap_or(DEFAULT_KEY_GROUPS),

@@ -1,7 +1,8 @@
 //! Refuses state that Flink would give to the wrong operator.
 //!
 //! Flink pairs state with operators by id alone, and an unnamed operator's id is its position. So
-//! each one stores who its peers were: the unnamed operators with its kind of state.
+//! each unnamed operator stores a description of its *peers*, the unnamed operators with the same
+//! kind of state, and a restore checks that they have not moved.
 
 use std::collections::BTreeMap;
 

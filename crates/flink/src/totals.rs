@@ -1,4 +1,4 @@
-//! Counts that reach the client as Flink's accumulators, which sums them over subtasks.
+//! Operator counters that reach the client as Flink accumulators, summed over subtasks.
 
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ pub(crate) fn read(operator: &str, accumulator: impl Fn(&str) -> u64) -> Operato
     OperatorTotals { records_in, records_out, late_records, future_records, bad_records, own_time }
 }
 
-/// The job's own counters are among them, since Flink's metrics end with the job.
+/// An operator's accumulators. They include the user's counters, since Flink's metrics are gone
+/// once the job ends.
 pub(crate) fn accumulators(operator: &str, meter: &OperatorMeter) -> Vec<(String, i64)> {
     let OperatorMeter {
         records_in,

@@ -1,4 +1,4 @@
-//! What the planner has to say about a job. These types are part of the JSON explanation.
+//! The planner's reasons and warnings. These types are part of the JSON explanation.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Origin, Site};
 
-/// A call or a setting that had a say in the plan.
+/// A call or a setting that influenced the plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cause {
@@ -29,7 +29,7 @@ impl Cause {
         Self { what, setting: Some(key.to_owned()), origin: origin.to_string() }
     }
 
-    /// The advice to take it back.
+    /// The advice to remove it.
     pub(crate) fn removal(&self) -> String {
         match &self.setting {
             Some(key) => format!("unset {key}"),
@@ -92,7 +92,7 @@ pub enum ReasonCode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Warning {
-    /// The kind of accident.
+    /// The kind of mistake.
     pub code: WarningCode,
     /// The operator at fault, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -105,7 +105,7 @@ pub struct Warning {
     pub fix: String,
 }
 
-/// The accidents that the planner looks for.
+/// The mistakes that the planner looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -33,7 +33,7 @@ pub struct Placement {
     pub slot: usize,
 }
 
-/// Gives each slot sharing group its own run of slots, and each task the start of its group's.
+/// Gives each slot sharing group its own range of slots, and starts each task at its group's first.
 pub(crate) fn place(tasks: &mut [Task]) -> Vec<SlotGroup> {
     let mut groups: Vec<SlotGroup> = Vec::new();
     let mut positions = HashMap::new();

@@ -19,7 +19,7 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     /// The slot sharing groups in use, in order of first use.
     pub slot_groups: Vec<SlotGroup>,
-    /// Likely accidents.
+    /// Likely mistakes.
     pub warnings: Vec<Warning>,
     /// The settings that it was planned with.
     pub settings: Settings,

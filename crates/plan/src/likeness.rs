@@ -1,15 +1,17 @@
-//! What tells an operator that is known by its position from others of its kind.
+//! Describes an unnamed operator, so that a restore can detect that two have swapped positions.
 
 use std::collections::BTreeSet;
 
 use crate::{IdForm, Plan, PlannedOperator, Role};
 
-/// Descriptions of an operator, each under a name. No setting has a bearing on them.
+/// Properties of an operator, each under a name. They do not depend on any setting.
 #[derive(Debug, Default)]
 pub struct Likeness {
-    /// Its types, and the operators with state or a name that it reads from and leads to.
+    /// Properties that edits rarely change: its types, and its nearest stateful or named
+    /// neighbours.
     pub firm: Vec<(&'static str, String)>,
-    /// The other operators around it, which come and go freely. A `print` does not count.
+    /// The unnamed stateless operators around it, which edits often add and remove. Sinks are left
+    /// out.
     pub loose: Vec<(&'static str, String)>,
 }
 
@@ -52,7 +54,8 @@ impl Plan {
         }
     }
 
-    /// A neighbour that is known by its position counts by its type, as its position may shift.
+    /// Walks in one direction to the nearest stateful operators. One whose id is its position is
+    /// recorded by its type, since positions may shift.
     fn neighbours(
         &self,
         from: &PlannedOperator,

@@ -59,7 +59,7 @@ pub struct Edge {
     pub partitioning: Option<Stated<Partitioning>>,
 }
 
-/// How a stream's records are dealt to the consumer's subtasks. Flink calls it the ship strategy.
+/// How a stream's records are distributed over the consumer's subtasks: Flink's ship strategy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]

@@ -152,7 +152,7 @@ pub enum UserMetricSample {
 pub struct ProducerSample {
     /// Records sent.
     pub records: u64,
-    /// Time spent dealing records out and handing them over.
+    /// Time spent partitioning records and handing them over.
     pub partition_nanos: u64,
     /// Time blocked on this edge.
     pub blocked_nanos: u64,

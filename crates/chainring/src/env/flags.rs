@@ -45,7 +45,7 @@ const LONG_FLAGS: [&str; 10] = [
 /// The flags that are not settings.
 #[derive(Clone, Default)]
 pub(super) struct Flags {
-    /// The job is the whole program, so the terminal and the signals are its own.
+    /// Whether the job is the whole program, and so may use the terminal and handle signals.
     pub owns_process: bool,
     pub help: bool,
     pub explain: Option<Format>,

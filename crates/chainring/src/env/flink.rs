@@ -1,4 +1,4 @@
-//! The way to a Flink cluster, and the way back in when Flink starts this program as a worker.
+//! Submits a job to a Flink cluster, and runs a chain when Flink starts this program as a worker.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -31,7 +31,7 @@ impl Env {
             return self.execute_on_flink(name);
         }
         let owns_process = self.flags.owns_process;
-        terminal::attend(self.start(name)?, owns_process)
+        terminal::wait_for_job(self.start(name)?, owns_process)
     }
 
     /// Starts the job on threads of its own, and gives a handle to wait for it or steer it.
@@ -54,7 +54,7 @@ impl Env {
         show_plan(&plan);
         #[cfg(feature = "failpoints")]
         if flags.owns_process {
-            // They stay set for as long as the process runs.
+            // Fail points stay set for as long as the process runs.
             std::mem::forget(fail::FailScenario::setup());
         }
 

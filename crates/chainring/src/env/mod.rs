@@ -81,7 +81,7 @@ impl Env {
         if flags.help {
             terminal::print_and_exit(&flags::help(parsed.err().as_deref()));
         }
-        // `main` says "Error:" itself.
+        // Drop the prefix, as `main` prints "Error:" itself.
         let own = parsed.map_err(|text| Error::usage(text.trim_start_matches("error: ")))?;
         Ok((Self { builder: Builder::new(settings), flags }, own))
     }

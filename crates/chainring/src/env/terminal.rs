@@ -18,7 +18,7 @@ use crate::{Control, Job, Outcome, Report, Result};
 const REFRESH: Duration = Duration::from_millis(250);
 
 /// Waits for the job.
-pub(super) fn attend(job: Job, owns_process: bool) -> Result<Report> {
+pub(super) fn wait_for_job(job: Job, owns_process: bool) -> Result<Report> {
     let settings = job.handle().plan().settings.clone();
     let _signals = owns_process.then(|| StopOnSignal::listen(job.control())).transpose()?;
     if let Some(progress) = Progress::start(&settings, owns_process) {
@@ -47,7 +47,7 @@ pub(super) fn print_and_exit(text: &str) -> ! {
 fn show_progress(job: &Job, mut progress: Progress) {
     while !job.handle().wait_for_end(REFRESH) {
         let now = job.report();
-        // Results on the same terminal would run into the line.
+        // Results that are printed to the same terminal would garble the progress line.
         if io::stdout().is_terminal() && now.records_written() > 0 {
             break;
         }
@@ -100,8 +100,8 @@ struct StopOnSignal {
 
 impl StopOnSignal {
     fn listen(job: Control) -> io::Result<Self> {
-        /// While it is set, a signal ends the process as if nobody listened. A handler cannot be
-        /// taken back, so this also stands for "no job is running".
+        /// While it is set, a signal has its default effect and ends the process. Handlers cannot
+        /// be removed, so it is also set while no job is running.
         static FATAL: OnceLock<Arc<AtomicBool>> = OnceLock::new();
         let is_first = FATAL.get().is_none();
         let fatal = FATAL.get_or_init(Arc::default).clone();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use chainring_chain::{OperatorCode, notice};
 use chainring_local::{Handle, Program};
-use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, Subject};
+use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, TunableJob};
 use chainring_monitor::{Job, Picture, Recorder};
 use chainring_operators::sink::Discard;
 use chainring_plan::{Explanation, Origin, Plan, Role, keys};
@@ -20,9 +20,9 @@ const RUNS_PER_PLAN: usize = 4;
 const LONGEST_RUN: Duration = Duration::from_secs(1);
 /// A shorter run shows how a job starts, and not how it runs.
 const SHORTEST_RUN: Duration = Duration::from_millis(50);
-const PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_RECORD_WAIT: Duration = Duration::from_secs(30);
 
-/// What makes a run leave nothing behind, start from nothing, and end at its first failure.
+/// Settings with which a run restores nothing, stores nothing, and ends at its first failure.
 const WITHOUT_RECOVERY: [(&str, &str); 4] = [
     (keys::CHECKPOINT_DIR.name, ""),
     (keys::CHECKPOINT_INTERVAL.name, ""),
@@ -32,9 +32,9 @@ const WITHOUT_RECOVERY: [(&str, &str); 4] = [
 
 /// Searches for the best plan, and gives the text to print.
 pub(super) fn report(program: Program, plan: Plan, consent: Consent) -> Result<String> {
-    let mut rehearsal = Rehearsal::new(program, plan)?;
+    let mut runner = TrialRunner::new(program, plan)?;
     let limits = Limits { consent, ..Limits::default() };
-    let mut report = tuner::tune(&mut rehearsal, &limits).map_err(Error::usage)?;
+    let mut report = tuner::tune(&mut runner, &limits).map_err(Error::usage)?;
     if let Some(failure) = report.ending.failure() {
         return Err(Error::usage(failure));
     }
@@ -45,13 +45,13 @@ pub(super) fn report(program: Program, plan: Plan, consent: Consent) -> Result<S
     Ok(format!("{report}{}", hint.unwrap_or_default()))
 }
 
-struct Rehearsal {
+struct TrialRunner {
     program: Program,
     plan: Plan,
     has_measured: bool,
 }
 
-impl Rehearsal {
+impl TrialRunner {
     fn new(mut program: Program, plan: Plan) -> Result<Self> {
         for operator in plan.operators() {
             if operator.declared.is_one_shot() {
@@ -65,7 +65,7 @@ impl Rehearsal {
             if operator.declared.role() == Role::Sink {
                 *code = OperatorCode::Operator(Arc::new(|_| Ok(Box::new(Discard))));
             } else if let OperatorCode::Source { reader, .. } = code {
-                // It then waits for a checkpoint to commit its position, and none comes.
+                // The source then commits its position only at a checkpoint, and none is taken.
                 let open = reader.clone();
                 *reader = Arc::new(move |mut setup| {
                     setup.subtask.checkpointing = true;
@@ -96,7 +96,7 @@ impl Rehearsal {
     }
 }
 
-/// Draws a run from its first record on.
+/// Measures a run from its first record on.
 fn watch(job: &Handle) -> Picture {
     let (mut recorder, began) = (Recorder::default(), Instant::now());
     let has_read = |operator: &chainring_monitor::sample::OperatorSample| {
@@ -104,12 +104,12 @@ fn watch(job: &Handle) -> Picture {
     };
     while !job.wait_for_end(Duration::from_millis(2))
         && !job.sample().operators.iter().any(has_read)
-        && began.elapsed() < PATIENCE
+        && began.elapsed() < FIRST_RECORD_WAIT
     {}
     let first = recorder.record(job.sample());
     job.wait_for_end(LONGEST_RUN);
     let mut last = recorder.record(job.sample());
-    // A plan is for the whole input, and by the end no split is left.
+    // Use the split counts from the start, since by the end no split is left.
     last.operators
         .iter_mut()
         .zip(first.operators)
@@ -118,7 +118,7 @@ fn watch(job: &Handle) -> Picture {
     last
 }
 
-impl Subject for Rehearsal {
+impl TunableJob for TrialRunner {
     fn replan(&mut self, changes: &Settings, dry_run: bool) -> Result<Explanation, String> {
         let mut settings = self.plan.settings.clone();
         for (key, value) in changes {
@@ -200,8 +200,8 @@ mod tests {
         }
     }
 
-    fn rehearsal(env: Env) -> Result<Rehearsal> {
-        env.into_planned("job").and_then(|(program, plan)| Rehearsal::new(program, plan))
+    fn runner(env: Env) -> Result<TrialRunner> {
+        env.into_planned("job").and_then(|(program, plan)| TrialRunner::new(program, plan))
     }
 
     #[test]
@@ -214,11 +214,11 @@ mod tests {
         numbers.clone().sink(JsonLines::new(dir.path().join("out")));
         numbers.for_each(|_| panic!("a sink was called")).name("calls");
 
-        let mut rehearsal = rehearsal(env).unwrap();
+        let mut runner = runner(env).unwrap();
         for parallelism in ["1", "2"] {
             let settings = vec![(keys::PARALLELISM.name.into(), parallelism.into())];
-            rehearsal.replan(&settings, false).unwrap();
-            let picture = rehearsal.run().unwrap();
+            runner.replan(&settings, false).unwrap();
+            let picture = runner.run().unwrap();
             let calls = picture.operators.iter().find(|it| it.name == "calls").unwrap();
             assert_eq!(calls.total.records_in, 1);
         }
@@ -229,6 +229,6 @@ mod tests {
     fn an_input_that_cannot_be_read_twice_is_refused() {
         let env = Env::new();
         env.iter(0..10).name("once").for_each(drop);
-        assert!(rehearsal(env).err().unwrap().to_string().contains("the source `once` cannot"));
+        assert!(runner(env).err().unwrap().to_string().contains("the source `once` cannot"));
     }
 }

@@ -14,8 +14,8 @@ use crate::Outcome;
 type Column = (&'static str, fn(&OperatorReport) -> u64);
 
 const COUNTS: [Column; 2] = [("in", |it| it.records_in), ("out", |it| it.records_out)];
-/// Shown only where there are any.
-const MISHAPS: [Column; 3] = [
+/// Columns that are shown only if some operator has a count in them.
+const OPTIONAL_COLUMNS: [Column; 3] = [
     ("late", |it| it.late_records),
     ("future", |it| it.future_records),
     ("bad", |it| it.bad_records),
@@ -29,7 +29,7 @@ impl fmt::Display for Report {
         }
         let occurred = |(_, count): &Column| self.operators.iter().any(|it| count(it) > 0);
         let counts: Vec<Column> =
-            COUNTS.into_iter().chain(MISHAPS.into_iter().filter(occurred)).collect();
+            COUNTS.into_iter().chain(OPTIONAL_COLUMNS.into_iter().filter(occurred)).collect();
         let sending: Duration = self.edges.iter().map(|edge| edge.time).sum();
         let total = sending + self.operators.iter().map(|operator| operator.time).sum();
         let share = |time: Duration| {

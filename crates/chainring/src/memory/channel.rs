@@ -21,7 +21,7 @@ use crate::{BoxError, Data, Error, Fallible, Subtask};
 /// How many records the thread of an iterator may run ahead of the job.
 const ITERATOR_LEAD: usize = 4096;
 
-/// Its lead in bytes is limited to this many portions.
+/// How many portions it may run ahead, which limits its lead in bytes.
 const PORTIONS: usize = 4;
 
 /// The largest portion, unless one record is larger.
@@ -148,22 +148,22 @@ impl<T> From<InputError<T>> for Error {
     }
 }
 
-type Feeder = Box<dyn FnOnce(Subtask) + Send>;
+type IteratorLoop = Box<dyn FnOnce(Subtask) + Send>;
 
 pub(crate) struct Channel<T> {
     name: &'static str,
     reader: Reader<T>,
     /// Started by the first reader, so that a job which is only explained consumes nothing.
-    feeder: Mutex<Option<Feeder>>,
+    iterator_loop: Mutex<Option<IteratorLoop>>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Reader<T> {
     receiver: Receiver<Message<T>>,
-    /// None for an iterator, which a stop leaves wherever it is.
+    /// `None` for an iterator, which is not drained at a stop.
     gate: Option<Arc<Gate>>,
     waker: Arc<AtomicWaker>,
-    /// One for each portion that waits. The iterator's thread blocks while this is full.
+    /// One reservation for each queued portion. The iterator's thread blocks while this is full.
     portions: Receiver<Reservation>,
 }
 
@@ -190,7 +190,7 @@ pub(crate) fn channel<T>(capacity: usize) -> (Input<T>, Channel<T>) {
     let (gate, waker) = (Arc::<Gate>::default(), Arc::<AtomicWaker>::default());
     let input = Input { sender, gate: gate.clone(), reader: WakeOnDrop(waker.clone()) };
     let reader = Reader { receiver, gate: Some(gate), waker, portions: crossbeam_channel::never() };
-    (input, Channel { name: "channel", reader, feeder: Mutex::new(None) })
+    (input, Channel { name: "channel", reader, iterator_loop: Mutex::new(None) })
 }
 
 pub(crate) fn from_iterator<T: Data>(
@@ -198,7 +198,7 @@ pub(crate) fn from_iterator<T: Data>(
 ) -> Channel<T> {
     let (input, mut channel) = channel(ITERATOR_LEAD);
     let (portions, waiting) = crossbeam_channel::bounded(PORTIONS - 1);
-    let feeder = move |subtask: Subtask| {
+    let iterator_loop = move |subtask: Subtask| {
         let size = (subtask.memory_share() / PORTIONS).min(PORTION_BYTES);
         let feed = || feed(records.into_iter(), &input, &portions, size, &subtask.budget);
         if let Err(panic) = catch_panic(feed) {
@@ -206,7 +206,7 @@ pub(crate) fn from_iterator<T: Data>(
         }
     };
     (channel.reader.gate, channel.reader.portions) = (None, waiting);
-    Channel { name: "iter", feeder: Mutex::new(Some(Box::new(feeder))), ..channel }
+    Channel { name: "iter", iterator_loop: Mutex::new(Some(Box::new(iterator_loop))), ..channel }
 }
 
 /// Sends an iterator's records in portions of `size` bytes. None if the job ends first.
@@ -244,9 +244,11 @@ impl<T: Data> Source for Channel<T> {
     }
 
     fn reader(&self, subtask: &Subtask) -> Fallible<Reader<T>> {
-        if let Some(feeder) = self.feeder.lock().take() {
+        if let Some(iterator_loop) = self.iterator_loop.lock().take() {
             let subtask = subtask.clone();
-            thread::Builder::new().name("chainring-iter".into()).spawn(|| feeder(subtask))?;
+            thread::Builder::new()
+                .name("chainring-iter".into())
+                .spawn(|| iterator_loop(subtask))?;
         }
         Ok(self.reader.clone())
     }
@@ -265,7 +267,7 @@ impl<T: Data> SourceReader for Reader<T> {
     type Split = ();
 
     fn poll(&mut self, _: SplitId, _: &mut (), out: &mut SourceOutput<T>) -> Fallible<Poll> {
-        // It is closed here only after a stop that has failed.
+        // The gate is still closed here only if a stop has failed, so reopen it.
         self.gate.iter().for_each(|gate| gate.settle(Phase::Open));
         // Counts watermarks too, or a flood of them would never end the call.
         for _ in 0..out.room() {

@@ -1,12 +1,12 @@
-//! Keeps senders out of a channel while a stop reads it to its end.
+//! Keeps senders out of a channel while a stop drains it.
 
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-/// How long senders wait to learn whether a stop succeeds. One may be a function of the job itself,
-/// which the stop is waiting for.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long senders wait to learn whether a stop succeeds. It must be limited, since a sender may
+/// be a function of the job itself, which the stop is waiting for.
+const STOP_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Gate {
@@ -24,18 +24,19 @@ struct State {
 pub(super) enum Phase {
     #[default]
     Open,
-    /// Since then, and until it is known whether the stop succeeds.
+    /// Closed at this time, until it is known whether the stop succeeds.
     Closed(Instant),
     Ended,
 }
 
 impl Gate {
-    /// Tells `send` the phase. With `waits`, it first gives a stop some time to be settled.
+    /// Calls `send` with the phase. With `waits`, it first waits a while for a pending stop's
+    /// outcome.
     pub fn pass<R>(&self, waits: bool, send: impl FnOnce(Phase) -> R) -> R {
         let mut state = self.state.lock();
         while let Phase::Closed(since) = state.phase
             && waits
-            && !self.changed.wait_until(&mut state, since + PATIENCE).timed_out()
+            && !self.changed.wait_until(&mut state, since + STOP_WAIT).timed_out()
         {}
         let phase = state.phase;
         if phase != Phase::Open {
@@ -48,7 +49,7 @@ impl Gate {
         result
     }
 
-    /// Says whether all senders that were let in have left.
+    /// Closes the gate, and returns whether all senders that were let in have left.
     pub fn close(&self) -> bool {
         let mut state = self.state.lock();
         state.phase = Phase::Closed(Instant::now());

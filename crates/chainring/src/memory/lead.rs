@@ -1,10 +1,11 @@
-//! Keeps a job from running far ahead of a lazy reader.
+//! Keeps a job from running far ahead of a program that reads its results lazily.
 //!
-//! A writer's lead is its records that await a commit, and its part of those that await the reader.
+//! A writer's *lead* is its uncommitted records, plus its share of the committed but unread ones.
 //!
-//! - It may wait for the reader as long as it takes, provided that there is something to read.
-//! - It must never wait for a commit, because the barrier is queued behind its input. So it asks for
-//!   a checkpoint early. Past the limit, it pauses after each chunk, for longer the further it is.
+//! - It may block on the reader for as long as it takes, provided that there is something to read.
+//! - It must never block on a commit, because the barrier is queued behind its input. So it
+//!   requests a checkpoint early. Past the limit it pauses after each chunk, and longer the further
+//!   it is.
 
 use std::ops::{AddAssign, SubAssign};
 use std::sync::Arc;
@@ -18,7 +19,8 @@ use crate::Subtask;
 /// Records go to the reader in chunks of at most this many.
 const CHUNK_RECORDS: usize = 1024;
 
-/// The limit of a lead in chunks, without and with checkpoints. A larger one means fewer of those.
+/// The limit of a lead in chunks, without and with checkpoints. A larger limit needs fewer
+/// checkpoints.
 const CHUNKS: [usize; 2] = [8, PAUSES_PER_LIMIT];
 
 /// A chunk is large enough at this size, however few records that are.
@@ -27,8 +29,8 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// How soon a writer that waits notices a cancel.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
-/// The longest pause for too many records that take little memory. Channels can be full of those,
-/// and the barrier must still get past them.
+/// The longest pause when only the number of records is over its limit. The channels can hold many
+/// small records, and the barrier must still get past them.
 const LONGEST_PAUSE_FOR_RECORDS: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,7 +71,7 @@ struct Counts {
     taken: usize,
 }
 
-/// Counts a chunk as unread until it is dropped, which a reader that leaves does too.
+/// Counts a chunk as unread until it is dropped, whether the reader takes it or goes away.
 pub(super) struct Unread(Arc<Progress>, Amount);
 
 impl Unread {
@@ -120,7 +122,8 @@ impl Lead {
         // A few records must fit, however large they are.
         let limit = Amount { bytes: self.limit.bytes.max(4 * chunk.bytes), ..self.limit };
         let Amount { records, bytes } = self.uncommitted;
-        // After each chunk, since a request is lost while a checkpoint is under way.
+        // Request it after every chunk, since a request is ignored while a checkpoint is in
+        // progress.
         if records >= limit.records / 2 || bytes >= limit.bytes / 2 {
             self.subtask.request_checkpoint();
         }
@@ -140,8 +143,8 @@ impl Lead {
                 || self.uncommitted.bytes + unread.bytes / writers > limit.bytes
         };
         let mut counts = self.progress.counts.lock();
-        // The lead shrinks if the reader takes two chunks for each new one. Waiting until it is
-        // within the limit could keep a barrier behind a slow reader for hours.
+        // Wait only until the reader has taken two chunks for each new one, which shrinks the lead.
+        // Waiting until it is within the limit could keep a barrier behind a slow reader for hours.
         let enough = counts.taken + 2 * writers * chunk.records;
         while is_too_far(counts.unread)
             && counts.unread.records > 0
@@ -152,7 +155,7 @@ impl Lead {
         }
     }
 
-    /// Lets a reader that keeps up have twice as many records as in the last interval, or slow
+    /// Raises the limit to twice the records that the reader took in the last interval, or slow
     /// checkpoints would cap the job's rate. The limit in bytes stays.
     pub fn checkpoint_complete(&mut self) {
         let before = std::mem::replace(&mut self.taken, self.progress.counts.lock().taken);

@@ -79,7 +79,8 @@ pub(crate) struct Collector<T> {
     chunks: Sender<(Chunk<T>, Unread)>,
     reading: Reading,
     progress: Arc<Progress>,
-    /// A checkpoint holds only tickets: the records would have no reader in another process.
+    /// The prepared chunks. A checkpoint holds only their tickets, since after a restore in another
+    /// process nobody would read the records.
     prepared: Arc<Mutex<HashMap<Ticket, Vec<Chunk<T>>>>>,
 }
 
@@ -121,9 +122,9 @@ pub(crate) struct Writer<T> {
     lead: Lead,
     /// The records of the next chunk.
     open: Vec<T>,
-    /// The start of those, as far as their size has been estimated.
+    /// The first of those records, whose size has been estimated.
     measured: Amount,
-    /// How many there are when the next one is sampled.
+    /// The length of `open` at which the next record is sampled.
     measure_at: usize,
     sampler: Sampler,
     /// The complete chunks since the last barrier.
@@ -161,7 +162,7 @@ impl<T: Data> Writer<T> {
         let amount = self.close_chunk()?;
         if self.to.reading == Reading::Lazily {
             self.lead.hold_back(amount);
-            // Or the rest of the input would pile up unchecked.
+            // Stop here, or the rest of the input would pile up with nothing to hold it back.
             if self.subtask.is_cancelled() {
                 return Err(OutputClosed.into());
             }

@@ -25,7 +25,7 @@ impl Sampler {
         self.stride
     }
 
-    /// Judges `records` records by one of them.
+    /// Estimates the bytes of `records` records from one of them.
     pub fn bytes_of<T: Data>(&mut self, records: usize, sample: &T) -> usize {
         let bytes = bytes_of(sample).max(1);
         self.stride = (STRIDE_BYTES / bytes).clamp(1, LONGEST_STRIDE.min(2 * self.stride));

@@ -12,7 +12,7 @@ use super::DataStream;
 use crate::builder::StreamNode;
 use crate::{BoxError, Data, Fallible};
 
-/// Our own, since the program's may have a single thread that is blocked in `execute`.
+/// A runtime of our own, since the program's may have a single thread that is blocked in `execute`.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     runtime::Builder::new_multi_thread().thread_name("chainring-async").enable_all().build()
 });

@@ -1,4 +1,4 @@
-//! How a stream's records are dealt to the subtasks of the next operator.
+//! How a stream's records are distributed over the subtasks of the next operator.
 
 use std::borrow::Borrow;
 use std::hash::Hash;

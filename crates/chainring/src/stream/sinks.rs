@@ -21,7 +21,7 @@ impl<T: Data> DataStream<T> {
         let mut node = sink_node(sink).owning_resources();
         if let Some(router) = router {
             node.declared.category = Category::KeyedSink;
-            // Each plan decides anew whether an edge needs it.
+            // Always attach the router, since a re-plan may partition this edge by the sink's key.
             for edge in &mut self.edges {
                 edge.code.router.get_or_insert(router.clone());
             }

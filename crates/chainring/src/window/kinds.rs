@@ -100,7 +100,7 @@ impl<T: Data> Build<T> for ByTime<T> {
             }
             _ => self.node(keyed, Single(Aggregating(function))),
         };
-        // Where late records matter, a first stage would send every record along.
+        // If late records matter, a first stage would have to forward every record.
         let is_commutative = !self.merges() && self.timing.lateness == 0 && self.late.is_none();
         if is_commutative { node.category(Category::CommutativeWindow) } else { node }
     }

@@ -24,7 +24,7 @@ fn a_stream_in_a_union_with_itself_counts_twice() {
     let twice = times.clone().union(times);
     let forwarded = twice.clone().collect();
     let mut windows = twice.window_all(Tumbling::new(millis(100))).count().collect();
-    let job = env.start("r6").unwrap();
+    let job = env.start("job").unwrap();
     (0..2).for_each(|partition| topic.append(partition, 0..=100));
     eventually("a checkpoint covers it all", || topic.committed() == 202);
     assert_eq!(windows.next().map(|window| (window.start, window.value)), Some((0, 400)));
@@ -48,7 +48,7 @@ fn a_fork_that_rejoins_does_not_deadlock() {
         let many = numbers.clone().flat_map(|n| [n; 1000]);
         let all = numbers.union(slow).union(many).key_by(|n| *n);
         let copies = all.window(Session::new(days(1)).processing_time()).count().collect();
-        let job = env.start("r7").unwrap();
+        let job = env.start("job").unwrap();
         eventually("barriers get through", || {
             let report = job.report();
             job.has_ended() || report.checkpoints >= 3 && report.records_read() >= 20
@@ -84,7 +84,7 @@ fn a_flood_of_timers_waits_for_a_slow_sink_and_can_be_cancelled() {
                 most.fetch_max(seen.load(SeqCst) - wrote.fetch_add(1, SeqCst), SeqCst);
                 sleep(millis(2));
             });
-        let job = env.start("r8").unwrap();
+        let job = env.start("job").unwrap();
         eventually("the sink has taken some", || written.load(SeqCst) >= 100);
         job.cancel();
         assert_eq!(job.wait().unwrap().outcome, Some(Outcome::Cancelled));
@@ -127,7 +127,7 @@ fn finished_and_silent_subtasks_are_never_woken() {
     noting_thread(times.key_by(|time| *time).reduce(i64::max)).for_each(drop);
     (0..4).for_each(|partition| topic.append(partition, 0..10));
     (0..2).for_each(|partition| topic.close(partition));
-    let job = env.start("r10").unwrap();
+    let job = env.start("job").unwrap();
     eventually("all is read", || job.report().records_written() == 40);
 
     let threads = Vec::from_iter(threads.try_iter());
@@ -157,7 +157,7 @@ fn counts_are_exact_whether_chained_or_not() {
         tripled.clone().for_each(drop).name("all");
         tripled.filter(|n| n % 10 == 0).name("round").for_each(drop).name("some");
         assert_eq!(env.plan().unwrap().tasks().len(), tasks);
-        let report = env.execute("r13").unwrap();
+        let report = env.execute("job").unwrap();
         let operators =
             report.operators.iter().map(|it| (&*it.name, it.records_in, it.records_out));
         let expected = [

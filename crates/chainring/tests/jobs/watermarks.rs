@@ -49,7 +49,7 @@ fn subtasks_without_a_split_hold_no_window_back() {
     let (env, topic) = (env_with(&["parallelism.default=4"]), Topic::new(1));
     let windows = counts(read(&env, &topic, Watermarks::ascending()));
     let mut windows = windows.collect();
-    let job = env.start("r1").unwrap();
+    let job = env.start("job").unwrap();
     topic.append(0, [1, 2, 100]);
     eventually("the window fires", || job.report().records_written() == 1);
     assert_eq!(windows.next(), Some((0, 2)));
@@ -69,7 +69,7 @@ fn a_stall_turns_no_split_with_a_backlog_idle() {
             .inspect(move |time| stall(stalling == "map" && *time == 500));
         let windows = counts(times);
         windows.clone().for_each(move |(start, _)| stall(stalling == "sink" && start == 0));
-        (windows.collect(), env.start("r3").unwrap())
+        (windows.collect(), env.start("job").unwrap())
     });
     for (windows, job) in jobs {
         job.wait().unwrap();
@@ -114,7 +114,7 @@ fn a_stall_turns_no_assigner_idle_while_input_waits() {
     times.clone().sink(SlowToPrepare(Some(sink.clone())));
     let windows = counts(times.union(read(&env, &fast, Watermarks::ascending()))).collect();
     fast.append(0, [1000]);
-    let job = env.start("r3").unwrap();
+    let job = env.start("job").unwrap();
 
     sink.wait();
     slow.append(0, [1]);

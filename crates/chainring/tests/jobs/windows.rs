@@ -46,7 +46,7 @@ fn a_small_slide_costs_no_more_for_each_record_in_or_out() {
             .window_all(Sliding::new(millis(size as u64), millis(slide as u64)))
             .aggregate(Metered(work.clone()))
             .collect();
-        env.execute("r9").unwrap();
+        env.execute("job").unwrap();
 
         let starts = (-600 * step - size) / slide - 1..=(603 * step) / slide;
         let naive = starts.map(|n| n * slide).filter_map(|start| {

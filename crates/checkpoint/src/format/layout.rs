@@ -10,7 +10,7 @@ pub const MAGIC: &[u8; 8] = b"CHAINRNG";
 pub const PREAMBLE_BYTES: u64 = 16;
 pub const TRAILER_BYTES: u64 = 16;
 
-/// The version comes with its complement, so that damage does not look like a newer format.
+/// The version is followed by its bitwise complement, so damage is not mistaken for a newer format.
 pub fn preamble(version: u32) -> Vec<u8> {
     [&MAGIC[..], &version.to_le_bytes(), &(!version).to_le_bytes()].concat()
 }

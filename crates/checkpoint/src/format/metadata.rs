@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::layout::{RecordHead, RecordKind};
 use crate::{IdForm, Marks, Operator};
 
-/// All that a snapshot says about itself.
+/// The description of a snapshot, stored at the end of its file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metadata {
     /// Which snapshot of which job this is.
@@ -32,11 +32,11 @@ pub struct Header {
     pub job_id: String,
     /// When it was begun, in milliseconds since the epoch.
     pub time_ms: i64,
-    /// A random id, the same in every copy of this snapshot wherever it lies.
+    /// A random id that stays the same when the snapshot is copied or moved.
     pub identity: String,
-    /// The identity of the savepoint that this line of snapshots was started from.
+    /// The identity of the savepoint that the job was originally started from.
     pub origin: Option<String>,
-    /// Whatever else the host wants to find again.
+    /// Further values that the host stores for its own use.
     pub properties: BTreeMap<String, String>,
 }
 
@@ -87,7 +87,7 @@ impl fmt::Display for Kind {
 /// A stateful [`Operator`] as it was when the snapshot was taken.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredOperator {
-    /// What its state is filed under.
+    /// The id that its state is stored under.
     pub id: String,
     /// Where the id came from.
     pub id_form: IdForm,
@@ -99,7 +99,7 @@ pub struct StoredOperator {
     pub source_line: String,
     /// Its max parallelism.
     pub key_groups: u32,
-    /// What told it from others of its kind.
+    /// Hashes that tell it apart from other operators of its kind.
     #[serde(default, skip_serializing_if = "Marks::is_empty")]
     pub marks: Marks,
     /// The size of its enumerator's state.

@@ -1,4 +1,4 @@
-//! Format 1, as `docs/checkpoint-format.md` specifies it.
+//! The snapshot file format, as `docs/checkpoint-format.md` specifies it.
 
 mod layout;
 mod metadata;
@@ -8,7 +8,7 @@ mod writer;
 pub use layout::FORMAT_VERSION;
 pub(crate) use layout::Part;
 pub use metadata::{Header, Kind, Metadata, Size, StoredOperator};
-pub(crate) use reader::Place;
+pub(crate) use reader::Location;
 pub use reader::Snapshot;
 pub use writer::Pending;
 

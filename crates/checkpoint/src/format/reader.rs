@@ -13,7 +13,7 @@ use crate::{Draft, Error};
 #[derive(Clone)]
 pub struct Snapshot {
     bytes: Arc<Mutex<dyn Bytes>>,
-    place: Place,
+    location: Location,
     metadata: Arc<Metadata>,
     metadata_offset: u64,
 }
@@ -22,16 +22,16 @@ trait Bytes: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Bytes for T {}
 
-/// Where a snapshot's bytes lie, for messages.
+/// Where a snapshot is stored, for error messages.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     /// `None` in memory.
     pub file: Option<PathBuf>,
     /// What the user can do if it is damaged.
     pub advice: Option<String>,
 }
 
-impl Place {
+impl Location {
     fn name(&self) -> PathBuf {
         self.file.clone().unwrap_or_else(|| "(snapshot in memory)".into())
     }
@@ -56,29 +56,29 @@ impl Place {
 impl Snapshot {
     pub(crate) fn read(
         mut bytes: impl Read + Seek + Send + 'static,
-        place: Place,
+        location: Location,
     ) -> Result<Self, Error> {
-        match place.checked(read_version(&mut bytes))? {
+        match location.checked(read_version(&mut bytes))? {
             ..=FORMAT_VERSION => {}
-            version => return Err(Error::NewerFormat { file: place.name(), version }),
+            version => return Err(Error::NewerFormat { file: location.name(), version }),
         }
-        let (metadata, metadata_offset) = place.checked(read_metadata(&mut bytes))?;
+        let (metadata, metadata_offset) = location.checked(read_metadata(&mut bytes))?;
         Ok(Self {
             bytes: Arc::new(Mutex::new(bytes)),
-            place,
+            location,
             metadata: metadata.into(),
             metadata_offset,
         })
     }
 
-    /// What it says about itself.
+    /// Its header and its list of operators.
     pub fn metadata(&self) -> &Metadata {
         &self.metadata
     }
 
     /// Its folder, unless it is in memory.
     pub fn folder(&self) -> Option<&Path> {
-        self.place.file.as_deref()?.parent()
+        self.location.file.as_deref()?.parent()
     }
 
     /// Reads all of it and checks every checksum.
@@ -94,7 +94,8 @@ impl Snapshot {
         self.reading_from(PREAMBLE_BYTES, |input| {
             let mut offset = PREAMBLE_BYTES;
             while offset < self.metadata_offset {
-                let (head, payload) = self.place.checked(self.read_record(input, &mut offset))?;
+                let (head, payload) =
+                    self.location.checked(self.read_record(input, &mut offset))?;
                 visit(head.operator as usize, head.subtask, head.with_payload(payload))?;
             }
             Ok(())
@@ -106,7 +107,7 @@ impl Snapshot {
         self.verify()?;
         self.reading_from(0, |input| {
             loop {
-                let chunk = self.place.checked(input.fill_buf())?;
+                let chunk = self.location.checked(input.fill_buf())?;
                 let len = chunk.len();
                 if len == 0 {
                     return Ok(());
@@ -123,9 +124,9 @@ impl Snapshot {
         offset: u64,
         read: impl FnOnce(&mut dyn BufRead) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        // Every reader seeks first, so one that panicked has left nothing to mend.
+        // Every reader seeks first, so a lock that a panic has poisoned is safe to use.
         let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
-        self.place.checked(bytes.seek(SeekFrom::Start(offset)))?;
+        self.location.checked(bytes.seek(SeekFrom::Start(offset)))?;
         read(&mut BufReader::with_capacity(BUFFER_BYTES, &mut *bytes))
     }
 
@@ -156,7 +157,7 @@ impl Snapshot {
 
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Snapshot {} at {:?}", self.metadata.header.id, self.place.name())
+        write!(f, "Snapshot {} at {:?}", self.metadata.header.id, self.location.name())
     }
 }
 

@@ -14,8 +14,9 @@ pub struct Pending {
     offset: u64,
     metadata: Metadata,
     /// For each of the job's operators, its index among the stored ones.
-    places: Vec<Option<usize>>,
-    /// One without state is stored only once it turns out to have records in flight.
+    stored_indices: Vec<Option<usize>>,
+    /// All of the job's operators. A stateless one is added to the metadata only when in-flight
+    /// records are written for it.
     job: Vec<Operator>,
     first_error: Option<String>,
 }
@@ -31,7 +32,7 @@ impl Pending {
             operators.push(stored);
             operators.len() - 1
         };
-        let places = job
+        let stored_indices = job
             .iter()
             .map(|it| it.state_kind.as_ref().map(|_| place(StoredOperator::new(it))))
             .collect();
@@ -41,7 +42,7 @@ impl Pending {
             draft,
             offset: layout::PREAMBLE_BYTES,
             metadata,
-            places,
+            stored_indices,
             job: job.to_vec(),
             first_error: None,
         })
@@ -81,7 +82,7 @@ impl Pending {
         subtask: u32,
         batch: &[u8],
     ) -> Result<(), Error> {
-        if let Some(place @ None) = self.places.get_mut(operator) {
+        if let Some(place @ None) = self.stored_indices.get_mut(operator) {
             *place = Some(self.metadata.operators.len());
             self.metadata.operators.push(StoredOperator::new(&self.job[operator]));
         }
@@ -121,7 +122,7 @@ impl Pending {
         head: RecordHead,
         payload: &[u8],
     ) -> Result<(), Error> {
-        let place = self.places.get(operator).copied().flatten();
+        let place = self.stored_indices.get(operator).copied().flatten();
         let place =
             place.filter(|&place| self.metadata.operators[place].has_place_for(&head)).ok_or_else(
                 || Error::Misuse(format!("operator {operator} has no place for {head:?}")),

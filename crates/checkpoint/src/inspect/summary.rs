@@ -22,7 +22,7 @@ pub struct Summary {
 /// One stored operator.
 #[derive(Debug, Clone, Serialize)]
 pub struct OperatorSummary {
-    /// What its state is filed under.
+    /// The id that its state is stored under.
     pub id: String,
     /// Where the id came from.
     pub id_form: IdForm,

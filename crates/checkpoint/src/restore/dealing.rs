@@ -20,11 +20,11 @@ impl OperatorState {
     }
 }
 
-/// Deals the state of an operator's subtasks to `parallelism` subtasks.
+/// Redistributes the state of an operator's subtasks over `parallelism` subtasks.
 ///
-/// Keyed blocks follow their group. If the parallelism is the same, all else stays where it is.
-/// If not, items go round-robin in their order, and each subtask gets a copy of the broadcast
-/// state. No other bytes are copied.
+/// Keyed blocks follow their key group. If the parallelism is unchanged, all other state stays
+/// where it is. Otherwise items are assigned round-robin, and each subtask gets a copy of the
+/// broadcast state. No other bytes are copied.
 ///
 /// # Panics
 ///
@@ -46,8 +46,8 @@ pub fn deal(stored: Vec<SubtaskState>, parallelism: u32, key_groups: u32) -> Vec
     dealt
 }
 
-/// Deals values as [`deal`] does their bytes. Every subtask gets all the keyed state, and all the
-/// records in flight, to pick from.
+/// Like [`deal`], for state that is still in memory as typed values. Every subtask gets all keyed
+/// state and all in-flight records, and picks out its own.
 pub fn deal_originals(held: &[Originals], parallelism: usize) -> Vec<Originals> {
     let keyed: Vec<_> = held.iter().flat_map(|it| it.keyed.clone()).collect();
     let in_flight: Vec<_> = held.iter().flat_map(|it| it.in_flight.clone()).collect();

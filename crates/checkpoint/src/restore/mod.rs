@@ -1,4 +1,5 @@
-//! From stored state to the subtasks of a job that may have changed.
+//! Restores a snapshot into a job that may have changed: matches stored operators to the job's, and
+//! redistributes their state over the new subtasks.
 
 mod dealing;
 mod matching;

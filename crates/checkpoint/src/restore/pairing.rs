@@ -1,4 +1,4 @@
-//! Which stored operator each of the job's operators is.
+//! Pairs each of the job's operators with a stored one: by uid, then by name, then by position.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +41,7 @@ impl<'a> Pairing<'a> {
             .filter(move |(index, new)| self.claims[*index].is_none() && new.stored_kind() == kind)
     }
 
-    /// The form of the stored id plays no part, so a uid can claim any state.
+    /// It does not matter how the stored id was derived, so a uid can claim any state.
     fn pair_by_id(&mut self, form: IdForm) {
         for (index, new) in self.job.iter().enumerate() {
             if new.id_form == form && new.state_kind.is_some() {
@@ -51,8 +51,9 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    /// An unnamed operator without state is called after its kind and numbered. That id holds if
-    /// there are as many of the kind as before, and no other has taken over its types.
+    /// Pairs stateless operators with their in-flight records. An unnamed one's id is its kind and
+    /// a number. That id is trusted only if the job has as many operators of the kind as before,
+    /// and the stored types have not moved to another operator.
     fn pair_in_flight(&mut self) {
         for (place, old) in self.stored.iter().enumerate() {
             let stateless =
@@ -80,8 +81,8 @@ impl<'a> Pairing<'a> {
         news.sort_by_key(|(_, new)| ordinal(&new.id));
         let pairs = || olds.iter().zip(&news);
 
-        // Positions shift harmlessly when a named operator goes. When one appears, it may be a
-        // formerly unnamed one, unless it is another kind of operator than those were.
+        // Positions shift harmlessly when a named operator is removed. But a new named operator may
+        // be an old unnamed one that has been given a name, unless their kinds differ.
         let has_shifted = pairs().any(|((_, old), (_, new))| old.id != new.id);
         let maybe_renamed = has_shifted
             && named.iter().any(|(_, named)| {
@@ -113,7 +114,8 @@ fn is_called_after(name: &str, kind: &str) -> bool {
     numbered.map_or(name, |(stem, _)| stem) == kind
 }
 
-/// Watermarks count: without its own, a window that has fired could fire again.
+/// A block with no keys counts too. It holds the watermark, without which a window that has fired
+/// could fire again.
 fn stored_anything(operator: &StoredOperator) -> bool {
     let size = operator.size();
     size.blocks > 0 || !size.is_empty()

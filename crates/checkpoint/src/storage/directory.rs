@@ -45,8 +45,8 @@ impl DirectoryStorage {
         for (_, incomplete) in &pending {
             folder::remove(incomplete)?;
         }
-        // A process killed just after its rename leaves a checkpoint that a power cut could still
-        // take back, and output is about to be committed for it.
+        // A process that was killed just after its rename may have left a checkpoint that is not
+        // yet durable. Sync it now, before output is committed for it.
         disk::sync_folder(&path).map_err(Error::io("sync", &path))?;
 
         let reserved = job.ids_reserved;
@@ -59,7 +59,7 @@ impl DirectoryStorage {
         &self.path
     }
 
-    /// Marks as used the id that `choose` makes of the highest so far.
+    /// Calls `choose` with the highest id used so far, and records the id that it returns as used.
     fn use_id(&self, choose: impl FnOnce(u64) -> u64) -> Result<u64, Error> {
         let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
         let id = choose(ids.last_used);
@@ -118,7 +118,7 @@ fn lock(directory: &Path) -> Result<File, Error> {
     }
 }
 
-/// A directory into which only a checkpoint was copied goes on with that checkpoint's job id.
+/// Creates the job file. If a checkpoint was copied into the directory, its job id is kept.
 fn first_use(directory: &Path) -> Result<JobFile, Error> {
     let inherited = newest_in(directory)?.map(|newest| newest.metadata().header.job_id.clone());
     let job_id = inherited.filter(|id| is_job_id(id)).unwrap_or_else(crate::random_id);
@@ -139,7 +139,7 @@ fn folders(directory: &Path, prefix: &str) -> Result<Vec<(u64, PathBuf)>, Error>
     Ok(found)
 }
 
-/// Needs no lock, and so works beside a running job.
+/// The newest checkpoint in a directory. This takes no lock, so it works while a job runs there.
 pub(super) fn newest_in(directory: &Path) -> Result<Option<Snapshot>, Error> {
     let mut checkpoints = folders(directory, "")?;
     while let Some(((id, newest), older)) = checkpoints.split_last() {

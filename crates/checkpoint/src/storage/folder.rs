@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Draft, disk};
-use crate::format::{BUFFER_BYTES, Place};
+use crate::format::{BUFFER_BYTES, Location};
 use crate::{Error, Snapshot};
 
 /// The name of the file in a snapshot's folder.
@@ -57,16 +57,16 @@ impl Draft for FolderDraft {
         disk::SYNC_PARENT.run(target.parent().unwrap_or(&target), disk::sync_folder)?;
         let file = target.join(SNAPSHOT_FILE);
         let handle = disk::REOPEN.run(&file, |path| File::open(path))?;
-        Snapshot::read(handle, Place { file: Some(file), advice: None })
+        Snapshot::read(handle, Location { file: Some(file), advice: None })
     }
 }
 
 /// Opens a snapshot file. `advice` goes with any report of damage, now or later.
 pub(super) fn read(file: PathBuf, advice: Option<String>) -> Result<Snapshot, Error> {
-    let place = Place { file: Some(file.clone()), advice };
+    let location = Location { file: Some(file.clone()), advice };
     match File::open(&file) {
-        Ok(handle) => Snapshot::read(handle, place),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(place.damaged("it is missing")),
+        Ok(handle) => Snapshot::read(handle, location),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(location.damaged("it is missing")),
         Err(cause) => Err(Error::io("read", &file)(cause)),
     }
 }

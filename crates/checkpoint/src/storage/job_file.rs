@@ -9,7 +9,7 @@ use crate::Error;
 
 pub(super) const JOB_FILE: &str = "chainring-job.json";
 
-/// What a checkpoint directory remembers apart from its checkpoints.
+/// A checkpoint directory's job id and id counter, stored beside its checkpoints.
 #[derive(Serialize, Deserialize)]
 pub(super) struct JobFile {
     pub job_id: String,
@@ -33,7 +33,8 @@ impl JobFile {
         Err(Error::Damaged { file, reason, advice: Some(advice) })
     }
 
-    /// The directory's lock makes one fixed temporary name safe, and crashes leave no litter.
+    /// Replaces the file atomically. The temporary name is fixed, so crashes leave at most one
+    /// stray file; the directory's lock makes that safe.
     pub fn write(&self, directory: &Path) -> Result<(), Error> {
         let temporary = directory.join(format!(".{JOB_FILE}.new"));
         disk::WRITE_JOB.run(&temporary, |path| {

@@ -1,4 +1,4 @@
-//! From what a user types to a snapshot.
+//! Resolves a path or URI that the user gave to a snapshot.
 
 use std::path::{Path, PathBuf};
 

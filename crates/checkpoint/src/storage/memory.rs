@@ -2,23 +2,23 @@ use std::io::Cursor;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Draft, Storage, require_newer};
-use crate::format::Place;
+use crate::format::Location;
 use crate::{Error, Snapshot};
 
 /// Keeps the newest checkpoint in memory, in the same format as on disk. Clones share it.
 #[derive(Debug, Clone)]
 pub struct MemoryStorage {
     job_id: String,
-    shared: Arc<Mutex<Shared>>,
+    contents: Arc<Mutex<Contents>>,
 }
 
 #[derive(Debug, Default)]
-struct Shared {
+struct Contents {
     last_id: u64,
     newest: Option<Snapshot>,
 }
 
-impl Shared {
+impl Contents {
     fn require_newer(&self, id: u64) -> Result<(), Error> {
         require_newer(id, self.newest.as_ref().map(|newest| newest.metadata().header.id))
     }
@@ -26,13 +26,13 @@ impl Shared {
 
 impl Default for MemoryStorage {
     fn default() -> Self {
-        Self { job_id: crate::random_id(), shared: Arc::default() }
+        Self { job_id: crate::random_id(), contents: Arc::default() }
     }
 }
 
 impl MemoryStorage {
-    fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -42,20 +42,20 @@ impl Storage for MemoryStorage {
     }
 
     fn next_id(&self, above: u64) -> Result<u64, Error> {
-        let mut shared = self.shared();
-        shared.last_id = shared.last_id.max(above).saturating_add(1);
-        Ok(shared.last_id)
+        let mut contents = self.contents();
+        contents.last_id = contents.last_id.max(above).saturating_add(1);
+        Ok(contents.last_id)
     }
 
     fn draft(&self, id: u64) -> Result<Box<dyn Draft>, Error> {
-        let mut shared = self.shared();
-        shared.require_newer(id)?;
-        shared.last_id = shared.last_id.max(id);
+        let mut contents = self.contents();
+        contents.require_newer(id)?;
+        contents.last_id = contents.last_id.max(id);
         Ok(Box::new(MemoryDraft { storage: self.clone(), bytes: Vec::new() }))
     }
 
     fn latest(&self) -> Result<Option<Snapshot>, Error> {
-        Ok(self.shared().newest.clone())
+        Ok(self.contents().newest.clone())
     }
 
     fn discard_older(&self) -> Result<(), Error> {
@@ -76,10 +76,10 @@ impl Draft for MemoryDraft {
     }
 
     fn publish(self: Box<Self>) -> Result<Snapshot, Error> {
-        let snapshot = Snapshot::read(Cursor::new(self.bytes), Place::default())?;
-        let mut shared = self.storage.shared();
-        shared.require_newer(snapshot.metadata().header.id)?;
-        shared.newest = Some(snapshot.clone());
+        let snapshot = Snapshot::read(Cursor::new(self.bytes), Location::default())?;
+        let mut contents = self.storage.contents();
+        contents.require_newer(snapshot.metadata().header.id)?;
+        contents.newest = Some(snapshot.clone());
         Ok(snapshot)
     }
 }

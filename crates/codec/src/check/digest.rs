@@ -7,13 +7,13 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Show;
 use super::fold::{Fold, Owner, Step};
-use super::variant::is_mark;
+use super::variant::is_discriminant;
 use crate::Error;
 
 /// Where the order of elements counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Order {
-    /// Serde writes sets and heaps as it does lists, so only the type's name tells which is which.
+    /// Only in lists. Serde writes sets and heaps as lists too, so the type's name decides.
     OfLists,
     Ignored,
 }
@@ -22,7 +22,7 @@ pub(crate) struct Digest {
     order: Order,
     fields: Option<Fields>,
     structs: Option<Structs>,
-    counts_marks: bool,
+    counts_discriminants: bool,
 }
 
 /// How a struct or a struct variant was written.
@@ -45,10 +45,10 @@ struct Structs {
 
 /// The fields in a value, each once however often it occurs.
 #[derive(Default)]
-pub(super) struct Fields(BTreeMap<Place, Field>);
+pub(super) struct Fields(BTreeMap<FieldName, Field>);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct FieldName {
     /// The type's path, without its parameters.
     owner: &'static str,
     /// Empty for the owner as a whole.
@@ -56,7 +56,7 @@ pub(super) struct Place {
 }
 
 struct Field {
-    /// A field is noted after those inside it.
+    /// The order in which fields were first seen. Inner fields come before those that contain them.
     rank: usize,
     /// Whether its owner is written by way of another type, as with `#[serde(into)]`.
     is_converted: bool,
@@ -66,11 +66,11 @@ struct Field {
 
 impl Digest {
     pub fn new(order: Order) -> Self {
-        Self { order, fields: None, structs: None, counts_marks: false }
+        Self { order, fields: None, structs: None, counts_discriminants: false }
     }
 
-    pub(super) fn counting_marks(&mut self, counts: bool) -> &mut Self {
-        self.counts_marks = counts;
+    pub(super) fn counting_discriminants(&mut self, counts: bool) -> &mut Self {
+        self.counts_discriminants = counts;
         self
     }
 
@@ -89,40 +89,40 @@ impl Digest {
 
 impl Fields {
     /// The innermost field that differs.
-    pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<&'a Place> {
-        let differs = |place: &Place, field: &Field| {
+    pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<&'a FieldName> {
+        let differs = |place: &FieldName, field: &Field| {
             other.0.get(place).is_none_or(|theirs| theirs.sum != field.sum)
         };
         self.first(differs).or_else(|| other.first(|place, _| !self.0.contains_key(place)))
     }
 
-    pub fn first_of_type(&self, part_of_name: &str) -> Option<&Place> {
+    pub fn first_of_type(&self, part_of_name: &str) -> Option<&FieldName> {
         self.first(|_, field| field.rust_type.contains(part_of_name))
     }
 
-    fn first(&self, wanted: impl Fn(&Place, &Field) -> bool) -> Option<&Place> {
+    fn first(&self, wanted: impl Fn(&FieldName, &Field) -> bool) -> Option<&FieldName> {
         let found = self.0.iter().filter(|(place, field)| wanted(place, field));
         found.min_by_key(|(_, field)| field.rank).map(|(place, _)| place)
     }
 
     /// The fields that both have and that differ, the innermost first.
-    pub fn differences(&self, other: &Self) -> Vec<&Place> {
+    pub fn differences(&self, other: &Self) -> Vec<&FieldName> {
         let differs = |place, field: &Field| other.sum(place).is_some_and(|it| it != field.sum);
         let mut found = Vec::from_iter(self.0.iter().filter(|(place, it)| differs(*place, it)));
         found.sort_by_key(|(_, field)| field.rank);
         found.into_iter().map(|(place, _)| place).collect()
     }
 
-    pub fn sum(&self, place: &Place) -> Option<u64> {
+    pub fn sum(&self, place: &FieldName) -> Option<u64> {
         self.0.get(place).map(|field| field.sum)
     }
 
-    pub fn is_converted(&self, place: &Place) -> bool {
+    pub fn is_converted(&self, place: &FieldName) -> bool {
         self.0.get(place).is_some_and(|field| field.is_converted)
     }
 }
 
-impl Display for Place {
+impl Display for FieldName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.field.as_str() {
             "" => write!(f, "a value of `{}`", self.owner),
@@ -173,8 +173,8 @@ impl Fold for Digest {
         }
     }
 
-    fn counts_marks(&self) -> bool {
-        self.counts_marks
+    fn counts_discriminants(&self) -> bool {
+        self.counts_discriminants
     }
 
     fn notes_fields(&self) -> bool {
@@ -184,8 +184,8 @@ impl Fold for Digest {
     fn note_field(&mut self, owner: Owner, name: &str, content: Option<(&'static str, u64)>) {
         let Some(Fields(fields)) = &mut self.fields else { return };
         let (rank, place) =
-            (fields.len(), Place { owner: path_of(owner.rust_type), field: name.to_owned() });
-        let is_converted = !is_mark(owner.name) && !owner.rust_type.contains(owner.name);
+            (fields.len(), FieldName { owner: path_of(owner.rust_type), field: name.to_owned() });
+        let is_converted = !is_discriminant(owner.name) && !owner.rust_type.contains(owner.name);
         let field =
             fields.entry(place).or_insert(Field { rank, is_converted, rust_type: "", sum: 0 });
         if let Some((rust_type, hash)) = content {

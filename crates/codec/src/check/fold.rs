@@ -1,10 +1,10 @@
-//! What a walk through a value tells, and to whom.
+//! The trait through which [`walk`](super::walk()) reports the parts of a value.
 
 use std::fmt::Display;
 
-/// What counts in the number, and how it is mixed in.
+/// Decides which parts of a value affect its hash, and how they are combined.
 pub(crate) trait Fold {
-    /// Whether types with a text form are asked for that.
+    /// What the serializer answers to `is_human_readable`.
     const HUMAN_READABLE: bool;
 
     fn mix(hash: u64, part: u64) -> u64;
@@ -17,12 +17,12 @@ pub(crate) trait Fold {
     /// Adds an element or an entry to those before it in a collection of this type.
     fn member(&mut self, collection: &'static str, earlier: Option<u64>, member: u64) -> u64;
 
-    /// Whether the discriminant that a [`Variant`](super::Variant) shows counts.
-    fn counts_marks(&self) -> bool {
+    /// Whether to include the discriminant that a [`Variant`](super::Variant) wrapper reports.
+    fn counts_discriminants(&self) -> bool {
         true
     }
 
-    /// Whether it wants to hear of each field.
+    /// Whether [`note_field`](Self::note_field) should be called.
     fn notes_fields(&self) -> bool {
         false
     }
@@ -30,7 +30,7 @@ pub(crate) trait Fold {
     /// `content` is the field's type and hash, or none if `skip_serializing_if` left it out.
     fn note_field(&mut self, _: Owner, _name: &str, _content: Option<(&'static str, u64)>) {}
 
-    /// Hears of a struct or a struct variant as a whole.
+    /// Called at the start, at each field and at the end of a struct or a struct variant.
     fn note_struct(&mut self, _: Step) {}
 
     /// Hears of each value before its contents.
@@ -43,7 +43,7 @@ pub(crate) trait Fold {
     fn leave(&mut self) {}
 }
 
-/// A step through a struct. The steps of those inside it come in between.
+/// An event in the walk of a struct. The events of nested structs come in between.
 pub(crate) enum Step {
     Start(&'static str),
     Written { name: &'static str, rust_type: &'static str },
@@ -51,7 +51,7 @@ pub(crate) enum Step {
     End,
 }
 
-/// What a field is in.
+/// The type that contains a field.
 #[derive(Clone, Copy)]
 pub(crate) struct Owner {
     pub rust_type: &'static str,

@@ -1,12 +1,12 @@
-//! Finds values that do not come back from their bytes as they were.
+//! Finds values that change when they are encoded and decoded again.
 //!
-//! State need not be `PartialEq`, so two values count as equal if they tell a serializer the same:
-//! the same types, names, variants and numbers. That is more than their bytes tell. It leaves out
-//! what `Serialize` never shows, such as a `#[serde(skip)]` field or the digits that a
-//! `serialize_with` rounds away.
+//! State need not be `PartialEq`, so two values count as equal if they make the same calls to a
+//! serializer: the same types, names, variants and numbers. That is stricter than comparing their
+//! bytes. It misses what `Serialize` never shows, such as a `#[serde(skip)]` field or the digits
+//! that a `serialize_with` rounds away.
 //!
-//! A refusal is always proven. Where a difference has an innocent explanation, such as the order
-//! of a hash set, the value passes.
+//! A value is refused only if the change is certain. If a difference has a harmless explanation,
+//! such as the order of a hash set, the value passes.
 
 mod digest;
 mod fold;
@@ -31,11 +31,12 @@ use crate::{Error, from_slice, to_vec};
 /// Of values with a known shape, about one byte in this many is checked.
 const SAMPLE_EVERY: usize = 128;
 
-/// A set of two that is filled this often shows both of its orders, but for a chance of 2^-32.
+/// How often a value is decoded again to see whether its order varies. A hash set of two elements
+/// then shows both orders, except with a probability of 2^-32.
 const REFILLS: usize = 32;
 
-/// Unwritten fields belong to a type and not to a value, so they are sought for each new shape, and
-/// in one of this many other checks.
+/// Fields that are read but never written belong to a type, not to a value. So the search for them
+/// runs for each new shape, and otherwise once in this many checks.
 const SEEK_UNWRITTEN_EVERY: usize = 64;
 
 /// Chooses which values of one type are worth a round trip: the first of each shape, and samples.
@@ -49,7 +50,7 @@ pub struct RoundTrips {
     samples: usize,
     /// How many checks pass before unwritten fields are sought again.
     until_search: usize,
-    /// A fault that only a sample found must not slip through the next time.
+    /// After one refusal every value is checked, so that a retry cannot miss what a sample found.
     has_refused: bool,
 }
 
@@ -102,13 +103,13 @@ impl RoundTrips {
         read_back(value, bytes, seeks_unwritten).inspect_err(|_| self.note_refusal())
     }
 
-    /// Has every later value checked.
+    /// Records a refusal, after which every value is checked.
     pub fn note_refusal(&mut self) {
         self.has_refused = true;
     }
 }
 
-/// Shows a value to a digest. It keeps the comparison from being compiled for every type.
+/// Walks a value with a digest. It is `dyn` so that the comparison is compiled once, not per type.
 type Show<'a> = &'a dyn Fn(&mut Digest) -> Result<u64, Error>;
 
 #[inline(never)]
@@ -119,14 +120,15 @@ fn read_back<T: Serialize + DeserializeOwned>(
 ) -> Result<Option<T>, Error> {
     let (copy, notes, unfilled) = crate::value::survey::<T>(bytes)
         .map_err(|it| unreadable(it, &|digest| walk(value, digest)))?;
-    // Serde guesses a variant only from its own buffer. Any other change of variant is the type's
-    // own affair, as when a borrowed `Cow` comes back owned.
+    // Compare variants only if serde buffered the input, as it does to guess an untagged one. Any
+    // other change of variant is deliberate, as when a borrowed `Cow` comes back owned.
     let guessed = notes.has_buffered;
-    let original: Show = &|digest| walk(value, digest.counting_marks(guessed));
-    let first: Show = &|digest| walk(&copy, digest.counting_marks(guessed));
-    let again: Show = &|digest| walk(&from_slice::<T>(bytes)?, digest.counting_marks(guessed));
+    let original: Show = &|digest| walk(value, digest.counting_discriminants(guessed));
+    let first: Show = &|digest| walk(&copy, digest.counting_discriminants(guessed));
+    let again: Show =
+        &|digest| walk(&from_slice::<T>(bytes)?, digest.counting_discriminants(guessed));
     if let Err(difference) = compare(original, first, again, notes.has_ignored) {
-        // What changes by itself, such as a time written as "seconds ago", cannot be compared.
+        // A value whose encoding changes over time, such as "seconds ago", cannot be compared.
         return if to_vec(value)? == bytes { Err(difference) } else { Ok(None) };
     }
     if seeks_unwritten {
@@ -150,7 +152,8 @@ pub fn check_copies<T: Serialize>(
     compare(&|digest| walk(value, digest), copy, copy, false)
 }
 
-/// `again` shows a fresh copy at each call. `has_ignored` says that the reader passed over a field.
+/// Fails if `copy` differs from `original`. `again` decodes a fresh copy at each call.
+/// `has_ignored` says that the decoder skipped a field.
 fn compare(original: Show, copy: Show, again: Show, has_ignored: bool) -> Result<(), Error> {
     let hash = |show: Show, order| show(&mut Digest::new(order));
     if hash(original, Order::OfLists)? == hash(copy, Order::OfLists)? {
@@ -164,8 +167,8 @@ fn compare(original: Show, copy: Show, again: Show, has_ignored: bool) -> Result
     if only_order_differs && changed.first().is_some_and(|place| before.is_converted(place)) {
         return Ok(());
     }
-    // A hash set may be written as a list, a text or bytes. Where the copies differ among
-    // themselves nothing is proven, but the fields beside it still count.
+    // A hash set may be written as a list, a string or bytes. So a field that varies from one copy
+    // to the next proves nothing, and only the other fields are compared.
     let of_copy = hash(copy, order)?;
     // Copies also vary if a field that is not read gets the time or a random id as its default.
     let may_be_set = only_order_differs || !has_ignored;
@@ -190,7 +193,7 @@ fn compare(original: Show, copy: Show, again: Show, has_ignored: bool) -> Result
 
 #[cold]
 fn unreadable(error: Error, original: Show) -> Error {
-    // Serde's own buffer does not say where it failed.
+    // Errors from serde's internal buffer have no path, so look for the field here.
     let fields = Digest::fields_of(original, Order::Ignored).ok();
     let wide = fields.as_ref().and_then(|it| it.first_of_type("128"));
     match wide.filter(|_| error.message().contains("128")) {

@@ -53,8 +53,9 @@ impl Fold for Shapes {
     /// The compact form of an address or an id needs no formatting.
     const HUMAN_READABLE: bool = false;
 
-    /// Linear, so that the compiler can fold a type's constants into one. The parts have another
-    /// factor than the hash, or two nested fields could trade their classes unnoticed.
+    /// Linear, so that the compiler can fold a type's constants into one. `part` has a different
+    /// factor from `hash`, or two nested fields could swap their shapes without changing the
+    /// result.
     #[inline]
     fn mix(hash: u64, part: u64) -> u64 {
         hash.wrapping_mul(ODD).wrapping_add(part.wrapping_mul(0xc2b2_ae3d_27d4_eb4f))

@@ -1,7 +1,7 @@
 //! Finds a field that a struct reads and never writes, as with `#[serde(skip_serializing)]`.
 //!
-//! No serializer sees such a field, so the copy would pass for equal while the field is reset.
-//! Only the reader knows of it, and is asked by giving it altered bytes.
+//! No serializer sees such a field, so a decoded copy compares as equal although the field has been
+//! reset. Only `Deserialize` knows of it, so this module probes that with altered bytes.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -15,7 +15,7 @@ use crate::{Error, encode};
 /// MessagePack never uses this byte, so reading a value from it fails.
 const UNREADABLE: u8 = Marker::Reserved.to_u8();
 
-/// How many kinds of struct in one value are asked for their number of fields.
+/// The most kinds of struct in one value whose number of fields is probed.
 const MAX_TRIES: usize = 256;
 
 struct Search<'a> {
@@ -24,8 +24,9 @@ struct Search<'a> {
     read: &'a dyn Fn(&[u8]) -> Probe,
 }
 
-/// `unfilled` are the structs in `bytes` that know more names than they were given. Those that
-/// serde read from its own buffer are not among them.
+/// Fails if a struct in the value reads a field that it never writes. `unfilled` lists the structs
+/// that know more field names than `bytes` has. It lacks those that serde read from its internal
+/// buffer, which are checked by their number of fields instead.
 pub(super) fn check(
     unfilled: &[Unfilled],
     has_buffered: bool,
@@ -78,12 +79,13 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Which field the struct at `start` takes `name` for. An alias has the number of its field.
+    /// The index of the field that the struct at `start` reads `name` into. An alias gives the same
+    /// index as its field.
     fn field_number(&self, start: usize, name: &str) -> Result<u8, Error> {
         let mut altered = self.bytes[..start].to_vec();
         altered.push(Marker::FixMap(1).to_u8());
         encode(name, &mut altered)?;
-        // The lengths of the containers around it must stay believable.
+        // Pad to the original size, or the lengths of the enclosing containers would be rejected.
         altered.resize(altered.len() + self.bytes.len() - start, UNREADABLE);
         Ok((self.read)(&altered).last_field)
     }
@@ -118,8 +120,9 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Serde's buffer shows no names. But it also fills a struct from a list, and if that is too
-    /// short, the error says which struct it is and how many fields it has.
+    /// Field names cannot be observed through serde's internal buffer. But serde also fills a
+    /// struct from a list, and for one that is too short, the error names the struct and its number
+    /// of fields.
     fn check_count(&self, map: &[u8], first: &Entry, writers: &[&Struct]) -> Result<(), Error> {
         let start = map.as_ptr().addr() - self.bytes.as_ptr().addr();
         let error_for = |len, elements: &[u8]| {

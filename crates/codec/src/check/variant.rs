@@ -1,17 +1,18 @@
-//! Shows which variant a value is, where serde does not.
+//! Lets a round-trip check see which variant a value is, where serde does not show it.
 //!
 //! Two variants of an untagged enum can serialize alike. Only `mem::discriminant` tells them apart,
-//! and it needs a sized type, which a serializer is never given. So whoever holds a user's value
-//! wraps it. The discriminant travels as the name of a newtype, which no encoding here writes.
+//! and it needs a sized type, which a serializer is never given. So the code that holds a user's
+//! value wraps it in [`Variant`]. That passes the discriminant as the name of a newtype struct,
+//! which no encoding here writes.
 
 use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Two bytes for each discriminant, modulo their number.
-const MARKS: &str = "#0#1#2#3#4#5#6#7#8#9#a#b#c#d#e#f#g#h#i#j#k#l#m#n#o#p#q#r#s#t#u#v";
+/// The newtype names that stand for discriminants: two bytes each, indexed modulo their number.
+const DISCRIMINANTS: &str = "#0#1#2#3#4#5#6#7#8#9#a#b#c#d#e#f#g#h#i#j#k#l#m#n#o#p#q#r#s#t#u#v";
 
-pub(super) fn is_mark(name: &str) -> bool {
+pub(super) fn is_discriminant(name: &str) -> bool {
     name.starts_with('#')
 }
 
@@ -32,8 +33,8 @@ impl<T: Serialize> Variant<'_, T> {
 impl<T: Serialize> Serialize for Variant<'_, T> {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let at = usize::from(variant_number(self.0)) * 2 % MARKS.len();
-        serializer.serialize_newtype_struct(&MARKS[at..at + 2], self.0)
+        let at = usize::from(variant_number(self.0)) * 2 % DISCRIMINANTS.len();
+        serializer.serialize_newtype_struct(&DISCRIMINANTS[at..at + 2], self.0)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A serializer that folds all that a value says of itself into one number.
+//! A serializer that hashes a value, as a [`Fold`] directs.
 
 use std::any::type_name;
 use std::fmt::Display;
@@ -160,13 +160,16 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
         name: &'static str,
         value: &T,
     ) -> Result<u64, Error> {
-        if !self.fold.counts_marks() && variant::is_mark(name) {
+        if !self.fold.counts_discriminants() && variant::is_discriminant(name) {
             return walk(value, self.fold);
         }
         let hash = F::mix(Self::named(name, ""), walk(value, self.fold)?);
         if self.fold.notes_fields() {
-            let (rust_type, field) =
-                if variant::is_mark(name) { (type_name::<T>(), "") } else { (self.rust_type, "0") };
+            let (rust_type, field) = if variant::is_discriminant(name) {
+                (type_name::<T>(), "")
+            } else {
+                (self.rust_type, "0")
+            };
             self.fold.note_field(Owner { rust_type, name }, field, Some((type_name::<T>(), hash)));
         }
         Ok(hash)
@@ -237,14 +240,14 @@ impl<'a, F: Fold> ser::Serializer for Walk<'a, F> {
     }
 }
 
-/// A container whose contents are on their way.
+/// A container whose contents are being walked.
 struct Open<'a, F> {
     fold: &'a mut F,
     owner: Owner,
     hash: u64,
-    /// Of the elements or entries so far, if it is a collection.
+    /// The hash of the elements or entries so far, if it is a collection.
     members: Option<u64>,
-    /// Of the key whose value comes next.
+    /// The hash of the key whose value comes next.
     key: u64,
 }
 

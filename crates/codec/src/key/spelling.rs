@@ -1,8 +1,9 @@
-//! Finds out whether a type has equal keys that are written differently.
+//! Detects key types whose equal values can serialize differently, such as a case-insensitive
+//! string.
 //!
-//! A key's group comes from how it is written, and its state is found by `Eq`. So two spellings of
-//! one key would go to two subtasks, and neither would ever see the other's. The only way to know
-//! beforehand is to try: change a key's bytes a little, read that, and ask `Eq`.
+//! A key's group comes from its serialized form, but its state is looked up by `Eq`. So two such
+//! forms of one key would go to two subtasks, each with a part of its state. The only way to find
+//! out in advance is to try: change a key's bytes a little, decode them, and compare with `Eq`.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,7 +23,8 @@ pub fn other_spelling<K: Serialize + DeserializeOwned + Eq>(key: &K) -> Option<K
     others.find(|other| other == key && hasher.hash(other).is_ok_and(|it| it != hash))
 }
 
-/// The encodings that differ from `bytes` in the ways that an `Eq` is commonly made to overlook.
+/// Variations of `bytes` that a custom `Eq` often ignores: case, trailing space, order, and the
+/// value of a flag or a number.
 fn small_changes(bytes: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
     let (mut tokens, mut changed) = (Tokens(bytes), Vec::new());
     for _ in 0..TOKENS_CHANGED {

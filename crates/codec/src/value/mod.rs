@@ -83,7 +83,7 @@ pub fn from_slice<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<T, Error> {
     }
 }
 
-/// As [`decode`], and also says what it noticed.
+/// As [`decode`], and also returns the decoder's [`Notes`].
 #[inline]
 pub(crate) fn decode_noting<T: DeserializeOwned>(input: &mut &[u8]) -> Result<(T, Notes), Error> {
     let mut decoder = Decoder::new(input);
@@ -92,10 +92,10 @@ pub(crate) fn decode_noting<T: DeserializeOwned>(input: &mut &[u8]) -> Result<(T
     Ok((value, decoder.notes))
 }
 
-/// How a type took bytes that were altered to learn about it.
+/// The outcome of decoding bytes that were altered to learn about a type.
 pub(crate) struct Probe {
     pub error: Option<Error>,
-    /// The number that the last name read has in its struct.
+    /// The index, in its struct, of the last field whose name was read.
     pub last_field: u8,
 }
 

@@ -29,7 +29,7 @@ pub(crate) struct Entry<'de> {
     pub value: &'de [u8],
 }
 
-/// Cuts bytes into tokens. No length is believed beyond the bytes that are really there.
+/// Splits bytes into tokens. A length that exceeds the remaining bytes is an error.
 #[derive(Clone, Copy)]
 pub(crate) struct Tokens<'de>(pub &'de [u8]);
 

@@ -14,7 +14,7 @@ final class JobClock implements AggregateFunction<Long, Long, Long> {
         return TimeUnit.NANOSECONDS.toMillis(System.nanoTime());
     }
 
-    /** From a task, whose one way to run code on the JobManager is an aggregate. */
+    /** Reads the clock from a task. A global aggregate is a task's only way to run code on the JobManager. */
     static long ask(Environment env) throws IOException {
         return env.getGlobalAggregateManager().updateGlobalAggregate("chainring.clock", 0L, new JobClock());
     }

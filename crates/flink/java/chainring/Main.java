@@ -22,7 +22,7 @@ import org.apache.flink.util.OutputTag;
 public final class Main {
     static final TypeInformation<byte[]> BYTES = PrimitiveArrayTypeInfo.BYTE_PRIMITIVE_ARRAY_TYPE_INFO;
 
-    /** Flink wants one for a keyed edge. Nothing calls it, as workers address their batches. */
+    /** Flink requires a key selector on a keyed edge. It is never called, as workers partition their own output. */
     private static final KeySelector<byte[], Integer> NO_KEY = batch -> 0;
 
     private final Map<Integer, Transformation<byte[]>> declared = new HashMap<>();
@@ -107,7 +107,7 @@ public final class Main {
         };
     }
 
-    /** The tag of a side output is the one label that Flink carries to both ends of an edge. */
+    /** Each edge is declared as a side output, since its tag is the only label that Flink shows at both ends. */
     private Transformation<byte[]> edge(Job.Edge edge, int keyGroups) {
         var tag = new OutputTag<>(Integer.toString(edge.index()), BYTES);
         StreamPartitioner<byte[]> wiring = switch (edge.strategy()) {

@@ -18,7 +18,7 @@ final class StartupFailurePolicy {
     /** How far the job is known to have come. A later one beats an earlier one. */
     private enum Stage { UNKNOWN, FRESH, RESTORED, CHECKPOINTED }
 
-    /** For a job that was restored, and has no checkpoint of its own yet. */
+    /** The restarts allowed to a job that was restored, and has no checkpoint of its own yet. */
     private static final int RESTARTS = 3;
 
     private final Environment env;
@@ -34,7 +34,7 @@ final class StartupFailurePolicy {
         } else if (first != null) {
             stage = Stage.RESTORED;
         } else {
-            // A source always has state, so it would have been told.
+            // A source always has state, so it would know of a restore.
             stage = isSource ? Stage.FRESH : Stage.UNKNOWN;
         }
         exchangeStage();

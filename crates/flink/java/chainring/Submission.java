@@ -25,7 +25,7 @@ import org.apache.flink.core.fs.Path;
 record Submission(Path jobFolder, int number, String lineage) {
     private static final Pattern FOLDER = Pattern.compile("_chainring-(\\d{1,9})-([0-9a-f-]+)");
 
-    /** Its tasks have opened. It holds the ids of the operators with state. */
+    /** Its tasks have opened. The note holds the ids of the operators with state. */
     static final String STARTED = "started";
     /** It may have committed output. */
     static final String COMMITTED = "committed";

@@ -51,7 +51,7 @@ final class SubmissionTracker {
         submission.note(Submission.STARTED, Job.CURRENT.stateIds());
     }
 
-    /** The other submissions, unless they have done anything that this one does not know of. */
+    /** Returns the other submissions. Fails if one has started or taken a snapshot since this one was submitted. */
     private List<Submission> checkedEarlier() throws IOException {
         List<Submission> others = Submission.allIn(submission.jobFolder().getParent());
         others.removeIf(submission::isSameAs);

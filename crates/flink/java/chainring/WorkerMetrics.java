@@ -54,12 +54,12 @@ final class WorkerMetrics {
         report.totals.forEach((name, total) -> env.getAccumulatorRegistry().getUserMap().put(name, new LongCounter(total)));
     }
 
-    /** On the task's thread. These watermarks are only for show: the real ones travel inside batches. */
+    /** Call on the task's thread. These watermarks are only for Flink's UI: the real ones travel inside batches. */
     void showWatermarks() {
         operators.values().forEach(OperatorMetrics::showWatermark);
     }
 
-    /** Flink has counted each batch as one record. */
+    /** Overwrites a counter, in which Flink has counted each batch as one record. */
     private static void set(Counter counter, long value) {
         counter.inc(value - counter.getCount());
     }

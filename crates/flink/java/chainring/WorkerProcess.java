@@ -35,7 +35,7 @@ final class WorkerProcess implements Closeable {
     void start(Path temporary) throws IOException {
         // Not under `temporary`, as the path of a socket must be short. Only its owner can enter it.
         Path folder = Files.createTempDirectory("chainring-"), socket = folder.resolve("socket");
-        // They may hold passwords, and any user can read a command line.
+        // The arguments go in a file, as they may hold passwords and any user can read a command line.
         Path arguments = folder.resolve("arguments");
         try (var binary = new Binary(); var server = ServerSocketChannel.open(StandardProtocolFamily.UNIX)) {
             resources.registerCloseable(server);

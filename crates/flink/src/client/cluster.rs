@@ -1,4 +1,4 @@
-//! A session cluster: whether it can run a job, and giving it one.
+//! A session cluster: checks that it can run a job, and submits the job.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,10 +13,10 @@ use super::rest::Rest;
 use super::{Jar, Run, Toolchain, minor_version};
 use crate::{Error, Result};
 
-/// A job that has just ended takes a moment to give its slots back.
-const SLOT_PATIENCE: Duration = Duration::from_secs(3);
+/// How long to wait for free slots, since a job that has just ended takes a moment to release its.
+const SLOT_WAIT: Duration = Duration::from_secs(3);
 
-/// The parameter by which a job tells its checkpoint directory. See `SubmissionTracker.java`.
+/// The job parameter that holds a job's checkpoint directory. See `SubmissionTracker.java`.
 const DIRECTORY_PARAMETER: &str = "chainring.checkpoint-dir";
 
 /// What `Resumption.java` throws for a job that has nothing left to do.
@@ -52,7 +52,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Asks the cluster at this REST address what it is.
+    /// Fetches the overview of the cluster at this REST address.
     pub fn connect(address: &str) -> Result<Self> {
         let rest = Rest::new(address)?;
         Ok(Self { overview: rest.get("/overview")?, rest })
@@ -78,14 +78,16 @@ impl Cluster {
         plan.settings
             .get(&keys::CHECKPOINT_DIR)
             .map_or(Ok(()), |it| self.check_unused(&uri(&it)))?;
-        // The first two start TaskManagers on demand, and the last makes do with what there is.
+        // Kubernetes and YARN start TaskManagers on demand, and the adaptive scheduler runs with
+        // whatever slots there are.
         let is_elastic = has("execution.target", "kubernetes")
             || has("execution.target", "yarn")
             || has("jobmanager.scheduler", "adaptive");
         if is_elastic { Ok(()) } else { self.check_slots(plan.required_slots()) }
     }
 
-    /// A second job would resume from the first one's checkpoint, and both would write.
+    /// Refuses a directory that a running job uses. The new job would resume from that job's
+    /// checkpoint, and both would write output.
     fn check_unused(&self, directory: &str) -> Result {
         #[derive(Deserialize)]
         struct Jobs {
@@ -121,7 +123,7 @@ impl Cluster {
             if slots_available >= needed {
                 return Ok(());
             }
-            if slots_total < needed || asked.elapsed() > SLOT_PATIENCE {
+            if slots_total < needed || asked.elapsed() > SLOT_WAIT {
                 return Err(Error(format!(
                     "the job needs {}, and the cluster has {slots_available} free of {slots_total}, on \
                      {}; lower the parallelism or add TaskManagers",
@@ -129,7 +131,7 @@ impl Cluster {
                     counted(taskmanagers, "TaskManager"),
                 )));
             }
-            thread::sleep(SLOT_PATIENCE / 10);
+            thread::sleep(SLOT_WAIT / 10);
         }
     }
 
@@ -147,7 +149,7 @@ impl Cluster {
         let Uploaded { filename } = self.rest.upload_jar(&jar.path())?;
         let route = format!("/jars/{}", filename.rsplit(['/', '\\']).next().unwrap_or_default());
         let started = self.rest.post(&format!("{route}/run"));
-        // Flink has its own copy by now. One left behind is no reason to disown a running job.
+        // Flink has its own copy of the jar by now. A failed delete must not fail a running job.
         let _ = self.rest.delete(&route);
         match started {
             Ok(Started { jobid }) => Ok(Submitted::Running(Run::new(self.rest, jobid))),

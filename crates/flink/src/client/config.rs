@@ -5,7 +5,8 @@ use chainring_plan::{Settings, keys};
 
 use crate::description::Config;
 
-/// With other values, a job would lose output or the plan would not hold.
+/// Flink settings that the user cannot change. With other values, a job would lose output or would
+/// not run as planned.
 const PINNED: [(&str, &str); 10] = [
     // BATCH takes no checkpoints, so nothing would be committed.
     ("execution.runtime-mode", "STREAMING"),
@@ -22,11 +23,11 @@ const PINNED: [(&str, &str); 10] = [
     // The workers hold the state. RocksDB may claim the raw keyed stream for its timers.
     ("state.backend.type", "hashmap"),
     ("state.changelog.enabled", "false"),
-    // The plan has said where chains start.
+    // The plan has already decided where chains start.
     (keys::CHAIN_DIFFERENT_MAX_PARALLELISM.name, "true"),
 ];
 
-/// What beats the cluster's configuration.
+/// The settings that override the cluster's configuration.
 pub(super) fn overrides(settings: &Settings) -> Config {
     let for_flink = |(key, value): &(&str, &str)| {
         let is_off = *key == keys::CHECKPOINT_INTERVAL.name && !has_interval(settings);
@@ -56,7 +57,8 @@ fn has_interval(settings: &Settings) -> bool {
     settings.get(&keys::CHECKPOINT_INTERVAL).is_some()
 }
 
-/// Flink wants a scheme, and has another working directory. It takes no escapes in a path.
+/// An absolute URI for a local path, since Flink needs a scheme and has another working directory.
+/// The path is not percent-encoded, as Flink would not decode it.
 pub(super) fn uri(location: &str) -> String {
     match chainring_checkpoint::local_path(location) {
         Ok(path) => format!("file://{}", path.display()),

@@ -132,7 +132,8 @@ fn describe(
     })
 }
 
-/// `OPERATOR` has the state of a source's enumerator, and `OPERATOR-SUBTASK` that of a subtask.
+/// Writes restored state for the jar: a source's enumerator to the file `OPERATOR`, and each
+/// subtask to `OPERATOR-SUBTASK`, both by index.
 fn write_states(plan: &Plan, states: &[OperatorState], folder: &Path) -> Fallible {
     fs::create_dir(folder)?;
     for operator in plan.operators().filter(|operator| states[operator.index].restored) {

@@ -46,7 +46,7 @@ impl Rest {
     }
 
     pub fn upload_jar<T: DeserializeOwned>(&self, jar: &Path) -> Result<T> {
-        // Random, as the jar holds this very code.
+        // Random, because the jar holds this binary and so would contain any constant boundary.
         let boundary = format!("chainring-{:016x}", RandomState::new().hash_one(jar));
         let head = format!(
             "--{boundary}\r\nContent-Disposition: form-data; name=\"jarfile\"; filename=\"job.jar\"\r\n\
@@ -93,7 +93,7 @@ impl Rest {
 pub(super) fn root_cause(trace: &str) -> String {
     let innermost = trace.rsplit("\nCaused by: ").next().unwrap_or(trace);
     let message = innermost.split("\n\t").next().unwrap_or(innermost).trim();
-    // The classes that our own messages come in say nothing.
+    // Drop the names of the exception classes that our own messages are thrown as.
     let ours = ["java.io.IOException: ", "java.lang.IllegalStateException: "];
     ours.iter().find_map(|class| message.strip_prefix(class)).unwrap_or(message).to_owned()
 }

@@ -15,15 +15,15 @@ use crate::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(500);
 
-/// Long enough for another JobManager to take over.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long the JobManager may be unreachable. It is long enough for another to take over.
+const UNREACHABLE_LIMIT: Duration = Duration::from_secs(60);
 
 /// A job on a cluster.
 pub struct Run {
     rest: Rest,
     id: String,
-    /// The time of the last failure that has been told.
-    told: i64,
+    /// The timestamp of the last failure that has been reported to the user.
+    last_reported: i64,
     restarts: u64,
 }
 
@@ -91,7 +91,7 @@ struct Accumulator {
 
 impl Run {
     pub(super) fn new(rest: Rest, id: String) -> Self {
-        Self { rest, id, told: 0, restarts: 0 }
+        Self { rest, id, last_reported: 0, restarts: 0 }
     }
 
     /// Flink's id for the job.
@@ -104,17 +104,17 @@ impl Run {
         format!("{}/#/job/running/{}/overview", self.rest.url, self.id)
     }
 
-    /// Waits for the end, and tells of each restart. A job that has failed gives its cause.
+    /// Waits for the job to end, and reports each restart. If the job fails, returns its cause.
     pub fn follow(mut self, plan: &Plan, mut show: impl FnMut(&Status)) -> Result<Status> {
-        let mut heard = Instant::now();
+        let mut last_answer = Instant::now();
         loop {
-            match self.look(plan) {
+            match self.poll(plan) {
                 Ok(Ok(status)) if status.ending.is_none() => {
                     show(&status);
-                    heard = Instant::now();
+                    last_answer = Instant::now();
                 }
                 Ok(ended) => return ended,
-                Err(lost) if heard.elapsed() > PATIENCE => {
+                Err(lost) if last_answer.elapsed() > UNREACHABLE_LIMIT => {
                     return Err(Error(format!("{lost}; job {} may still be running", self.id)));
                 }
                 Err(_) => {}
@@ -123,13 +123,13 @@ impl Run {
         }
     }
 
-    /// The outer error is a failure to ask, and the inner one the job's.
-    fn look(&mut self, plan: &Plan) -> Result<Result<Status>> {
+    /// Polls the job once. The outer error means that a request failed, the inner that the job did.
+    fn poll(&mut self, plan: &Plan) -> Result<Result<Status>> {
         let route = format!("/jobs/{}", self.id);
         let Details { state, duration } = self.rest.get(&route)?;
         let exceptions: Exceptions = self.rest.get(&format!("{route}/exceptions"))?;
         let failures = exceptions.exception_history.entries;
-        // There are none to ask for before the job is scheduled.
+        // This route fails until the job is scheduled.
         let checkpoints: Value = self.rest.get(&format!("{route}/checkpoints")).unwrap_or_default();
         if state == "FAILED" {
             let cause = failures.first().map(|last| root_cause(&last.stacktrace));
@@ -139,9 +139,11 @@ impl Run {
             return Ok(Err(Error(format!("job {id} failed on Flink: {cause}{kept}"))));
         }
         // While it is failing, the newest failure may be the one that ends it.
-        let (told, is_failing) = (self.told, state == "FAILING");
-        for failure in failures.iter().rev().filter(|it| it.timestamp > told && !is_failing) {
-            (self.told, self.restarts) = (failure.timestamp, self.restarts + 1);
+        let (last_reported, is_failing) = (self.last_reported, state == "FAILING");
+        for failure in
+            failures.iter().rev().filter(|it| it.timestamp > last_reported && !is_failing)
+        {
+            (self.last_reported, self.restarts) = (failure.timestamp, self.restarts + 1);
             notice::warn(format_args!(
                 "Flink restarts the job: {}",
                 root_cause(&failure.stacktrace)

@@ -1,5 +1,7 @@
-//! The part of "where does this job start?" that concerns the embedded host's snapshots. What Flink
-//! has written is for `Resumption.java`, which can read any of the cluster's file systems.
+//! Decides what a job starts from, as far as the embedded host's snapshots are concerned.
+//!
+//! Snapshots that Flink wrote are left to `Resumption.java`, which can read all of the cluster's
+//! file systems.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +12,7 @@ use chainring_plan::{Settings, keys};
 use super::config::uri;
 use crate::{Error, Result};
 
-/// The start of a folder's name that `Submission.java` makes.
+/// The prefix of the folders in which `Submission.java` keeps its note files.
 const NOTES_PREFIX: &str = "_chainring-";
 
 /// What a job starts from, unless its checkpoints on Flink have superseded that.
@@ -19,7 +21,7 @@ pub struct Start {
     pub(super) origin: Option<String>,
     /// Its identity, if it is the embedded host's, to tell which checkpoints descend from it.
     pub(super) origin_identity: Option<String>,
-    /// A savepoint that is left to Flink.
+    /// A savepoint that Flink wrote, and restores itself.
     pub(super) savepoint: Option<String>,
     /// The state from a snapshot of the embedded host, by index in the graph.
     pub(super) states: Option<Vec<OperatorState>>,

@@ -1,4 +1,4 @@
-//! The plan, the assignment and the connection of a worker, and how they place its operators.
+//! A worker's fixed context, and how it builds the placement of its operators.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -58,8 +58,9 @@ impl TaskContext<'_> {
         metrics: &mut MetricsReporter,
     ) -> MemberPlacement {
         let (operator, assignment) = (self.plan.operator(index), self.assignment);
-        // Flink may restart one subtask and not its peers. If they shared a name, its sink would
-        // take what they are writing for the garbage of an earlier attempt.
+        // Flink may restart one subtask and not the others, so each gets a job name of its own.
+        // With a shared name, a restarted sink would clean up the others' pending output as if it
+        // were left from an earlier attempt.
         let job = format!("{}o{index}s{}", assignment.job_id, assignment.subtask);
         let meter = Arc::<OperatorMeter>::default();
         metrics.operators.push((operator.name.clone(), meter.clone()));

@@ -1,4 +1,5 @@
-//! Reports the meters to `MetricsReporter.java`, and asks for ticks, also while the chain is busy.
+//! Sends metrics to `WorkerMetrics.java`, and requests for ticks, from a thread of its own so that
+//! a busy chain does not delay them.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

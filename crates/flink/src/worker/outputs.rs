@@ -105,7 +105,7 @@ impl Writer for EdgeWriter {
         )
     }
 
-    /// Flink has barriers and ends of its own, so only the start is sent.
+    /// Flink sends its own barriers and end-of-input events, so only the start marker is sent here.
     fn broadcast(&mut self, marker: Marker) {
         if marker == Marker::Barrier(Barrier::START)
             && let Err(cause) =

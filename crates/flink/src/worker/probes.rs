@@ -10,16 +10,16 @@
 
 use std::time::{Duration, Instant};
 
-/// Between an answer and a source's next question.
+/// The pause between the answer to a source's request for a probe and its next request.
 const PROBE_PAUSE: Duration = Duration::from_millis(200);
-/// The least pause for each of its subtasks, so that a wide source does not flood the JobManager.
+/// The minimum pause per source subtask, so that a wide source does not flood the JobManager.
 const PROBE_PAUSE_PER_SUBTASK: Duration = Duration::from_millis(5);
-/// Between two readings of the JobManager's clock.
+/// The pause between two readings of the JobManager's clock.
 const CLOCK_PAUSE: Duration = Duration::from_secs(10);
-/// That clock may run faster than this machine's by one part in so many.
+/// The JobManager's clock may run faster than this machine's by one part in this many.
 const DRIFT: u32 = 1000;
 
-/// A question that is asked again and again, but never while it is unanswered.
+/// Schedules a periodic request to the JobManager, with at most one outstanding.
 pub(super) struct PeriodicQuery {
     pause: Duration,
     asked: Instant,

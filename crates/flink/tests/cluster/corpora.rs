@@ -23,10 +23,10 @@ fn event_time_gives_flinks_answers() {
     let needs_no_interleaving = |case: &Value| case["job"]["sync"] != true;
     let cases = sample("time.jsonl", needs_no_interleaving, 10, 1);
     for one_job in cases.chunks(20) {
-        let desk = Desk::new();
+        let dir = WorkDir::new();
         let lines: String = one_job.iter().map(|case| format!("{case}\n")).collect();
-        fs::write(desk.path("cases.jsonl"), lines).unwrap();
-        desk.run_on_flink("flink-corpora time cases.jsonl out");
+        fs::write(dir.path("cases.jsonl"), lines).unwrap();
+        dir.run_on_flink("flink-corpora time cases.jsonl out");
     }
     println!("{} cases agree", cases.len());
 }
@@ -38,11 +38,11 @@ fn flinks_tasks_equal_ours() {
         |case: &Value| case["expect"]["required_slots"].as_u64().is_some_and(|slots| slots <= 4);
     let cases = sample("plans.jsonl", fits, 61, 13);
     for case in &cases {
-        let desk = Desk::new();
-        fs::write(desk.path("case.json"), case.to_string()).unwrap();
-        let explained = succeed(&mut desk.command("flink-corpora plan case.json --explain=json"));
+        let dir = WorkDir::new();
+        fs::write(dir.path("case.json"), case.to_string()).unwrap();
+        let explained = succeed(&mut dir.command("flink-corpora plan case.json --explain=json"));
         let ours: Value = serde_json::from_slice(&explained.stdout).unwrap();
-        let job = desk.submit("flink-corpora plan case.json");
+        let job = dir.submit("flink-corpora plan case.json");
         job.reach("FINISHED");
         let flinks = job.get("");
         assert_eq!(job.failures(), [""; 0], "{}", case["id"]);

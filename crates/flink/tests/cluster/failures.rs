@@ -21,11 +21,11 @@ fn assert_nothing_is_left() {
 #[test]
 #[ignore = "needs a Flink cluster and ../shared"]
 fn cancels_and_resubmits_of_two_builds_leave_nothing_behind() {
-    let desk = Desk::new();
-    let builds = ["flink-trials endless", &format!("{} --rate 1", desk.rollup())].map(|line| {
-        desk.run(&format!("{line} --flink-jar job.jar"));
+    let dir = WorkDir::new();
+    let builds = ["flink-trials endless", &format!("{} --rate 1", dir.rollup())].map(|line| {
+        dir.run(&format!("{line} --flink-jar job.jar"));
         let uploaded =
-            rest("/jars/upload", &["-F", &format!("jarfile=@{}", desk.path("job.jar").display())]);
+            rest("/jars/upload", &["-F", &format!("jarfile=@{}", dir.path("job.jar").display())]);
         format!("/jars/{}", uploaded["filename"].as_str().unwrap().rsplit('/').next().unwrap())
     });
     let submit = |jar: &String| {
@@ -59,13 +59,13 @@ fn await_task_managers(count: u64) {
 #[test]
 #[ignore = "needs a Flink cluster and ../shared"]
 fn killed_workers_and_a_killed_task_manager_change_no_output() {
-    let (desk, doomed) = (Desk::new(), Daemon::start("taskmanager"));
-    let rollup = desk.rollup();
-    desk.run(&format!("{rollup} --output expected"));
+    let (dir, doomed) = (WorkDir::new(), Daemon::start("taskmanager"));
+    let rollup = dir.rollup();
+    dir.run(&format!("{rollup} --output expected"));
     await_task_managers(3);
     // It needs all three.
-    let job = desk.submit(&format!("{rollup} --output out --rate 20 -p 5"));
-    job.until("results", || names_in(desk.path("out")).pop());
+    let job = dir.submit(&format!("{rollup} --output out --rate 20 -p 5"));
+    job.until("results", || names_in(dir.path("out")).pop());
     job.checkpoint();
 
     let doomed_workers = || workers_of(&doomed.0.id().to_string());
@@ -83,19 +83,19 @@ fn killed_workers_and_a_killed_task_manager_change_no_output() {
     assert!(failures.len() >= 2, "{failures:?}");
 
     // The rate has kept the job from ending before the kills, and the rest need not take as long.
-    let savepoint = job.stop(&desk);
+    let savepoint = job.stop(&dir);
     drop(spare);
     await_task_managers(2);
-    desk.run_on_flink(&format!("{rollup} --output out -p 4 --from-savepoint {savepoint}"));
-    desk.assert_same_output();
+    dir.run_on_flink(&format!("{rollup} --output out -p 4 --from-savepoint {savepoint}"));
+    dir.assert_same_output();
     assert_nothing_is_left();
 }
 
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn a_frozen_worker_does_not_hold_up_a_cancel() {
-    let desk = Desk::new();
-    let job = desk.submit("flink-trials endless");
+    let dir = WorkDir::new();
+    let job = dir.submit("flink-trials endless");
     job.checkpoint();
     all_workers().iter().for_each(|worker| signal("STOP", worker));
     drop(job);
@@ -105,8 +105,8 @@ fn a_frozen_worker_does_not_hold_up_a_cancel() {
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn printing_is_harmless_and_a_panic_is_in_the_exception_history() {
-    let (desk, panic) = (Desk::new(), "panicked: seven is too many");
-    let mut command = desk.on_flink("flink-trials panic -Drestart-strategy=fixed-delay");
+    let (dir, panic) = (WorkDir::new(), "panicked: seven is too many");
+    let mut command = dir.on_flink("flink-trials panic -Drestart-strategy=fixed-delay");
     assert_fails(
         &mut command,
         &["Flink restarts the job", "failed on Flink: operator `judge`", panic],

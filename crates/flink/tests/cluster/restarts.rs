@@ -7,8 +7,8 @@ const RESTARTS: &str =
     "-Drestart-strategy=fixed-delay -Drestart-strategy.fixed-delay.attempts=1000";
 
 fn assert_ends_at_once(step: &str, cause: &str) {
-    let (desk, often) = (Desk::new(), "-Dexecution.checkpointing.interval=1s");
-    let failures = desk.detach(&format!("flink-trials doomed {step} {often} {RESTARTS}")).fail();
+    let (dir, often) = (WorkDir::new(), "-Dexecution.checkpointing.interval=1s");
+    let failures = dir.detach(&format!("flink-trials doomed {step} {often} {RESTARTS}")).fail();
     assert!(failures.len() == 1 && failures[0].contains(cause), "{step}: {failures:?}");
 }
 
@@ -29,21 +29,21 @@ fn state_that_the_job_manager_cannot_hold_ends_the_job() {
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn an_error_at_open_is_final_only_until_the_job_has_shown_that_it_can_run() {
-    let (desk, line) = (Desk::new(), format!("flink-trials fragile {RESTARTS}"));
-    desk.switch("outage", true);
-    assert_eq!(desk.submit(&line).fail().len(), 1);
+    let (dir, line) = (WorkDir::new(), format!("flink-trials fragile {RESTARTS}"));
+    dir.switch("outage", true);
+    assert_eq!(dir.submit(&line).fail().len(), 1);
 
-    desk.switch("outage", false);
-    let job = desk.submit(&line);
+    dir.switch("outage", false);
+    let job = dir.submit(&line);
     job.checkpoint();
-    desk.switch("outage", true);
-    desk.switch("hiccup", true);
+    dir.switch("outage", true);
+    dir.switch("hiccup", true);
     job.survive(6, "the service is down");
-    desk.switch("outage", false);
+    dir.switch("outage", false);
     job.checkpoint();
 
     // The job that is submitted now may be another, which will never open.
-    let savepoint = job.stop(&desk);
-    desk.switch("outage", true);
-    assert_eq!(desk.submit(&format!("{line} --from-savepoint {savepoint}")).fail().len(), 4);
+    let savepoint = job.stop(&dir);
+    dir.switch("outage", true);
+    assert_eq!(dir.submit(&format!("{line} --from-savepoint {savepoint}")).fail().len(), 4);
 }

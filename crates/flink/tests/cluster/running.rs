@@ -10,11 +10,11 @@ use crate::support::*;
 #[test]
 #[ignore = "needs a Flink cluster and ../shared"]
 fn rollup_commits_the_same_output_and_finds_the_same_records_late() {
-    let desk = Desk::new();
-    let rollup = desk.rollup();
-    let embedded = desk.run(&format!("{rollup} --output expected"));
-    let on_flink = desk.run_on_flink(&format!("{rollup} --output out -p 4"));
-    desk.assert_same_output();
+    let dir = WorkDir::new();
+    let rollup = dir.rollup();
+    let embedded = dir.run(&format!("{rollup} --output expected"));
+    let on_flink = dir.run_on_flink(&format!("{rollup} --output out -p 4"));
+    dir.assert_same_output();
     assert!(
         on_flink.contains("rollup finished in") && on_flink.contains("6,433 records read"),
         "{on_flink}"
@@ -26,42 +26,42 @@ fn rollup_commits_the_same_output_and_finds_the_same_records_late() {
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn only_the_compact_codec_is_particular_about_types() {
-    let desk = Desk::new();
-    desk.run("flink-trials shapeless expected");
-    desk.run_on_flink("flink-trials shapeless out -p 2");
-    desk.assert_same_output();
+    let dir = WorkDir::new();
+    dir.run("flink-trials shapeless expected");
+    dir.run_on_flink("flink-trials shapeless out -p 2");
+    dir.assert_same_output();
     let mut compact =
-        desk.on_flink("flink-trials shapeless lost -Dchainring.flink.compact-codec=true");
+        dir.on_flink("flink-trials shapeless lost -Dchainring.flink.compact-codec=true");
     assert_fails(&mut compact, &["the compact codec cannot carry"]);
 }
 
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn the_stock_client_runs_the_jar() {
-    let desk = Desk::new();
-    desk.run("flink-trials everything expected");
-    desk.run(
+    let dir = WorkDir::new();
+    dir.run("flink-trials everything expected");
+    dir.run(
         "flink-trials everything out -p 2 --flink-jar job.jar -Dchainring.flink.compact-codec=true",
     );
-    assert!(desk.lines("out").is_empty());
+    assert!(dir.lines("out").is_empty());
     succeed(
-        Command::new(variable("FLINK_HOME") + "/bin/flink").arg("run").arg(desk.path("job.jar")),
+        Command::new(variable("FLINK_HOME") + "/bin/flink").arg("run").arg(dir.path("job.jar")),
     );
-    desk.assert_same_output();
+    dir.assert_same_output();
 }
 
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn files_that_appear_later_are_read_once_across_a_restart() {
-    let desk = Desk::new();
-    fs::create_dir(desk.path("in")).unwrap();
-    let job = desk.submit("flink-trials follow in out -p 2");
+    let dir = WorkDir::new();
+    fs::create_dir(dir.path("in")).unwrap();
+    let job = dir.submit("flink-trials follow in out -p 2");
     let mut written = Vec::new();
     let mut add_and_await = |name: &str| {
-        fs::write(desk.path("in").join(name), format!("{name}\n")).unwrap();
+        fs::write(dir.path("in").join(name), format!("{name}\n")).unwrap();
         written.push(name.to_owned());
-        job.until("the file's line", || desk.lines("out").contains(&name.to_owned()).then_some(()));
-        assert_eq!(desk.lines("out"), written);
+        job.until("the file's line", || dir.lines("out").contains(&name.to_owned()).then_some(()));
+        assert_eq!(dir.lines("out"), written);
     };
     add_and_await("a");
     add_and_await("b");
@@ -74,8 +74,8 @@ fn files_that_appear_later_are_read_once_across_a_restart() {
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn the_doctor_names_the_slow_operator_inside_a_chain() {
-    let desk = Desk::new();
-    let job = desk.submit("flink-trials slow");
+    let dir = WorkDir::new();
+    let job = dir.submit("flink-trials slow");
     // Flink counts a task as busy while its worker starts, when there is nothing yet to blame.
     let is_counted = |it: &&Value| it["value"].as_str().unwrap().parse::<u64>().unwrap() > 100;
     job.until("the operator's metrics", || {
@@ -103,8 +103,8 @@ fn the_doctor_names_the_slow_operator_inside_a_chain() {
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn the_doctor_reads_a_source_whose_vertex_has_an_index_in_its_name() {
-    let desk = Desk::new();
-    let job = desk.submit("flink-trials endless -Dpipeline.vertex-name-include-index-prefix=true");
+    let dir = WorkDir::new();
+    let job = dir.submit("flink-trials endless -Dpipeline.vertex-name-include-index-prefix=true");
     job.checkpoint();
     let picture: Value = job.until("a picture", || {
         let mut top = Command::new(built("chainring"));
@@ -119,11 +119,11 @@ fn the_doctor_reads_a_source_whose_vertex_has_an_index_in_its_name() {
 #[test]
 #[ignore = "needs a Flink cluster"]
 fn arguments_reach_the_workers_but_not_their_command_lines() {
-    let desk = Desk::new();
-    fs::create_dir(desk.path("in")).unwrap();
-    fs::write(desk.path("in/a"), "a\n").unwrap();
-    let job = desk.submit("flink-trials follow in hunter2");
-    job.until("output", || desk.lines("hunter2").pop());
+    let dir = WorkDir::new();
+    fs::create_dir(dir.path("in")).unwrap();
+    fs::write(dir.path("in/a"), "a\n").unwrap();
+    let job = dir.submit("flink-trials follow in hunter2");
+    job.until("output", || dir.lines("hunter2").pop());
     let read = |pid: &String, file| fs::read(format!("/proc/{pid}/{file}")).unwrap();
     let workers = all_workers();
     let shown = workers.iter().flat_map(|pid| ["cmdline", "environ"].map(|it| read(pid, it)));

@@ -24,9 +24,9 @@ pub fn built(name: &str) -> PathBuf {
 }
 
 /// The working directory of a test's programs, so that their paths can be relative.
-pub struct Desk(TempDir);
+pub struct WorkDir(TempDir);
 
-impl Desk {
+impl WorkDir {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -204,9 +204,9 @@ impl Job {
     }
 
     /// Stops it with a savepoint, and gives the path of that.
-    pub fn stop(self, desk: &Desk) -> String {
+    pub fn stop(self, dir: &WorkDir) -> String {
         let request =
-            json!({"targetDirectory": format!("file://{}", desk.path("savepoints").display())});
+            json!({"targetDirectory": format!("file://{}", dir.path("savepoints").display())});
         let asked = rest(&format!("/jobs/{}/stop", self.0), &["-d", &request.to_string()]);
         let route = format!("/savepoints/{}", asked["request-id"].as_str().unwrap());
         let done = self.until("a savepoint", || {

@@ -1,20 +1,21 @@
 //! A source that falls ever further behind its input. Only a chainring job has the history to show it.
 
-use super::pressure::Limit;
+use super::pressure::LimitingTask;
 use super::wording::{finding, flag};
 use crate::figures::{count, millis};
 use crate::picture::Operator;
 use crate::{Finding, FindingKind::GrowingBacklog, Picture};
 
-/// The least backlog in each block of moments must rise, so that bursts that get worked off do not count.
+/// The history is split into this many blocks, whose minimum backlogs must rise. So a burst that
+/// gets worked off does not count.
 const BLOCKS: usize = 3;
 const BLOCK: usize = 10;
-/// A rise of fewer records, or of less than so many seconds' reading, harms nobody yet.
+/// A rise of fewer records, or of fewer seconds' worth of reading, is not reported.
 const FEW_RECORDS: u64 = 100;
 const FEW_SECONDS: f64 = 1.0;
 
-/// `explained` are the limits that have a finding, which then tells of the backlog behind them.
-pub(super) fn examine(picture: &Picture, explained: &[&Limit]) -> Vec<Finding> {
+/// `explained` are the limiting tasks that already have a finding, which reports their backlog.
+pub(super) fn examine(picture: &Picture, explained: &[&LimitingTask]) -> Vec<Finding> {
     let sources = picture.operators.iter().enumerate().filter(|(index, operator)| {
         operator.traits.source
             && !explained.iter().any(|limit| limit.sources(picture).any(|it| it == *index))

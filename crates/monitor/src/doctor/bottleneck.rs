@@ -2,8 +2,8 @@
 
 use chainring_plan::define_flag;
 
-use super::cost::{Cause, Culprit, HEAVY_NANOS, is_shared};
-use super::pressure::{Limit, SATURATED};
+use super::cost::{Cause, HEAVY_NANOS, SlowestOperator, is_shared};
+use super::pressure::{LimitingTask, SATURATED};
 use super::skew;
 use super::wording::{finding, flag, operator_names, sole_operator};
 use crate::figures::{count, millis, percent};
@@ -13,7 +13,7 @@ use crate::{Finding, FindingKind::Bottleneck, Picture};
 /// A subtask that has been busy this long without taking a record is stuck.
 const STUCK_MS: u64 = 5000;
 
-pub(super) fn examine(picture: &Picture, limit: &Limit) -> Option<Finding> {
+pub(super) fn examine(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
     match picture.engine {
         Engine::Chainring => stuck(picture, limit).or_else(|| in_chainring(picture, limit)),
         Engine::Flink if is_flat_out(picture, limit) => None,
@@ -21,19 +21,19 @@ pub(super) fn examine(picture: &Picture, limit: &Limit) -> Option<Finding> {
     }
 }
 
-fn in_chainring(picture: &Picture, limit: &Limit) -> Option<Finding> {
-    let culprit = Culprit::find(picture, limit)?;
+fn in_chainring(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
+    let slowest = SlowestOperator::find(picture, limit)?;
     // Some task is always the slowest of a job that runs flat out, and that alone is no fault.
-    if !culprit.stands_out() && !limit.falls_behind(picture) {
+    if !slowest.stands_out() && !limit.falls_behind(picture) {
         return None;
     }
-    let evidence = load(picture, limit).chain(culprit.evidence()).chain(limit.harm(picture));
-    let fix = [remedy(picture, &culprit), widen(picture, limit, &culprit)].into_iter().flatten();
-    Some(finding(Bottleneck, limit.task, Some(culprit.operator), evidence, fix))
+    let evidence = load(picture, limit).chain(slowest.evidence()).chain(limit.harm(picture));
+    let fix = [remedy(picture, &slowest), widen(picture, limit, &slowest)].into_iter().flatten();
+    Some(finding(Bottleneck, limit.task, Some(slowest.operator), evidence, fix))
 }
 
 /// The sentence on how busy the task is.
-fn load(picture: &Picture, limit: &Limit) -> impl Iterator<Item = String> {
+fn load(picture: &Picture, limit: &LimitingTask) -> impl Iterator<Item = String> {
     let (busy, width) = (percent(limit.busy()), limit.task.parallelism);
     let rate = count(limit.rates(picture).iter().sum());
     let mean = limit.task.total.busy.unwrap_or(0.0);
@@ -50,10 +50,10 @@ fn load(picture: &Picture, limit: &Limit) -> impl Iterator<Item = String> {
 }
 
 /// What to do about the operator itself.
-fn remedy(picture: &Picture, culprit: &Culprit) -> Option<String> {
-    let Culprit { operator, time, .. } = *culprit;
+fn remedy(picture: &Picture, slowest: &SlowestOperator) -> Option<String> {
+    let SlowestOperator { operator, time, .. } = *slowest;
     let Operator { name, traits, .. } = operator;
-    Some(match culprit.cause {
+    Some(match slowest.cause {
         Cause::Blocking if traits.asynchronous => {
             format!("All of `{name}`'s calls are in flight: raise the capacity in its `Calls`.")
         }
@@ -88,10 +88,10 @@ fn remedy(picture: &Picture, culprit: &Culprit) -> Option<String> {
 }
 
 /// How to share the work among more subtasks, where that would help.
-fn widen(picture: &Picture, limit: &Limit, culprit: &Culprit) -> Option<String> {
-    let (operator, width) = (culprit.operator, limit.task.parallelism);
+fn widen(picture: &Picture, limit: &LimitingTask, slowest: &SlowestOperator) -> Option<String> {
+    let (operator, width) = (slowest.operator, limit.task.parallelism);
     let name = &operator.name;
-    let wider = match (culprit.cause, picture.machine) {
+    let wider = match (slowest.cause, picture.machine) {
         (Cause::Cores(machine), _) if is_shared(machine) && width < machine.cores => machine.cores,
         (Cause::Cores(_), _) => return None,
         (Cause::Computing, Some(machine)) => {
@@ -114,7 +114,7 @@ fn widen(picture: &Picture, limit: &Limit, culprit: &Culprit) -> Option<String> 
         traits if traits.owns_resources => " Each subtask opens resources of its own.",
         _ => "",
     };
-    let reason = match culprit.cause {
+    let reason = match slowest.cause {
         Cause::Blocking => ", as waiting takes no core",
         Cause::Cores(_) => " once it has them",
         Cause::Computing => "",
@@ -123,7 +123,7 @@ fn widen(picture: &Picture, limit: &Limit, culprit: &Culprit) -> Option<String> 
 }
 
 /// The advice for a source task that has fewer splits than subtasks.
-fn unfed(picture: &Picture, limit: &Limit) -> Option<String> {
+fn unfed(picture: &Picture, limit: &LimitingTask) -> Option<String> {
     let (source, width) = (limit.head(picture), limit.task.parallelism);
     let fed = limit.rates(picture).iter().filter(|&&rate| rate > 0.0).count();
     (source.traits.source && (1..width).contains(&fed)).then(|| {
@@ -135,7 +135,7 @@ fn unfed(picture: &Picture, limit: &Limit) -> Option<String> {
 }
 
 /// A call that does not return is never timed, so it shows only as busy time that no operator accounts for.
-fn stuck(picture: &Picture, limit: &Limit) -> Option<Finding> {
+fn stuck(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
     let thread = &limit.task.subtasks[limit.subtask];
     let silent_ms = thread.silent_ms.filter(|&ms| ms >= STUCK_MS && limit.busy() >= SATURATED)?;
     let chain = || {
@@ -167,7 +167,7 @@ fn stuck(picture: &Picture, limit: &Limit) -> Option<Finding> {
 }
 
 /// Whether a Flink job looks as if it only reads a bounded input as fast as it can.
-fn is_flat_out(picture: &Picture, limit: &Limit) -> bool {
+fn is_flat_out(picture: &Picture, limit: &LimitingTask) -> bool {
     let operators =
         picture.operators_of(limit.task).filter_map(|it| it.subtasks.get(limit.subtask));
     let records = operators.map(|it| it.records_in_per_s).fold(0.0, f64::max);
@@ -175,10 +175,10 @@ fn is_flat_out(picture: &Picture, limit: &Limit) -> bool {
 }
 
 /// A chainring job on Flink times its operators, but not whether they compute or wait.
-fn hosted(picture: &Picture, limit: &Limit) -> Option<Finding> {
-    let culprit = Culprit::find(picture, limit)?;
+fn hosted(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
+    let slowest = SlowestOperator::find(picture, limit)?;
     // Its name in settings lacks the words that Flink adds.
-    let name = &culprit.operator.name;
+    let name = &slowest.operator.name;
     let name = name.strip_prefix("Source: ").or(name.strip_suffix(": Writer")).unwrap_or(name);
     let wider = (limit.task.parallelism * 2).min(limit.task.max_parallelism);
     let raise = define_flag(&format!("chainring.operator.{name}.parallelism"), wider);
@@ -186,11 +186,11 @@ fn hosted(picture: &Picture, limit: &Limit) -> Option<Finding> {
         "If it waits in a call, make that in `.async_map(..)`, which keeps many in flight.".into(),
         format!("Either way, more subtasks share the work: resume from a savepoint with {raise}."),
     ];
-    let evidence = load(picture, limit).chain([culprit.amount()]).chain(limit.harm(picture));
-    Some(finding(Bottleneck, limit.task, Some(culprit.operator), evidence, fix))
+    let evidence = load(picture, limit).chain([slowest.amount()]).chain(limit.harm(picture));
+    Some(finding(Bottleneck, limit.task, Some(slowest.operator), evidence, fix))
 }
 
-fn in_flink(picture: &Picture, limit: &Limit) -> Finding {
+fn in_flink(picture: &Picture, limit: &LimitingTask) -> Finding {
     let (task, operator) = (limit.task, sole_operator(picture, limit.task));
     let (unknown, search) = match operator {
         Some(only) => (

@@ -1,6 +1,6 @@
 //! Where the time of a busy subtask goes. Only a chainring job measures this.
 
-use super::pressure::Limit;
+use super::pressure::LimitingTask;
 use super::wording::list;
 use crate::Picture;
 use crate::figures::{nanos, percent};
@@ -14,7 +14,7 @@ const NOTABLE_SHARE: f64 = 0.1;
 const STARVED: f64 = 0.25;
 
 /// The operator that takes the most time in a subtask.
-pub(super) struct Culprit<'a> {
+pub(super) struct SlowestOperator<'a> {
     pub operator: &'a Operator,
     pub time: OwnTime,
     pub cause: Cause,
@@ -34,9 +34,9 @@ pub(super) enum Cause {
     Cores(Machine),
 }
 
-impl<'a> Culprit<'a> {
+impl<'a> SlowestOperator<'a> {
     /// Absent where operators are not timed, or where none has come back from a call.
-    pub fn find(picture: &'a Picture, limit: &Limit<'a>) -> Option<Self> {
+    pub fn find(picture: &'a Picture, limit: &LimitingTask<'a>) -> Option<Self> {
         let mut timed: Vec<_> = picture
             .operators_of(limit.task)
             .filter_map(|operator| {
@@ -56,8 +56,8 @@ impl<'a> Culprit<'a> {
         })
     }
 
-    /// Whether it would be at fault even in a job that is meant to run flat out. A source never is: it waits
-    /// when it is paced, and computes when nothing else does.
+    /// Whether it would be at fault even in a job that is meant to run at full speed. A source
+    /// never is: it waits when it is paced, and is the busiest when the rest of the job is cheap.
     pub fn stands_out(&self) -> bool {
         let records = self.figures.records_in_per_s.max(self.figures.records_out_per_s);
         let heavy = self.time.computing * 1e9 >= HEAVY_NANOS * records;

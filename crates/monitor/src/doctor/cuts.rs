@@ -7,7 +7,7 @@ use crate::figures::{count, percent};
 use crate::picture::{Edge, Engine, Task};
 use crate::{Finding, FindingKind, Picture};
 
-/// A subtask that would be busier than this is better left with help.
+/// A cut pays off if one subtask would otherwise be busier than this.
 const FULL: f64 = 0.7;
 /// A thread of its own gains nothing for less work than this.
 const SLIGHT: f64 = 0.1;
@@ -55,7 +55,7 @@ fn examine_edge(picture: &Picture, edge: &Edge) -> Option<Finding> {
     Some(finding(kind, to, operator, evidence, [fix].into_iter().chain(caution)))
 }
 
-/// What to call a cut. Absent if any of its reasons is part of the job's design.
+/// The kind of finding for a cut. `None` if any of its reasons is part of the job's design.
 fn kind(edge: &Edge) -> Option<FindingKind> {
     use ReasonCode::*;
     let kinds = edge.reasons.iter().map(|reason| match reason.code {

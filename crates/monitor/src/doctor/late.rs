@@ -5,7 +5,7 @@ use crate::figures::{count, millis};
 use crate::picture::{Engine, Operator};
 use crate::{Finding, FindingKind::LateRecords, Picture};
 
-/// A drop is news for this long, as in the alert rules.
+/// A drop is reported for this long, as in the alert rules.
 const SPAN_MS: i64 = 15 * 60_000;
 
 pub(super) fn examine(picture: &Picture) -> impl Iterator<Item = Finding> {

@@ -1,7 +1,8 @@
-//! What is wrong with a job, as a pure function of its [`Picture`]. `docs/doctor.md` states the rules.
+//! What is wrong with a job, as a pure function of its [`Picture`]. `docs/doctor.md` states the
+//! rules.
 //!
-//! A finding must be worth waking someone for, so each rule asks for a harm as well as a cause, and a
-//! symptom is reported under its cause alone.
+//! A finding must be worth an alert. So each rule requires actual harm as well as a cause, and a
+//! symptom is reported only under its cause.
 
 mod backlog;
 mod bottleneck;
@@ -47,7 +48,7 @@ pub fn diagnose(picture: &Picture) -> Vec<Finding> {
     findings
 }
 
-/// What no finding about a job could have shown, in sentences.
+/// What the doctor cannot see in this job, in sentences.
 pub fn blind_spots(picture: &Picture) -> Vec<String> {
     if picture.engine != Engine::Flink {
         return Vec::new();

@@ -12,50 +12,52 @@ use crate::picture::{Operator, Task, TaskFigures};
 pub(super) const SATURATED: f64 = 0.9;
 /// From this part of its time blocked, a subtask passes backpressure on.
 const BLOCKED: f64 = 0.1;
-/// A task that is blocked this much is held back, even if no task after it is saturated.
+/// A task that is blocked this much is held back, even if no task downstream is saturated.
 const HELD_BACK: f64 = 0.5;
 
-/// Event time that is further behind the clock than this belongs to old data, which has no clock to keep up with.
+/// A source that lags the clock by more than this is replaying old data, so its lag is no symptom.
 const LIVE_LAG_MS: i64 = 24 * 3_600_000;
 /// Where there is no history, a lag of this much stands for falling behind.
 const BEHIND_MS: i64 = 10_000;
 /// How many moments show whether the lag grows.
 const TREND_MOMENTS: std::ops::RangeInclusive<usize> = 4..=30;
 
-/// A task that sets the pace of the job.
-pub(super) struct Limit<'a> {
+/// A task that limits the job's throughput.
+pub(super) struct LimitingTask<'a> {
     /// The task's index.
     pub index: usize,
     pub task: &'a Task,
     /// The index of its busiest subtask.
     pub subtask: usize,
     /// The tasks that wait for it, upstream first.
-    pub victims: Vec<&'a Task>,
+    pub backpressured_tasks: Vec<&'a Task>,
 }
 
-/// The tasks that set the pace, those that hold back the most others first.
-pub(super) fn limits(picture: &Picture) -> Vec<Limit<'_>> {
-    let mut victims = vec![Vec::new(); picture.tasks.len()];
+/// The tasks that limit the job, starting with those that backpressure the most others.
+pub(super) fn limits(picture: &Picture) -> Vec<LimitingTask<'_>> {
+    let mut backpressured_tasks = vec![Vec::new(); picture.tasks.len()];
     for (index, task) in picture.tasks.iter().enumerate() {
         let behind = blocked_behind(picture, index);
         if let Some(cause) = greatest(behind, |&it| peak(&picture.tasks[it], busy)) {
-            victims[cause].push(task);
+            backpressured_tasks[cause].push(task);
         }
     }
     let mut limits = Vec::new();
-    for (index, (task, victims)) in picture.tasks.iter().zip(victims).enumerate() {
-        let holds_back = victims.iter().any(|it| it.total.backpressured >= HELD_BACK);
+    for (index, (task, backpressured_tasks)) in
+        picture.tasks.iter().zip(backpressured_tasks).enumerate()
+    {
+        let holds_back = backpressured_tasks.iter().any(|it| it.total.backpressured >= HELD_BACK);
         if let Some(subtask) = greatest(0..task.subtasks.len(), |&it| busy(&task.subtasks[it]))
             && (holds_back || busy(&task.subtasks[subtask]) >= SATURATED)
         {
-            limits.push(Limit { index, task, subtask, victims });
+            limits.push(LimitingTask { index, task, subtask, backpressured_tasks });
         }
     }
-    limits.sort_by_key(|limit| std::cmp::Reverse(limit.victims.len()));
+    limits.sort_by_key(|limit| std::cmp::Reverse(limit.backpressured_tasks.len()));
     limits
 }
 
-/// The tasks that an unbroken trail of blocked exchanges leads to from this one.
+/// The tasks that are reachable from this one over backpressured exchanges.
 fn blocked_behind(picture: &Picture, start: usize) -> BTreeSet<usize> {
     let (mut reached, mut pending) = (BTreeSet::new(), vec![start]);
     while let Some(index) = pending.pop() {
@@ -83,7 +85,7 @@ fn peak(task: &Task, figure: impl Fn(&TaskFigures) -> f64) -> f64 {
     task.subtasks.iter().map(figure).fold(0.0, f64::max)
 }
 
-impl<'a> Limit<'a> {
+impl<'a> LimitingTask<'a> {
     /// How busy its busiest subtask is.
     pub fn busy(&self) -> f64 {
         busy(&self.task.subtasks[self.subtask])
@@ -114,11 +116,11 @@ impl<'a> Limit<'a> {
 
     /// The sentences on whom it harms.
     pub fn harm(&self, picture: &Picture) -> impl Iterator<Item = String> {
-        let victims = self.victims.iter().map(|task| {
+        let backpressured_tasks = self.backpressured_tasks.iter().map(|task| {
             format!("`{}` ({})", task.name, percent(peak(task, |it| it.backpressured)))
         });
-        let victims =
-            (!self.victims.is_empty()).then(|| format!("It backpressures {}.", list(victims)));
+        let backpressured_tasks = (!self.backpressured_tasks.is_empty())
+            .then(|| format!("It backpressures {}.", list(backpressured_tasks)));
         let lags = self.sources(picture).filter_map(|source| live_lag(&picture.operators[source]));
         let lag = lags.max().map(|lag| {
             let trend = if self.falls_behind(picture) { ", and losing ground" } else { "" };
@@ -137,12 +139,12 @@ impl<'a> Limit<'a> {
                 growth.unwrap_or_default()
             )
         });
-        victims.into_iter().chain(lag).chain(backlog)
+        backpressured_tasks.into_iter().chain(lag).chain(backlog)
     }
 
     /// The sources that it slows: its own and its victims'.
     pub fn sources(&self, picture: &Picture) -> impl Iterator<Item = usize> {
-        let tasks = self.victims.iter().copied().chain([self.task]);
+        let tasks = self.backpressured_tasks.iter().copied().chain([self.task]);
         tasks.map(|task| task.operators[0]).filter(|&head| picture.operators[head].traits.source)
     }
 }
@@ -154,12 +156,12 @@ fn live_lag(source: &Operator) -> Option<i64> {
 /// Whether a source's watermark moves, but at under nine tenths of the clock's speed.
 fn lag_grows(picture: &Picture, source: usize) -> bool {
     let moments = picture.history.iter().rev().take(*TREND_MOMENTS.end());
-    let marks: Vec<_> = moments
+    let watermarks: Vec<_> = moments
         .take_while(|moment| moment.generation == picture.job.generation)
         .map_while(|moment| Some((moment.time_ms, moment.operators.get(source)?.watermark?)))
         .collect();
-    let [(now, mark), .., (then, earlier)] = marks[..] else { return false };
-    TREND_MOMENTS.contains(&marks.len())
+    let [(now, watermark), .., (then, earlier)] = watermarks[..] else { return false };
+    TREND_MOMENTS.contains(&watermarks.len())
         && live_lag(&picture.operators[source]).is_some()
-        && (1..(now - then) * 9 / 10).contains(&mark.saturating_sub(earlier))
+        && (1..(now - then) * 9 / 10).contains(&watermark.saturating_sub(earlier))
 }

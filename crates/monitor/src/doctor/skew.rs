@@ -1,8 +1,8 @@
 //! One subtask that cannot keep up because it gets far more than its share.
 
-use super::cost::{Cause, Culprit};
+use super::cost::{Cause, SlowestOperator};
 use super::greatest;
-use super::pressure::{Limit, SATURATED, busy};
+use super::pressure::{LimitingTask, SATURATED, busy};
 use super::wording::{finding, operator_names, sole_operator};
 use crate::facts::OperatorTraits;
 use crate::figures::percent;
@@ -18,25 +18,25 @@ const ROOM_TO_SPARE: f64 = 0.7;
 const KEY_CHARACTERS: usize = 100;
 
 /// A task with one hot subtask.
-struct Uneven<'a> {
+struct SkewedTask<'a> {
     picture: &'a Picture,
-    limit: &'a Limit<'a>,
+    limit: &'a LimitingTask<'a>,
     /// The hot subtask's part of the records.
     share: f64,
     /// How busy the other subtasks are, on average.
     others_busy: f64,
-    culprit: Option<Culprit<'a>>,
+    slowest: Option<SlowestOperator<'a>>,
 }
 
-pub(super) fn examine(picture: &Picture, limit: &Limit) -> Option<Finding> {
-    let uneven = Uneven::find(picture, limit).filter(Uneven::does_harm)?;
+pub(super) fn examine(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
+    let skewed = SkewedTask::find(picture, limit).filter(SkewedTask::does_harm)?;
     let operator =
-        uneven.culprit.as_ref().map(|it| it.operator).or(sole_operator(picture, limit.task));
-    Some(finding(Skew, limit.task, operator, uneven.evidence(), uneven.fix()))
+        skewed.slowest.as_ref().map(|it| it.operator).or(sole_operator(picture, limit.task));
+    Some(finding(Skew, limit.task, operator, skewed.evidence(), skewed.fix()))
 }
 
-impl<'a> Uneven<'a> {
-    fn find(picture: &'a Picture, limit: &'a Limit<'a>) -> Option<Self> {
+impl<'a> SkewedTask<'a> {
+    fn find(picture: &'a Picture, limit: &'a LimitingTask<'a>) -> Option<Self> {
         let rates = limit.rates(picture);
         let (rate, all) = (*rates.get(limit.subtask)?, rates.iter().sum::<f64>());
         let others = (rates.len() - 1) as f64;
@@ -48,16 +48,16 @@ impl<'a> Uneven<'a> {
             limit,
             share: rate / all,
             others_busy,
-            culprit: Culprit::find(picture, limit),
+            slowest: SlowestOperator::find(picture, limit),
         })
     }
 
     fn does_harm(&self) -> bool {
-        let Self { picture, limit, culprit, .. } = self;
+        let Self { picture, limit, slowest, .. } = self;
         let flat_out =
-            culprit.as_ref().filter(|it| !it.stands_out() && !limit.falls_behind(picture));
+            slowest.as_ref().filter(|it| !it.stands_out() && !limit.falls_behind(picture));
         if limit.head(picture).traits.source {
-            // Splits of unequal length end at different times, and a lone split is too few, not uneven.
+            // Splits of unequal length end at different times, and a single split is not skew.
             !picture.batch && flat_out.is_none() && self.share < 1.0
         } else {
             // An even load would need cores that are not there.
@@ -85,7 +85,7 @@ impl<'a> Uneven<'a> {
             percent(self.others_busy),
         )];
         evidence.extend(self.hot_key().map(|key| format!("{}.", describe(key))));
-        evidence.extend(self.culprit.iter().flat_map(Culprit::evidence));
+        evidence.extend(self.slowest.iter().flat_map(SlowestOperator::evidence));
         evidence.extend(limit.harm(picture));
         if picture.engine == Engine::Flink && self.is_keyed() {
             evidence
@@ -100,9 +100,9 @@ impl<'a> Uneven<'a> {
     }
 
     fn fix(&self) -> impl Iterator<Item = String> {
-        let (head, culprit) = (self.limit.head(self.picture), self.culprit.as_ref());
+        let (head, slowest) = (self.limit.head(self.picture), self.slowest.as_ref());
         let name = &head.name;
-        let even_out = match (self.picture.engine, culprit.filter(|it| it.operator.id != head.id)) {
+        let even_out = match (self.picture.engine, slowest.filter(|it| it.operator.id != head.id)) {
             _ if head.traits.source => {
                 format!("Even out the splits of `{name}`, or call `.rebalance()` straight after it.")
             }
@@ -121,7 +121,7 @@ impl<'a> Uneven<'a> {
                   or raise the parallelism, which deals the keys out anew."
                 .into(),
         };
-        let blocking = culprit.filter(|it| {
+        let blocking = slowest.filter(|it| {
             let OperatorTraits { source, sink, asynchronous, .. } = it.operator.traits;
             it.cause == Cause::Blocking && !(source || sink || asynchronous)
         });
@@ -136,12 +136,12 @@ impl<'a> Uneven<'a> {
 }
 
 /// The advice for a task that more subtasks would not help, as most of its records have one key.
-pub(super) fn one_key_advice(picture: &Picture, limit: &Limit) -> Option<String> {
+pub(super) fn one_key_advice(picture: &Picture, limit: &LimitingTask) -> Option<String> {
     let key = hottest_key(picture, limit).filter(|key| key.share > 0.5)?;
     Some(format!("{}. {}", describe(key), spread_key(picture, limit)))
 }
 
-fn hottest_key<'a>(picture: &'a Picture, limit: &Limit) -> Option<&'a HotKey> {
+fn hottest_key<'a>(picture: &'a Picture, limit: &LimitingTask) -> Option<&'a HotKey> {
     let input = greatest(picture.inputs_of(limit.index), |edge| edge.records_per_s.unwrap_or(0.0))?;
     input.hot_keys.iter().find(|key| key.subtask == limit.subtask)
 }
@@ -157,7 +157,7 @@ fn describe(hot: &HotKey) -> String {
     format!("{subject} has about {} of all records", percent(hot.share))
 }
 
-fn spread_key(picture: &Picture, limit: &Limit) -> String {
+fn spread_key(picture: &Picture, limit: &LimitingTask) -> String {
     let head = limit.head(picture);
     let advice = if head.traits.commutative_window {
         format!(

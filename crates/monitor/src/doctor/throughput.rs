@@ -21,7 +21,7 @@ const FEW_RECORDS: f64 = 100.0;
 const SLOWDOWN: f64 = 1.5;
 
 /// The moments on both sides of a drop.
-struct Step<'a> {
+struct RateDrop<'a> {
     before: &'a [Moment],
     after: &'a [Moment],
 }
@@ -34,7 +34,7 @@ pub(super) fn examine(picture: &Picture) -> impl Iterator<Item = Finding> {
     sources.filter_map(move |(index, source)| {
         // Input that has run out is no drop.
         let has_ended = picture.tasks[source.task].subtasks.iter().any(|it| it.finished);
-        explain(picture, index, &Step::find(history, index).filter(|_| !has_ended)?)
+        explain(picture, index, &RateDrop::find(history, index).filter(|_| !has_ended)?)
     })
 }
 
@@ -47,7 +47,7 @@ fn rate(moments: &[Moment], source: usize) -> f64 {
     mean(moments, source, |it| it.records_out_per_s)
 }
 
-impl<'a> Step<'a> {
+impl<'a> RateDrop<'a> {
     /// The steepest drop that has lasted until now.
     fn find(history: &'a [Moment], source: usize) -> Option<Self> {
         let newest_first: Vec<_> =
@@ -86,7 +86,7 @@ impl<'a> Step<'a> {
     }
 }
 
-fn explain(picture: &Picture, index: usize, step: &Step) -> Option<Finding> {
+fn explain(picture: &Picture, index: usize, step: &RateDrop) -> Option<Finding> {
     let source = &picture.operators[index];
     let [before, after] = [step.before, step.after].map(|moments| rate(moments, index));
     let [was_flat_out, is_flat_out] = [step.before, step.after].map(|moments| {

@@ -23,7 +23,7 @@ struct Origin<'a> {
 }
 
 /// Why an origin holds the watermark back.
-enum Hold<'a> {
+enum StallCause<'a> {
     /// It has read nothing for so long.
     Silent(u64),
     /// This split of it is behind the others.
@@ -47,16 +47,16 @@ pub(super) fn examine(picture: &Picture) -> Vec<Finding> {
             continue;
         }
         let origins = origins(picture, task.operators[0]);
-        // Timers are taken to be in event time where all that feeds them has it.
+        // Assume that timers are in event time if all upstream origins have event time.
         if (event_time || origins.iter().all(|it| it.operator.traits.event_time))
-            && let Some((origin, hold)) = holder(picture, waiter, &origins)
+            && let Some((origin, stall)) = holder(picture, waiter, &origins)
             && blamed.insert(&origin.operator.id)
         {
-            let evidence = [symptom(waiter), cause(origin, &hold, &origins)];
+            let evidence = [symptom(waiter), cause(origin, &stall, &origins)];
             let unknown = (picture.engine == Engine::Flink).then(|| {
                 "Flink cannot show why, or how the job's watermark strategy is set.".to_owned()
             });
-            let fix = fix(picture.engine, origin.operator, &hold);
+            let fix = fix(picture.engine, origin.operator, &stall);
             findings.push(finding(
                 StalledWatermark,
                 task,
@@ -92,45 +92,45 @@ fn origins(picture: &Picture, waiter: usize) -> Vec<Origin<'_>> {
     origins
 }
 
-/// The origin whose watermark is the waiter's, if it has kept it there for too long.
+/// The origin that determines the waiter's watermark, if it has held that back for too long.
 fn holder<'a>(
     picture: &Picture,
     waiter: &Operator,
     origins: &[Origin<'a>],
-) -> Option<(Origin<'a>, Hold<'a>)> {
-    let mark = waiter.total.input_watermark;
+) -> Option<(Origin<'a>, StallCause<'a>)> {
+    let watermark = waiter.total.input_watermark;
     let silence = |origin: &Origin| {
         // A subtask that is blocked or hard at work is not short of input.
         origin.thread.silent_ms.filter(|&ms| ms >= SILENCE_MS && origin.thread.backpressured < 0.5)
     };
     let others_flow =
-        origins.iter().any(|it| silence(it).is_none() && it.figures.output_watermark > mark);
-    let still_ms = if mark.is_some() {
+        origins.iter().any(|it| silence(it).is_none() && it.figures.output_watermark > watermark);
+    let still_ms = if watermark.is_some() {
         waiter.total.watermark_still_ms.unwrap_or(0)
     } else {
         picture.uptime_ms
     };
-    let patience = if mark.is_some() { STANDSTILL_MS } else { SILENCE_MS };
+    let allowed_ms = if watermark.is_some() { STANDSTILL_MS } else { SILENCE_MS };
 
-    let hold = |origin: &Origin<'a>| {
+    let stall = |origin: &Origin<'a>| {
         let splits = || origin.operator.splits.iter().filter(|split| !split.idle);
         let behind =
-            splits().find(|split| split.subtask == origin.subtask && split.watermark == mark);
+            splits().find(|split| split.subtask == origin.subtask && split.watermark == watermark);
         match (silence(origin), behind) {
-            (Some(silent_ms), _) => others_flow.then_some(Hold::Silent(silent_ms)),
-            _ if still_ms < patience => None,
-            (_, Some(split)) if splits().any(|it| it.watermark > mark) => {
-                Some(Hold::Split(&split.name))
+            (Some(silent_ms), _) => others_flow.then_some(StallCause::Silent(silent_ms)),
+            _ if still_ms < allowed_ms => None,
+            (_, Some(split)) if splits().any(|it| it.watermark > watermark) => {
+                Some(StallCause::Split(&split.name))
             }
-            _ if mark.is_some() => Some(Hold::Timeless),
+            _ if watermark.is_some() => Some(StallCause::Timeless),
             _ => {
                 let mut subtasks = origin.operator.subtasks.iter();
-                subtasks.all(|it| it.output_watermark.is_none()).then_some(Hold::Unassigned)
+                subtasks.all(|it| it.output_watermark.is_none()).then_some(StallCause::Unassigned)
             }
         }
     };
-    let mut level = origins.iter().filter(|origin| origin.figures.output_watermark == mark);
-    level.find_map(|origin| Some((*origin, hold(origin)?)))
+    let mut level = origins.iter().filter(|origin| origin.figures.output_watermark == watermark);
+    level.find_map(|origin| Some((*origin, stall(origin)?)))
 }
 
 fn symptom(waiter: &Operator) -> String {
@@ -150,10 +150,10 @@ fn symptom(waiter: &Operator) -> String {
     sentence + "."
 }
 
-fn cause(origin: Origin, hold: &Hold, origins: &[Origin]) -> String {
+fn cause(origin: Origin, stall: &StallCause, origins: &[Origin]) -> String {
     let (name, subtask) = (&origin.operator.name, origin.subtask);
-    match hold {
-        Hold::Silent(ms) => {
+    match stall {
+        StallCause::Silent(ms) => {
             let others: u64 = origins.iter().map(|it| it.figures.records_out).sum();
             format!(
                 "Subtask {subtask} of `{name}` holds it back: it has been silent for {}, after {} records, \
@@ -163,17 +163,17 @@ fn cause(origin: Origin, hold: &Hold, origins: &[Origin]) -> String {
                 count((others - origin.figures.records_out) as f64),
             )
         }
-        Hold::Split(split) => {
+        StallCause::Split(split) => {
             format!("The split `{split}` of `{name}` holds it back, while others are further on.")
         }
-        Hold::Unassigned => format!("`{name}` emits records but no watermarks."),
-        Hold::Timeless => {
+        StallCause::Unassigned => format!("`{name}` emits records but no watermarks."),
+        StallCause::Timeless => {
             format!("Subtask {subtask} of `{name}` emits records, but none with a later time.")
         }
     }
 }
 
-fn fix(engine: Engine, origin: &Operator, hold: &Hold) -> String {
+fn fix(engine: Engine, origin: &Operator, stall: &StallCause) -> String {
     let name = &origin.name;
     let (idleness, assigner) = match engine {
         Engine::Chainring => ("`.idle_after(..)`", "`.event_time(..)`"),
@@ -182,13 +182,15 @@ fn fix(engine: Engine, origin: &Operator, hold: &Hold) -> String {
             "`WatermarkStrategy.forBoundedOutOfOrderness(..)`",
         ),
     };
-    match hold {
-        Hold::Silent(_) | Hold::Split(_) => format!(
+    match stall {
+        StallCause::Silent(_) | StallCause::Split(_) => format!(
             "If that input may be silent, add {idleness} to the watermarks of `{name}`; what it brings \
              afterwards may then be late. If it may not, find out why nothing arrives there."
         ),
-        Hold::Unassigned => format!("Give `{name}` event times and watermarks, with {assigner}."),
-        Hold::Timeless => format!(
+        StallCause::Unassigned => {
+            format!("Give `{name}` event times and watermarks, with {assigner}.")
+        }
+        StallCause::Timeless => format!(
             "Check the times that `{name}` reads: they must be in milliseconds and rise. A time far in \
              the future stops the watermark, so filter such records out before {assigner}."
         ),

@@ -1,11 +1,12 @@
-//! The operators inside a vertex.
+//! Works out the operators inside a Flink vertex.
 //!
-//! Its name joins theirs, as `a -> (b -> c, d)`, but a name may itself hold an arrow or a comma. Its
-//! description has their tree, one a line, but describes some instead of naming them. Together the two tell both.
+//! A vertex's name joins their names, as in `a -> (b -> c, d)`, but a name may itself hold an arrow
+//! or a comma. Its description has their tree, one operator a line, but describes some instead of
+//! naming them. Combining the two gives both the names and the tree.
 
 /// One operator of a chain.
 #[derive(Debug, PartialEq)]
-pub(super) struct Link {
+pub(super) struct ChainedOperator {
     pub name: String,
     /// Mostly the name again; for a window, its assigner and trigger.
     pub description: String,
@@ -20,11 +21,11 @@ pub(super) fn parse(
     name: &str,
     description: &str,
     is_operator: impl Fn(&str) -> bool,
-) -> Vec<Link> {
+) -> Vec<ChainedOperator> {
     let (name, mut links) = (without_index(name), tree(description));
     // Flink can be set to describe a chain on one line, and did so before 1.15.
     if links.len() == 1 && name.contains(ARROW) && !is_operator(name) {
-        let link = |(place, name): (usize, &str)| Link {
+        let link = |(place, name): (usize, &str)| ChainedOperator {
             name: name.into(),
             description: name.into(),
             parent: place.checked_sub(1),
@@ -42,8 +43,8 @@ fn without_index(name: &str) -> &str {
 }
 
 /// Reads lines such as `:  +- parse`, in which each level takes three characters.
-fn tree(description: &str) -> Vec<Link> {
-    let mut links = Vec::<Link>::new();
+fn tree(description: &str) -> Vec<ChainedOperator> {
+    let mut links = Vec::<ChainedOperator>::new();
     let mut path = Vec::new();
     for line in description.trim_end_matches("<br/>").split("<br/>") {
         let (mut text, mut depth) = (line, 1);
@@ -62,14 +63,18 @@ fn tree(description: &str) -> Vec<Link> {
         };
         path.truncate(depth);
         let description = html_escape::decode_html_entities(text).into_owned();
-        links.push(Link { name: description.clone(), description, parent: path.last().copied() });
+        links.push(ChainedOperator {
+            name: description.clone(),
+            description,
+            parent: path.last().copied(),
+        });
         path.push(links.len() - 1);
     }
     links
 }
 
 /// Cuts the vertex's name at the separators that the tree predicts. If it does not fit, descriptions stand in.
-fn name_links(mut rest: &str, links: &mut [Link]) {
+fn name_links(mut rest: &str, links: &mut [ChainedOperator]) {
     let separators: Vec<_> = (0..links.len()).map(|place| separator(links, place)).collect();
     for (place, (link, separator)) in links.iter_mut().zip(&separators).enumerate() {
         let cut = if place + 1 == separators.len() {
@@ -88,7 +93,7 @@ fn name_links(mut rest: &str, links: &mut [Link]) {
 }
 
 /// What follows an operator's name in the vertex's.
-fn separator(links: &[Link], place: usize) -> String {
+fn separator(links: &[ChainedOperator], place: usize) -> String {
     let forks = |parent: usize| links.iter().filter(|link| link.parent == Some(parent)).count() > 1;
     let next_parent = links.get(place + 1).and_then(|next| next.parent);
     if next_parent == Some(place) {

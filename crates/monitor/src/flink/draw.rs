@@ -1,7 +1,7 @@
 //! From one job's answers to its picture.
 
 use super::answers::{self, Answers, Vertex};
-use super::chain::{self, Link};
+use super::chain::{self, ChainedOperator};
 use super::measure::{GAUGE_MS, Subtask, operator, share_time, task_figures, task_total};
 use super::metrics::Metrics;
 use super::{checkpoints, exchanges};
@@ -90,7 +90,7 @@ fn add_task(
     picture: &mut Picture,
     vertex: &Vertex,
     metrics: &Metrics,
-    links: &[Link],
+    links: &[ChainedOperator],
     is_source: bool,
 ) {
     let (index, first) = (picture.tasks.len(), picture.operators.len());
@@ -141,8 +141,8 @@ fn add_task(
     });
 }
 
-/// What Flink's own names for operators give away.
-fn traits(link: &Link, source: bool) -> OperatorTraits {
+/// The traits that can be guessed from Flink's own names for operators.
+fn traits(link: &ChainedOperator, source: bool) -> OperatorTraits {
     let name = &link.name;
     OperatorTraits {
         source,

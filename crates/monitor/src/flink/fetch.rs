@@ -26,7 +26,7 @@ pub fn read(rest: &dyn Rest) -> Result<Option<Cluster>, String> {
     let mut pending = parse::<Overview>("/jobs/overview", overview)?.jobs;
     // The id goes into paths.
     pending.retain(|job| !job.state.has_ended() && is_id(&job.jid));
-    // Flink gathers metrics only when asked, and meanwhile answers with none, or with hours old ones.
+    // Flink gathers metrics only when asked, and until then answers with none or with stale ones.
     if let Some(job) = pending.first() {
         rest.get(&format!("/jobs/{}", job.jid))?;
     }

@@ -1,6 +1,6 @@
 //! The figures of a Flink task and its operators, from their metrics.
 
-use super::chain::Link;
+use super::chain::ChainedOperator;
 use super::metrics::Scope;
 use crate::facts::OperatorTraits;
 use crate::picture::{Operator, OperatorFigures, OwnTime, Split, TaskFigures, lag};
@@ -15,7 +15,7 @@ pub(super) struct Subtask<'a> {
 }
 
 pub(super) fn operator(
-    link: &Link,
+    link: &ChainedOperator,
     traits: OperatorTraits,
     subtasks: &[Subtask],
     now: i64,
@@ -23,7 +23,7 @@ pub(super) fn operator(
     let mut operator = Operator { name: link.name.clone(), traits, ..Operator::default() };
     for (index, Subtask { scope: task, age_ms }) in subtasks.iter().enumerate() {
         let own = task.operator(&link.name);
-        // A head's input is its task's, whatever becomes of its name in an id.
+        // Use the task's metrics for a head's input, since its name may be mangled in metric ids.
         let input = if link.parent.is_none() { task } else { &own };
         let counted =
             |scope: &Scope, name| (scope.count(name).unwrap_or(0), scope.rate(name, *age_ms));

@@ -27,7 +27,7 @@ pub struct Edge {
     pub records_per_s: Option<f64>,
     /// Fraction of the producers' time blocked on this edge.
     pub backpressured: Option<f64>,
-    /// Fraction of the producers' time spent dealing records out and handing them over.
+    /// Fraction of the producers' time spent partitioning records and handing them over.
     pub exchange_cost: Option<f64>,
     /// The most frequent keys of a keyed edge, hottest first.
     pub hot_keys: Vec<HotKey>,

@@ -20,7 +20,7 @@ pub(super) fn measure(picture: &mut Picture, span: &Span) {
     }
 }
 
-/// Merges the producers' sketches. Each counts by its records, as each may sample at a rate of its own.
+/// Merges the producers' sketches, weighted by their records, as their sampling rates may differ.
 fn hot_keys(producers: &[ProducerSample]) -> Vec<HotKey> {
     let records: u64 = producers.iter().filter(|it| it.keys_sampled > 0).map(|it| it.records).sum();
     let mut shares = BTreeMap::<_, f64>::new();

@@ -14,7 +14,7 @@ use self::span::Span;
 use crate::picture::{Machine, Moment, Operator, OperatorMoment};
 use crate::{Picture, Sample};
 
-/// Long enough to hold a checkpoint or a window's firing, short enough to show a change while one looks.
+/// Long enough to include a checkpoint or a window's firing, short enough to show a change soon.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
 /// Samples closer to the last moment than this add no moment of their own.
 const MOMENT_SPACING: Duration = Duration::from_millis(900);

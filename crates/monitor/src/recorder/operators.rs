@@ -131,7 +131,8 @@ fn own_time(counters: &Counters) -> OwnTime {
     time
 }
 
-/// The parts of sampled time spent blocked and waiting for a core. Older samples stand in if the span has none.
+/// The fractions of sampled time spent blocked and queuing for a core. If the span has no samples,
+/// older ones are used.
 fn off_core_parts(one: &Counters) -> (f64, f64) {
     let fresh = one.rise(|it| it.sampled.wall_nanos) > 0.0;
     let read = |clock: fn(&OperatorSubtaskSample) -> u64| {

@@ -87,7 +87,7 @@ impl<'a, T> Subtasks<'a, T> {
     }
 }
 
-/// A quotient in which nothing of nothing is 0, since JSON has no NaN.
+/// A quotient that is 0 when `whole` is, since JSON has no NaN.
 pub(super) fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }

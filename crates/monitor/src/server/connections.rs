@@ -1,4 +1,4 @@
-//! Accepts connections, and bounds their number, their patience and the CPU time that they get.
+//! Accepts connections, and limits their number, how long they may stall, and their CPU time.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -29,13 +29,14 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, end: impl Futur
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let budget = Arc::new(Budget::default());
+    let cpu_limit = Arc::new(CpuLimit::default());
     let open = GracefulShutdown::new();
 
-    let accept = budget.charge(async {
+    let accept = cpu_limit.charge(async {
         loop {
             let Ok((stream, _)) = listener.accept().await else {
-                // Most likely the process is out of file descriptors, which asking again at once will not mend.
+                // Most likely the process is out of file descriptors, so retrying at once would not
+                // help.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
@@ -45,10 +46,10 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, end: impl Futur
             let service = TowerToHyperService::new(routes.clone());
             let connection =
                 open.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
-            let budget = budget.clone();
+            let cpu_limit = cpu_limit.clone();
             tokio::spawn(async move {
                 // A connection's failure concerns its client alone.
-                let _ = budget.charge(connection).await;
+                let _ = cpu_limit.charge(connection).await;
                 drop(place);
             });
         }
@@ -61,20 +62,22 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, end: impl Futur
     let _ = timeout(SHUTDOWN_TIMEOUT, open.shutdown()).await;
 }
 
-/// Keeps the server's thread to a part of one core, so that a flood of requests leaves the job its CPU.
+/// Limits the server's thread to a fraction of one core, so that a flood of requests cannot slow
+/// the job.
 #[derive(Default)]
-struct Budget {
-    /// When the work done so far will have been earned.
+struct CpuLimit {
+    /// When the work done so far will be within the allowed fraction again.
     earned_at: Mutex<Option<Instant>>,
 }
 
-impl Budget {
-    /// The thread may work one part in this many.
+impl CpuLimit {
+    /// The thread may work for one part in this many of the time.
     const PARTS: u32 = 10;
-    /// How far work may run ahead of what is earned, so that loading the page is never slowed.
+    /// How far ahead of that time it may work, so that a burst such as loading the page is not
+    /// slowed.
     const ADVANCE: Duration = Duration::from_secs(5);
 
-    /// A longer step means that the process was suspended, which is no work.
+    /// A longer step means that the process was suspended, which does not count as work.
     const LONGEST_STEP: Duration = Duration::from_secs(1);
 
     async fn charge<F: Future>(&self, work: F) -> F::Output {
@@ -82,7 +85,7 @@ impl Budget {
         poll_fn(|context| {
             let start = Instant::now();
             let outcome = work.as_mut().poll(context);
-            // Blocking is the point: all requests share this thread, and all are to wait.
+            // Blocking is intended: all requests share this thread, and all of them should wait.
             std::thread::sleep(self.pause_after(start, Instant::now()));
             outcome
         })
@@ -106,29 +109,29 @@ mod tests {
 
     #[test]
     fn a_flood_gets_a_tenth_of_a_core() {
-        let (budget, start) = (Budget::default(), Instant::now());
+        let (cpu_limit, start) = (CpuLimit::default(), Instant::now());
         let mut now = start;
         for _ in 0..10_000 {
-            now += REQUEST + budget.pause_after(now, now + REQUEST);
+            now += REQUEST + cpu_limit.pause_after(now, now + REQUEST);
         }
-        assert_eq!(now - start, REQUEST * 10_000 * Budget::PARTS - Budget::ADVANCE);
+        assert_eq!(now - start, REQUEST * 10_000 * CpuLimit::PARTS - CpuLimit::ADVANCE);
     }
 
     #[test]
     fn a_suspended_process_owes_nothing() {
         let now = Instant::now();
         assert_eq!(
-            Budget::default().pause_after(now, now + Duration::from_secs(3600)),
+            CpuLimit::default().pause_after(now, now + Duration::from_secs(3600)),
             Duration::ZERO
         );
     }
 
     #[test]
     fn a_page_that_polls_never_waits() {
-        let (budget, start) = (Budget::default(), Instant::now());
+        let (cpu_limit, start) = (CpuLimit::default(), Instant::now());
         for second in 0..1000 {
             let now = start + Duration::from_secs(second);
-            assert_eq!(budget.pause_after(now, now + REQUEST), Duration::ZERO);
+            assert_eq!(cpu_limit.pause_after(now, now + REQUEST), Duration::ZERO);
         }
     }
 }

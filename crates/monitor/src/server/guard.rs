@@ -1,4 +1,5 @@
-//! Who may ask: the token, the checks that keep other web sites out, and the limits on a request's body.
+//! Access control: the token, the checks against cross-site requests, and the limit on a request's
+//! body.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -111,7 +112,8 @@ fn comes_from_another_site(head: &Parts) -> bool {
     }
 }
 
-/// A site can point a name of its own at 127.0.0.1 and so become our origin, but that name then stands in `Host`.
+/// Guards against DNS rebinding: a site can point its own name at 127.0.0.1, but `Host` then has
+/// that name.
 fn check_host(head: &Parts) -> Result<(), Refusal> {
     let authority = header(head, HOST).and_then(|host| host.parse::<Authority>().ok());
     let host = authority.as_ref().map_or("", |it| it.host().trim_matches(['[', ']']));

@@ -19,7 +19,7 @@ use crate::{Job, Picture, Recorder, doctor};
 const CONCURRENT_CALLS: usize = 8;
 
 /// How a route takes the monitor.
-pub(super) type Shared = State<Arc<Monitor>>;
+pub(super) type MonitorState = State<Arc<Monitor>>;
 
 pub(super) struct Monitor {
     job: Arc<dyn Job>,

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::monitor::{Monitor, Shared};
+use super::monitor::{Monitor, MonitorState};
 use super::refusal::{Answer, Body, Query, Refusal};
 use crate::Picture;
 use crate::requests::{ReplanRequest, Saved, SavepointRequest, StopRequest, TapRequest, Tapped};
@@ -34,18 +34,18 @@ struct Since {
     since: Option<i64>,
 }
 
-async fn picture(State(monitor): Shared, query: Query<Since>) -> Answer<Picture> {
+async fn picture(State(monitor): MonitorState, query: Query<Since>) -> Answer<Picture> {
     let since = query?.since;
     let mut picture = Picture::clone(&monitor.picture());
     picture.history.retain(|moment| Some(moment.time_ms) > since);
     Ok(Json(picture))
 }
 
-async fn plan(State(monitor): Shared) -> Json<Option<Arc<Explanation>>> {
+async fn plan(State(monitor): MonitorState) -> Json<Option<Arc<Explanation>>> {
     Json(monitor.picture().plan.clone())
 }
 
-async fn tap(State(monitor): Shared, body: Body<TapRequest>) -> Answer<Tapped> {
+async fn tap(State(monitor): MonitorState, body: Body<TapRequest>) -> Answer<Tapped> {
     let Json(TapRequest { edge, max_records, timeout_ms }) = body?;
     let (max_records, timeout_ms) = (max_records.unwrap_or(10), timeout_ms.unwrap_or(2000));
     let picture = monitor.picture();
@@ -74,17 +74,17 @@ async fn tap(State(monitor): Shared, body: Body<TapRequest>) -> Answer<Tapped> {
     Ok(Json(Tapped { records }))
 }
 
-async fn replan(State(monitor): Shared, body: Body<ReplanRequest>) -> Answer<Explanation> {
+async fn replan(State(monitor): MonitorState, body: Body<ReplanRequest>) -> Answer<Explanation> {
     let Json(ReplanRequest { settings, dry_run }) = body?;
     Ok(Json(monitor.call(move |job| job.replan(settings, dry_run))?.await?))
 }
 
-async fn savepoint(State(monitor): Shared, body: Body<SavepointRequest>) -> Answer<Saved> {
+async fn savepoint(State(monitor): MonitorState, body: Body<SavepointRequest>) -> Answer<Saved> {
     let dir = monitor.savepoint_dir.resolve(body?.dir.as_deref())?;
     Ok(saved(Some(monitor.call(move |job| job.savepoint(&dir))?.await?)))
 }
 
-async fn stop(State(monitor): Shared, body: Body<StopRequest>) -> Answer<Saved> {
+async fn stop(State(monitor): MonitorState, body: Body<StopRequest>) -> Answer<Saved> {
     let Json(StopRequest { dir, drain }) = body?;
     let with_savepoint = dir.is_some() || monitor.savepoint_dir.is_set();
     let dir = with_savepoint.then(|| monitor.savepoint_dir.resolve(dir.as_deref())).transpose()?;
@@ -95,14 +95,14 @@ fn saved(path: Option<PathBuf>) -> Json<Saved> {
     Json(Saved { path: path.map(|path| path.display().to_string()) })
 }
 
-// These two need no body, and yet demand JSON: no form on another site can send that, however old the browser.
+// These two routes need no body, but require JSON, which a form on another site cannot send.
 
-async fn checkpoint(State(monitor): Shared, body: Body<IgnoredAny>) -> Answer {
+async fn checkpoint(State(monitor): MonitorState, body: Body<IgnoredAny>) -> Answer {
     let Json(IgnoredAny) = body?;
     Ok(Json(json!({ "id": monitor.call(|job| job.checkpoint())?.await? })))
 }
 
-async fn cancel(State(monitor): Shared, body: Body<IgnoredAny>) -> Answer {
+async fn cancel(State(monitor): MonitorState, body: Body<IgnoredAny>) -> Answer {
     let Json(IgnoredAny) = body?;
     monitor.cancel().await?;
     Ok(Json(json!({})))

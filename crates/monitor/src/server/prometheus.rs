@@ -7,10 +7,10 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
 use super::metrics::{self, Kind, Metric};
-use super::monitor::Shared;
+use super::monitor::MonitorState;
 use crate::Picture;
 
-pub(super) async fn scrape(State(monitor): Shared) -> impl IntoResponse {
+pub(super) async fn scrape(State(monitor): MonitorState) -> impl IntoResponse {
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], render(&monitor.picture()))
 }
 

@@ -1,4 +1,4 @@
-//! The few plans that the cost model expects the most of.
+//! Proposes the few plans that the cost model predicts to be best.
 
 use chainring_plan::{ReasonCode, keys};
 use serde::Serialize;
@@ -11,15 +11,15 @@ use crate::Picture;
 
 /// A smaller gain in throughput is not worth a re-plan.
 pub(super) const LEAST_SPEED_UP: f64 = 0.05;
-/// Nor is a smaller part of the CPU time, or fewer cores than the second.
+/// The least saving in CPU that is worth a re-plan: as a fraction, and in cores.
 pub(super) const LEAST_SAVING: (f64, f64) = (0.1, 0.02);
-/// A loss of throughput up to this is none.
+/// A loss of throughput up to this fraction is ignored.
 pub(super) const SAME_SPEED: f64 = 0.03;
 /// A plan that saves CPU must be able to take this many times the input, if the present one can.
 const HEADROOM: f64 = 1.5;
-/// A source with nothing to read for this part of its time is held back by nothing in the job.
+/// A source that is idle for this fraction of its time is limited by its input, not by the job.
 const IDLE_SOURCE: f64 = 0.1;
-/// What a thread counts against a plan, so that the simplest of equals comes first.
+/// The score that each thread costs a plan, so that the simplest of equal plans comes first.
 const THREAD_PENALTY: f64 = 0.003;
 /// Unless told otherwise, a task may have this many subtasks, or one for each core.
 const WIDEST: usize = 16;
@@ -34,7 +34,7 @@ pub struct Limits {
     pub max_parallelism: Option<usize>,
 }
 
-/// What a better plan has more of, or less.
+/// What the tuner optimises.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Goal {
@@ -44,7 +44,7 @@ pub enum Goal {
     LeastCpu,
 }
 
-/// What the cost model makes of a picture.
+/// The cost model's proposals for a picture.
 #[derive(Debug, Clone)]
 pub struct Advice {
     /// What the proposals aim for.
@@ -53,7 +53,7 @@ pub struct Advice {
     pub proposals: Vec<Proposal>,
     /// A plan that should beat those, and needs more consent.
     pub withheld: Option<Proposal>,
-    /// What stands in the way that no setting removes, in sentences.
+    /// Obstacles that no setting removes, in sentences.
     pub notes: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ pub struct Advice {
 pub struct Proposal {
     /// Its tasks, on one line.
     pub plan: String,
-    /// What gives it.
+    /// The settings that produce it.
     pub settings: Settings,
     /// Its throughput, as a multiple of the pictured one.
     pub throughput: f64,

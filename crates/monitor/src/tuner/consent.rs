@@ -65,7 +65,7 @@ pub struct Concern {
     pub text: String,
 }
 
-/// All that speaks against going from the graph's own plan to a layout.
+/// The risks of going from the graph's own plan to `layout`.
 pub(super) fn concerns(graph: &Graph, layout: &Layout) -> Vec<Concern> {
     let change = Change { graph, before: &graph.current, after: layout };
     let operators = || 0..graph.operators.len();
@@ -85,7 +85,7 @@ pub(super) fn concerns(graph: &Graph, layout: &Layout) -> Vec<Concern> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Order {
     Lost,
-    /// That of each split, or of each key.
+    /// The order within each split, or each key, is kept.
     PerSubtask,
     Whole,
 }
@@ -162,7 +162,7 @@ impl Change<'_> {
         has_state || seen.traits.owns_resources
     }
 
-    /// What an operator without keys remembers depends on which records each of its copies sees.
+    /// The state of an unkeyed operator depends on which records each of its subtasks sees.
     fn other_view(&self, operator: usize) -> Option<String> {
         let (traits, name) = (self.graph.picture.operators[operator].traits, self.name(operator));
         if traits.source || traits.sink || self.is_keyed(operator) || !self.minds_order(operator) {

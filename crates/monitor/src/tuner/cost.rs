@@ -1,8 +1,8 @@
-//! The cost model: what the job's records cost now, and so what they would under another layout.
+//! The cost model: what the job's records cost now, and what they would cost under another layout.
 //!
-//! Costs are in threads kept busy at the measured throughput. That folds every selectivity in, since
-//! an operator behind a filter was measured on what the filter lets through. A job can speed up until
-//! its busiest subtask, or the machine, is full.
+//! A cost is the number of threads kept busy at the measured throughput. That includes every
+//! selectivity, since an operator behind a filter was measured on what the filter lets through. A
+//! job can speed up until its busiest subtask, or the machine, is saturated.
 
 use chainring_plan::Partitioning;
 
@@ -15,7 +15,7 @@ const SECONDS_PER_RECORD: f64 = 10e-9;
 const SECONDS_PER_WAKE_UP: f64 = 10e-6;
 /// A reader is woken about this often in a second at most, as records then come in batches.
 const WAKE_UPS_PER_S: f64 = 1000.0;
-/// Waiting for less than this part of an operator's time is the scheduler's doing, not a call's.
+/// Waiting for less than this fraction of an operator's time is put down to the OS scheduler.
 const LEAST_WAITING: f64 = 0.2;
 
 /// What a layout is expected to do.
@@ -25,7 +25,7 @@ pub(super) struct Estimate {
     pub capacity: f64,
     /// The cores that it keeps busy at the measured throughput.
     pub cpu: f64,
-    /// The head of the task that is full first, unless the cores are.
+    /// The head of the task that saturates first, unless the machine's cores do.
     pub bottleneck: Option<usize>,
 }
 
@@ -58,7 +58,7 @@ impl<'a> Model<'a> {
         model
     }
 
-    /// Shares a task's CPU time, which is exact, between its operators, whose own is sampled, and the
+    /// Divides a task's exact CPU time between its operators, whose times are only sampled, and the
     /// exchanges at its ends.
     fn fit_exchanges(&mut self, task: usize) {
         let Graph { picture, operators, links, .. } = self.graph;

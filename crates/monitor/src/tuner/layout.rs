@@ -1,4 +1,4 @@
-//! What no re-plan changes about a job, and the part of a plan that the tuner chooses.
+//! A job's fixed graph, and its *layout*: the part of a plan that the tuner chooses.
 
 use std::collections::HashMap;
 
@@ -50,7 +50,7 @@ impl Link<'_> {
         self.planned.reasons.iter().all(yields_to_settings)
     }
 
-    /// How its records are dealt out under a layout.
+    /// Its partitioning under a layout.
     pub fn strategy(&self, layout: &Layout) -> Partitioning {
         if self.has(ReasonCode::KeyBy) || self.has(ReasonCode::Partitioning) {
             self.planned.ship_strategy

@@ -9,7 +9,7 @@ use crate::Picture;
 /// alone gives that about once in forty times.
 const STANDARD_ERRORS: f64 = 2.5;
 
-/// One look at a job: a second of it, or one run over a sample.
+/// One observation of a job: a second of it, or one run over a sample.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Reading {
     /// Records read by all sources.
@@ -95,7 +95,7 @@ pub struct Figures {
     pub cores_error: f64,
     /// From a source to the task that records reach last. A job of one task has no queue to measure.
     pub latency_p99_ms: Option<f64>,
-    /// The sources gave all that they had.
+    /// Whether the sources were idle for lack of input.
     pub waits_for_input: bool,
 }
 
@@ -112,7 +112,7 @@ impl Figures {
             Goal::LeastCpu => {
                 let keeps_up =
                     self.waits_for_input && other.waits_for_input || speed >= 1.0 - SAME_SPEED;
-                // CPU time that went with a lull in the input is not the plan's saving.
+                // Do not count CPU time that was saved only because less input arrived.
                 let cores = self.cores / speed.min(1.0);
                 keeps_up
                     && saves_cpu(other.cores, cores)

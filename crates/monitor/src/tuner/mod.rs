@@ -1,8 +1,9 @@
 //! Finds a better plan for a job. `docs/tuning.md` states the rules.
 //!
-//! [`advise`] is a pure function of a [`Picture`](crate::Picture): it prices each operator and exchange, and
-//! predicts what other chains and parallelisms would do. A prediction only chooses what is worth a try.
-//! [`tune`] makes the tries on a [`Subject`], and believes nothing but what it measures there.
+//! [`advise`] is a pure function of a [`Picture`](crate::Picture): it estimates the cost of each
+//! operator and exchange, and predicts what other chains and parallelisms would do. Predictions
+//! only choose which plans to try. [`tune`] runs those on a [`TunableJob`], and decides by
+//! measurement.
 
 mod advice;
 mod candidates;
@@ -18,7 +19,7 @@ pub use advice::{Advice, Goal, Limits, Proposal, advise};
 pub use consent::{Concern, Consent, Risk};
 pub use measurement::{Figures, Measurement, Reading};
 pub use report::{Ending, Report, Trial, Verdict};
-pub use search::{Subject, dry_run, tune};
+pub use search::{TunableJob, dry_run, tune};
 
 /// Keys and values, as a re-plan takes them.
 pub type Settings = Vec<(String, String)>;

@@ -26,7 +26,7 @@ pub struct Report {
     /// How it ended.
     #[serde(flatten)]
     pub ending: Ending,
-    /// What gives a new process the plan that has won, or that a dry run advises.
+    /// The settings for the plan that has won, or that a dry run advises.
     pub settings: Settings,
 }
 
@@ -35,7 +35,7 @@ pub struct Report {
 pub struct Trial {
     /// Its tasks, on one line.
     pub plan: String,
-    /// What gives it, on top of the original.
+    /// The settings that produce it, on top of the original's.
     pub settings: Settings,
     /// What the cost model expected before it ran.
     pub predicted_records_per_s: Option<f64>,
@@ -128,7 +128,7 @@ impl Trial {
         }
     }
 
-    /// `basis` is what the plan did that the proposal was predicted from.
+    /// `basis` is the measurement that the proposal was predicted from.
     pub(super) fn predicted(proposal: &Proposal, basis: &Figures, verdict: Verdict) -> Self {
         Self {
             plan: proposal.plan.clone(),

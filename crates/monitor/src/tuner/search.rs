@@ -8,12 +8,12 @@ use super::measurement::{Figures, Measurement};
 use super::report::{Ending, Report, Trial, Verdict};
 use super::{Settings, settings};
 
-/// How many proposals each round tries. The second predicts again from the costs under the best plan
-/// so far, which are nearer to those of its neighbours.
+/// How many proposals each round tries. The second round predicts again from the costs measured
+/// under the best plan so far, which are more accurate for similar plans.
 const ROUNDS: [usize; 2] = [3, 2];
 
 /// A job that plans can be tried on. Errors are messages for the user.
-pub trait Subject {
+pub trait TunableJob {
     /// Runs the job with these settings on top of its own; with `dry_run` it only plans that. An empty
     /// value takes an earlier one back. If it refuses, the job runs as before.
     fn replan(&mut self, settings: &Settings, dry_run: bool) -> Result<Explanation, String>;
@@ -26,10 +26,10 @@ pub trait Subject {
 }
 
 /// Measures the job, and says what [`tune`] would try. It changes nothing.
-pub fn dry_run(subject: &mut dyn Subject, limits: &Limits) -> Result<Report, String> {
-    let baseline = measure_baseline(subject)?;
+pub fn dry_run(job: &mut dyn TunableJob, limits: &Limits) -> Result<Report, String> {
+    let baseline = measure_baseline(job)?;
     let graph = Graph::of(&baseline.picture)?;
-    let (mut search, proposals) = Search::begin(subject, &graph, baseline.figures(), limits);
+    let (mut search, proposals) = Search::begin(job, &graph, baseline.figures(), limits);
     let figures = search.baseline;
     search
         .report
@@ -46,10 +46,10 @@ pub fn dry_run(subject: &mut dyn Subject, limits: &Limits) -> Result<Report, Str
 ///
 /// However the search ends, the job then runs a plan that has won or the one that it had, unless it no
 /// longer takes requests.
-pub fn tune(subject: &mut dyn Subject, limits: &Limits) -> Result<Report, String> {
-    let baseline = measure_baseline(subject)?;
+pub fn tune(job: &mut dyn TunableJob, limits: &Limits) -> Result<Report, String> {
+    let baseline = measure_baseline(job)?;
     let graph = Graph::of(&baseline.picture)?;
-    let (mut search, proposals) = Search::begin(subject, &graph, baseline.figures(), limits);
+    let (mut search, proposals) = Search::begin(job, &graph, baseline.figures(), limits);
     search.report.ending = match search.run(proposals) {
         Ok(ending) => ending,
         Err(Stop::Overtaken) => Ending::Overtaken,
@@ -61,9 +61,9 @@ pub fn tune(subject: &mut dyn Subject, limits: &Limits) -> Result<Report, String
     Ok(search.report)
 }
 
-fn measure_baseline(subject: &mut dyn Subject) -> Result<Measurement, String> {
-    subject.announce("measuring the job as it is");
-    let baseline = subject.measure()?;
+fn measure_baseline(job: &mut dyn TunableJob) -> Result<Measurement, String> {
+    job.announce("measuring the job as it is");
+    let baseline = job.measure()?;
     if baseline.figures().records_per_s > 0.0 {
         Ok(baseline)
     } else {
@@ -92,7 +92,7 @@ struct Leader {
 }
 
 struct Search<'a> {
-    subject: &'a mut dyn Subject,
+    job: &'a mut dyn TunableJob,
     original: &'a Graph<'a>,
     baseline: Figures,
     limits: &'a Limits,
@@ -106,7 +106,7 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn begin(
-        subject: &'a mut dyn Subject,
+        job: &'a mut dyn TunableJob,
         original: &'a Graph<'a>,
         baseline: Figures,
         limits: &'a Limits,
@@ -128,7 +128,7 @@ impl<'a> Search<'a> {
             settings: Settings::new(),
         };
         let (applied, tried) = Default::default();
-        let search = Self { subject, original, baseline, limits, earlier, applied, tried, report };
+        let search = Self { job, original, baseline, limits, earlier, applied, tried, report };
         (search, advice.proposals)
     }
 
@@ -158,7 +158,8 @@ impl<'a> Search<'a> {
         leader.map_or(Ok(Ending::NoWinner), |leader| self.confirm(leader))
     }
 
-    /// To be kept, a plan must beat the original. Among those that do, the faster simply leads.
+    /// A plan must beat the original by more than the noise. Among those that do, the fastest
+    /// leads.
     fn takes_lead(&self, figures: &Figures, leader: Option<&Leader>, goal: Goal) -> bool {
         let beats_leader = |leader: Figures| match goal {
             Goal::Throughput => figures.records_per_s > leader.records_per_s,
@@ -174,7 +175,7 @@ impl<'a> Search<'a> {
         proposal: &Proposal,
         basis: &Figures,
     ) -> Result<Option<Measurement>, Stop> {
-        self.subject.announce(&format!("trying {}", proposal.plan));
+        self.job.announce(&format!("trying {}", proposal.plan));
         self.tried.push(proposal.layout.clone());
         let mut trial = Trial::predicted(proposal, basis, Verdict::Tried);
         let measurement = match self.switch_to(proposal) {
@@ -192,7 +193,7 @@ impl<'a> Search<'a> {
 
     /// Measures the original once more, since a change in the load would look like a gain as well.
     fn confirm(&mut self, leader: Leader) -> Result<Ending, Stop> {
-        self.subject.announce("measuring the old plan again");
+        self.job.announce("measuring the old plan again");
         let again = self.measure(&self.original.current)?.figures();
         self.report
             .trials
@@ -207,7 +208,7 @@ impl<'a> Search<'a> {
     }
 
     fn measure(&mut self, expected: &Layout) -> Result<Measurement, Stop> {
-        let measurement = self.subject.measure()?;
+        let measurement = self.job.measure()?;
         let (picture, before) = (&measurement.picture, &self.original.picture.job);
         if picture.job.restarts > before.restarts {
             let cause = picture.exceptions.first().map_or("", |exception| &exception.message);
@@ -221,13 +222,13 @@ impl<'a> Search<'a> {
 
     fn switch_to(&mut self, proposal: &Proposal) -> Result<(), String> {
         let request = settings::layered(&self.undo(), &proposal.settings);
-        // Consent was weighed for this layout, so no other may run.
-        if Layout::of(&self.subject.replan(&request, true)?) != proposal.layout {
+        // Consent was checked for this layout, so no other may run.
+        if Layout::of(&self.job.replan(&request, true)?) != proposal.layout {
             return Err("its settings give another plan".into());
         }
         // If the answer is lost, either plan may be running.
         self.applied = settings::layered(&self.applied, &proposal.settings);
-        self.subject.replan(&request, false)?;
+        self.job.replan(&request, false)?;
         self.applied.clone_from(&proposal.settings);
         Ok(())
     }
@@ -238,7 +239,7 @@ impl<'a> Search<'a> {
 
     fn put_back(&mut self) -> Result<(), String> {
         if !self.applied.is_empty() {
-            self.subject.replan(&self.undo(), false)?;
+            self.job.replan(&self.undo(), false)?;
             self.applied.clear();
         }
         Ok(())

@@ -30,7 +30,7 @@ pub(super) fn for_layout(graph: &Graph, layout: &Layout) -> Settings {
             let key = format!("chainring.operator.{}.{property}", operator.name);
             settings.push((key, value.to_string()));
         };
-        // What an operator may inherit has to be stated if it is not to follow.
+        // An operator that would inherit a changed value needs a setting to keep its own.
         let inputs = graph.inputs(index);
         let inherits = graph.picture.operators[index].traits.inherits_parallelism;
         if resized(index) || inherits && inputs.first().is_some_and(|it| resized(it.from)) {
@@ -64,7 +64,7 @@ fn chaining_now(graph: &Graph) -> Vec<Chaining> {
     chaining
 }
 
-/// Clears the way for each join, and then cuts the edges that nothing else keeps apart.
+/// Removes what blocks each edge that should chain, and then cuts the other edges that would chain.
 fn chaining_for(
     graph: &Graph,
     layout: &Layout,
@@ -100,13 +100,13 @@ pub(super) fn replanned(picture: &Picture) -> Settings {
     settings.map(|it| (it.key.clone(), it.value.clone())).collect()
 }
 
-/// `over`, after those of `under` that it leaves in effect.
+/// The settings of `over`, and those of `under` that it does not override.
 pub(super) fn layered(under: &Settings, over: &Settings) -> Settings {
     let covered: BTreeSet<_> = over.iter().map(|(key, _)| key).collect();
     under.iter().filter(|(key, _)| !covered.contains(key)).chain(over).cloned().collect()
 }
 
-/// Gives each key of `settings` the value that it had among `earlier` re-plans, or takes it back.
+/// The settings that undo `settings`: each key gets its value from `earlier` re-plans, or is unset.
 pub(super) fn undoing(settings: &Settings, earlier: &Settings) -> Settings {
     let before = |key: &String| earlier.iter().find(|it| it.0 == *key).map(|it| it.1.clone());
     settings.iter().map(|(key, _)| (key.clone(), before(key).unwrap_or_default())).collect()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use chainring_monitor::facts::{JobInfo, JobState};
 use chainring_monitor::sample::*;
-use chainring_monitor::tuner::{self, Measurement, Reading, Subject};
+use chainring_monitor::tuner::{self, Measurement, Reading, TunableJob};
 use chainring_monitor::{Picture, Recorder};
 use chainring_plan::explain::ExplainedOperator;
 use chainring_plan::{
@@ -108,23 +108,27 @@ impl Simulation {
 
     pub fn throughput(&self) -> f64 {
         let plan = self.plan();
-        let (lanes, mut machine) = (self.lanes(&plan), 0.0);
+        let (fed_subtasks, mut machine) = (self.fed_subtasks(&plan), 0.0);
         let tasks = (0..plan.tasks.len()).map(|task| {
             let (computing, waiting) = self.task_cost(&plan, task);
             machine += computing;
-            lanes[task] as f64 * 1e9 / (computing + waiting)
+            fed_subtasks[task] as f64 * 1e9 / (computing + waiting)
         });
         tasks.fold(self.supply, f64::min).min(self.cores as f64 * 1e9 / machine)
     }
 
     /// How many subtasks of each task get records.
-    fn lanes(&self, plan: &Explanation) -> Vec<usize> {
-        let mut lanes = vec![plan.tasks[0].parallelism.min(self.splits)];
+    fn fed_subtasks(&self, plan: &Explanation) -> Vec<usize> {
+        let mut fed_subtasks = vec![plan.tasks[0].parallelism.min(self.splits)];
         for edge in &plan.task_edges {
             let is_forward = edge.ship_strategy == Partitioning::Forward;
-            lanes.push(if is_forward { lanes[edge.from] } else { plan.tasks[edge.to].parallelism });
+            fed_subtasks.push(if is_forward {
+                fed_subtasks[edge.from]
+            } else {
+                plan.tasks[edge.to].parallelism
+            });
         }
-        lanes
+        fed_subtasks
     }
 
     fn task_cost(&self, plan: &Explanation, task: usize) -> (f64, f64) {
@@ -137,11 +141,12 @@ impl Simulation {
     /// Of one second.
     pub fn picture(&self) -> Picture {
         let (plan, rate) = (self.plan(), self.throughput());
-        let lanes = self.lanes(&plan);
+        let fed_subtasks = self.fed_subtasks(&plan);
         // The records of each subtask of a task.
         let loads = |task: usize| -> Vec<f64> {
-            let load =
-                |subtask| if subtask < lanes[task] { rate / lanes[task] as f64 } else { 0.0 };
+            let load = |subtask| {
+                if subtask < fed_subtasks[task] { rate / fed_subtasks[task] as f64 } else { 0.0 }
+            };
             (0..plan.tasks[task].parallelism).map(load).collect()
         };
         let task = |task: usize| {
@@ -206,7 +211,7 @@ impl Simulation {
     }
 }
 
-impl Subject for Simulation {
+impl TunableJob for Simulation {
     fn replan(&mut self, changes: &tuner::Settings, dry_run: bool) -> Result<Explanation, String> {
         let mut settings = self.settings.clone();
         changes.iter().for_each(|(key, value)| settings.replan(key, value).unwrap());

@@ -2,7 +2,7 @@
 
 use chainring_monitor::picture::Moment;
 use chainring_monitor::tuner::{
-    Ending, Goal, Limits, Measurement, Report, Risk, Subject, Verdict, advise, dry_run, tune,
+    Ending, Goal, Limits, Measurement, Report, Risk, TunableJob, Verdict, advise, dry_run, tune,
 };
 use chainring_plan::{Category, Chaining, Partitioning, Scaling, Stated, TimeUse};
 

@@ -35,7 +35,7 @@ pub struct Explanation {
     pub slot_groups: Vec<SlotGroup>,
     /// How many slots it takes to run all tasks at once.
     pub required_slots: usize,
-    /// Likely accidents.
+    /// Likely mistakes.
     pub warnings: Vec<Warning>,
 }
 
@@ -87,7 +87,7 @@ pub struct ExplainedEdge {
     pub to: String,
     /// The consumer's input, 0 or 1.
     pub input: usize,
-    /// How records are dealt to the consumer's subtasks.
+    /// How records are distributed over the consumer's subtasks.
     pub ship_strategy: Partitioning,
     /// The code calls `.forward()`, so both ends must have one parallelism.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -125,7 +125,7 @@ pub struct TaskEdge {
     pub from: usize,
     /// The index of the consuming task.
     pub to: usize,
-    /// How records are dealt to the consumer's subtasks.
+    /// How records are distributed over the consumer's subtasks.
     pub ship_strategy: Partitioning,
     /// Which subtasks are wired together.
     pub distribution: Distribution,
@@ -215,8 +215,8 @@ impl Explanation {
         heading
     }
 
-    /// Each edge, after the places of its producer and consumer in `operators`. An explanation may
-    /// have been read from anywhere, so edges that name no operator are left out.
+    /// Each edge, with the indices of its producer and consumer in `operators`. An explanation may
+    /// come from outside, so edges that name an unknown operator are left out.
     fn links(&self) -> impl Iterator<Item = (usize, usize, &ExplainedEdge)> {
         let places: HashMap<&str, usize> =
             self.operators.iter().map(|operator| operator.name.as_str()).zip(0..).collect();
@@ -225,7 +225,7 @@ impl Explanation {
         })
     }
 
-    /// The places in `operators` of each task's members.
+    /// The indices in `operators` of each task's operators.
     fn members(&self) -> Vec<Vec<usize>> {
         let mut members = vec![Vec::new(); self.tasks.len()];
         for (place, operator) in self.operators.iter().enumerate() {

@@ -94,12 +94,12 @@ impl Explanation {
         self.members().into_iter().map(tree).collect()
     }
 
-    /// Edges in a row that are cut for the same reasons share one account of them.
+    /// Consecutive edges that are cut for the same reasons share one explanation.
     fn write_exchanges(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let exchanges: Vec<_> = self.edges.iter().filter(|edge| !edge.chained).collect();
         for alike in exchanges.chunk_by(|a, b| a.reasons == b.reasons) {
             let reasons = &alike[0].reasons;
-            // Where one reason must stay, mending the others would gain nothing.
+            // If one reason cannot be fixed, fixing the others would gain nothing.
             let fixable = reasons.iter().all(|reason| reason.fix.is_some());
             let verdict = if fixable { "not chained" } else { "cannot chain" };
             writeln!(f)?;

@@ -37,7 +37,7 @@ fn chaining_is_on(job: &Job, _: &Edge) -> Option<Reason> {
     if job.chaining.value {
         return None;
     }
-    // The setting may be off behind the call that overrides it.
+    // The setting may also be off, hidden by the call that overrides it.
     let mut causes = job.chaining.causes();
     if job.graph.chaining_disabled.is_some() && !job.settings.get(&keys::CHAINING) {
         causes.push(job.settings.cause(&keys::CHAINING));
@@ -96,8 +96,8 @@ fn same_parallelism(job: &Job, edge: &Edge) -> Option<Reason> {
     })
 }
 
-/// The flag that gives two operators one parallelism. It changes the one that was singled out,
-/// where that can change.
+/// The flag that gives two operators the same parallelism. It changes the one whose parallelism was
+/// set individually, if that can change.
 pub(super) fn equalising_flag(from: &Node, to: &Node) -> String {
     let follows_job = to.parallelism.owner.is_none();
     let change_producer =

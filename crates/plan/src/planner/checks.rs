@@ -103,13 +103,13 @@ fn forward_edges(job: &Job) -> Checked {
 }
 
 fn uids(job: &Job) -> Checked {
-    let mut bearers = HashMap::new();
+    let mut owners = HashMap::new();
     for node in job.planned() {
         let Some(uid) = &node.declared.uid else { continue };
-        let bearer = format!("{} ({})", node.name, Origin::Code(uid.at));
-        if let Some(first) = bearers.insert(&uid.value, bearer.clone()) {
+        let owner = format!("{} ({})", node.name, Origin::Code(uid.at));
+        if let Some(first) = owners.insert(&uid.value, owner.clone()) {
             let uid = &uid.value;
-            let message = format!("{first} and {bearer} both have the uid `{uid}`; change one");
+            let message = format!("{first} and {owner} both have the uid `{uid}`; change one");
             return refuse("duplicate_uid", message);
         }
     }

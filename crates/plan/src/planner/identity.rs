@@ -9,7 +9,7 @@ use crate::{IdForm, Operator, OperatorId};
 #[derive(Default)]
 struct Namespace {
     taken: HashSet<String>,
-    /// The last suffix tried for each text, so that a thousand maps take a thousand tries.
+    /// The last suffix tried for each text, so that naming many operators takes linear time.
     suffixes: HashMap<String, usize>,
 }
 
@@ -46,8 +46,8 @@ pub(super) fn names(operators: &[Operator]) -> Vec<String> {
 
 /// An id for each operator that runs.
 ///
-/// The forms are handed out from the most deliberate to the least. Stateless operators come last,
-/// so that adding one, even under the name of a stateful one, moves no state.
+/// Uids are assigned first, then names, then positions. Stateless operators come last, so that
+/// adding one moves no state, even if it has the name of a stateful one.
 pub(super) fn ids(job: &Job) -> Vec<Option<OperatorId>> {
     let mut ids = vec![None; job.nodes.len()];
     let mut texts = Namespace::default();
@@ -59,13 +59,13 @@ pub(super) fn ids(job: &Job) -> Vec<Option<OperatorId>> {
         ids[node.index] = uid.map(|uid| texts.claim(&uid.value)).map(id(IdForm::Uid));
     }
 
-    let mut bearers = HashMap::<&str, usize>::new();
+    let mut owners = HashMap::<&str, usize>::new();
     for name in stateful().filter_map(|(node, _)| node.declared.name.as_deref()) {
-        *bearers.entry(name).or_default() += 1;
+        *owners.entry(name).or_default() += 1;
     }
     for (node, _) in stateful() {
         if let (None, Some(name)) = (&ids[node.index], node.declared.name.as_deref())
-            && bearers[name] == 1
+            && owners[name] == 1
         {
             ids[node.index] = texts.claim_exactly(name).map(id(IdForm::Name));
         }

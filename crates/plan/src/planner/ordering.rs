@@ -1,14 +1,14 @@
-//! Keeps the records of one key in order on their way to a sink that has a key, such as an upsert.
+//! Keeps the records of one key in order on their way to a keyed sink, such as an upsert.
 //!
-//! Records keep their order for as long as they share a path. So from a source or an operator with
-//! keyed state, each of which gives its records an order of its own, up to such a sink, no edge may
-//! deal one subtask's records out to several without regard to their key:
+//! Records keep their order while they share a path. That order starts at a source or at an
+//! operator with keyed state. From there to the sink, no edge may spread one subtask's records over
+//! several subtasks without regard to their key. So:
 //!
-//! - The last edge goes by the sink's key instead.
-//! - Further up that key is not known. There each subtask sends to only one, so an operator is no
-//!   wider than those that it reads.
+//! - The last edge is partitioned by the sink's key.
+//! - Further upstream that key is not known. There each subtask sends to only one other, so an
+//!   operator's parallelism is at most that of its inputs.
 //!
-//! No edge that could be chained is changed, and chaining has no bearing on any of this.
+//! No edge that could be chained is changed, and none of this depends on chaining.
 
 use super::resolve::{Decided, Job, Node};
 use crate::Partitioning::{self, Broadcast, Forward, Hash, Rebalance, Rescale, Shuffle};
@@ -18,9 +18,9 @@ fn stated(edge: &Edge) -> Option<Partitioning> {
     edge.partitioning.map(|stated| stated.value)
 }
 
-/// For each operator, a sink that minds the order of its input: itself, or one further down.
-/// `inputs` lists each operator's edges.
-pub(super) fn minded_by(graph: &StreamGraph, inputs: &[Vec<usize>]) -> Vec<Option<usize>> {
+/// For each operator, a keyed sink that depends on the order of its input: itself, or one
+/// downstream. `inputs` lists each operator's input edges.
+pub(super) fn keyed_sinks(graph: &StreamGraph, inputs: &[Vec<usize>]) -> Vec<Option<usize>> {
     let mut sinks = vec![None; inputs.len()];
     for (index, operator) in graph.operators.iter().enumerate().rev() {
         let edges = || inputs[index].iter().map(|&edge| &graph.edges[edge]);
@@ -36,9 +36,10 @@ pub(super) fn minded_by(graph: &StreamGraph, inputs: &[Vec<usize>]) -> Vec<Optio
     sinks
 }
 
-/// Lowers an operator's parallelism to that of the narrowest one that would deal records out to it.
+/// Lowers an operator's parallelism to that of its narrowest input that would otherwise spread
+/// records.
 pub(super) fn narrow(job: &Job, node: &mut Node) {
-    let is_on_the_way = node.order_minded_by.is_some_and(|sink| sink != node.index);
+    let is_on_the_way = node.keyed_sink.is_some_and(|sink| sink != node.index);
     let limit = |&edge: &usize| {
         let edge = &job.graph.edges[edge];
         let from = &job.nodes[edge.from];
@@ -56,30 +57,30 @@ pub(super) fn narrow(job: &Job, node: &mut Node) {
     }
 }
 
-/// How an edge deals out its records: by Flink's rules, unless those would break a key's order.
+/// An edge's partitioning: by Flink's rules, unless those would break a key's order.
 pub(super) fn strategy(job: &Job, edge: &Edge) -> Partitioning {
     let (from, to) = job.ends(edge);
     let (producers, consumers) = (from.parallelism.value, to.parallelism.value);
     let flinks = stated(edge).unwrap_or(if producers == consumers { Forward } else { Rebalance });
-    let Some(sink) = to.order_minded_by.filter(|_| consumers > 1) else { return flinks };
+    let Some(sink) = to.keyed_sink.filter(|_| consumers > 1) else { return flinks };
     match flinks {
         Rebalance | Shuffle if sink != to.index => Rescale,
         Rebalance | Shuffle => Hash,
         Rescale if consumers > producers => Hash,
-        // Each stream of a union would bring a key to another subtask.
+        // Forwarding would send one key to a different subtask from each stream of a union.
         Forward if sink == to.index && to.inputs.len() > 1 && stated(edge).is_none() => Hash,
         _ => flinks,
     }
 }
 
-/// Tells of the first operator in a line that is narrower than it was meant to be.
+/// Warns of the first operator on a path whose parallelism was lowered.
 pub(super) fn narrowing(job: &Job, node: &Node) -> Option<Warning> {
     let meant: &Decided<usize> = node.narrowed_from.as_ref()?;
     let mut upstreams = node.inputs.iter().map(|&edge| &job.nodes[job.graph.edges[edge].from]);
     if upstreams.any(|upstream| upstream.narrowed_from.is_some()) {
         return None;
     }
-    let (name, sink) = (&node.name, &job.nodes[node.order_minded_by?].name);
+    let (name, sink) = (&node.name, &job.nodes[node.keyed_sink?].name);
     Some(Warning {
         code: WarningCode::NoEffect,
         operator: Some(name.clone()),

@@ -1,4 +1,5 @@
-//! Settles each operator's properties between the code and the settings, and remembers who won.
+//! Resolves each operator's properties from the code and the settings, and records what decided
+//! each.
 
 use super::{identity, ordering};
 use crate::settings::OperatorKey;
@@ -12,7 +13,7 @@ use crate::{
 #[derive(Clone)]
 pub(super) struct Decided<T> {
     pub value: T,
-    /// `None` if nobody had a say and there is no setting for it.
+    /// `None` for a built-in default that has no setting.
     pub cause: Option<Cause>,
     /// The operator that it was decided for, which is another if it is inherited. `None` if it was
     /// decided for the whole job.
@@ -33,7 +34,7 @@ impl<T> Decided<T> {
         self.cause.iter().cloned().collect()
     }
 
-    /// The advice to take its cause back.
+    /// The advice to remove its cause.
     pub fn removal(&self) -> String {
         self.cause.as_ref().map(Cause::removal).unwrap_or_default()
     }
@@ -53,10 +54,10 @@ pub(super) struct Node<'a> {
     pub declared: &'a Operator,
     pub name: String,
     pub parallelism: Decided<usize>,
-    /// The parallelism that it would have if no sink minded the order of its records.
+    /// The parallelism that it would have, if that was lowered to keep records in order.
     pub narrowed_from: Option<Decided<usize>>,
     /// A sink that needs the records of each key to reach this operator in order.
-    pub order_minded_by: Option<usize>,
+    pub keyed_sink: Option<usize>,
     pub max_parallelism: Decided<Option<usize>>,
     pub group: Decided<String>,
     pub chaining: Decided<Chaining>,
@@ -110,14 +111,14 @@ impl<'a> Job<'a> {
             assert!(edge.from < edge.to, "an operator reads only from earlier ones");
             inputs[edge.to].push(index);
         }
-        let minded_by = ordering::minded_by(graph, &inputs);
+        let keyed_sinks = ordering::keyed_sinks(graph, &inputs);
         for (name, mut inputs) in identity::names(&graph.operators).into_iter().zip(inputs) {
             inputs.sort_by_key(|&edge| graph.edges[edge].input);
             for &edge in &inputs {
                 job.nodes[graph.edges[edge].from].outputs.push(edge);
             }
             let mut node = job.next_node(name, inputs);
-            node.order_minded_by = minded_by[node.index];
+            node.keyed_sink = keyed_sinks[node.index];
             ordering::narrow(&job, &mut node);
             job.nodes.push(node);
         }
@@ -143,7 +144,7 @@ impl<'a> Job<'a> {
         let index = self.nodes.len();
         let declared = &self.graph.operators[index];
         let upstreams = || inputs.iter().map(|&edge| &self.nodes[self.graph.edges[edge].from]);
-        let own = Own { settings: self.settings, name: &name, index };
+        let own = Overrides { settings: self.settings, name: &name, index };
         let single = declared.is_non_parallel().then(|| (1, creation(declared)));
 
         let parallelism = own
@@ -191,7 +192,7 @@ impl<'a> Job<'a> {
             name,
             parallelism,
             narrowed_from: None,
-            order_minded_by: None,
+            keyed_sink: None,
             max_parallelism,
             group,
             chaining,
@@ -201,14 +202,14 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Looks up what is said of one operator in particular.
-struct Own<'a> {
+/// Looks up the settings and calls that apply to one operator.
+struct Overrides<'a> {
     settings: &'a Settings,
     name: &'a str,
     index: usize,
 }
 
-impl Own<'_> {
+impl Overrides<'_> {
     fn setting<T>(&self, key: &OperatorKey<T>) -> Option<Decided<T>> {
         self.settings.for_operator(key, self.name).map(|found| self.decide(found))
     }

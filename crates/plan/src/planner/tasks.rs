@@ -34,7 +34,7 @@ fn name(job: &Job, edges: &[PlannedEdge], head: &Node) -> String {
     }
 
     let mut name = String::new();
-    // A stack of our own, as a chain may be deeper than the thread's.
+    // An explicit stack, as recursion could overflow on a long chain.
     let mut pending = vec![Piece::Tree(head.index)];
     while let Some(piece) = pending.pop() {
         let node = match piece {

@@ -1,4 +1,4 @@
-//! The classic accidents: valid jobs that are not planned as their authors think.
+//! Warnings about valid jobs that are probably not planned as their authors intend.
 
 use std::collections::BTreeMap;
 
@@ -89,8 +89,8 @@ fn inherited_groups(job: &Job) -> Vec<Warning> {
 /// A call that cuts only edges that would be cut without it.
 fn idle_chaining_call(edges: &[PlannedEdge], node: &Node) -> Option<Warning> {
     use ReasonCode::{ConsumerChainingDisabled, ProducerChainingDisabled, StartNewChain};
-    // Two calls that cut the same edge must not both be called idle, so `disable_chaining` is never
-    // idle on account of a neighbour's call.
+    // If two calls cut the same edge, they must not both be reported as having no effect. So
+    // `disable_chaining` ignores reasons that come from a neighbour's call.
     let (outputs, discounted): (&[usize], &[ReasonCode]) = match node.chaining.value {
         Chaining::Default => return None,
         Chaining::StartNewChain => (&[], &[StartNewChain]),

@@ -1,4 +1,4 @@
-//! Telling the user what is set, and what was set in vain.
+//! Lists the settings in effect, and warns of those that have no effect.
 
 use std::fmt;
 

@@ -34,7 +34,7 @@ pub struct SettingsError(String);
 pub struct Settings {
     /// The winning value of each key, under the key's current name.
     entries: BTreeMap<String, Entry>,
-    /// The values that lie under those of re-plans.
+    /// The values that re-plans have overridden, kept so that those can be undone.
     before_replans: BTreeMap<String, Entry>,
 }
 
@@ -86,8 +86,8 @@ impl Settings {
         Ok(())
     }
 
-    /// Applies a setting of a re-plan. An empty value that the key does not take as one undoes what
-    /// re-plans have set for it.
+    /// Applies a setting of a re-plan. An empty value undoes what re-plans have set for the key,
+    /// unless it is a valid value for that key.
     pub fn replan(&mut self, key: &str, value: &str) -> Result<(), SettingsError> {
         let (key, known) = (key.trim(), keys::find(key.trim()));
         let property = known.or_else(|| Some(operator::split(key)?.1));

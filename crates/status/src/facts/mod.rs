@@ -1,4 +1,4 @@
-//! What needs no arithmetic, and so is the same in a [`Sample`](crate::Sample) and in the
+//! Facts that need no computation, and so are the same in a [`Sample`](crate::Sample) and in the
 //! monitor's picture.
 //!
 //! Fields that end in `time_ms` are milliseconds since the epoch.

@@ -1,4 +1,4 @@
-//! What kind of operator one is looking at.
+//! An operator's traits, and its reports of late records.
 
 use chainring_plan::{Category, Operator, Role, Scaling, TimeUse};
 use serde::{Deserialize, Serialize};

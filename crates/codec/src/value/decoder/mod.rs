@@ -12,11 +12,11 @@ pub(super) struct Decoder<'de> {
     tokens: Tokens<'de>,
     depth: Depth,
     pub notes: Notes,
-    /// Collects these, if they are wanted.
+    /// If set, collects the structs that know more field names than were stored.
     pub unfilled: Option<&'de mut Vec<Unfilled>>,
-    /// Serde reads a field's name into an enum, in which its aliases are the same variant.
+    /// The index of the field whose name was read last. A field's aliases have the same index.
     pub last_field: u8,
-    /// Of the enum whose variant was read last.
+    /// The name of the enum whose variant was read last.
     enum_name: &'static str,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Decoder<'de> {
 pub(crate) struct Notes {
     /// A struct had no place for a field.
     pub has_ignored: bool,
-    /// Something was read without saying what was expected, as serde does to fill its own buffer.
+    /// `deserialize_any` was called, as serde does to fill its internal buffer.
     pub has_buffered: bool,
     /// How many more names the structs know than they were given.
     pub missing_fields: isize,

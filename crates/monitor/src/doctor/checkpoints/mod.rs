@@ -4,9 +4,9 @@ mod timing;
 
 pub(super) use self::timing::keep_busy;
 use self::timing::{Delay, SLOWEST_STORAGE, delay, troubled};
-use super::cost::Culprit;
+use super::cost::SlowestOperator;
 use super::greatest;
-use super::pressure::Limit;
+use super::pressure::LimitingTask;
 use super::wording::{finding, first_line, operator_names, sole_operator};
 use crate::facts::{
     Checkpoint, CheckpointSettings, CheckpointStatus, OperatorCheckpoint, SubtaskCheckpoint,
@@ -15,14 +15,14 @@ use crate::figures::{bytes, millis, nanos};
 use crate::picture::{Engine, Operator, Task};
 use crate::{Finding, FindingKind::SlowCheckpoint, Picture};
 
-pub(super) fn examine(picture: &Picture, limits: &[Limit]) -> Option<Finding> {
+pub(super) fn examine(picture: &Picture, limits: &[LimitingTask]) -> Option<Finding> {
     let settings = picture.checkpoints.settings?;
     let checkpoint = troubled(picture, settings, !limits.is_empty())?;
     let mut evidence = vec![outcome(checkpoint, settings)];
     let delay = delay(picture, checkpoint);
     let limit = limits.iter().find(|limit| match delay {
         Delay::Missing(task) => {
-            limit.victims.iter().chain([&limit.task]).any(|it| it.id == task.id)
+            limit.backpressured_tasks.iter().chain([&limit.task]).any(|it| it.id == task.id)
         }
         _ => true,
     });
@@ -39,8 +39,8 @@ pub(super) fn examine(picture: &Picture, limits: &[Limit]) -> Option<Finding> {
                 "Its barriers queue behind the records that wait for `{}`.",
                 limit.task.name
             ));
-            let culprit = Culprit::find(picture, limit).map(|it| it.operator);
-            let operator = culprit.or(sole_operator(picture, limit.task));
+            let slowest = SlowestOperator::find(picture, limit).map(|it| it.operator);
+            let operator = slowest.or(sole_operator(picture, limit.task));
             (limit.task, operator, barrier_fix(picture.engine))
         }
         (Delay::Barrier(subtask), None) => {

@@ -27,7 +27,7 @@ pub(super) enum Delay<'a> {
     Storage,
 }
 
-/// Whether a task is busy mostly with its snapshots. Then they are the finding, and the task's load is not.
+/// Whether a task is busy mostly with its snapshots. Then those are reported, and not its load.
 pub(in crate::doctor) fn keep_busy(picture: &Picture, task: &Task) -> bool {
     let (Some(settings), Some(last)) = (picture.checkpoints.settings, settled(picture).next())
     else {
@@ -60,7 +60,7 @@ pub(super) fn troubled(
     let is_bad = |checkpoint: &Checkpoint| {
         let allowed_ms = match delay(picture, checkpoint) {
             Delay::Snapshot(_, part) if stall_ms(part) >= QUICK_MS.max(interval_ms / 5) => 0,
-            // Until checkpoints fall behind their schedule, this is a symptom of a finding made already.
+            // Backpressure has its own finding, so allow such a checkpoint its whole interval.
             Delay::Barrier(_) if backpressured => interval_ms,
             _ => interval_ms / 2,
         };
@@ -69,7 +69,7 @@ pub(super) fn troubled(
     };
     let mut settled = settled(picture);
     let (last, before) = (settled.next(), settled.next());
-    // A lone failure that came at once is a checkpoint that was triggered before the tasks ran.
+    // Ignore a single quick failure: that checkpoint was triggered before the tasks were running.
     let last =
         last.filter(|last| is_bad(last) && before.map_or(last.duration_ms >= QUICK_MS, is_bad));
     last.or_else(|| {

@@ -151,7 +151,7 @@ fn task_entry(checkpoint: &Checkpoint, task: &Task) -> Value {
     )
 }
 
-/// What a whole checkpoint and a task's part of it both tell.
+/// The figures that a whole checkpoint and a task's part of it have in common.
 fn figures(
     checkpoint: &Checkpoint,
     bytes: u64,

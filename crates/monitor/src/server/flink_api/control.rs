@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Addressed, throwable};
 use crate::Job;
-use crate::server::monitor::{Monitor, Shared};
+use crate::server::monitor::{Monitor, MonitorState};
 use crate::server::refusal::{Answer, Body, Query, Refusal};
 
 type Accepted = Result<(StatusCode, Json<Value>), Refusal>;
@@ -33,7 +33,7 @@ pub(super) struct Trigger {
 }
 
 pub(super) async fn savepoint(
-    State(monitor): Shared,
+    State(monitor): MonitorState,
     _: Addressed,
     body: Body<Trigger>,
 ) -> Accepted {
@@ -46,7 +46,11 @@ pub(super) async fn savepoint(
     })
 }
 
-pub(super) async fn stop(State(monitor): Shared, _: Addressed, body: Body<Trigger>) -> Accepted {
+pub(super) async fn stop(
+    State(monitor): MonitorState,
+    _: Addressed,
+    body: Body<Trigger>,
+) -> Accepted {
     let Json(trigger) = body?;
     let dir = monitor.savepoint_dir.resolve(trigger.dir.as_deref())?;
     start(&monitor, trigger.id, SAVEPOINT_FAILURE, move |job| {
@@ -55,7 +59,7 @@ pub(super) async fn stop(State(monitor): Shared, _: Addressed, body: Body<Trigge
 }
 
 pub(super) async fn checkpoint(
-    State(monitor): Shared,
+    State(monitor): MonitorState,
     _: Addressed,
     body: Body<Trigger>,
 ) -> Accepted {
@@ -99,7 +103,7 @@ fn start(
     Ok((StatusCode::ACCEPTED, Json(json!({ "request-id": id }))))
 }
 
-pub(super) async fn outcome(State(monitor): Shared, request: Addressed) -> Answer {
+pub(super) async fn outcome(State(monitor): MonitorState, request: Addressed) -> Answer {
     let id = request.parameter("trigger");
     if !monitor.operations.knows(id) {
         return Err(Refusal::not_found(format!("There is no operation with triggerId={id}.")));
@@ -116,7 +120,7 @@ pub(super) struct Termination {
 }
 
 pub(super) async fn cancel(
-    State(monitor): Shared,
+    State(monitor): MonitorState,
     _: Addressed,
     query: Query<Termination>,
 ) -> Accepted {

@@ -11,7 +11,7 @@ use super::{Addressed, merged, setting, vertices};
 use crate::Picture;
 use crate::facts::{Exception, JobState};
 use crate::picture::Task;
-use crate::server::monitor::Shared;
+use crate::server::monitor::MonitorState;
 
 /// The version whose routes these are. Clients choose their dialect by it.
 const FLINK_VERSION: &str = "2.3.0";
@@ -42,7 +42,7 @@ pub(super) async fn dashboard_config() -> Json<Value> {
     }))
 }
 
-pub(super) async fn cluster_overview(State(monitor): Shared) -> Json<Value> {
+pub(super) async fn cluster_overview(State(monitor): MonitorState) -> Json<Value> {
     let picture = monitor.picture();
     let state = picture.job.state;
     let mut slots = BTreeMap::new();
@@ -63,12 +63,12 @@ pub(super) async fn cluster_overview(State(monitor): Shared) -> Json<Value> {
     }))
 }
 
-pub(super) async fn ids(State(monitor): Shared) -> Json<Value> {
+pub(super) async fn ids(State(monitor): MonitorState) -> Json<Value> {
     let job = &monitor.picture().job;
     Json(json!({ "jobs": [{ "id": job.id, "status": job.state }] }))
 }
 
-pub(super) async fn overview(State(monitor): Shared) -> Json<Value> {
+pub(super) async fn overview(State(monitor): MonitorState) -> Json<Value> {
     let picture = monitor.picture();
     let states = picture.tasks.iter().flat_map(|task| vertices::subtask_states(&picture, task));
     let mut tasks: BTreeMap<_, _> = vertices::count_states(states)

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 const REMEMBERED: usize = 100;
 /// Flink's CLI polls at most 2 s apart. A client that stays away much longer has detached.
-const PATIENCE: Duration = Duration::from_secs(5);
+const POLL_WAIT: Duration = Duration::from_secs(5);
 
 /// The last operations, oldest first.
 #[derive(Default)]
@@ -54,15 +54,16 @@ impl Operations {
         Some(outcome)
     }
 
-    /// Waits while a client may still come for an outcome. A stop ends the job before its client has heard so.
+    /// Waits while a client may still poll for an outcome, since a stop ends the job before its
+    /// client has heard of it.
     pub async fn linger(&self) {
         let awaited = |(_, stage): &(String, Stage)| match stage {
             Stage::Running => true,
-            Stage::Ended { at, .. } => at.elapsed() < PATIENCE,
+            Stage::Ended { at, .. } => at.elapsed() < POLL_WAIT,
             Stage::Collected { .. } => false,
         };
         let start = Instant::now();
-        while start.elapsed() < PATIENCE && self.0.lock().iter().any(awaited) {
+        while start.elapsed() < POLL_WAIT && self.0.lock().iter().any(awaited) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

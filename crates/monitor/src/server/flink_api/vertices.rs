@@ -75,7 +75,7 @@ fn heading(task: &Task) -> Value {
     json!({ "id": task.id, "name": task.name, "parallelism": task.parallelism, "maxParallelism": task.max_parallelism })
 }
 
-/// What a vertex and a subtask both tell: state, times and counters.
+/// The fields that a vertex and a subtask have in common: state, times and counters.
 fn execution(picture: &Picture, figures: &TaskFigures) -> Value {
     let mut metrics = json!({});
     for (name, counter) in COUNTERS {
