@@ -52,7 +52,8 @@ impl<D: Decoder> Recoder<D> {
             match self.format.decode(&self.utf8, if is_all { rest } else { Rest::Ready })? {
                 Some(step) => break step,
                 None if is_all => return Ok(None),
-                // A character may be cut here, but only in a line that has no end and is not taken.
+                // This may cut a character in two, but only in an incomplete last line, which is
+                // not consumed.
                 None => length = text.len().min(2 * length),
             }
         };

@@ -40,7 +40,8 @@ pub(crate) struct Endpoint<D> {
     pub location: Location,
     read: ReadOptions,
     write: WriteOptions,
-    /// An option of each kind that was set, so that one without effect can be refused.
+    /// The name of one read option and one write option that the user has set, so that a source can
+    /// refuse write options and a sink read options.
     read_option: Option<&'static str>,
     write_option: Option<&'static str>,
     shared: Arc<FileSourceShared<D>>,

@@ -9,7 +9,7 @@ use chainring_operators::sink::Sink;
 use crate::encoding::{NOT_UTF8, Recoder, encoding_option};
 use crate::endpoint::{Endpoint, cut_options, endpoint};
 use crate::message::{Excerpt, permanent};
-use crate::read::{Decoder, Outcome, Rest, Step, is_plain_text, unended};
+use crate::read::{Decoder, Outcome, Rest, Step, is_plain_text, without_line_end};
 use crate::write::{Encoder, FileWriter};
 
 /// Text files: a source of their lines, or a sink that writes each record's `Display` as a line.
@@ -89,7 +89,7 @@ impl<T: Display> Encoder<T> for TextFormat {
     }
 }
 
-/// Why `text` would not be read back as it is. Any line can come to be the first of a file.
+/// Why `text` would not be read back unchanged. Any line may end up first in a part file.
 fn why_no_line(text: &[u8]) -> Option<&'static str> {
     if text.contains(&b'\n') || text.ends_with(b"\r") {
         Some("it has a line break")
@@ -110,5 +110,5 @@ pub(crate) fn decode_line<T>(
     read: impl FnOnce(&[u8]) -> Outcome<T>,
 ) -> Option<Step<T>> {
     let bytes = TextFormat::line_length(text, rest)?;
-    Some(Step { bytes, lines: 1, outcome: read(unended(&text[..bytes])) })
+    Some(Step { bytes, lines: 1, outcome: read(without_line_end(&text[..bytes])) })
 }

@@ -27,7 +27,7 @@ pub(crate) fn printable(text: impl fmt::Display) -> String {
     }
 }
 
-/// An error that the data itself causes. The job does not restart, as it would only come again.
+/// An error caused by the data itself. The job does not restart, as it would fail again.
 pub(crate) fn permanent(message: impl Into<String>) -> BoxError {
     Permanent::new(message.into()).into()
 }
@@ -43,7 +43,8 @@ impl<T> Cannot<T> for io::Result<T> {
             let message = format!("cannot {action} {}: {error}", printable(path.display()));
             match error.raw_os_error() {
                 Some(_) => io::Error::new(error.kind(), message).into(),
-                // The system is not to blame: a file has changed, say, or cannot be unpacked.
+                // Not an OS error, so a restart would not help: a file has changed, or cannot be
+                // decompressed.
                 None => permanent(message),
             }
         })

@@ -45,7 +45,7 @@ pub enum EpochUnit {
     Nanos,
 }
 
-/// The choices that are settled for a file.
+/// What is known so far about how a file writes dates and numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Notation {
     pub date_order: Option<DateOrder>,
@@ -69,8 +69,8 @@ impl Notation {
         }
     }
 
-    pub fn settles(self, doubt: OpenChoice) -> bool {
-        match doubt {
+    pub fn settles(self, choice: OpenChoice) -> bool {
+        match choice {
             OpenChoice::DateOrder => self.date_order.is_some(),
             OpenChoice::DecimalMark | OpenChoice::Point => self.decimal_mark.is_some(),
             OpenChoice::EpochUnit => self.has_times,
@@ -78,7 +78,7 @@ impl Notation {
     }
 }
 
-/// The open choice that a value depends on.
+/// The undecided part of the notation that a value depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OpenChoice {
     DateOrder,
@@ -93,11 +93,11 @@ pub(crate) enum OpenChoice {
 /// What becomes of a value that depends on an open choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
-    /// Outside a reader: it is read if it has one reading only.
+    /// There is no file to learn from, so a value is read only if it is unambiguous.
     Alone,
-    /// It fails and leaves a [`OpenChoice`], for the reader to settle before it tries again.
+    /// The value fails and records an [`OpenChoice`], which the reader decides before it retries.
     Reading,
-    /// It settles the choice if it can. Records are thrown away, so it never fails.
+    /// The value decides the choice if it can. The records are discarded, so it never fails.
     Learning,
 }
 
@@ -117,7 +117,7 @@ thread_local! {
             epoch_unit: Some(EpochUnit::Millis),
         })
     };
-    static DOUBT: Cell<Option<OpenChoice>> = const { Cell::new(None) };
+    static OPEN_CHOICE: Cell<Option<OpenChoice>> = const { Cell::new(None) };
 }
 
 /// Puts the earlier context back when dropped.
@@ -126,7 +126,7 @@ pub(crate) struct Scope(Context);
 impl Drop for Scope {
     fn drop(&mut self) {
         CONTEXT.set(self.0);
-        DOUBT.set(None);
+        OPEN_CHOICE.set(None);
     }
 }
 
@@ -151,20 +151,21 @@ pub(crate) fn saw_time() {
     }
 }
 
-pub(crate) fn take_doubt() -> Option<OpenChoice> {
-    DOUBT.take()
+pub(crate) fn take_open_choice() -> Option<OpenChoice> {
+    OPEN_CHOICE.take()
 }
 
-/// The notation for a value that raises `doubt` and by itself proves `shown`.
+/// The notation in which to read a value that depends on `choice`. `shown` is what the value proves
+/// by itself.
 ///
 /// The choice stays open if the value cannot be read yet.
-pub(crate) fn resolve(doubt: OpenChoice, shown: Notation) -> Notation {
+pub(crate) fn resolve(choice: OpenChoice, shown: Notation) -> Notation {
     let Context { mode, notation, .. } = current();
     match mode {
-        _ if notation.settles(doubt) => notation,
+        _ if notation.settles(choice) => notation,
         Mode::Alone => shown,
         Mode::Reading => {
-            DOUBT.set(Some(doubt));
+            OPEN_CHOICE.set(Some(choice));
             notation
         }
         Mode::Learning => {

@@ -46,7 +46,7 @@ impl From<f64> for Rate {
     }
 }
 
-/// Offers `read` as much of `room` as is due. It answers with how many records it has taken.
+/// Calls `read` with as much of `room` as the rate allows. It returns how many records it took.
 pub(crate) fn paced(
     rate: Option<Rate>,
     room: usize,

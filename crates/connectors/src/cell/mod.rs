@@ -21,15 +21,17 @@ pub(crate) use value::{Cell, Syntax};
 pub(crate) enum RowError {
     #[error("{0}")]
     Invalid(String),
-    /// Apart from `Invalid`, since it says nothing of other spellings of "no value".
+    /// Separate from `Invalid`, as it does not show that the type refuses words such as `NA`.
     #[error("{0}")]
     UnknownVariant(String),
-    /// Apart from `Invalid`, since the cell may do if it is [offered](untyped) in another way.
+    /// Separate from `Invalid`, as the cell may be accepted if it is [offered](untyped) as another
+    /// type.
     #[error("{message}")]
     WrongType { refused: OfferedAs, message: String },
     #[error("there is no field {0:?}")]
     MissingField(&'static str),
-    /// A column has just turned out to have no use for `NA`, so the row is read again.
+    /// The column's type has just turned out to refuse a word such as `NA`. The row is read again,
+    /// with that word as `None`.
     #[error("the value is missing")]
     Again,
 }

@@ -26,7 +26,7 @@ pub(super) enum NumberError {
 /// A number as Rust spells it.
 type Plain = SmallVec<[u8; 32]>;
 
-/// `point` is the doubt that `1.234` raises.
+/// `point` is the choice that a number like `1.234` depends on.
 #[inline]
 pub(super) fn float<F: FromStr>(text: &str, point: OpenChoice) -> Result<F, NumberError> {
     let is_plain = notation::current().notation.decimal_mark == Some(DecimalMark::Point)
@@ -37,7 +37,7 @@ pub(super) fn float<F: FromStr>(text: &str, point: OpenChoice) -> Result<F, Numb
     }
 }
 
-/// For a `text` that `str::parse` has refused. Without a doubt for `1.234`, it is spelt as in JSON.
+/// Parses a `text` that `str::parse` has refused. If `point` is `None`, the text is a JSON number.
 pub(super) fn integer<I: TryFrom<i128>>(
     text: &str,
     point: Option<OpenChoice>,
@@ -63,7 +63,7 @@ fn parse<N: FromStr>(plain: &[u8]) -> Option<N> {
     str::from_utf8(plain).ok()?.parse().ok()
 }
 
-fn plain(text: &str, doubt_of_point: OpenChoice) -> Result<Plain, NumberError> {
+fn plain(text: &str, choice_for_point: OpenChoice) -> Result<Plain, NumberError> {
     let (point, comma) = (respell(text, '.', ','), respell(text, ',', '.'));
     let decimal_mark = match (&point, &comma) {
         (None, None) => return Err(NumberError::NotNumber),
@@ -72,8 +72,8 @@ fn plain(text: &str, doubt_of_point: OpenChoice) -> Result<Plain, NumberError> {
         (Some(point), Some(comma)) if point == comma => return Ok(point.clone()),
         (Some(_), Some(_)) => None,
     };
-    let doubt = if text.contains(',') { OpenChoice::DecimalMark } else { doubt_of_point };
-    match notation::resolve(doubt, Notation { decimal_mark, ..Notation::default() }).decimal_mark {
+    let choice = if text.contains(',') { OpenChoice::DecimalMark } else { choice_for_point };
+    match notation::resolve(choice, Notation { decimal_mark, ..Notation::default() }).decimal_mark {
         Some(DecimalMark::Point) => point.ok_or(NumberError::OtherMark("point")),
         Some(DecimalMark::Comma) => comma.ok_or(NumberError::OtherMark("comma")),
         None => Err(NumberError::Ambiguous),

@@ -26,11 +26,11 @@ pub(crate) struct Column {
     pub name: String,
     /// A bit for each way to say "no value" that its type has been seen to refuse.
     pub(super) refused_words: std::cell::Cell<u32>,
-    /// Whether a type that does not say what it wants has been seen to need text, or the opposite.
+    /// For a type that calls `deserialize_any`: whether it has turned out to need text.
     pub(super) as_text: std::cell::Cell<Option<bool>>,
     /// What such a type was last given.
     pub(super) offer: std::cell::Cell<Option<OfferedAs>>,
-    /// Whether it is given a marked value for now, to learn if this column is at fault.
+    /// While set, the column gives a changed value, to test whether it is the cause of an error.
     pub(super) is_marked: std::cell::Cell<bool>,
 }
 

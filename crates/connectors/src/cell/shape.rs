@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
-/// It travels as the error of a deserializer that gives nothing.
+/// It is returned as the error of a deserializer that provides no data.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("only the type's shape was asked for")]
 pub(crate) enum Shape {

@@ -1,10 +1,12 @@
-//! Cells for a type that does not say what it wants, such as a field under `#[serde(flatten)]`.
+//! Cells for a type that calls `deserialize_any`, such as a field under `#[serde(flatten)]`.
 //!
 //! Such a cell is offered as what it looks like: `12` as a number, `"12"` as text. Under `flatten`,
-//! serde collects all offers before the fields see them, so a wrong one shows only at the end of
-//! the row, as an error that has the value and not the column. To find the column, each suspect in
-//! turn offers a marked value of the same type, until the error has the mark. That column is then
-//! offered the other way, and remembers it.
+//! serde buffers all cells before the fields see them. So a wrong guess fails only at the end of
+//! the row, with an error that names the value but not the column.
+//!
+//! To find the column, each suspect in turn offers a *marked* value: a different one of the same
+//! type. When the error shows that value, the column is found. It is offered the other way from
+//! then on.
 
 use std::collections::HashMap;
 
@@ -69,7 +71,7 @@ pub(super) fn adjust<T>(
     columns: &[Column],
     read: &dyn Fn() -> Result<T, RowError>,
 ) -> Result<T, RowError> {
-    // Each with how it was offered before, and why that failed.
+    // The columns changed so far, each with its earlier setting and the error that this gave.
     let mut changed: HashMap<usize, (Option<bool>, RowError)> = HashMap::new();
     loop {
         let (refused, error) = match read() {

@@ -26,7 +26,7 @@ pub(crate) enum Syntax {
     Csv {
         /// Whether it is in quotes, in a file where those mark text that is meant as it stands.
         is_literal: bool,
-        /// The doubt that `1.234` raises.
+        /// The choice that a number like `1.234` depends on.
         point: OpenChoice,
     },
     JsonString,
@@ -179,8 +179,9 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    /// `NA` is no value for a number, but Namibia for a string. Serde does not say which is inside
-    /// an `Option`, so the type is offered the word, and the column remembers a refusal.
+    /// `NA` means "missing" for a number, but Namibia for a string. Serde does not say which type
+    /// is inside an `Option`, so the word is offered to the type, and the column remembers a
+    /// refusal.
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RowError> {
         let (text, refused) = (&*self.cell.text, &self.column.refused_words);

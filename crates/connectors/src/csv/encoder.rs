@@ -63,7 +63,7 @@ impl CsvEncoder {
         append(cells, self.record.delimiter, out);
     }
 
-    /// A row with no value at all would be blank, so it starts with `""`.
+    /// Quotes the first cell of a row with no values, which a reader would otherwise skip as blank.
     fn set_apart_from_blank(&mut self) -> Result<(), FlattenError> {
         let Some((first, others)) = self.record.cells.split_first() else {
             return refuse("it has no fields");
@@ -77,7 +77,8 @@ impl CsvEncoder {
         Ok(())
     }
 
-    /// A row with the header's names is data if only some of its cells are quoted, the first too.
+    /// Quotes the first cell of a row that equals the header, which a reader would otherwise skip.
+    /// That works only if some other cell stays unquoted.
     fn set_apart_from_header(&mut self) -> Result<(), FlattenError> {
         let record = &mut self.record;
         let repeats = |cell: &FlatCell| {

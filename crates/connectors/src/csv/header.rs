@@ -59,9 +59,9 @@ pub(super) struct Top<'a> {
 impl<'a> Top<'a> {
     pub fn new(text: &'a [u8], rest: Rest, options: &'a CsvOptions) -> Option<Self> {
         let length = row::line_length(text, rest)?;
-        let declared = match crate::read::unended(&text[..length]) {
+        let declared = match crate::read::without_line_end(&text[..length]) {
             [b's', b'e', b'p', b'=', mark] => Some(*mark),
-            // Without a header, this is how a value that only looks like it is written.
+            // In a file without a header, a quoted `sep=` is data: our writer quotes such a value.
             [b'"', b's', b'e', b'p', b'=', mark, b'"'] if !options.headerless => Some(*mark),
             _ => None,
         };
@@ -100,7 +100,7 @@ impl<'a> Top<'a> {
             || self.rows(self.delimiters[0]).count() == SAMPLE_ROWS
     }
 
-    /// The highest of the rows that have most of the names, with how many it has.
+    /// The first of the rows that match the most wanted names, and how many it matches.
     fn by_names(&self, wanted: &[String]) -> Option<(usize, Header)> {
         let mut best: Option<(usize, Header)> = None;
         for &delimiter in self.delimiters.iter().filter(|_| !wanted.is_empty()) {
@@ -185,7 +185,8 @@ impl Table {
         self.width > 1
     }
 
-    /// It outranks a delimiter that gives more rows or cells by cutting through quoted values.
+    /// Whether all rows agree and no quotes are cut. Such a delimiter wins over one that gives more
+    /// cells by splitting quoted values.
     fn is_flawless(&self) -> bool {
         self.agreeing == self.rows.len() && !self.rows.iter().any(|row| row.has_loose_quote)
     }
@@ -199,7 +200,8 @@ impl Table {
             }
             _ => 2 * row.named().count() <= self.width && self.width > 1,
         };
-        // Then the "title" was the header, of one column with decimal commas, say.
+        // If the row below the titles is all numbers, the first row was the header after all. That
+        // happens with one column of numbers with decimal commas.
         let is_data = |row: &&Header| {
             !row.names.is_empty() && row.named().all(|name| name.parse::<f64>().is_ok())
         };

@@ -22,7 +22,7 @@ pub(super) struct Layout {
     has_header: bool,
     /// Whether quotes mean something, as they do not in a file that has them everywhere.
     quotes_mark_text: bool,
-    /// The doubt that `1.234` raises.
+    /// The choice that a number like `1.234` depends on.
     point: OpenChoice,
 }
 
@@ -97,7 +97,7 @@ impl Layout {
         self.quotes_mark_text && stray::swallows_rows(row, cells, self.dialect.delimiter, width)
     }
 
-    /// Why the row's cells cannot be told apart by the header, if so.
+    /// Why the row's cells do not line up with the header's columns, if they do not.
     #[inline]
     pub fn misfit(&self, cells: &[Span]) -> Option<String> {
         let beyond = cells.get(self.names.len()..).unwrap_or_default();

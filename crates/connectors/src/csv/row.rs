@@ -86,7 +86,7 @@ fn is_escape(from_mark: &[u8]) -> bool {
 pub(super) struct Row {
     pub bytes: usize,
     pub lines: u64,
-    /// With a flaw, the row is its first line alone, since the next may well be a good one.
+    /// After a syntax error, the row is only its first line, since the next line may be a good row.
     pub flaw: Option<RowSyntaxError>,
 }
 

@@ -1,7 +1,8 @@
-//! Tells a value with line breaks in it from rows that lie between two stray quotes.
+//! Distinguishes a quoted value with line breaks from rows that lie between two stray quotes.
 //!
 //! A writer that does not quote can start one value with `"` and end a later one with `"`, as in
-//! `3/4"`. By RFC 4180 all between them is one value. The sign of that is that its lines are rows.
+//! `3/4"`. By RFC 4180, everything between the two is one value. This module detects that case by
+//! checking whether the value's lines look like rows of the table.
 
 use std::ops::RangeInclusive;
 
@@ -40,14 +41,15 @@ pub(super) fn swallows_rows(
                 *so_far &= is_number_or_time(&text[cell.start..cell.end]);
             }
         } else if fitting == 0 || line.bytes == text.len() {
-            // Each stray quote would be in a whole row.
+            // The first and the last line hold the stray quotes, so both would have to be whole
+            // rows.
             return false;
         } else if !row::is_blank(text, &cells) {
             others += 1;
         }
         text = &text[line.bytes..];
     }
-    // An address has a comma or two in a line as well, so a few narrow lines prove nothing.
+    // A postal address also has a comma or two in each line, so a few narrow lines prove nothing.
     let is_table = is_numeric.contains(&true) || fitting >= 3 && *width.start() >= 3;
     let are_alike = || shapes[0].iter().zip(&shapes[1]).all(|(one, other)| one.fits(other));
     fitting > others && is_table && (fitting > 2 || fitting == 2 && are_alike())

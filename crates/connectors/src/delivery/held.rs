@@ -1,7 +1,7 @@
 //! Bounds the output that waits in memory for a checkpoint.
 //!
-//! A writer cannot just block when it is full: the barrier that would relieve it is queued behind
-//! the records. So it asks for a checkpoint early, and then lets records in slowly until one comes.
+//! A full writer cannot simply block, because the barrier that would let it deliver is queued
+//! behind the records. So it requests a checkpoint early, and then slows its input until one comes.
 //! Its share of the memory budget only slows it down. It fails at `max_held` alone.
 
 use std::time::Duration;
@@ -20,9 +20,9 @@ const SLOWEST_FILL: Duration = Duration::from_secs(128);
 pub(crate) struct HeldBytes {
     max_held: usize,
     share: usize,
-    /// It acts once in this many bytes.
+    /// The limits are checked once in this many bytes.
     step: usize,
-    /// What it held when it last did.
+    /// The bytes held at the last check.
     counted: Reservation,
     uncounted: usize,
 }

@@ -1,15 +1,16 @@
 //! Delivers records to a server that has transactions, at least once or exactly once.
 //!
-//! Exactly once works by writing ahead. Encoded records wait in the checkpoint. When that is
-//! complete, one transaction writes them together with a [`BatchId`] that names their batch. After a
-//! crash, the mark tells which of the restored batches have arrived.
+//! Exactly once uses a write-ahead log. Encoded records are stored in the checkpoint. When that
+//! completes, one transaction writes them together with their [`BatchId`]. The last id that the
+//! server has committed is the *commit mark*. After a crash, it shows which of the restored batches
+//! were already written.
 //!
-//! Marks are kept per *writer id*, a name that passes from a writer to its successor through the
-//! checkpoint. What always holds:
+//! The server keeps one commit mark per *writer id*, a name that a writer passes to its successor
+//! through the checkpoint. Invariants:
 //!
-//! - A writer id has one owner: claiming it fences the last.
-//! - A writer id belongs to one topic or table. A successor that writes elsewhere leaves it alone.
-//! - Batches arrive in the order of their numbers, which go on rising from owner to owner.
+//! - A writer id has one owner. Claiming it fences the previous owner.
+//! - A writer id belongs to one topic or table. A successor that writes elsewhere never claims it.
+//! - Batches are committed in the order of their numbers, which keep rising from owner to owner.
 
 mod held;
 #[cfg(test)]
@@ -35,15 +36,15 @@ pub trait Destination: 'static {
     /// Encoded records, with the name that the job gave their topic or table.
     type Batch: Data;
 
-    /// Tells it from the server's other topics or tables. Snapshots store it.
+    /// Distinguishes it from the server's other topics or tables. Snapshots store it.
     fn identity(&self) -> &str;
 
-    /// Whether a batch names it. The first release stored nothing else to go by.
+    /// Whether `batch` names this destination. Snapshots of release 5b73a32 have no identity.
     fn is_named_by(&self, batch: &Self::Batch) -> bool;
 
-    /// Adds a record to the open batch, and gives the bytes that the batch has grown by.
+    /// Adds a record to the open batch, and returns the bytes that the batch has grown by.
     ///
-    /// It should refuse what the server would: a batch in a checkpoint cannot be mended.
+    /// It should refuse any record that the server would, since a stored batch cannot be corrected.
     fn encode(&mut self, record: Self::Record, time: Option<i64>) -> Fallible<usize>;
 
     /// Closes the open batch.
@@ -57,35 +58,38 @@ pub trait Destination: 'static {
         Ok(())
     }
 
-    /// Takes over a writer id. Its last owner's transaction is over afterwards, and none can follow.
+    /// Takes over a writer id. This ends the previous owner's transaction, and fences that owner.
     fn claim(&mut self, writer_id: &str) -> Fallible;
 
-    /// The last mark that was committed in the claimed writer id.
+    /// The commit mark of the claimed writer id.
     fn last_committed(&mut self) -> Fallible<Option<BatchId>>;
 
-    /// The same for the writer id of another destination, which `batch` names. It disturbs no owner.
+    /// The commit mark of a writer id of another destination, which `batch` names. This fences
+    /// nobody.
     fn last_committed_elsewhere(
         &mut self,
         writer_id: &str,
         batch: &Self::Batch,
     ) -> Fallible<Option<BatchId>>;
 
-    /// Fails if the last mark shows that the server has lost batches up to `delivered`.
+    /// Fails if the commit mark is older than `delivered`, which means that the server has lost
+    /// data.
     fn check_kept(&self, _delivered: &BatchId) -> Fallible {
         Ok(())
     }
 
-    /// The same for the writer id of another destination, if this server has it, as one that was
-    /// restored from a dump does.
-    fn check_kept_by_copy(&mut self, _lane: &str, _delivered: &BatchId) -> Fallible {
+    /// Like [`check_kept`](Self::check_kept), for a writer id of another destination. This server
+    /// has it if it was restored from a dump of the other.
+    fn check_kept_by_copy(&mut self, _writer_id: &str, _delivered: &BatchId) -> Fallible {
         Ok(())
     }
 
-    /// Writes a batch here, whatever it names, and notes in the claimed writer id what has arrived.
+    /// Writes a batch to this destination, even if it names another, and advances the commit mark
+    /// of the claimed writer id in the same transaction.
     fn transact(&mut self, batch: &Self::Batch, batch_id: &BatchId) -> Fallible;
 }
 
-/// Names a batch.
+/// Identifies a batch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BatchId {
     pub attempt: String,
@@ -93,13 +97,15 @@ pub struct BatchId {
 }
 
 impl BatchId {
-    /// Another attempt's numbers say nothing: it may have gone on from an older snapshot.
+    /// Whether `other` is this batch or an earlier one. Numbers of different attempts cannot be
+    /// compared, since an attempt may have started from an older snapshot.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.attempt == other.attempt && self.number >= other.number
     }
 }
 
-/// The job must not restart after this, or two processes would take the writer id from each other.
+/// The error of a fenced writer. It is permanent, or two processes would keep restarting and take
+/// the writer id from each other.
 pub(crate) fn fenced(writer_id: &str) -> BoxError {
     permanent(format!(
         "this writer is fenced: another process has restored a snapshot of this job, and has \

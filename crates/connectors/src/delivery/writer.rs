@@ -17,9 +17,9 @@ const BATCH_BYTES: usize = 1 << 20;
 /// What a checkpoint holds for a writer.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Pending<B> {
-    /// Lets the writer deliver its batches up to this one. It means nothing to a successor.
+    /// Lets the writer deliver its batches up to this one. A restored writer ignores it.
     Release(BatchId),
-    /// All undelivered batches as one item, so that a rescale cannot part them.
+    /// All undelivered batches, as one item so that a rescale cannot separate them.
     Backlog(Backlog<B>),
 }
 
@@ -28,9 +28,9 @@ pub struct Backlog<B> {
     #[serde(rename = "lane")]
     writer_id: String,
     batches: Vec<(BatchId, Arc<B>)>,
-    /// The identity of the writer id's destination. The first release did not store it.
+    /// The identity of the writer id's destination. Release 5b73a32 did not store it.
     destination: Option<String>,
-    /// The writer id's mark before these batches. The first release did not store it.
+    /// The commit mark before these batches. Release 5b73a32 did not store it.
     delivered: Option<BatchId>,
 }
 
@@ -50,7 +50,7 @@ pub struct WriteAheadWriter<D: Destination> {
     full_batch: Reservation,
     /// The writer id that it has claimed.
     writer_id: Option<String>,
-    /// That writer id's mark.
+    /// That writer id's commit mark.
     delivered: Option<BatchId>,
     open_bytes: usize,
     held: VecDeque<HeldBatch<D::Batch>>,
@@ -86,7 +86,8 @@ impl<D: Destination> WriteAheadWriter<D> {
         BatchId { attempt: self.subtask.attempt.clone(), number: self.last_number }
     }
 
-    /// A writer id is claimed before a checkpoint names it, so that a successor's claim comes later.
+    /// This writer's id, claimed on first use. The claim must precede any checkpoint that names the
+    /// id, so that it cannot fence a successor restored from that checkpoint.
     fn own_writer_id(&mut self) -> Fallible<String> {
         if let Some(writer_id) = &self.writer_id {
             return Ok(writer_id.clone());
@@ -116,7 +117,8 @@ impl<D: Destination> WriteAheadWriter<D> {
         Ok(())
     }
 
-    /// Delivers what a predecessor left. Of several writer ids, the last becomes this writer's own.
+    /// Delivers a restored backlog. If there are several, this writer keeps the last one's writer
+    /// id.
     fn inherit(&mut self, backlog: Backlog<D::Batch>) -> Fallible {
         let backlog = if self.wrote_here(&backlog) { Some(backlog) } else { self.adopt(backlog)? };
         let Some(mut backlog) = backlog else { return Ok(()) };
@@ -140,13 +142,13 @@ impl<D: Destination> WriteAheadWriter<D> {
         match (&backlog.destination, backlog.batches.first()) {
             (Some(identity), _) => identity == self.destination.identity(),
             (None, Some((_, batch))) => self.destination.is_named_by(batch),
-            // Nothing is left to deliver, so another job's writer id need not be taken from it.
+            // Nothing is left to deliver, so there is no need to claim a writer id of another job.
             (None, None) => backlog.writer_id.starts_with(&self.subtask.job),
         }
     }
 
-    /// Takes over the batches that have not reached another destination, as their writer may be
-    /// gone. It may just as well be running, so they move to a writer id of their own.
+    /// Takes over undelivered batches that were meant for another destination. Their writer may
+    /// still be running and must not be fenced, so they move to a new writer id.
     fn adopt(&mut self, mut backlog: Backlog<D::Batch>) -> Fallible<Option<Backlog<D::Batch>>> {
         if let Some(delivered) = &backlog.delivered {
             self.destination.check_kept_by_copy(&backlog.writer_id, delivered)?;
@@ -154,7 +156,8 @@ impl<D: Destination> WriteAheadWriter<D> {
         let Some((_, first)) = backlog.batches.first() else { return Ok(None) };
         let last = self.destination.last_committed_elsewhere(&backlog.writer_id, first)?;
         backlog.forget_up_to(last.as_ref());
-        // Another restore of the same snapshot must find what this one has delivered.
+        // The new id is deterministic, so that another restore of this snapshot sees what was
+        // delivered.
         let name = format!("{} {}", backlog.writer_id, self.destination.identity());
         let writer_id = format!("moved-{:016x}", xxh3_64(name.as_bytes()));
         Ok((!backlog.batches.is_empty()).then_some(Backlog {
@@ -174,7 +177,7 @@ impl<B> Backlog<B> {
 impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
     type Commit = Pending<D::Batch>;
 
-    /// An empty first batch shows what the server does not permit, before records wait for it.
+    /// Delivers an empty batch, so that missing permissions show before any records are held.
     fn start(&mut self) -> Fallible {
         if self.held_bytes.is_none() || self.writer_id.is_some() {
             return Ok(());
@@ -219,7 +222,8 @@ impl<D: Destination> SinkWriter<D::Record> for WriteAheadWriter<D> {
             });
         }
         if prepared.is_last() && !self.held.is_empty() {
-            // The job may rest for longer than a mark is kept, so it should end without batches.
+            // The job may stay stopped for longer than the server keeps a commit mark, so ask for
+            // one more checkpoint, which will hold no batches.
             self.subtask.request_checkpoint();
         }
         let batches = self.held.iter().map(|held| (held.batch_id.clone(), held.batch.clone()));

@@ -22,7 +22,7 @@ impl<T: Serialize> Encoder<T> for JsonEncoder {
     fn encode(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
         let start = out.len();
         append_json(record, out)?;
-        // Only a `RawValue` can bring one.
+        // Only a `RawValue` can contain a line break.
         if memchr::memchr(b'\n', &out[start..]).is_some() {
             return Err(permanent(
                 "a record cannot be a line of JSON: its raw JSON has a line break",

@@ -5,7 +5,8 @@
 /// In any case, and the longer before the shorter.
 const WORDS: [&str; 6] = ["NaN", "-NaN", "Infinity", "-Infinity", "inf", "-inf"];
 
-/// A number that can be passed over, and that no field can take. The spaces keep it to itself.
+/// A number that serde_json can skip but that no field can hold. The spaces keep it from merging
+/// with its neighbours.
 const UNREADABLE: &str = " 1e999 ";
 
 /// The line with each such word replaced by what `respell` gives for it, if it has any.

@@ -1,4 +1,4 @@
-//! What all of librdkafka's clients need: properties, and waits that end.
+//! What all librdkafka clients need: their properties, and blocking calls that can be cancelled.
 
 use std::fmt::Display;
 use std::ops::Deref;
@@ -16,10 +16,11 @@ use super::listener::Listener;
 use super::{Kafka, log_text};
 use crate::delivery::{CANCEL_POLL_INTERVAL, unless_cancelled};
 
-/// How long the cluster has to answer a question.
-pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
+/// How long the cluster has to answer a request.
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// The client will not assign partitions without a group. Nothing is read from this or committed.
+/// A placeholder, as the client will not assign partitions without a group. Nothing is committed to
+/// it.
 const NO_GROUP: &str = "chainring-no-group";
 
 /// The properties that a user cannot set, and why.
@@ -57,7 +58,7 @@ impl Kafka {
         if let Some((name, why)) = RESERVED.iter().find(|it| self.properties.contains_key(it.0)) {
             return Err(format!("the Kafka property `{name}` cannot be set: {why}").into());
         }
-        // Or OpenSSL would free its state at the process's exit, under the client's threads.
+        // Otherwise OpenSSL would free its state at exit, while the client's threads still use it.
         openssl_sys::init();
         let mut config = ClientConfig::new();
         let own = self.properties.iter().map(|(name, value)| (&**name, &**value));
@@ -92,7 +93,7 @@ impl Kafka {
             Some(own) => format!("{own},{}", log_text::TOPIC_ID_CONTEXT),
             None => log_text::TOPIC_ID_CONTEXT.to_owned(),
         };
-        // The source resets offsets itself, as it also knows of breaks that the client does not.
+        // The source resets offsets itself, as it detects discontinuities that the client does not.
         let fixed = [("auto.offset.reset", "error"), ("debug", &debug)];
         let (kbytes, fetch_bytes) = ((queue_bytes >> 10).to_string(), queue_bytes.to_string());
         let mut defaults = vec![("group.id", NO_GROUP), (QUEUE_KBYTES, &kbytes)];
@@ -110,7 +111,7 @@ impl Kafka {
         own.map_or(derived, |kbytes| kbytes.saturating_mul(1024))
     }
 
-    /// A consumer to which a partition's end includes its open transactions. It must fetch nothing.
+    /// A consumer for looking up end offsets that include open transactions. It must fetch nothing.
     pub(super) fn offset_consumer(&self) -> Fallible<Consumer> {
         self.consumer_with(&[], &[("isolation.level", "read_uncommitted")])
     }
@@ -140,7 +141,7 @@ impl Kafka {
 pub(super) type Consumer = SharedClient<BaseConsumer<Listener>>;
 
 impl Consumer {
-    /// Hands what the client has to say to its listener. All that it said before is heard by then.
+    /// Passes all of the client's queued errors and log lines to its listener.
     pub fn listen(&self) {
         self.context().listen(|| drop(self.poll(Duration::ZERO)));
     }
@@ -160,7 +161,7 @@ impl<C: Send + Sync> SharedClient<C> {
         Self(Some(Arc::new(client)))
     }
 
-    /// Makes a call that may block for long. A cancel leaves it to end by itself.
+    /// Makes a blocking call on another thread. If the job is cancelled, the call is abandoned.
     pub fn call<R: Send + 'static>(
         &self,
         subtask: &Subtask,
@@ -169,7 +170,7 @@ impl<C: Send + Sync> SharedClient<C> {
         self.call_within(subtask, Duration::MAX, call)
     }
 
-    /// The same, but it also leaves the call behind after `limit`.
+    /// Like [`call`](Self::call), but also abandons the call after `limit`.
     pub fn call_within<R: Send + 'static>(
         &self,
         subtask: &Subtask,
@@ -207,7 +208,7 @@ impl<C: Send + Sync> Deref for SharedClient<C> {
 impl<C: Send + Sync> Drop for SharedClient<C> {
     fn drop(&mut self) {
         if let Some(client) = self.0.take().and_then(Arc::into_inner) {
-            // If no thread can be had, the client is closed here.
+            // If no thread can be started, the client is closed here.
             let _ = spawn(move || drop(client));
         }
     }
@@ -219,7 +220,7 @@ pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Fallible {
 }
 
 /// Whether an error may pass by itself, as when a broker restarts or a leader moves.
-pub(super) fn is_passing(code: Code) -> bool {
+pub(super) fn is_transient(code: Code) -> bool {
     matches!(
         code,
         Code::AllBrokersDown

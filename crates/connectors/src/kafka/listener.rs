@@ -1,4 +1,4 @@
-//! Hears what a client reports in the background: errors, log lines and failed deliveries.
+//! Receives what a client reports in the background: errors, log lines and failed deliveries.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -16,7 +16,7 @@ use super::log_text;
 use crate::message::{no_such, permanent, printable};
 
 /// A client warns no more often than this.
-const QUIET_TIME: Duration = Duration::from_secs(30);
+const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) struct Listener {
     brokers: String,
@@ -29,12 +29,12 @@ pub(super) struct Listener {
 
 #[derive(Default)]
 struct Reports {
-    /// A request that times out does not say why. This often does.
+    /// The last background error. It often explains a request that has only timed out.
     last_error: Option<LastError>,
     warned: Option<Instant>,
     /// Whether a log line has come since this was last cleared.
     logged: bool,
-    /// Why the first record that was not delivered was not, and its partition.
+    /// The first delivery failure, and its partition.
     undelivered: Option<(KafkaError, i32)>,
     topic_ids: HashMap<String, String>,
 }
@@ -51,11 +51,11 @@ impl Listener {
         Self { brokers, shows_debug, has_group, reports, listening }
     }
 
-    /// Calls `poll` until all that the client has said so far is heard.
+    /// Calls `poll` until the client's queue of events is empty.
     pub fn listen(&self, poll: impl Fn()) {
         let _alone = self.listening.lock();
-        // A poll gives nothing also when it has served an event, so one is not enough. And log
-        // lines go before errors, with a line for each attempt to connect.
+        // A poll returns nothing even when it has served an event, so it cannot show that the queue
+        // is empty. Log lines are served before errors, so go on for as long as they keep coming.
         loop {
             (0..64).for_each(|_| poll());
             if !std::mem::take(&mut self.reports.lock().logged) {
@@ -67,7 +67,7 @@ impl Listener {
     /// The error for a request that has failed. It ends the job if a login has just been refused.
     pub fn cannot(&self, action: impl Display, error: impl Display) -> BoxError {
         let last_error =
-            self.reports.lock().last_error.take_if(|it| it.when.elapsed() < QUIET_TIME);
+            self.reports.lock().last_error.take_if(|it| it.when.elapsed() < WARNING_INTERVAL);
         let reason = last_error.as_ref().map(|it| format!("; {}", it.reason)).unwrap_or_default();
         let text =
             printable(format!("Kafka at {}: cannot {action}: {error}{reason}", self.brokers));
@@ -83,7 +83,7 @@ impl Listener {
 
     pub fn warn(&self, last_error: impl Display) {
         let mut reports = self.reports.lock();
-        if reports.warned.is_none_or(|when| when.elapsed() >= QUIET_TIME) {
+        if reports.warned.is_none_or(|when| when.elapsed() >= WARNING_INTERVAL) {
             reports.warned = Some(Instant::now());
             notice::warn(format_args!("Kafka at {}: {last_error}", self.brokers));
         }
@@ -106,7 +106,8 @@ impl ClientContext for Listener {
         reports.topic_ids.extend(log_text::topic_id(line));
         drop(reports);
         match (level, facility) {
-            // The first comes again as an error. The second is about properties for the other end.
+            // `FAIL` is also reported as an error. `CONFWARN` is about producer properties on a
+            // consumer, or the reverse.
             (_, "FAIL" | "CONFWARN") => {}
             (RDKafkaLogLevel::Debug | RDKafkaLogLevel::Info | RDKafkaLogLevel::Notice, _) => {
                 if self.shows_debug {

@@ -55,7 +55,7 @@ impl KafkaRecord {
         self.headers.iter().map(|(name, value)| (&**name, value.as_ref().map(|it| &it[..])))
     }
 
-    /// No less than the client counts against `message.max.bytes`.
+    /// An upper bound of the size that the client checks against `message.max.bytes`.
     pub(super) fn size(&self) -> usize {
         const FRAME: usize = 36;
         const HEADER_FRAME: usize = 10;

@@ -1,4 +1,4 @@
-//! The hosts that a URL names, and a connection to the first that takes one.
+//! Parses the hosts of a URL, and connects to the first that accepts.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -23,7 +23,7 @@ const SILENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Address {
     hosts: Vec<Host>,
-    /// It names no host. Given several, the client would wait for ever on one that stays silent.
+    /// It has no host. Given several, the client would wait for ever on one that does not answer.
     config: Config,
     tls: MakeTlsConnector,
 }

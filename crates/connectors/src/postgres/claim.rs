@@ -22,7 +22,7 @@ const CLAIM: &str = "
 
 const READ: &str = "SELECT owner, attempt, batch FROM chainring_commits WHERE lane = $1";
 
-/// It waits for a commit that is under way, such as our own on a connection since lost.
+/// It waits for any commit in progress, such as our own on a connection that was since lost.
 const ADVANCE: &str = "
     UPDATE chainring_commits SET attempt = $3, batch = $4, updated = now()
     WHERE lane = $1 AND owner = $2 AND NOT (attempt = $3 AND batch >= $4)
@@ -57,9 +57,9 @@ impl Row {
 pub(super) struct Claim {
     pub name: String,
     owner: String,
-    /// If it is the owner again, the server has lost our claim.
+    /// The owner before our claim. If the row shows it again, the server has lost our claim.
     former_owner: Option<String>,
-    /// The last mark that we know to be committed.
+    /// The last commit mark that the server has confirmed.
     pub batch_id: BatchId,
 }
 
@@ -72,7 +72,8 @@ impl Claim {
         Ok(Self { name: name.to_owned(), owner, former_owner, batch_id })
     }
 
-    /// It is false, and changes nothing, if the writer id has another owner or has this mark already.
+    /// Sets the commit mark. Returns false, and changes nothing, if the writer id has another owner
+    /// or already covers this batch.
     pub async fn advance(
         &self,
         transaction: &Transaction<'_>,
@@ -87,8 +88,8 @@ impl Claim {
         Ok(!transaction.query_typed(ADVANCE, &values).await?.is_empty())
     }
 
-    /// Whether a batch has arrived, as when an earlier try was committed but we never heard so.
-    /// It is an error if the row says that we must not write.
+    /// Whether a batch is already committed, as when the answer to an earlier commit was lost.
+    /// Fails if the row shows that this writer no longer owns the writer id.
     pub fn has_arrived(&self, row: Option<Row>, batch: &BatchId) -> Fallible<bool> {
         match row {
             Some(row) if row.owner == self.owner => {
@@ -107,7 +108,7 @@ impl Claim {
     }
 }
 
-/// Fails if the mark that the server has is older than one that it has confirmed.
+/// Fails if the server's commit mark is older than one that it has confirmed.
 pub(super) fn check_kept(
     writer_id: &str,
     found: &BatchId,

@@ -1,4 +1,4 @@
-//! A hash of an upsert's key, under which all values meet that the server may find equal.
+//! Hashes an upsert's key, such that values which the server may consider equal hash alike.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

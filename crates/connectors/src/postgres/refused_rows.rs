@@ -1,7 +1,7 @@
 //! Finds the rows that the server refuses, and puts them into a table of their own.
 //!
-//! An error does not always say which row it is about. So a refused stretch of rows is rolled back
-//! to a savepoint and tried in halves. All this is part of the batch's transaction.
+//! An error does not always say which row caused it. So a refused range of rows is rolled back to a
+//! SQL savepoint and bisected. All of this happens inside the batch's transaction.
 
 use tokio_postgres::types::Type;
 use tokio_postgres::{Error, Transaction};

@@ -117,7 +117,8 @@ impl Rows {
                 Some(_) => self.shape.push(place),
                 None if column.has_default => {}
                 None if column.not_null => return Err(EncodeError::absent(column)),
-                // In a new row null is the same as no value, and it saves a run.
+                // For an insert, null is the same as no value, and writing it avoids starting
+                // another run.
                 None if self.key.is_none() => self.shape.push(place),
                 None => {}
             }

@@ -1,8 +1,8 @@
-//! Gathers rows into runs that have the same columns, as one `COPY` needs.
+//! Groups rows into *runs* that have the same columns, as one `COPY` requires.
 //!
-//! Runs are written in their order. A row joins the first run of its shape that does not come
-//! before an earlier row with its key. So maps that take turns in their fields make few runs, and
-//! the last row for a key still wins.
+//! Runs are written in order. A row joins the first run with its columns that does not precede an
+//! earlier row with its key. So records with alternating fields make few runs, and the last row for
+//! a key still wins.
 
 use std::collections::HashMap;
 
@@ -53,7 +53,7 @@ impl Runs {
         &mut self.runs[alike[place]].rows
     }
 
-    /// The same runs, which take no more rows since the table's places have changed.
+    /// The same runs, closed to further rows because the table's columns have moved.
     pub fn closed(self) -> Self {
         Self { runs: self.runs, ..Self::default() }
     }

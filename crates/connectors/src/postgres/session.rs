@@ -27,8 +27,8 @@ const LOCAL_SETTINGS: &str = "\
     WHERE current_setting('synchronous_commit') = 'off'; \
     SET LOCAL idle_in_transaction_session_timeout = '60s'";
 
-const WAY_ON: &str = "mend that, and start the job again: its checkpoints are kept";
-const WAY_PAST_ROW: &str = "change the table so that it takes the row, or give the sink \
+const REMEDY: &str = "mend that, and start the job again: its checkpoints are kept";
+const REMEDY_FOR_ROW: &str = "change the table so that it takes the row, or give the sink \
     `.set_aside(\"refused_rows\")`, and start the job again: its checkpoints are kept";
 
 pub(super) struct Session {
@@ -88,9 +88,9 @@ impl Session {
                 Recovery::Retry if since < self.retry_for => {}
                 Recovery::MissingParent if since < PARENT_WAIT => {}
                 Recovery::Retry | Recovery::Restart => return Err(message.into()),
-                Recovery::Fatal => return Err(permanent(format!("{message}; {WAY_ON}"))),
+                Recovery::Fatal => return Err(permanent(format!("{message}; {REMEDY}"))),
                 Recovery::BadRow | Recovery::MissingParent => {
-                    return Err(permanent(format!("{message}; {WAY_PAST_ROW}")));
+                    return Err(permanent(format!("{message}; {REMEDY_FOR_ROW}")));
                 }
             }
             if backoff == BACKOFF.0 && recovery == Recovery::Retry {
@@ -131,7 +131,8 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.client = None;
         if let Some(runtime) = self.runtime.take() {
-            // One more turn lets the connection say goodbye. A look-up of a name is not waited for.
+            // One more poll lets the connection close cleanly. A pending DNS lookup is not waited
+            // for.
             runtime.block_on(tokio::task::yield_now());
             runtime.shutdown_background();
         }

@@ -21,7 +21,7 @@ const TABLES: &str = "
     WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$)'
     ORDER BY 1";
 
-/// A name would not do: the search path decides what it means, and a table can be renamed.
+/// The table's name would not identify it: it depends on the search path, and can be changed.
 const IDENTITY: &str = "SELECT current_database() || '/' || to_regclass($1)::oid";
 
 pub(super) struct Table {
@@ -93,7 +93,7 @@ pub(super) async fn look_up(
 }
 
 fn column(row: &Row) -> Result<Column, Error> {
-    // The catalog has it with four added, or has -1.
+    // The catalog stores the type modifier plus 4, or -1 if there is none.
     let modifier = usize::try_from(row.try_get::<_, i32>(4)? - 4).ok();
     let sql_type = Type::from_oid(row.try_get(2)?);
     let element = match sql_type.as_ref().map(Type::kind) {

@@ -35,7 +35,7 @@ struct Target {
 }
 
 impl<T: Data> TableWriter<T> {
-    /// Finds all that can be wrong before there is a record.
+    /// Connects, and checks everything that can be checked before the first record.
     pub(super) fn open(sink: &Postgres, subtask: &Subtask) -> Fallible<Self> {
         let mut session = Session::new(&sink.url, subtask)?;
         let refused_rows =
@@ -50,10 +50,10 @@ impl<T: Data> TableWriter<T> {
             let action = format!("make the table {}", Excerpt(refused_rows.table));
             session.commit(&action, async |transaction| refused_rows.create(transaction).await)?;
         }
-        // With no rows, the statements still need their privileges and the key's index.
-        let rehearsal = rows.empty_batch();
+        // Write an empty batch and roll back, which checks the privileges and the key's index.
+        let empty_batch = rows.empty_batch();
         session.transaction(&target.writing(), async |transaction| {
-            target.write(&transaction, &rehearsal).await?;
+            target.write(&transaction, &empty_batch).await?;
             transaction.rollback().await
         })?;
         if sink.exactly_once && subtask.checkpointing {
@@ -63,7 +63,7 @@ impl<T: Data> TableWriter<T> {
         Ok(Self { session, target, table, rows, claim: None, record: PhantomData })
     }
 
-    /// The last mark of a writer id, which is left to its owner.
+    /// Reads a writer id's commit mark, without claiming it.
     fn last_committed_by(&mut self, writer_id: &str) -> Fallible<Option<BatchId>> {
         let row = self.session.commit("read chainring_commits", async |transaction| {
             claim::create_table(transaction).await?;
@@ -195,7 +195,8 @@ impl<T: Data> Destination for TableWriter<T> {
             let mut arrived =
                 claim.has_arrived(Row::read(&transaction, &claim.name).await?, batch_id);
             if let Ok(false) = arrived {
-                // The mark comes last, so that a process that hangs in `COPY` holds no lock on it.
+                // Set the commit mark last, so that a process that hangs in `COPY` holds no lock on
+                // it.
                 let refused = target.write(&transaction, batch).await?;
                 if claim.advance(&transaction, batch_id).await? {
                     return match fail_point("delivery-before-commit") {

@@ -19,10 +19,11 @@ use crate::message::{permanent, printable};
 /// How much input is searched for a selected field before its name is taken for a mistake.
 const FIELD_SAMPLE: u64 = 64 << 20;
 
-/// What a source knows of the files that it has dealt out.
+/// The enumerator's state: the files that it has made splits for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SeenFiles {
-    /// All that release 5b73a32 kept, and only under `follow`. It moves into the catalog.
+    /// The only state of release 5b73a32, which kept it under `follow`. It is migrated to the
+    /// catalog.
     paths: BTreeSet<PathBuf>,
     /// Only the first files are searched for the selected fields, since later ones may lack some.
     #[serde(default)]
@@ -47,12 +48,12 @@ pub fn discover<D: Decoder>(
         found.add(FileSplit::new("standard input".as_ref(), Place::Pipe(None), 0, None));
         return Ok(Found::All);
     };
-    seen.look(inputs, options, decoder, shared, found)?;
+    seen.run_round(inputs, options, decoder, shared, found)?;
     Ok(options.follow.map_or(Found::All, Found::SoFar))
 }
 
 impl SeenFiles {
-    fn look<D: Decoder>(
+    fn run_round<D: Decoder>(
         &mut self,
         inputs: &[PathBuf],
         options: &ReadOptions,
@@ -62,7 +63,7 @@ impl SeenFiles {
     ) -> Fallible {
         let (limit, now) = (options.max_record_size, wall_clock());
         self.catalog.iter_mut().for_each(|catalog| catalog.keep_before(now));
-        let look = DiscoveryRound {
+        let round = DiscoveryRound {
             inputs: Inputs::new(inputs)?,
             now,
             is_last: options.follow.is_none(),
@@ -75,56 +76,56 @@ impl SeenFiles {
             unfinished: &shared.unfinished,
             restored_from: found.restored_from().and_then(|time| nanos(Ok(time))),
         };
-        self.update_catalog(&look, found)?;
+        self.update_catalog(&round, found)?;
         if let Some(catalog) = &mut self.catalog {
-            catalog.clock = look.now;
+            catalog.clock = round.now;
             if !self.any_found && !catalog.has_pipes() {
-                check_fields(catalog.originals(&look), !look.is_last, decoder.clone(), limit)?;
+                check_fields(catalog.originals(&round), !round.is_last, decoder.clone(), limit)?;
             }
-            self.any_found |= catalog.originals(&look).next().is_some();
+            self.any_found |= catalog.originals(&round).next().is_some();
         }
         Ok(())
     }
 
     fn update_catalog(
         &mut self,
-        look: &DiscoveryRound,
+        round: &DiscoveryRound,
         found: &mut Discovery<FileSplit>,
     ) -> Fallible {
-        if look.inputs.given.is_empty() {
+        if round.inputs.given.is_empty() {
             return Err("no input path was given".into());
         }
         let is_first = self.catalog.is_none() && found.next_id().0 == 0;
-        match look.inputs.given.iter().try_for_each(|input| require(input)) {
+        match round.inputs.given.iter().try_for_each(|input| require(input)) {
             Err(error) if is_first => return Err(error),
-            Err(error) if !self.is_missed && !look.is_last => {
+            Err(error) if !self.is_missed && !round.is_last => {
                 notice::warn(format_args!("{error}; the job waits for it"));
                 self.is_missed = true;
             }
             outcome => self.is_missed &= outcome.is_err(),
         }
         let catalog = match &mut self.catalog {
-            Some(catalog) if look.is_last && !catalog.is_followed => {
-                return catalog.extend_backfill(look, found);
+            Some(catalog) if round.is_last && !catalog.is_followed => {
+                return catalog.extend_backfill(round, found);
             }
             Some(catalog) => catalog,
-            None if is_first && look.is_last => {
-                return self.catalog.insert(Catalog::default()).backfill(look, found);
+            None if is_first && round.is_last => {
+                return self.catalog.insert(Catalog::default()).backfill(round, found);
             }
-            // The rest is for what release 5b73a32 has stored, and for a first look under `follow`.
-            None if found.was_complete() && look.is_last => return Ok(()),
+            // The other cases are state of release 5b73a32, and the first round under `follow`.
+            None if found.was_complete() && round.is_last => return Ok(()),
             unset => {
                 let mut catalog = Catalog::default();
                 if found.was_complete() {
-                    catalog.adopt_backfill(found.next_id().0, look)?;
-                } else if !self.paths.is_empty() && !catalog.adopt_paths(&self.paths, look)? {
+                    catalog.adopt_backfill(found.next_id().0, round)?;
+                } else if !self.paths.is_empty() && !catalog.adopt_paths(&self.paths, round)? {
                     return Ok(());
                 }
                 self.paths.clear();
                 unset.insert(catalog)
             }
         };
-        catalog.follow(look, found)
+        catalog.follow(round, found)
     }
 }
 
@@ -136,7 +137,7 @@ fn wall_clock() -> u64 {
     nanos(Ok(SystemTime::now())).unwrap_or(0)
 }
 
-/// Refuses a selected field that no record has. Some records may lack it, so one does not tell.
+/// Refuses a selected field that no record has. It samples many records, as some may lack a field.
 fn check_fields<'a, D: Decoder>(
     files: impl Iterator<Item = (&'a Path, &'a KnownFile)>,
     may_grow: bool,
@@ -149,7 +150,7 @@ fn check_fields<'a, D: Decoder>(
             break;
         }
         let name = printable(name.display());
-        // It is for the file's split to report it if it cannot be opened.
+        // If it cannot be opened, its split will report that.
         let Ok(mut scan) = Scan::from_top(file, may_grow, decoder.clone(), limit) else { continue };
         let is_enough =
             |scan: &Scan<D>| scan.decoder.has_seen_all_fields() || scan.position.offset >= budget;

@@ -21,7 +21,7 @@ pub(super) enum Fault {
     /// No record of it can be trusted, as when a column is missing.
     #[error("{0}")]
     Format(String),
-    /// The system has failed, which a restart may outlast unless it has denied access.
+    /// An OS error. A restart may help, unless access was denied.
     #[error("{1}")]
     System(ErrorKind, String),
 }

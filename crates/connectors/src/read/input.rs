@@ -1,4 +1,4 @@
-//! A window that moves over the text of a file or a pipe.
+//! A buffer that slides over the text of a file or a pipe.
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::Arc;
@@ -16,10 +16,10 @@ pub(super) const CHUNK: usize = 64 << 10;
 pub(super) struct Input {
     supply: InputSource,
     buffer: Vec<u8>,
-    /// Of the buffer's bytes.
+    /// How many of the buffer's bytes are consumed.
     consumed: usize,
     rest: Rest,
-    /// It comes after the buffer's bytes, which are good.
+    /// An error to report once the buffered bytes, which are good, have been used.
     fault: Option<Fault>,
 }
 
@@ -31,16 +31,16 @@ enum InputSource {
 /// The text of a file, from some offset on.
 pub(super) struct FileText {
     text: Box<dyn Read + Send>,
-    /// Bytes that were read before the file was last closed, and cannot be jumped over.
+    /// Bytes of text to decode and discard first, because the file is not seekable.
     behind: u64,
-    /// Bytes that are known to come.
+    /// Bytes that must still come. If they do not, the file has been truncated.
     owed: u64,
     /// What comes after `text`.
     then: Result<Rest, Fault>,
     pub decoding: Decoding,
 }
 
-/// About the way from a file's bytes to its text.
+/// How a file's bytes are decoded into text.
 #[derive(Clone, Default)]
 pub(super) struct Decoding {
     pub is_packed: bool,
@@ -92,7 +92,8 @@ impl FileText {
         Ok(Self { text, behind, owed, then, decoding })
     }
 
-    /// Passes over at most `most` bytes of what was read before, and tells whether that was all.
+    /// Skips at most `most` bytes of the text before the start offset. Returns whether it has
+    /// reached that.
     pub fn catch_up(&mut self, most: u64) -> Result<bool, Fault> {
         let wanted = most.min(self.behind);
         if wanted > 0 && io::copy(&mut self.text.by_ref().take(wanted), &mut io::sink())? < wanted {
@@ -116,8 +117,8 @@ impl FileText {
 }
 
 impl Input {
-    /// The text from `offset` on, once it has [caught up](Self::catch_up). With `exactly`, it
-    /// stops at the file's known length, and more is awaited there.
+    /// The text from `offset` on, once it has [caught up](Self::catch_up). With `exactly`, it stops
+    /// at the file's known length, and reports that more may follow.
     pub fn file(file: &KnownFile, offset: u64, exactly: bool) -> Result<Self, Fault> {
         FileText::open(file, offset, exactly).map(Self::of)
     }
@@ -233,7 +234,8 @@ fn shortened() -> Fault {
     Fault::Unavailable("it has become shorter since the job found it".to_owned())
 }
 
-/// A decoder asks for more bytes only when it has used up those before.
+/// Counts the bytes that a decompressor has used. It reads again only after using all earlier
+/// bytes.
 struct Counted<R> {
     bytes: R,
     read: u64,

@@ -1,4 +1,4 @@
-//! Knowing a file again by its contents.
+//! Recognises a file by its contents.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -13,12 +13,12 @@ use super::text::{Storage, Utf16};
 /// How much of each end of a file goes into its fingerprint.
 const END: u64 = 4096;
 
-/// A file as a look found it. It may grow since, but not change.
+/// A file as a discovery round found it. It may have grown since, but must not have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct KnownFile {
     pub path: PathBuf,
     pub length: u64,
-    /// Of the first and last bytes. Unlike an inode or a date, it survives a copy.
+    /// A hash of the first and last bytes. Unlike an inode or a date, it survives a copy.
     pub fingerprint: u64,
     /// Whether offsets in the text are offsets in the file. Not so for UTF-16, or if compressed.
     pub seekable: bool,
@@ -26,7 +26,7 @@ pub(super) struct KnownFile {
     /// was plain when it was first read, and has been compressed since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counts_mark: bool,
-    /// How its text is read if it has no byte order mark, unless that is as it stands.
+    /// Its byte order, if the user has said that it is UTF-16. A byte order mark overrides this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub utf16: Option<Utf16>,
     /// The length of its text, if it is compressed and has been measured.
@@ -118,7 +118,7 @@ impl KnownFile {
     }
 }
 
-/// Gives only bytes that are the known file's, though another may take its place at any time.
+/// Reads a known file, and fails if another file has taken its place.
 pub(super) struct KnownBytes {
     known: KnownFile,
     open: Option<File>,
@@ -138,7 +138,7 @@ impl Read for KnownBytes {
         };
         file.seek(SeekFrom::Start(self.offset))?;
         let bytes = file.take(left).read(buffer)?;
-        // Afterwards, since a log may be truncated and filled again just before the read.
+        // Verify after the read, since a log may be truncated and refilled just before it.
         self.known.verify(file, 0)?;
         self.offset += bytes as u64;
         Ok(bytes)

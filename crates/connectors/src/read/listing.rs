@@ -54,7 +54,7 @@ pub(super) fn root(input: &Path) -> PathBuf {
     }
 }
 
-/// What `path` would be below each of the folders above it, the longest first.
+/// The suffixes of `path`, by whole components, longest first.
 pub(super) fn tails(path: &Path) -> impl Iterator<Item = PathBuf> {
     (1..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect())
 }
@@ -63,7 +63,7 @@ fn has_wildcard(text: &OsStr) -> bool {
     text.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
 }
 
-/// A path that exists is never a pattern, whatever marks its name has.
+/// A path that exists is never a pattern, even if its name has wildcards.
 fn pattern(input: &Path) -> Option<&str> {
     input.to_str().filter(|_| has_wildcard(input.as_os_str()) && !input.exists())
 }
@@ -73,7 +73,7 @@ fn is_hidden(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes(), [b'.' | b'_', ..])
 }
 
-/// A hidden name matches only a part of the pattern that starts with the same mark.
+/// Expands a pattern. A hidden name matches only a component that also starts with `.` or `_`.
 fn matches(input: &Path) -> Fallible<Vec<PathBuf>> {
     let Some(pattern) = pattern(input) else { return Ok(vec![input.to_owned()]) };
     let as_in_a_shell = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
@@ -104,7 +104,7 @@ fn walk(directory: &Path, files: &mut Vec<PathBuf>) -> Fallible {
             Ok(_) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(directory).to_owned();
-                // Any other is a link to a directory above it, whose files are listed anyway.
+                // The only other error is a link to an ancestor, whose files are listed anyway.
                 if let Some(error) = error.into_io_error() {
                     pass_over(error, &path)?;
                 }

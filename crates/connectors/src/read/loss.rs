@@ -1,6 +1,6 @@
-//! Saying what of an input cannot be read.
+//! Reports the parts of an input that cannot be read.
 //!
-//! A loss is given as one rejected record. So it fails the job, unless that skips bad input.
+//! Each loss becomes one rejected record. So it fails the job, unless the job skips bad input.
 
 use chainring_chain::{Data, Rejected, notice};
 use chainring_operators::source::SourceOutput;
@@ -40,13 +40,13 @@ pub(super) fn report_rest<T: Data>(
         }
         (None, _) => format!("all after line {lines} is lost"),
     };
-    let ways_on = match fault {
+    let remedy = match fault {
         Fault::Unavailable(_) => "put it back, or go on without it with `skip_errors`",
         Fault::CutOff => "complete it, or go on without the rest with `skip_errors`",
         _ => "`skip_errors` goes on without the rest",
     };
     let what = format!("cannot read on, since {}: {amount}", printable(fault));
-    report(split, &what, ways_on, held, out);
+    report(split, &what, remedy, held, out);
 }
 
 /// Reports bytes that a log had when it was truncated, and that its copy lacks.
@@ -57,28 +57,28 @@ pub(super) fn report_missed<T: Data>(split: &FileSplit, bytes: u64, out: &mut So
     report(split, &what, "`skip_errors` goes on without them", &[], out);
 }
 
-/// Reports that a log may have gained records which no look has seen.
+/// Reports that a log was rotated to an unknown place, and may have had records that were not read.
 pub(super) fn report_untraced<T: Data>(split: &FileSplit, out: &mut SourceOutput<T>) {
     let what = format!(
         "a new file has this name, and the old one is not found in a form that can be read: all \
          that it gained after its first {} bytes is lost",
         split.file().map_or(0, |file| file.length)
     );
-    let ways_on = format!(
+    let remedy = format!(
         "put it back as {}.1, plain or in gzip or zstd, or go on without it with `skip_errors`",
         split.name
     );
-    report(split, &what, &ways_on, &[], out);
+    report(split, &what, &remedy, &[], out);
 }
 
 fn report<T: Data>(
     split: &FileSplit,
     what: &str,
-    ways_on: &str,
+    remedy: &str,
     text: &[u8],
     out: &mut SourceOutput<T>,
 ) {
-    // A job that skips bad input only counts it, and this is more than one record.
+    // Warn too, since a job that skips bad input would only count this as one record.
     notice::warn(format_args!("{}: {what}", split.name));
-    out.reject(Rejected::new(format!("{what}; {ways_on}"), excerpt(text)).at(&split.name));
+    out.reject(Rejected::new(format!("{what}; {remedy}"), excerpt(text)).at(&split.name));
 }

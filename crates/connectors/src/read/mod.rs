@@ -1,15 +1,16 @@
 //! Reading records, in any format, from files and pipes.
 //!
-//! `discover` turns a `listing` into `split`s, and remembers their files in a `catalog`. The
-//! `reader` has `kept` a `scan` for the few splits that it has read lately. A scan feeds the bytes
-//! of an `input` to the format's [`Decoder`], and `records` hands on what comes out.
+//! - The enumerator is `discover`. It expands paths with `listing`, makes a `split` for each part
+//!   of a file, and remembers the files in the `catalog`. Under `follow` it runs in repeated
+//!   *rounds*.
+//! - The `reader` reads a split through a `scan`, which feeds the bytes of an `input` to the
+//!   format's [`Decoder`]. `records` emits the results, and `scan_cache` keeps recent scans open.
 
 mod catalog;
 mod decoder;
 mod discover;
 mod fault;
 mod input;
-mod kept;
 mod known;
 mod line_numbers;
 mod listing;
@@ -19,6 +20,7 @@ mod reader;
 mod records;
 mod restore;
 mod scan;
+mod scan_cache;
 mod spill;
 mod split;
 mod text;
@@ -29,7 +31,7 @@ pub use decoder::{Decoder, HEADER_SAMPLE, Outcome, Rest, Step};
 pub use discover::{SeenFiles, discover};
 pub use listing::is_pipe;
 pub use reader::{FileReader, FileSourceShared};
-pub use scan::unended;
+pub use scan::without_line_end;
 pub use split::FileSplit;
 pub use text::{Utf16, has_byte_order_mark, is_plain_text};
 

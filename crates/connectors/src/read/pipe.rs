@@ -15,7 +15,7 @@ use super::text::{Utf16, as_utf8};
 
 const QUEUED_CHUNKS: usize = 16;
 
-/// The near end of a thread that reads a pipe. The thread ends at its next read after a drop.
+/// Receives from a thread that reads a pipe. After a drop, the thread ends at its next read.
 pub(super) struct Pipe {
     chunks: Receiver<io::Result<Vec<u8>>>,
     waker: Arc<Mutex<Waker>>,

@@ -11,26 +11,26 @@ use parking_lot::Mutex;
 
 use super::fault::Fault;
 use super::input::Input;
-use super::kept::{BYTES_PER_POLL, KeptScans};
 use super::known::KnownFile;
 use super::line_numbers::LineNumbers;
 use super::pipe::Pipe;
 use super::records::{Records, Stop};
 use super::restore::{Listed, no_input};
 use super::scan::Scan;
+use super::scan_cache::{BYTES_PER_POLL, ScanCache};
 use super::split::{Activity, Contents, FileSplit, Place, Progress};
 use super::{Decoder, ReadOptions, loss};
 use crate::message::{Cannot, permanent};
 use crate::rate::paced;
 
-/// How often a followed file is tried that has moved, until a look says what has become of it.
+/// How often to retry a followed file that has moved, until discovery says where it went.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 type SharedScan<D> = Arc<Mutex<Scan<D>>>;
 
 /// What a source keeps for its readers, across their restarts.
 pub struct FileSourceShared<D> {
-    /// What a pipe has given exists nowhere else, so its scan must outlive any reader.
+    /// A pipe's data cannot be read again, so its scan must outlive any reader.
     pipes: Mutex<HashMap<Option<PathBuf>, SharedScan<D>>>,
     line_numbers: LineNumbers,
     /// The splits of this process that have read all there is, and so can be closed.
@@ -55,12 +55,13 @@ pub struct FileReader<D> {
     inputs: Option<Vec<PathBuf>>,
     /// The files that `inputs` stand for, once something has asked.
     listed: Option<Listed>,
-    /// Where the splits end that release 5b73a32 left open, and beyond which `follow` takes over.
+    /// End offsets for the unbounded splits of release 5b73a32. `follow` makes new splits for the
+    /// rest.
     ends: HashMap<PathBuf, u64>,
     decoder: D,
     options: ReadOptions,
     shared: Arc<FileSourceShared<D>>,
-    kept: KeptScans<D>,
+    scans: ScanCache<D>,
     /// The splits that have only the start of a record left.
     holding: HashSet<SplitId>,
 }
@@ -76,7 +77,8 @@ impl<D: Decoder> FileReader<D> {
         if let Some(rate) = &options.rate {
             rate.check()?;
         }
-        // A restart takes the splits back to where they were. No reader has been polled since.
+        // A restart rewinds the splits, so none is dormant. No reader has been polled since the
+        // restart.
         shared.dormant.lock().clear();
         Ok(Self {
             inputs: inputs.map(<[_]>::to_vec),
@@ -85,12 +87,12 @@ impl<D: Decoder> FileReader<D> {
             decoder,
             options: options.clone(),
             shared: Arc::clone(shared),
-            kept: KeptScans::new(subtask),
+            scans: ScanCache::new(subtask),
             holding: HashSet::new(),
         })
     }
 
-    /// Gives records until `out` has no more room than `spare`.
+    /// Emits records until `out` has only `spare` room left.
     fn read(
         &mut self,
         id: SplitId,
@@ -121,7 +123,7 @@ impl<D: Decoder> FileReader<D> {
         let mut scan = None;
         match self.read_file(id, split, &mut scan, out, spare) {
             Ok(Stop::Paused) => {
-                scan.into_iter().for_each(|scan| self.kept.keep(id, scan));
+                scan.into_iter().for_each(|scan| self.scans.keep(id, scan));
                 Ok(Poll::More)
             }
             Ok(Stop::Ended) => {
@@ -132,8 +134,9 @@ impl<D: Decoder> FileReader<D> {
             stop @ (Ok(Stop::Waiting) | Err(Fault::CutOff))
                 if split.contents() == Some(Contents::Unfinished) =>
             {
-                scan.into_iter().for_each(|scan| self.kept.keep(id, scan));
-                // A compressed upload that is under way has plainly no whole record left.
+                scan.into_iter().for_each(|scan| self.scans.keep(id, scan));
+                // A compressed file that is cut off is still being uploaded, and holds no partial
+                // record.
                 if stop.is_ok() {
                     self.holding.insert(id);
                 }
@@ -145,9 +148,9 @@ impl<D: Decoder> FileReader<D> {
             }
             Ok(Stop::Waiting) => {
                 let fault = Fault::Unavailable("it has gone in the middle of a record".to_owned());
-                self.give_up(id, split, fault, scan, out)
+                self.handle_fault(id, split, fault, scan, out)
             }
-            Err(fault) => self.give_up(id, split, fault, scan, out),
+            Err(fault) => self.handle_fault(id, split, fault, scan, out),
         }
     }
 
@@ -160,9 +163,9 @@ impl<D: Decoder> FileReader<D> {
         out: &mut SourceOutput<D::Record>,
         spare: usize,
     ) -> Result<Stop, Fault> {
-        *scan = self.kept.take(id);
+        *scan = self.scans.take(id);
         if scan.is_none()
-            && let Some(input) = self.kept.open(id, split)?
+            && let Some(input) = self.scans.open(id, split)?
         {
             let (decoder, limit) = (self.decoder.clone(), self.options.max_record_size);
             *scan = Some(Scan::resume(split, input, decoder, limit)?);
@@ -174,9 +177,9 @@ impl<D: Decoder> FileReader<D> {
         self.records().give(scan, split, out, spare)
     }
 
-    /// The answer of a split that has nothing to read.
+    /// The poll result for a split that has nothing to read.
     fn rest(&mut self, id: SplitId, split: &FileSplit) -> Poll {
-        self.kept.forget(id);
+        self.scans.forget(id);
         match split.tail.filter(|_| !split.is_past_end()).map(|tail| tail.status.activity) {
             Some(Activity::Active) => Poll::Pending,
             Some(Activity::Quiet) => {
@@ -187,8 +190,8 @@ impl<D: Decoder> FileReader<D> {
         }
     }
 
-    /// Reports the rest of a file as lost, unless it may yet turn up.
-    fn give_up(
+    /// Reports the rest of a file as lost, unless the file may still be found elsewhere.
+    fn handle_fault(
         &mut self,
         id: SplitId,
         split: &mut FileSplit,
@@ -196,7 +199,7 @@ impl<D: Decoder> FileReader<D> {
         scan: Option<Scan<D>>,
         out: &mut SourceOutput<D::Record>,
     ) -> Fallible<Poll> {
-        self.kept.forget(id);
+        self.scans.forget(id);
         let progress = match (&fault, split.tail.filter(|_| self.options.follow.is_some())) {
             (Fault::Format(_) | Fault::System(..), _) => return Err(fault.at(&split.name)),
             (Fault::CutOff | Fault::Damaged(_), _) => Progress::CaughtUp,
@@ -280,17 +283,17 @@ impl<D: Decoder> SourceReader for FileReader<D> {
         let room = out.room();
         paced(self.options.rate.clone(), room, |due| {
             let poll = if due > 0 { self.read(id, split, out, room - due)? } else { Poll::More };
-            self.kept.count_memory();
+            self.scans.count_memory();
             Ok((poll, room - out.room()))
         })
     }
 
-    fn revise(&mut self, id: SplitId, split: &mut FileSplit, news: FileSplit) -> Fallible {
-        if split.place != news.place || news.end.is_some() || split.tail.is_none() {
-            self.kept.forget(id);
+    fn revise(&mut self, id: SplitId, split: &mut FileSplit, revision: FileSplit) -> Fallible {
+        if split.place != revision.place || revision.end.is_some() || split.tail.is_none() {
+            self.scans.forget(id);
         }
         self.shared.dormant.lock().remove(&id);
-        split.revise(news);
+        split.revise(revision);
         Ok(())
     }
 
@@ -300,7 +303,7 @@ impl<D: Decoder> SourceReader for FileReader<D> {
         split: &mut FileSplit,
         out: &mut SourceOutput<D::Record>,
     ) -> Fallible {
-        // If the file has grown since the last look, its last line was evidently not whole.
+        // If the file has grown since the last round, its last line was evidently not whole.
         let length = |path: &PathBuf| path.metadata().map(|metadata| metadata.len()).ok();
         let is_unchanged = split.file().is_some_and(|file| length(&file.path) == Some(file.length));
         if let Some(tail) =
@@ -333,7 +336,7 @@ impl<D: Decoder> SourceReader for FileReader<D> {
             (Place::Pipe(None), None) => Ok(()),
             (_, None) => Err(no_input(&split.name)),
             _ if split.tail.is_some_and(|tail| tail.is_untraced) => Ok(()),
-            // The first look finds out what has become of these.
+            // The first discovery round finds out what has happened to these.
             (Place::File(file), _) if is_open || self.options.follow.is_some() => {
                 if file.seekable && split.end.is_none() && split.tail.is_none() {
                     let moved = self.listed()?.relocate(file).filter(|_| !file.path.exists());

@@ -1,13 +1,13 @@
-//! Handing on the records of a scan, in the notation that their file has.
+//! Emits the records of a scan, using their file's notation for dates and numbers.
 
 use chainring_chain::Rejected;
 use chainring_operators::source::SourceOutput;
 
 use super::fault::Fault;
 use super::input::CHUNK;
-use super::kept::BYTES_PER_POLL;
 use super::line_numbers::LineNumbers;
 use super::scan::{Next, Scan};
+use super::scan_cache::BYTES_PER_POLL;
 use super::split::{Contents, FileSplit};
 use super::{Decoder, ReadOptions};
 use crate::message::printable;
@@ -16,27 +16,27 @@ use crate::notation::{self, Context, DecimalMark, Mode, Notation, OpenChoice};
 /// How far into a file to look for a value that shows its notation.
 const NOTATION_SAMPLE: u64 = 16 << 20;
 
-/// Why no more records were given.
+/// Why emitting stopped.
 pub(super) enum Stop {
-    /// The poll has done its share.
+    /// The poll has used up its room or its byte limit.
     Paused,
-    /// What is left is no record yet.
+    /// The remaining text is not a whole record yet.
     Waiting,
-    /// Nothing is left, of the text that there is.
+    /// All of the text has been read.
     Ended,
-    /// At this place, a value has two readings.
+    /// A value is ambiguous. This is the message for it.
     Ambiguous(String),
 }
 
 pub(super) struct Records<'a, D> {
-    /// A fresh one.
+    /// An unused decoder, to clone for new scans.
     pub decoder: &'a D,
     pub options: &'a ReadOptions,
     pub line_numbers: &'a LineNumbers,
 }
 
 impl<D: Decoder> Records<'_, D> {
-    /// Gives records until `out` has no more room than `spare`, and moves `split` past them.
+    /// Emits records until `out` has only `spare` room left, and moves `split` past them.
     pub fn give(
         &self,
         scan: &mut Scan<D>,
@@ -72,8 +72,8 @@ impl<D: Decoder> Records<'_, D> {
                     let origin = self.line_numbers.origin(split, lines);
                     out.reject(Rejected::new(printable(reason), text).at(origin));
                 }
-                Next::OpenChoice { lines, reason, doubt }
-                    if !self.settle(doubt, scan, split)? =>
+                Next::OpenChoice { lines, reason, choice }
+                    if !self.settle(choice, scan, split)? =>
                 {
                     // The value that settles it may be among the next few to be written.
                     let is_young = split.file().is_some_and(|file| file.length < CHUNK as u64);
@@ -94,9 +94,9 @@ impl<D: Decoder> Records<'_, D> {
         Ok(Stop::Paused)
     }
 
-    /// Looks for a value that settles `doubt`, from the top, so that a file's splits all agree.
-    fn settle(&self, doubt: OpenChoice, scan: &Scan<D>, split: &FileSplit) -> Result<bool, Fault> {
-        let settled = || notation::current().notation.settles(doubt);
+    /// Looks for a value that settles `choice`, from the top, so that a file's splits all agree.
+    fn settle(&self, choice: OpenChoice, scan: &Scan<D>, split: &FileSplit) -> Result<bool, Fault> {
+        let settled = || notation::current().notation.settles(choice);
         let learning = notation::enter(Context { mode: Mode::Learning, ..notation::current() });
         if let Some(file) = split.file() {
             let (decoder, limit) = (self.decoder.clone(), self.options.max_record_size);
@@ -110,7 +110,7 @@ impl<D: Decoder> Records<'_, D> {
         drop(learning);
 
         notation::learn(shown);
-        if doubt == OpenChoice::Point {
+        if choice == OpenChoice::Point {
             // With no decimal comma in sight, 1.234 is an ordinary number.
             notation::learn(Notation { decimal_mark: Some(DecimalMark::Point), ..shown });
         }

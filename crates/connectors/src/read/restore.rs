@@ -54,7 +54,7 @@ impl Listed {
             Place::Pipe(_) => return Err(no_input(name)),
         };
         let has_bytes = file.path.metadata().is_ok_and(|metadata| metadata.len() > 0);
-        let ways_on = match file.open(split.position.offset).map_err(Fault::from) {
+        let remedy = match file.open(split.position.offset).map_err(Fault::from) {
             Ok(_) if self.canonical.contains(&canonical(&file.path)) => return Ok(()),
             Ok(_) => return Err(no_input(name)),
             Err(Fault::Unavailable(_)) if self.relocate(file).is_some() => return Ok(()),
@@ -69,7 +69,7 @@ impl Listed {
             Err(fault) => return Err(fault.at(name)),
         };
         Err(permanent(format!(
-            "cannot go on reading {name}: {ways_on} and go on without it with `skip_errors`"
+            "cannot go on reading {name}: {remedy} and go on without it with `skip_errors`"
         )))
     }
 }

@@ -13,7 +13,7 @@ type Result<T> = std::result::Result<T, Fault>;
 /// How much of a record that is not whole is kept for the report.
 const EXCERPT: usize = 1024;
 
-/// No encoding of text begins with so many zeros.
+/// The start of a sparse hole. No text encoding begins with so many zero bytes.
 pub(super) const HOLE: [u8; 4] = [0; 4];
 
 pub(super) struct Scan<D> {
@@ -22,7 +22,7 @@ pub(super) struct Scan<D> {
     pub position: Position,
     end: u64,
     max_record_size: usize,
-    /// A log that is truncated under a writer that does not append has zeros where its text was.
+    /// If a log is truncated while its writer keeps its offset, the old text is replaced by zeros.
     may_have_hole: bool,
 }
 
@@ -38,7 +38,7 @@ pub(super) enum Next<T> {
     OpenChoice {
         lines: u64,
         reason: Option<String>,
-        doubt: OpenChoice,
+        choice: OpenChoice,
     },
     /// Progress without a record.
     Nothing,
@@ -80,8 +80,8 @@ impl<D: Decoder> Scan<D> {
         Self { input, decoder, position, end: u64::MAX, max_record_size, may_have_hole: false }
     }
 
-    /// After [`Next::Pending`] in a file: takes its last line as it is, if `contents` allows that
-    /// or the line is plainly whole. Tells whether it has.
+    /// After [`Next::Pending`] in a file: treats the unterminated last line as a record, if
+    /// `contents` allows that or the line is clearly complete. Returns whether it did.
     pub fn finish(&mut self, contents: Contents) -> bool {
         let text = self.input.text();
         let line = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
@@ -100,7 +100,7 @@ impl<D: Decoder> Scan<D> {
     fn can_read(&self, line: &[u8]) -> bool {
         line.is_empty() || {
             let step = self.decoder.clone().decode(line, Rest::Ended);
-            notation::take_doubt().is_some()
+            notation::take_open_choice().is_some()
                 || matches!(
                     step,
                     Ok(Some(Step { outcome: Outcome::Record(_) | Outcome::Nothing, .. }))
@@ -128,7 +128,7 @@ impl<D: Decoder> Scan<D> {
                 Ok(Next::Pending | Next::End) => break,
                 Ok(_) => {}
                 Err(fault @ (Fault::Format(_) | Fault::System(..))) => return Err(fault),
-                // It is for the reading proper to report what is lost.
+                // The split's own scan will report the loss.
                 Err(_) => break,
             }
         }
@@ -139,7 +139,7 @@ impl<D: Decoder> Scan<D> {
     #[inline]
     pub fn next(&mut self) -> Result<Next<D::Record>> {
         let (marked, rest) = (self.input.text(), self.input.rest());
-        // At any record, since files get joined with `cat`.
+        // Strip a byte order mark before any record, since files get joined with `cat`.
         let text = marked.strip_prefix(BYTE_ORDER_MARK).unwrap_or(marked);
         let mark = marked.len() - text.len();
         if self.position.offset >= self.end || text.is_empty() && rest == Rest::Ended {
@@ -159,7 +159,9 @@ impl<D: Decoder> Scan<D> {
         let is_cut = window.len() < text.len();
         let decoded = self.decoder.decode(window, if is_cut { Rest::Ready } else { rest });
         match decoded.map_err(Fault::Format)? {
-            Some(step) if step.bytes <= limit || unended(&text[..step.bytes]).len() <= limit => {
+            Some(step)
+                if step.bytes <= limit || without_line_end(&text[..step.bytes]).len() <= limit =>
+            {
                 Ok(self.take(Step { bytes: mark + step.bytes, ..step }))
             }
             None if !is_cut && rest != Rest::Ended => self.refill(),
@@ -184,17 +186,18 @@ impl<D: Decoder> Scan<D> {
     #[inline]
     fn take(&mut self, step: Step<D::Record>) -> Next<D::Record> {
         let lines = self.position.lines;
-        let next = match (notation::take_doubt(), step.outcome) {
+        let next = match (notation::take_open_choice(), step.outcome) {
             (None, Outcome::Record(record)) => Next::Record(record),
             (None, Outcome::Nothing) => Next::Nothing,
             (None, Outcome::Bad(reason)) => {
-                let text = self.decoder.lossy_text(unended(&self.input.text()[..step.bytes]));
+                let text =
+                    self.decoder.lossy_text(without_line_end(&self.input.text()[..step.bytes]));
                 Next::Bad { lines, reason, text }
             }
-            (Some(doubt), Outcome::Bad(why)) => {
-                return Next::OpenChoice { lines, reason: Some(why), doubt };
+            (Some(choice), Outcome::Bad(why)) => {
+                return Next::OpenChoice { lines, reason: Some(why), choice };
             }
-            (Some(doubt), _) => return Next::OpenChoice { lines, reason: None, doubt },
+            (Some(choice), _) => return Next::OpenChoice { lines, reason: None, choice },
         };
         self.advance(step.bytes, step.lines);
         next
@@ -203,7 +206,8 @@ impl<D: Decoder> Scan<D> {
     /// Gives up only the record's first line: after a stray quote, the others are good records.
     fn refuse_oversize(&mut self) -> Next<D::Record> {
         let (text, limit) = (self.input.text(), self.max_record_size);
-        let line = unended(&text[..D::line_length(text, Rest::Ended).unwrap_or(text.len())]);
+        let line =
+            without_line_end(&text[..D::line_length(text, Rest::Ended).unwrap_or(text.len())]);
         let limit_text = size(limit);
         let reason = if line.len() <= limit {
             format!("a quote is not closed within {limit_text}, the reader's `max_record_size`")
@@ -223,7 +227,7 @@ impl<D: Decoder> Scan<D> {
             self.advance(zeros, 0);
             return Ok(Next::Nothing);
         }
-        // Enough stay to know the hole by, wherever it ends.
+        // Keep enough zeros to recognise the hole again after the refill.
         self.advance(zeros - HOLE.len(), 0);
         self.refill()
     }
@@ -231,7 +235,7 @@ impl<D: Decoder> Scan<D> {
     fn skip_line(&mut self) -> Result<Next<D::Record>> {
         let text = self.input.text();
         let length = D::line_length(text, self.input.rest());
-        let line = unended(&text[..length.unwrap_or(text.len())]);
+        let line = without_line_end(&text[..length.unwrap_or(text.len())]);
         if self.position.given && !self.adds_nothing(line) {
             self.position.given = false;
             let reason = "the line goes on, but it had no line end for so long that its start has \
@@ -281,7 +285,7 @@ pub(super) fn excerpt(text: &[u8]) -> String {
 
 /// A record without its line end.
 #[inline]
-pub fn unended(record: &[u8]) -> &[u8] {
+pub fn without_line_end(record: &[u8]) -> &[u8] {
     let record = record.strip_suffix(b"\n").unwrap_or(record);
     record.strip_suffix(b"\r").unwrap_or(record)
 }

@@ -1,4 +1,4 @@
-//! The scans that a reader keeps between polls. It opens any other again from its split.
+//! A cache of open scans between polls. Any other scan is reopened from its split's position.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -22,24 +22,26 @@ const OPEN_FILES: usize = 32;
 /// The most memory for decoders of all of a source's subtasks together, though each may keep one.
 const DECODER_MEMORY: u64 = 96 << 20;
 
-/// How much of a compressed file is worth decoding again at each turn, to save a scan's memory.
+/// Up to this offset, a compressed file is decoded again from the top rather than keeping its
+/// decoder.
 const CHEAP_TO_REPEAT: u64 = 256 << 10;
 
-pub(super) struct KeptScans<D> {
+pub(super) struct ScanCache<D> {
     /// The most recently read first.
     recent: VecDeque<(SplitId, Scan<D>)>,
     most_recent: usize,
-    /// Far into files that can only be decoded from the top. They hold no file open.
+    /// Scans that are far into files which can only be decoded from the top. They hold no file
+    /// open.
     costly: HashMap<SplitId, Scan<D>>,
     memory: u64,
-    /// Of the files that are as far in, and for whose decoders there was no memory.
+    /// Spills of such files, for when their decoders do not fit in memory.
     spills: HashMap<SplitId, Spill>,
     space: SpillSpace,
     budget: Budget,
     counted: Reservation,
 }
 
-impl<D> KeptScans<D> {
+impl<D> ScanCache<D> {
     pub fn new(subtask: &Subtask) -> Self {
         // Half of the share is for the recent scans, and half for the costly ones.
         let (half, parallelism) = (subtask.memory_share() as u64 / 2, subtask.parallelism);
@@ -135,7 +137,7 @@ mod tests {
         for (budget, decoders) in [(usize::MAX, 38), (256 << 20, 6), (64 << 10, 1)] {
             let mut subtask = Subtask::new(0, 1);
             subtask.budget = Budget::new(budget);
-            let mut kept = KeptScans::new(&subtask);
+            let mut kept = ScanCache::new(&subtask);
             for id in (0..50).map(SplitId) {
                 assert!(kept.take(id).is_none());
                 let input = kept.open(id, &split).unwrap().unwrap();

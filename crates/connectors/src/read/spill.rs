@@ -1,7 +1,7 @@
-//! The rest of a compressed file, packed again in chunks that can be read from anywhere.
+//! The rest of a compressed file, recompressed to a temporary file in chunks that allow seeking.
 //!
-//! Files that cover the same period take turns. A decoder for each would take memory without
-//! bound, and decoding from the top at each turn would take time by the square of their size.
+//! Files that cover the same period of event time are read in turns. Keeping a decoder for each
+//! would take unbounded memory, and decoding from the top at each turn would take quadratic time.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};

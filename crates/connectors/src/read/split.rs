@@ -19,7 +19,7 @@ pub struct FileSplit {
     pub(super) end: Option<u64>,
     pub(super) position: Position,
     pub(super) notation: Notation,
-    /// If this is set, no byte is read beyond the length that the last look saw.
+    /// If set, no byte is read beyond the length that the last discovery round saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) tail: Option<Tail>,
 }
@@ -76,7 +76,7 @@ impl FileSplit {
             })
     }
 
-    /// What its file's end is taken for, unless nothing more can come.
+    /// How to treat the file's last line. `None` if the file can gain nothing more.
     pub(super) fn contents(&self) -> Option<Contents> {
         self.tail.filter(|tail| !tail.status.is_gone).map(|tail| tail.status.contents)
     }
@@ -87,12 +87,12 @@ impl FileSplit {
         }
     }
 
-    /// Takes what a look has found out about the file, and keeps the position.
-    pub(super) fn revise(&mut self, news: Self) {
-        let tail = news.tail.map(|told| {
+    /// Applies what discovery has found out about the file, and keeps the position.
+    pub(super) fn revise(&mut self, revision: Self) {
+        let tail = revision.tail.map(|told| {
             let mut tail =
                 Tail { status: told.status, family: told.family, ..self.tail.unwrap_or(told) };
-            if let (Some(old), Some(new)) = (self.file(), news.file())
+            if let (Some(old), Some(new)) = (self.file(), revision.file())
                 && !old.has_same_bytes(new)
             {
                 tail.progress = Progress::Reading;
@@ -107,8 +107,8 @@ impl FileSplit {
             tail
         });
         self.tail = tail.or(self.tail);
-        self.end = news.end.or(self.end);
-        (self.name, self.place) = (news.name, news.place);
+        self.end = revision.end.or(self.end);
+        (self.name, self.place) = (revision.name, revision.place);
     }
 }
 
@@ -121,12 +121,12 @@ pub(super) struct Tail {
     pub progress: Progress,
     /// Unread bytes that a log had when it was truncated, and that its copy lacks.
     pub missed: u64,
-    /// Whether the split is only there to report that its log was rotated out of sight.
+    /// Whether the split only exists to report that its log was rotated to an unknown place.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_untraced: bool,
 }
 
-/// What the last look has made of a file.
+/// The state of a file, as the last discovery round judged it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Status {
     pub activity: Activity,
@@ -191,7 +191,8 @@ pub(super) struct Position {
 }
 
 impl Position {
-    /// A line begins at `start` only if the byte before ends one, so reading begins at that byte.
+    /// The position for a split that starts at `start`. It is one byte earlier and in mid-line,
+    /// since only that byte shows whether a line begins at `start`.
     pub fn before(start: u64) -> Self {
         Self { offset: start.saturating_sub(1), mid_line: start > 0, ..Self::default() }
     }

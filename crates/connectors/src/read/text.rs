@@ -85,7 +85,7 @@ pub fn has_byte_order_mark(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     match unpacked(File::open(path)?)?.take(3).read_to_end(&mut start) {
         Err(error) if error.raw_os_error().is_some() => Err(error),
-        // It is for the reading proper to report damage.
+        // The file's scan will report any damage.
         _ => Ok(Encoding::for_bom(&start).is_some()),
     }
 }

@@ -73,11 +73,11 @@ fn is_date_without_marks(number: i64) -> bool {
     minute < 60 && hour < 24 && (1..=31).contains(&day) && (1..=12).contains(&month)
 }
 
-/// Whether a small number is of a file whose clock starts at 0. The first that can be nothing else
-/// shows that, unless the file has had dates.
+/// Whether a small number is a time in a file whose clock starts at 0. The first small number that
+/// cannot be a date decides that, unless the file has already had real times.
 fn counts_from_zero(count: i64) -> bool {
     let Context { mode, notation, .. } = notation::current();
-    // Messages are read one by one, and no earlier one can show it.
+    // Kafka messages are read one by one, so there is no earlier value to learn from.
     if mode == Mode::Alone || !(1..100_000_000).contains(&count) {
         return false;
     }

@@ -41,8 +41,8 @@ pub struct PartCommit {
     /// Relative to `directory`.
     pub(super) visible: PathBuf,
     pub(super) length: u64,
-    /// Whether its commit leaves a [receipt](super::receipts). A writer shares this with all its
-    /// parts, since a last snapshot also holds those that were prepared for an earlier one.
+    /// Whether its commit leaves a [receipt](super::receipts). All parts of a writer share this
+    /// flag, since the final snapshot turns it off for parts that were prepared earlier too.
     #[serde(default)]
     pub(super) with_receipt: Arc<AtomicBool>,
 }
@@ -68,12 +68,13 @@ impl PartCommit {
         self.directory.join(&self.visible)
     }
 
-    /// It has the length, since a start from an earlier snapshot commits less of the same part.
+    /// The name includes the length, since a restore from an earlier snapshot commits less of the
+    /// part.
     pub(super) fn receipt_path(&self) -> PathBuf {
         self.directory.join(format!("{}.{}.committed", self.hidden, self.length))
     }
 
-    /// The same for all parts of one attempt.
+    /// The file that a user creates to accept a loss. It is the same for all parts of one attempt.
     pub(super) fn waiver_name(&self) -> String {
         let attempt = self.hidden.split("-part-").next().unwrap_or_default();
         format!("{attempt}-part-loss-accepted")

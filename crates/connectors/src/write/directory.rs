@@ -37,7 +37,7 @@ pub(super) struct DirectoryWriter {
     buffer: Reservation,
     /// Ended since the last `prepare`.
     ended: Vec<Part>,
-    /// What `prepare` has described and nobody has committed, by hidden name.
+    /// The parts that are prepared but not committed, by hidden name.
     promised: BTreeMap<String, PartCommit>,
     checkpointing: bool,
     swept: bool,
@@ -103,7 +103,8 @@ impl DirectoryWriter {
         Ok(())
     }
 
-    /// Fails if a part has been damaged by an error that a failed snapshot has swallowed.
+    /// Fails if an error during an earlier snapshot has damaged a part, even if that failure was
+    /// tolerated.
     pub fn check(&self) -> Fallible {
         match self.has_failed_to_sync {
             true => self.ended.iter().chain(self.open.values()).try_for_each(Part::check),
@@ -140,7 +141,7 @@ impl DirectoryWriter {
         Ok(())
     }
 
-    /// Tells whether this writer had prepared it.
+    /// Marks a part as committed, and returns whether this writer had prepared it.
     pub fn published(&mut self, commit: &PartCommit) -> bool {
         self.promised.remove(&commit.hidden).is_some()
     }
@@ -175,8 +176,8 @@ impl Drop for DirectoryWriter {
                 let _ = fs::remove_file(part.file.hidden_path());
             }
         }
-        // With checkpoints, a restore decides. Without, no sweep may ever come, and a savepoint
-        // may count on what was prepared: publishing it leaves no hidden file and loses nothing.
+        // With checkpoints, the restore commits or removes prepared parts. Without them there may
+        // be no restore, and a savepoint may refer to these parts. So publish them now.
         if !self.checkpointing {
             for commit in self.promised.values() {
                 let _ = commit.publish(false);
@@ -220,7 +221,7 @@ impl Names {
         }
     }
 
-    /// Finds out now what the first record would, which may come days later.
+    /// Checks now that the directory is writable, since the first record may come days later.
     fn probe(&self) -> io::Result<()> {
         let name = format!("{}part-probe-{:016x}", self.attempt_prefix, self.writer);
         let path = self.directory.join(name);

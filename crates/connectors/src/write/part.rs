@@ -16,8 +16,8 @@ pub(super) struct Part {
     pub buffer: Vec<u8>,
     pub started: Instant,
     synced: u64,
-    /// Why the file may lack bytes that it has taken. A system reports such a loss only once, so a
-    /// second sync would succeed and prove nothing.
+    /// Why the file may lack bytes that were written to it. The OS reports such a loss only once,
+    /// so a second sync would succeed and prove nothing.
     damage: Option<String>,
 }
 

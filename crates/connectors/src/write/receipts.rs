@@ -77,7 +77,8 @@ impl Committer {
         moved.filter(PartCommit::has_trace).unwrap_or(part)
     }
 
-    /// Refuses, unless the user has answered an earlier refusal by creating the file that it names.
+    /// Fails with the loss, unless the user has accepted it by creating the file that the error
+    /// names.
     fn go_on_without(&mut self, part: &PartCommit, loss: &str) -> Fallible {
         let waiver = self.directory.as_ref().unwrap_or(&part.directory).join(part.waiver_name());
         if !waiver.try_exists().cannot("look for", &waiver)? {

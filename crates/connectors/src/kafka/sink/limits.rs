@@ -1,4 +1,5 @@
-//! What a topic's settings let it take. A record that it would refuse must not reach a checkpoint.
+//! The limits that a topic's settings put on records. A record that the topic would refuse must not
+//! reach a checkpoint.
 
 use std::ops::RangeInclusive;
 use std::pin::pin;
@@ -9,7 +10,7 @@ use chainring_chain::{Fallible, Subtask};
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 
 use crate::delivery::pause;
-use crate::kafka::client::{ANSWER_TIME, SharedClient};
+use crate::kafka::client::{REQUEST_TIMEOUT, SharedClient};
 use crate::kafka::listener::Listener;
 use crate::kafka::{Kafka, KafkaRecord};
 use crate::message::permanent;
@@ -61,7 +62,7 @@ impl TopicLimits {
     /// Asks a broker. The settings stay unknown to a principal that may not describe them.
     pub fn read(kafka: &Kafka, topic: &str, broker: i32, subtask: &Subtask) -> Fallible<Self> {
         let admin = SharedClient::<AdminClient<Listener>>::new(kafka.client(&[], &[])?);
-        let options = AdminOptions::new().broker_id(broker).request_timeout(Some(ANSWER_TIME));
+        let options = AdminOptions::new().broker_id(broker).request_timeout(Some(REQUEST_TIMEOUT));
         let topics = [ResourceSpecifier::Topic(topic)];
         let mut asked = pin!(admin.describe_configs(&topics, &options));
         let answer = loop {

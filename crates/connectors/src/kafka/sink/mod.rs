@@ -34,7 +34,7 @@ type KeyOf<T> = Arc<dyn Fn(&T) -> Vec<u8> + Send + Sync>;
 pub struct KafkaSink<T> {
     options: Options,
     encode: Encode<T>,
-    /// Whether `encode` is the user's, and so may give keys.
+    /// Whether `encode` is the user's, and so may set keys.
     has_encoder: bool,
     key: Option<KeyOf<T>>,
 }

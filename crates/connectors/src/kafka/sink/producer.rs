@@ -16,7 +16,7 @@ use super::limits::TopicLimits;
 use super::refusal::PermanentRefusal;
 use crate::delivery::{pause, unless_cancelled};
 use crate::kafka::KafkaRecord;
-use crate::kafka::client::{ANSWER_TIME, SharedClient, is_passing};
+use crate::kafka::client::{REQUEST_TIMEOUT, SharedClient, is_transient};
 use crate::kafka::listener::Listener;
 use crate::message::Excerpt;
 
@@ -74,7 +74,7 @@ impl Producer {
                 let partitions = metadata.topics().iter().flat_map(|it| it.partitions());
                 return Ok(partitions.map(|it| it.leader()).max().unwrap_or(-1));
             };
-            if is_passing(code) && began.elapsed() < ANSWER_TIME / 2 {
+            if is_transient(code) && began.elapsed() < REQUEST_TIMEOUT / 2 {
                 pause(&self.subtask, Duration::from_millis(200))?;
             } else if code == Code::UnknownTopicOrPartition {
                 return Err(self.missing(&self.metadata(None)?));
@@ -91,7 +91,7 @@ impl Producer {
 
     fn metadata(&self, topic: Option<String>) -> Fallible<Metadata> {
         let asked = self.client.call(&self.subtask, move |producer| {
-            producer.client().fetch_metadata(topic.as_deref(), ANSWER_TIME)
+            producer.client().fetch_metadata(topic.as_deref(), REQUEST_TIMEOUT)
         });
         asked?.map_err(|error| self.cannot_write(error))
     }
@@ -101,7 +101,8 @@ impl Producer {
         let times = self.limits.times(jiff::Timestamp::now().as_millisecond());
         for record in records {
             let mut outgoing = outgoing(&self.topic, record);
-            // Such as the end of a window that the end of the input has closed, which may be tomorrow.
+            // Let the client replace a timestamp that the broker would refuse, such as the future
+            // end of a window that fired when the input ended.
             outgoing.timestamp.take_if(|time| !times.contains(time));
             while let Err((error, returned)) = self.client.send(outgoing) {
                 self.check()?;
@@ -138,7 +139,7 @@ impl Producer {
 
     /// The error for a request that has failed, with what the client knows of the cause.
     pub fn cannot(&self, action: impl Display, error: KafkaError) -> BoxError {
-        // Not by `listen`, which stops early if a log line comes while it serves another.
+        // Not `listen`, which stops early if a log line arrives during one of its polls.
         for _ in 0..2 * self.client.in_flight_count() {
             self.client.poll(Duration::ZERO);
         }

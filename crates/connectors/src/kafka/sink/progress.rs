@@ -1,5 +1,5 @@
-//! A writer id's mark in Kafka: the offset of a consumer group in the topic's first partition, as an
-//! offset is the one thing besides records that a transaction can commit.
+//! A writer id's commit mark in Kafka. It is stored as a consumer group's offset in the topic's
+//! first partition, because offsets are all that a transaction can commit besides records.
 
 use chainring_chain::{Fallible, Subtask};
 use rdkafka::consumer::Consumer as _;
@@ -7,14 +7,14 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::delivery::BatchId;
-use crate::kafka::client::{ANSWER_TIME, Consumer};
+use crate::kafka::client::{Consumer, REQUEST_TIMEOUT};
 
-/// How far a writer id has come.
+/// How much of a writer id's output is committed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Progress {
-    /// The last batch that has arrived whole.
+    /// The last batch that is fully committed.
     pub batch_id: BatchId,
-    /// How many records of the next batch of that attempt have.
+    /// How many records of that attempt's next batch are committed.
     records: usize,
 }
 
@@ -29,7 +29,7 @@ impl Progress {
         }
     }
 
-    /// How many records have arrived of a batch that has not arrived whole.
+    /// How many records of a partly committed `batch` are committed.
     pub fn records_of(&self, batch: &BatchId) -> usize {
         let is_next =
             self.batch_id.attempt == batch.attempt && self.batch_id.number + 1 == batch.number;
@@ -57,7 +57,7 @@ impl Progress {
         Ok(Some(Self { batch_id, records: records.parse().unwrap_or(0) }))
     }
 
-    /// That of the consumer's group.
+    /// Reads the commit mark of the consumer's group.
     pub fn read(
         group: &Consumer,
         topic: &str,
@@ -66,7 +66,7 @@ impl Progress {
         let mut list = TopicPartitionList::new();
         list.add_partition(topic, 0);
         let read = group.call(subtask, |group| {
-            Self::from_offset(&group.committed_offsets(list, ANSWER_TIME)?)
+            Self::from_offset(&group.committed_offsets(list, REQUEST_TIMEOUT)?)
         })?;
         Ok(none_if(read, &[Code::GroupIdNotFound]))
     }

@@ -1,4 +1,4 @@
-//! The errors that a broker would give again, and the way on from each.
+//! The errors that a broker would repeat after a restart, and the remedy for each.
 
 use chainring_chain::BoxError;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
@@ -12,7 +12,7 @@ pub(super) struct PermanentRefusal {
 }
 
 impl PermanentRefusal {
-    /// `cause`, which describes `error`, as a refusal if it is one.
+    /// Wraps `cause` as a refusal if `error` is one of those.
     pub fn if_permanent(cause: BoxError, error: &KafkaError) -> BoxError {
         match error.rdkafka_error_code().and_then(remedy) {
             Some(remedy) => Self { cause, remedy }.into(),

@@ -31,7 +31,8 @@ impl TransactionSizer {
         records.iter().position(is_over).map_or(records.len(), |count| count.max(1))
     }
 
-    /// Learns from a transaction. It grows only by doubling, as a quota lets a burst through first.
+    /// Adjusts the size to the time that a transaction took. It at most doubles, because a quota
+    /// lets a first burst through quickly.
     pub fn adapt(&mut self, was_full: bool, took: Duration, timeout: Duration) {
         if took > timeout / 4 {
             self.bytes = self.bytes.div_ceil(2);

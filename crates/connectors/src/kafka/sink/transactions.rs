@@ -1,4 +1,5 @@
-//! A writer id in Kafka: a transactional id, and a consumer group of the same name for its mark.
+//! A writer id in Kafka: a transactional id, and a consumer group of the same name for its commit
+//! mark.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use super::producer::Producer;
 use super::progress::{Progress, none_if};
 use super::sizer::TransactionSizer;
 use crate::delivery::{BatchId, CANCEL_POLL_INTERVAL, fail_point, fenced, pause, unless_cancelled};
-use crate::kafka::client::{ANSWER_TIME, Consumer, is_passing};
+use crate::kafka::client::{Consumer, REQUEST_TIMEOUT, is_transient};
 use crate::kafka::listener::Listener;
 use crate::kafka::{Kafka, KafkaRecord};
 use crate::message::Excerpt;
@@ -22,7 +23,7 @@ use crate::message::Excerpt;
 /// librdkafka's default for `transaction.timeout.ms`.
 const TRANSACTION_TIMEOUT_MS: u64 = 60_000;
 
-/// A transaction's, and also how long a call is retried.
+/// The timeout of a transaction, which is also how long a call is retried.
 fn timeout(kafka: &Kafka) -> Duration {
     let millis = kafka.properties.get("transaction.timeout.ms").and_then(|it| it.parse().ok());
     Duration::from_millis(millis.unwrap_or(TRANSACTION_TIMEOUT_MS))
@@ -51,8 +52,8 @@ impl Transactions {
         let producer = Producer::new(options, limits, Some(&id), subtask)?;
         let group = options.kafka.consumer(Some(&id))?;
         let calls = TransactionalClient { id, producer, timeout: timeout(&options.kafka) };
-        // In short turns, each resuming the last. A call that was left behind at a cancel could
-        // get through later, and fence the next attempt.
+        // Use short calls, each of which resumes the last. A long call that was abandoned at a
+        // cancel could complete later, and fence the next attempt.
         let init = || Ok(calls.producer.client.init_transactions(4 * CANCEL_POLL_INTERVAL));
         calls.retry("start transactions", init)?;
         Ok(Self { calls, group, inherited: None, sizer: TransactionSizer::default() })
@@ -96,7 +97,7 @@ impl Transactions {
             client.client().fatal_error(),
             Some((Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch, _))
         );
-        // A broker says the same of a transaction that has timed out.
+        // A broker also reports a transaction that has timed out as fenced.
         Err(if is_fenced && began.elapsed() < *timeout { fenced(id) } else { error })
     }
 
@@ -113,20 +114,22 @@ impl Transactions {
             let offset = progress.as_offset(topic)?;
             let group = self.group.group_metadata().ok_or("the consumer has no group")?;
             // After a broker's restart the client can overrun its own limit, and never return.
-            let added = client.call_within(subtask, 2 * ANSWER_TIME, move |it| {
-                it.send_offsets_to_transaction(&offset, &group, ANSWER_TIME)
+            let added = client.call_within(subtask, 2 * REQUEST_TIMEOUT, move |it| {
+                it.send_offsets_to_transaction(&offset, &group, REQUEST_TIMEOUT)
             });
             added.map_err(|error| client.context().cannot("add the mark", error))
         })?;
         sent?;
         fail_point("delivery-before-commit")?;
-        // Without a limit the client may try for ever. The restart finds out what became of it.
+        // Without a limit the client may retry for ever. After a restart, the commit mark shows the
+        // outcome.
         let limit = calls.timeout;
         calls.retry("commit", || client.call(subtask, move |it| it.commit_transaction(limit)))
     }
 }
 
-/// The mark of a writer id for another topic, which may be gone or closed to us. It fences nobody.
+/// The commit mark of a writer id for another topic, which may be deleted or forbidden. This fences
+/// nobody.
 pub(super) fn last_committed_elsewhere(
     options: &Options,
     producer: Producer,
@@ -168,7 +171,7 @@ impl TransactionalClient {
             };
             let is_retriable = match &error {
                 KafkaError::Transaction(error) => error.is_retriable(),
-                other => other.rdkafka_error_code().is_some_and(is_passing),
+                other => other.rdkafka_error_code().is_some_and(is_transient),
             };
             if !is_retriable || began.elapsed() >= self.timeout {
                 let (id, topic) = (&self.id, Excerpt(&self.producer.topic));
@@ -181,10 +184,11 @@ impl TransactionalClient {
     }
 }
 
-/// The client aborts only once another thread has taken the reports of the records that it drops.
+/// Aborts the transaction. The client does so only while another thread polls the delivery reports
+/// of the dropped records.
 fn abort(producer: &BaseProducer<Listener>) -> KafkaResult<()> {
     thread::scope(|scope| {
-        let aborting = scope.spawn(|| producer.abort_transaction(ANSWER_TIME));
+        let aborting = scope.spawn(|| producer.abort_transaction(REQUEST_TIMEOUT));
         while !aborting.is_finished() {
             producer.poll(CANCEL_POLL_INTERVAL);
         }

@@ -32,7 +32,7 @@ pub struct TopicWriter<T> {
 impl<T> TopicWriter<T> {
     pub(super) fn open(sink: &KafkaSink<T>, subtask: &Subtask) -> Fallible<Self> {
         let options = &sink.options;
-        let limits = read_rules(options, subtask).map_err(as_permanent)?;
+        let limits = read_limits(options, subtask).map_err(as_permanent)?;
         let writes_ahead = options.exactly_once && subtask.checkpointing;
         let plain = (!writes_ahead).then(|| Producer::new(options, &limits, None, subtask));
         Ok(Self {
@@ -51,9 +51,10 @@ impl<T> TopicWriter<T> {
         self.transactions.as_mut().expect("a writer id is claimed before it is used")
     }
 
-    /// A restart reads the topic's settings anew, so it may help if they have changed.
-    fn judge(&self, error: BoxError) -> BoxError {
-        let limits = || read_rules(&self.options, &self.subtask);
+    /// Makes a refusal permanent, unless the topic's settings have changed. A restart reads them
+    /// anew, so it may then help.
+    fn classify(&self, error: BoxError) -> BoxError {
+        let limits = || read_limits(&self.options, &self.subtask);
         match error.is::<PermanentRefusal>() && limits().is_ok_and(|now| now != self.limits) {
             true => error,
             false => as_permanent(error),
@@ -61,7 +62,7 @@ impl<T> TopicWriter<T> {
     }
 }
 
-fn read_rules(options: &Options, subtask: &Subtask) -> Fallible<TopicLimits> {
+fn read_limits(options: &Options, subtask: &Subtask) -> Fallible<TopicLimits> {
     let unknown = TopicLimits::new(&options.kafka, |_| None);
     let broker = Producer::new(options, &unknown, None, subtask)?.find()?;
     TopicLimits::read(&options.kafka, &options.topic, broker, subtask)
@@ -100,12 +101,12 @@ impl<T: 'static> Destination for TopicWriter<T> {
 
     fn send(&mut self, batch: &Batch) -> Fallible {
         let plain = self.plain.as_ref().expect("it does not write ahead");
-        plain.send(&batch.records).map_err(|error| self.judge(error))
+        plain.send(&batch.records).map_err(|error| self.classify(error))
     }
 
     fn settle(&mut self) -> Fallible {
         self.transactions.iter().for_each(Transactions::listen);
-        self.plain.iter().try_for_each(Producer::drain).map_err(|error| self.judge(error))
+        self.plain.iter().try_for_each(Producer::drain).map_err(|error| self.classify(error))
     }
 
     fn claim(&mut self, writer_id: &str) -> Fallible {
@@ -128,6 +129,6 @@ impl<T: 'static> Destination for TopicWriter<T> {
     }
 
     fn transact(&mut self, batch: &Batch, batch_id: &BatchId) -> Fallible {
-        self.claimed().deliver(&batch.records, batch_id).map_err(|error| self.judge(error))
+        self.claimed().deliver(&batch.records, batch_id).map_err(|error| self.classify(error))
     }
 }

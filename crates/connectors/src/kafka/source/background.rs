@@ -1,5 +1,5 @@
-//! A reader's second thread. It does what may block, and goes on while the subtask is held up:
-//! it surveys the partitions, commits offsets and hears the client's errors.
+//! A reader's background thread, for work that may block or must go on under backpressure. It
+//! refreshes the partitions' statuses, commits offsets and polls the client's errors.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -23,25 +23,25 @@ use super::{KafkaSplit, Partition};
 use crate::delivery::CANCEL_POLL_INTERVAL;
 use crate::kafka::client::{SharedClient, spawn};
 
-/// How often the partitions are surveyed.
+/// How often the statuses are refreshed.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The least time between two surveys, however often one is asked for.
+/// The least time between two refreshes, however often one is requested.
 const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long a job that ends waits for its last offsets to be committed.
 const LAST_COMMIT: Duration = Duration::from_secs(5);
 
-/// The gauge by which any source tells its backlog.
+/// Flink's gauge for a source's backlog.
 const PENDING_RECORDS: &str = "pendingRecords";
 
-/// A survey, which is no older than the time at which it was asked for.
+/// A partition's status, and when it was requested. It is at least that recent.
 pub(super) struct TimedStatus {
     pub asked: Instant,
     pub status: PartitionStatus,
 }
 
-/// What a fetcher and the thread tell each other of a partition.
+/// The state of one partition that its fetcher and the background thread share.
 pub(super) struct PartitionWatch {
     /// The offset to read next.
     position: AtomicI64,
@@ -59,7 +59,7 @@ impl PartitionWatch {
         self.timed_status.lock().clone()
     }
 
-    /// Hands a survey to the fetcher, and gives the partition's lag.
+    /// Publishes a status to the fetcher, and returns the partition's lag.
     fn report(&self, timed_status: TimedStatus) -> i64 {
         let lag = match timed_status.status.log {
             Log::Offsets { end, .. } => self.end.unwrap_or(end) - self.position.load(Relaxed),
@@ -75,9 +75,9 @@ type WatchedPartitions = BTreeMap<Partition, Arc<PartitionWatch>>;
 
 #[derive(Default)]
 struct LastRefresh {
-    /// When the last survey that the fetchers have was asked for.
+    /// When the last completed refresh began.
     asked: Option<Instant>,
-    /// It is woken after each.
+    /// Woken after each refresh.
     reader: Option<Waker>,
 }
 
@@ -129,7 +129,7 @@ impl ReaderBackground {
     }
 
     pub fn watch(&self, split: &KafkaSplit, reader: &Waker) -> Arc<PartitionWatch> {
-        // The total first, as a subtask shows only so many gauges.
+        // Register the total first, as a subtask shows a limited number of gauges.
         self.subtask.gauge(PENDING_RECORDS);
         let watch = Arc::new(PartitionWatch {
             position: AtomicI64::new(split.next()),
@@ -139,7 +139,7 @@ impl ReaderBackground {
         });
         self.watched.lock().insert(split.partition.clone(), watch.clone());
         self.last_refresh.lock().reader.get_or_insert_with(|| reader.clone());
-        self.order(Request::Refresh);
+        self.request(Request::Refresh);
         watch
     }
 
@@ -148,21 +148,22 @@ impl ReaderBackground {
     }
 
     pub fn commit(&mut self, offsets: Offsets) {
-        self.has_committed |= !offsets.is_empty() && self.order(Request::Commit(offsets));
+        self.has_committed |= !offsets.is_empty() && self.request(Request::Commit(offsets));
     }
 
-    /// Whether the fetchers have a survey from after `time`. If not, one is made, and wakes the reader.
-    pub fn has_surveyed_since(&mut self, time: Instant) -> bool {
-        let has_surveyed = self.last_refresh.lock().asked >= Some(time);
-        if !has_surveyed && self.status_requested < Some(time) {
+    /// Whether the statuses were refreshed after `time`. If not, requests a refresh, which wakes
+    /// the reader.
+    pub fn has_refreshed_since(&mut self, time: Instant) -> bool {
+        let has_refreshed = self.last_refresh.lock().asked >= Some(time);
+        if !has_refreshed && self.status_requested < Some(time) {
             self.status_requested = Some(Instant::now());
-            self.order(Request::Refresh);
+            self.request(Request::Refresh);
         }
-        has_surveyed
+        has_refreshed
     }
 
-    fn order(&self, order: Request) -> bool {
-        self.requests.as_ref().is_some_and(|requests| requests.send(order).is_ok())
+    fn request(&self, request: Request) -> bool {
+        self.requests.as_ref().is_some_and(|requests| requests.send(request).is_ok())
     }
 }
 
@@ -188,22 +189,22 @@ struct BackgroundThread {
 
 impl BackgroundThread {
     fn run(&self, requests: &Receiver<Request>, commits_as_read: bool) {
-        let (mut last_survey, mut pause) = (Instant::now(), REFRESH_INTERVAL);
+        let (mut refreshed, mut pause) = (Instant::now(), REFRESH_INTERVAL);
         let (mut last_commit, mut committed) = (Instant::now(), Offsets::new());
         loop {
-            let first = match requests.recv_timeout(pause.saturating_sub(last_survey.elapsed())) {
+            let first = match requests.recv_timeout(pause.saturating_sub(refreshed.elapsed())) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
             let mut newest = None;
-            for order in first.into_iter().chain(requests.try_iter()) {
-                match order {
+            for request in first.into_iter().chain(requests.try_iter()) {
+                match request {
                     Request::Commit(offsets) => newest = Some(offsets),
                     Request::Refresh => pause = MIN_REFRESH_INTERVAL,
                 }
             }
             newest.inspect(|offsets| _ = self.commit(offsets));
-            if last_survey.elapsed() < pause {
+            if refreshed.elapsed() < pause {
                 continue;
             }
             let watched = self.watched.lock().clone();
@@ -219,7 +220,7 @@ impl BackgroundThread {
                 }
                 last_commit = Instant::now();
             }
-            (last_survey, pause) = (Instant::now(), REFRESH_INTERVAL);
+            (refreshed, pause) = (Instant::now(), REFRESH_INTERVAL);
         }
     }
 
@@ -235,11 +236,11 @@ impl BackgroundThread {
 
     fn status(&self, watched: &WatchedPartitions) -> KafkaResult<()> {
         let asked = Instant::now();
-        let surveys = self.status_client.status(&Vec::from_iter(watched.keys()))?;
+        let statuses = self.status_client.status(&Vec::from_iter(watched.keys()))?;
         let report = |(watch, status): (&Arc<PartitionWatch>, _)| {
             watch.report(TimedStatus { asked, status })
         };
-        let total: i64 = watched.values().zip(surveys).map(report).sum();
+        let total: i64 = watched.values().zip(statuses).map(report).sum();
         self.subtask.gauge(PENDING_RECORDS).set(total as f64);
         let mut last_refresh = self.last_refresh.lock();
         last_refresh.asked = Some(asked);

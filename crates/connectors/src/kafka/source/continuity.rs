@@ -1,4 +1,5 @@
-//! Decides whether a split can go on where it stands, and what becomes of it if not. It does no I/O.
+//! Decides whether a split can continue at its offset, and what happens to it if not. It does no
+//! I/O.
 
 use chainring_chain::{BoxError, Fallible, notice};
 
@@ -30,7 +31,7 @@ pub(super) enum Discontinuity {
 }
 
 impl Discontinuity {
-    /// One that any survey shows, however much has been fetched since.
+    /// The discontinuities that a status shows even if more has been fetched since.
     pub fn of_log(split: &KafkaSplit, status: &PartitionStatus) -> Option<Self> {
         match (status.log, split.end) {
             _ if ids_differ(&split.cluster_id, &status.cluster_id) => Some(Self::OtherCluster),
@@ -44,7 +45,7 @@ impl Discontinuity {
         }
     }
 
-    /// Any, from a survey that was made while nothing was being fetched.
+    /// All discontinuities. The status must be from a time when nothing was being fetched.
     pub fn at_rest(split: &KafkaSplit, status: &PartitionStatus) -> Option<Self> {
         Self::of_log(split, status).or(match (status.log, split.next) {
             (Log::Offsets { oldest, .. }, Some(next)) if next < oldest => {
@@ -90,14 +91,14 @@ impl Discontinuity {
     }
 }
 
-/// Where the user lets a partition go on after a break: the property `auto.offset.reset`.
+/// Where a partition continues after a discontinuity: the property `auto.offset.reset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Reset {
     Earliest,
     Latest,
 }
 
-/// What a source does about breaks.
+/// What a source does about discontinuities.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Policy {
     by_pattern: bool,
@@ -120,7 +121,7 @@ impl Policy {
         Ok(Self { by_pattern: options.topics.is_pattern(), bounded: options.bounded, reset })
     }
 
-    /// What a split from a checkpoint goes on as. None if it ends.
+    /// The split to continue with after a restore, or `None` if it ends.
     pub fn resume(
         self,
         split: &KafkaSplit,
@@ -139,7 +140,8 @@ impl Policy {
                 topic_id: status.topic_id.clone().or(split.topic_id),
                 ..split
             })),
-            // One answer may come from a broker that is behind, so the fetcher asks for a while.
+            // This answer may be from a broker with stale metadata, so let the fetcher wait and
+            // see.
             (None | Some(Discontinuity::NoTopic | Discontinuity::NoPartition), _) => {
                 Ok(Some(split))
             }
@@ -147,7 +149,7 @@ impl Policy {
         }
     }
 
-    /// What a split goes on as after a break. None if it ends.
+    /// The split to continue with after a discontinuity, or `None` if it ends.
     pub fn after(
         self,
         cause: &Discontinuity,
@@ -159,7 +161,7 @@ impl Policy {
             notice::warn(format_args!("{what}; reading it ends at offset {}", split.next()));
             Ok(None)
         };
-        // Discovery takes a topic with a new id for a new one, and deals that out from its start.
+        // Discovery treats a topic with a new id as a new topic, and assigns it from its start.
         let is_gone = status.log == Log::NoTopic || ids_differ(&split.topic_id, &status.topic_id);
         if self.by_pattern
             && is_gone

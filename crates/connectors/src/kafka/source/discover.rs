@@ -10,14 +10,14 @@ use rdkafka::error::KafkaResult;
 use serde::{Deserialize, Serialize};
 
 use super::fetcher::MISSING_FOR;
-use super::lookup::{Offsets, cannot, committed, offsets_at, partition_count, patiently};
+use super::lookup::{Offsets, cannot, committed, offsets_at, partition_count, with_retries};
 use super::split::ids_differ;
 use super::topics::matcher;
 use super::{KafkaSplit, KafkaStart, Options, Partition, Topics};
-use crate::kafka::client::{ANSWER_TIME, Consumer, MOST_QUEUE_BYTES};
+use crate::kafka::client::{Consumer, MOST_QUEUE_BYTES, REQUEST_TIMEOUT};
 use crate::message::Excerpt;
 
-/// The partitions that have been dealt out. None before the first look.
+/// The partitions that have been assigned to readers. `None` before the first discovery.
 pub type SeenPartitions = Option<Vec<KnownPartition>>;
 
 /// The fields with a default are absent in older checkpoints.
@@ -42,9 +42,9 @@ pub(super) fn discover(
     seen: &mut SeenPartitions,
     found: &mut Discovery<KafkaSplit>,
 ) -> Fallible<Found> {
-    match look(options, seen) {
-        Ok((dealt, splits)) => {
-            *seen = Some(dealt);
+    match find_splits(options, seen) {
+        Ok((assigned, splits)) => {
+            *seen = Some(assigned);
             splits.into_iter().for_each(|split| found.add(split));
         }
         Err(error) if options.bounded || lacks_a_start(options, seen) => return Err(error),
@@ -57,17 +57,17 @@ pub(super) fn discover(
 /// Whether the job is new, or names a topic that its snapshot does not have.
 fn lacks_a_start(options: &Options, seen: &SeenPartitions) -> bool {
     match &options.topics {
-        Topics::Named(names) if !names.iter().all(|name| is_dealt(name, seen)) => true,
+        Topics::Named(names) if !names.iter().all(|name| is_assigned(name, seen)) => true,
         _ => seen.is_none(),
     }
 }
 
-fn is_dealt(topic: &str, seen: &SeenPartitions) -> bool {
+fn is_assigned(topic: &str, seen: &SeenPartitions) -> bool {
     seen.iter().flatten().any(|it| it.topic == topic)
 }
 
-/// Gives all that has been dealt out by now, and the splits that are new.
-fn look(
+/// Returns all partitions that are known now, and the splits of the new ones.
+fn find_splits(
     options: &Options,
     seen: &SeenPartitions,
 ) -> Fallible<(Vec<KnownPartition>, Vec<KafkaSplit>)> {
@@ -76,8 +76,8 @@ fn look(
     }
     let mut consumer = options.kafka.source_consumer(MOST_QUEUE_BYTES)?;
     let mut listing = list_topics(&consumer, options, seen)?;
-    // A broker that has just started knows no topics. One that is forgotten while its reader still
-    // has it would be dealt out twice, so it must be missing for as long as the reader waits.
+    // A broker that has just started knows no topics. Forgetting a topic that a reader still has
+    // would assign it twice, so wait as long as the reader does and list again.
     let would_forget =
         |it: &KnownPartition| it.topic_id.is_none() && !listing.contains_key(&it.topic);
     if options.topics.is_pattern() && seen.iter().flatten().any(would_forget) {
@@ -85,17 +85,17 @@ fn look(
         consumer = options.kafka.source_consumer(MOST_QUEUE_BYTES)?;
         listing = list_topics(&consumer, options, seen)?;
     }
-    let mut dealt = Vec::new();
+    let mut assigned = Vec::new();
     for earlier in seen.iter().flatten() {
         if !options.drops(&earlier.topic)? {
-            dealt.extend(earlier.clone().updated(&listing, options.topics.is_pattern()));
+            assigned.extend(earlier.clone().updated(&listing, options.topics.is_pattern()));
         }
     }
     let start = if seen.is_none() { options.start } else { KafkaStart::Earliest };
-    let partitions = not_dealt(&listing, &dealt);
-    let (starts, ends) = patiently(|| bounds(&consumer, &partitions, start))
+    let partitions = unassigned(&listing, &assigned);
+    let (starts, ends) = with_retries(|| bounds(&consumer, &partitions, start))
         .map_err(|error| cannot(&consumer, "look up offsets", error))?;
-    let ask = |_| consumer.client().fetch_cluster_id(ANSWER_TIME);
+    let ask = |_| consumer.client().fetch_cluster_id(REQUEST_TIMEOUT);
     let cluster_id = partitions.first().and_then(ask);
     let split = |partition: Partition| KafkaSplit {
         next: starts.get(&partition).copied(),
@@ -107,16 +107,16 @@ fn look(
         partition,
     };
     let splits: Vec<_> = partitions.into_iter().map(split).collect();
-    dealt.extend(splits.iter().map(|split| KnownPartition {
+    assigned.extend(splits.iter().map(|split| KnownPartition {
         topic: split.partition.topic.clone(),
         number: split.partition.number,
         topic_id: split.topic_id.clone(),
     }));
-    Ok((dealt, splits))
+    Ok((assigned, splits))
 }
 
 impl KnownPartition {
-    /// None if its split has ended with its topic, so that a partition of this name is a new one.
+    /// `None` if its split has ended with its topic, so that a partition of this name is a new one.
     fn updated(self, listing: &Listing, by_pattern: bool) -> Option<Self> {
         let Some(topic) = listing.get(&self.topic) else {
             // A topic that access rules hide for a while comes back with its id.
@@ -130,14 +130,14 @@ impl KnownPartition {
     }
 }
 
-fn not_dealt(listing: &Listing, dealt: &[KnownPartition]) -> Vec<Partition> {
-    let dealt = BTreeSet::from_iter(dealt.iter().map(|it| (&it.topic, it.number)));
+fn unassigned(listing: &Listing, assigned: &[KnownPartition]) -> Vec<Partition> {
+    let assigned = BTreeSet::from_iter(assigned.iter().map(|it| (&it.topic, it.number)));
     let all = listing.iter().flat_map(|(name, it)| (0..it.partitions).map(move |at| (name, at)));
-    let new = all.filter(|partition| !dealt.contains(partition));
+    let new = all.filter(|partition| !assigned.contains(partition));
     new.map(|(topic, number)| Partition { topic: topic.clone(), number }).collect()
 }
 
-/// Where each partition starts, and where what is committed of it ends.
+/// The start offset of each partition, and the end offset of its committed records.
 fn bounds(
     consumer: &Consumer,
     partitions: &[Partition],
@@ -159,10 +159,11 @@ fn bounds(
     Ok((starts, ends))
 }
 
-/// A named topic may be missing only if it was dealt out: its readers then decide what to do.
+/// A named topic may be missing only if it was assigned earlier. Its readers then decide what to
+/// do.
 fn list_topics(consumer: &Consumer, options: &Options, seen: &SeenPartitions) -> Fallible<Listing> {
     let all_names = || -> Fallible<Vec<String>> {
-        let metadata = consumer.fetch_metadata(None, ANSWER_TIME);
+        let metadata = consumer.fetch_metadata(None, REQUEST_TIMEOUT);
         let metadata = metadata.map_err(|error| cannot(consumer, "list topics", error))?;
         Ok(metadata.topics().iter().map(|it| it.name().to_owned()).collect())
     };
@@ -175,13 +176,13 @@ fn list_topics(consumer: &Consumer, options: &Options, seen: &SeenPartitions) ->
     };
     let mut listing = Listing::new();
     for name in names {
-        let count = patiently(|| partition_count(consumer, &name)).map_err(|error| {
+        let count = with_retries(|| partition_count(consumer, &name)).map_err(|error| {
             cannot(consumer, format_args!("list the partitions of {}", Excerpt(&name)), error)
         })?;
         if let Some(partitions) = count {
             let id = consumer.context().topic_id(&name);
             listing.insert(name, Topic { id, partitions });
-        } else if !options.topics.is_pattern() && !is_dealt(&name, seen) {
+        } else if !options.topics.is_pattern() && !is_assigned(&name, seen) {
             let others = Vec::from_iter(all_names()?.into_iter().filter(|it| *it != name));
             return Err(consumer.context().no_topic("read", &name, &others));
         }
@@ -200,21 +201,21 @@ fn list_topics(consumer: &Consumer, options: &Options, seen: &SeenPartitions) ->
 mod tests {
     use super::*;
 
-    /// The partitions to deal out of a topic with two, if partition 0 was dealt under the id `old`.
+    /// The new partitions of a topic with two, if partition 0 is known under the topic id `old`.
     fn new_numbers(
         by_pattern: bool,
         old: Option<&str>,
         looks: &[Option<Option<&str>>],
     ) -> Vec<i32> {
         let topic_id = old.map(str::to_owned);
-        let mut dealt = Some(KnownPartition { topic: "orders".into(), number: 0, topic_id });
+        let mut assigned = Some(KnownPartition { topic: "orders".into(), number: 0, topic_id });
         let mut listing = Listing::new();
-        for look in looks {
-            let topic = look.map(|id| Topic { id: id.map(str::to_owned), partitions: 2 });
+        for find_splits in looks {
+            let topic = find_splits.map(|id| Topic { id: id.map(str::to_owned), partitions: 2 });
             listing = Listing::from_iter(topic.map(|topic| ("orders".to_owned(), topic)));
-            dealt = dealt.and_then(|it| it.updated(&listing, by_pattern));
+            assigned = assigned.and_then(|it| it.updated(&listing, by_pattern));
         }
-        not_dealt(&listing, dealt.as_slice()).iter().map(|it| it.number).collect()
+        unassigned(&listing, assigned.as_slice()).iter().map(|it| it.number).collect()
     }
 
     #[test]

@@ -17,12 +17,12 @@ use super::continuity::Discontinuity;
 use super::lookup::{cannot, list_of};
 use super::split::{Fingerprint, KafkaSplit, Partition};
 use super::status::{Log, PartitionStatus};
-use crate::kafka::client::{Consumer, is_passing};
+use crate::kafka::client::{Consumer, is_transient};
 use crate::kafka::listener::Listener;
 use crate::kafka::{KafkaMessage, log_text};
 
-/// How long a survey proves that nothing waits. The next is due well before.
-const PROOF_LASTS: Duration = Duration::from_millis(2500);
+/// How long a status counts as proof that no records wait. The next refresh is due well before.
+const STATUS_LIFETIME: Duration = Duration::from_millis(2500);
 
 /// How long a topic or a partition must be missing to count as deleted.
 pub(super) const MISSING_FOR: Duration = Duration::from_secs(3);
@@ -36,11 +36,11 @@ pub(super) struct PartitionFetcher {
     watch: Arc<PartitionWatch>,
     state: State,
     missing_since: Option<Instant>,
-    /// Whether nothing but discovery has shown that the partition exists.
+    /// Whether only discovery has seen the partition so far.
     is_new: bool,
     /// What the queue is taken to hold.
     pub queued: Reservation,
-    /// After the queue, which must not be the last to let go of the client.
+    /// Declared after the queue, so that the client outlives the queue.
     consumer: Consumer,
 }
 
@@ -48,14 +48,14 @@ enum State {
     /// The last record that was read is fetched again, to see that it is still the same.
     Checking(Fingerprint),
     Reading,
-    /// The next survey will tell more.
+    /// Fetching has stopped at a discontinuity, and waits for the next status to explain it.
     Stopped {
         since: Instant,
         cause: Discontinuity,
     },
 }
 
-/// What a fetcher has after the records just given.
+/// What the reader should do after a read.
 pub(super) enum Step {
     Poll(Poll),
     /// The last record that was read is gone, so fetching must start again without it.
@@ -125,7 +125,8 @@ impl PartitionFetcher {
             State::Stopped { since, cause } if asked > since => {
                 Discontinuity::at_rest(split, status).unwrap_or_else(|| cause.clone())
             }
-            // What has been fetched of a deleted topic is read first.
+            // A deleted topic is no discontinuity yet, as the records already fetched are read
+            // first.
             _ => Discontinuity::of_log(split, status).filter(|cause| {
                 !matches!(cause, Discontinuity::NoTopic | Discontinuity::NoPartition)
             })?,
@@ -133,7 +134,7 @@ impl PartitionFetcher {
         Some(Step::Broken(cause, status.clone()))
     }
 
-    /// Gives no step if the queue is empty.
+    /// Reads from the queue. Returns no step if it is empty.
     fn take(
         &mut self,
         split: &mut KafkaSplit,
@@ -164,8 +165,8 @@ impl PartitionFetcher {
                         break Some(Step::Poll(Poll::Fetching));
                     }
                     // The listener has warned of it, and the client tries again.
-                    (Some(code), _) if is_passing(code) => continue,
-                    // The client would go on behind a batch that it cannot unpack.
+                    (Some(code), _) if is_transient(code) => continue,
+                    // Fail, or the client would silently skip a batch that it cannot decompress.
                     _ => {
                         let action = format_args!("read partition {}", split.partition);
                         return Err(cannot(&self.consumer, action, error));
@@ -185,7 +186,7 @@ impl PartitionFetcher {
                     continue;
                 }
             }
-            // It is left for an endless read to go on with.
+            // This record is past the bound. A later unbounded run can start with it.
             if split.end.is_some_and(|end| offset >= end) {
                 split.next = split.end;
                 continue;
@@ -206,7 +207,7 @@ impl PartitionFetcher {
             Log::NoTopic => Discontinuity::NoTopic,
             Log::NoPartition => Discontinuity::NoPartition,
             Log::Offsets { end, .. } => {
-                let proof = PROOF_LASTS.checked_sub(asked.elapsed());
+                let proof = STATUS_LIFETIME.checked_sub(asked.elapsed());
                 let proof = proof.filter(|_| end == split.next());
                 return Step::Poll(proof.map_or(Poll::Fetching, Poll::Sleep));
             }

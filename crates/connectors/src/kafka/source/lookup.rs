@@ -1,4 +1,4 @@
-//! Questions to the cluster. Each may block for long.
+//! Requests to the cluster. Each may block for long.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -11,7 +11,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::Partition;
-use crate::kafka::client::{ANSWER_TIME, Consumer, is_passing};
+use crate::kafka::client::{Consumer, REQUEST_TIMEOUT, is_transient};
 
 /// How long a partition may take to find its next leader.
 const ELECTION_TIME: Duration = Duration::from_secs(30);
@@ -20,15 +20,15 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) type Offsets = BTreeMap<Partition, i64>;
 
-/// Asks again while a leader moves. A cluster that gives no answer at all is not waited for.
-pub(super) fn patiently<R>(mut ask: impl FnMut() -> KafkaResult<R>) -> KafkaResult<R> {
+/// Retries while a leader moves. A request that times out is not retried.
+pub(super) fn with_retries<R>(mut ask: impl FnMut() -> KafkaResult<R>) -> KafkaResult<R> {
     let began = Instant::now();
     loop {
         let asked = Instant::now();
         match ask() {
             Err(error)
-                if error.rdkafka_error_code().is_some_and(is_passing)
-                    && asked.elapsed() < ANSWER_TIME - RETRY_PAUSE
+                if error.rdkafka_error_code().is_some_and(is_transient)
+                    && asked.elapsed() < REQUEST_TIMEOUT - RETRY_PAUSE
                     && began.elapsed() < ELECTION_TIME =>
             {
                 thread::sleep(RETRY_PAUSE);
@@ -56,7 +56,7 @@ pub(super) fn cannot(consumer: &Consumer, action: impl Display, error: KafkaErro
 /// How many partitions a topic has, or none if there is no such topic. The consumer's listener
 /// knows the topic's id afterwards.
 pub(super) fn partition_count(consumer: &Consumer, topic: &str) -> KafkaResult<Option<i32>> {
-    let metadata = consumer.fetch_metadata(Some(topic), ANSWER_TIME)?;
+    let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT)?;
     consumer.listen();
     let Some(topic) = metadata.topics().first() else { return Ok(None) };
     match topic.error().map(Code::from) {
@@ -77,7 +77,7 @@ pub(super) fn offsets_at<'a>(
     if asked == 0 {
         return Ok(Offsets::new());
     }
-    let offsets = offsets_in(&consumer.offsets_for_times(list, ANSWER_TIME)?)?;
+    let offsets = offsets_in(&consumer.offsets_for_times(list, REQUEST_TIMEOUT)?)?;
     if offsets.len() < asked && !matches!(place, Offset::Offset(_)) {
         return Err(KafkaError::MetadataFetch(Code::OffsetNotAvailable));
     }
@@ -90,7 +90,7 @@ pub(super) fn committed<'a>(
     partitions: impl IntoIterator<Item = &'a Partition>,
 ) -> KafkaResult<Offsets> {
     let list = list_of(partitions.into_iter().map(|partition| (partition, Offset::Invalid)))?;
-    match consumer.committed_offsets(list, ANSWER_TIME).and_then(|list| offsets_in(&list)) {
+    match consumer.committed_offsets(list, REQUEST_TIMEOUT).and_then(|list| offsets_in(&list)) {
         Err(error) if error.rdkafka_error_code() == Some(Code::GroupIdNotFound) => {
             Ok(Offsets::new())
         }

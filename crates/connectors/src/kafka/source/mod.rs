@@ -1,10 +1,11 @@
-//! Reads topics. Each partition is a split.
+//! Reads topics. Each partition is a split. Invariants:
 //!
-//! - A split goes on only in the log that it has read so far. Where that cannot be, `continuity`
-//!   decides, and nothing is passed over unless the user has said so.
-//! - A partition is idle only while its leader keeps confirming that it ends where the split stands.
-//!   Before a watermark passes it, the leader is asked once more.
-//! - The subtask's thread waits for a broker only during a restore. Later, `background` does.
+//! - A split continues only in the log that it has read so far. If that log is truncated or
+//!   replaced, `continuity` decides, and no records are skipped unless the user has allowed it.
+//! - A partition is idle only while its leader keeps confirming that its end is the split's offset.
+//!   The leader is asked once more before a watermark passes an idle partition.
+//! - The subtask's thread waits for a broker only during a restore. After that, only the
+//!   `background` thread does.
 
 mod background;
 mod continuity;

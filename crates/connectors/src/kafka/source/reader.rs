@@ -10,7 +10,7 @@ use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 use super::background::ReaderBackground;
 use super::continuity::Policy;
 use super::fetcher::{PartitionFetcher, Step};
-use super::lookup::{cannot, patiently};
+use super::lookup::{cannot, with_retries};
 use super::status::StatusClient;
 use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
@@ -29,7 +29,7 @@ pub struct KafkaReader<T> {
     fetchers: HashMap<SplitId, PartitionFetcher>,
     /// The split that each partition is fetched for.
     owners: HashMap<Partition, SplitId>,
-    /// What each restored split goes on as, if at all, until its first poll.
+    /// The split that each restored one continues as, if any. It is applied at the first poll.
     resumed: HashMap<KafkaSplit, Option<KafkaSplit>>,
     decode: Decode<T>,
     options: Options,
@@ -46,7 +46,8 @@ impl<T: Data> KafkaReader<T> {
         options.rate.iter().try_for_each(|rate| rate.check())?;
         let queue_bytes = options.kafka.queue_bytes(subtask.memory_share());
         let status_client = SharedClient::new(StatusClient::new(&options.kafka, queue_bytes)?);
-        // A job that starts from its group would lose what it has read but not written in a crash.
+        // A job that starts from its group's offsets must not commit as it reads: after a crash, it
+        // would skip the records that it had read but not written.
         let commits_as_read = options.group().is_some()
             && !subtask.checkpointing
             && options.start != KafkaStart::Committed;
@@ -112,7 +113,7 @@ impl<T: Data> KafkaReader<T> {
             Some(None) => return Ok(Poll::Done),
             None => {}
         }
-        // A later split of the same partition is of a topic that has replaced the earlier one's.
+        // Two splits share a partition only if the topic was recreated. The later split wins.
         let owner = self.owners.get(&split.partition).copied();
         if owner > Some(id) {
             return Ok(Poll::Done);
@@ -162,15 +163,15 @@ impl<T: Data> KafkaReader<T> {
         }
         let wanted = partition.clone();
         let ask =
-            move |status_client: &StatusClient| patiently(|| status_client.status(&[&wanted]));
-        let surveys = self.status_client.call(&self.subtask, ask)?.map_err(|error| {
+            move |status_client: &StatusClient| with_retries(|| status_client.status(&[&wanted]));
+        let statuses = self.status_client.call(&self.subtask, ask)?.map_err(|error| {
             cannot(
                 &self.status_client.consumer,
                 format_args!("look up partition {partition}"),
                 error,
             )
         })?;
-        self.policy.resume(split, &surveys[0])
+        self.policy.resume(split, &statuses[0])
     }
 }
 
@@ -210,7 +211,7 @@ impl<T: Data> SourceReader for KafkaReader<T> {
     }
 
     fn is_current(&mut self, since: Instant) -> bool {
-        self.fetchers.is_empty() || self.background.has_surveyed_since(since)
+        self.fetchers.is_empty() || self.background.has_refreshed_since(since)
     }
 
     fn restored(&mut self, split: &KafkaSplit) -> Fallible {

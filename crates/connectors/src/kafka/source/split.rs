@@ -32,7 +32,8 @@ pub struct KafkaSplit {
     pub(super) cluster_id: Option<String>,
     #[serde(default)]
     pub(super) topic_id: Option<String>,
-    /// It tells logs apart where ids do not: after a truncation, or on a broker that has none.
+    /// Detects a replaced log where ids cannot: after a truncation, or on a broker without topic
+    /// ids.
     #[serde(default)]
     pub(super) last_record: Option<Fingerprint>,
     /// Whether snapshots also have the partitions that a bounded read has finished.
@@ -55,7 +56,7 @@ pub(super) fn ids_differ(one: &Option<String>, other: &Option<String>) -> bool {
     one.is_some() && other.is_some() && one != other
 }
 
-/// Enough to know a record again.
+/// Identifies a record's contents, to check that it is still at its offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
     pub offset: i64,

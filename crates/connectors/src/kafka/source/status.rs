@@ -1,4 +1,4 @@
-//! What the brokers have of a reader's partitions.
+//! Asks the brokers for the current offsets and ids of a reader's partitions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
@@ -13,10 +13,10 @@ use rdkafka::error::KafkaResult;
 use super::Partition;
 use super::lookup::{offsets_at, partition_count};
 use crate::kafka::Kafka;
-use crate::kafka::client::{ANSWER_TIME, Consumer};
+use crate::kafka::client::{Consumer, REQUEST_TIMEOUT};
 
-/// How long a topic is taken to be there, and the same, unless a request for it fails.
-const METADATA_LASTS: Duration = Duration::from_secs(5);
+/// How long a topic's metadata is cached, unless a request fails.
+const METADATA_LIFETIME: Duration = Duration::from_secs(5);
 
 /// One partition, as the brokers have it.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ pub(super) struct PartitionStatus {
 pub(super) enum Log {
     NoTopic,
     NoPartition,
-    /// `end` is behind the records of open transactions too.
+    /// `end` includes the records of open transactions.
     Offsets {
         oldest: i64,
         end: i64,
@@ -38,11 +38,12 @@ pub(super) enum Log {
 }
 
 pub(super) struct StatusClient {
-    /// The one that fetches. It would not hear of a new partition for minutes unless it asks.
+    /// The consumer that fetches. It must request metadata too, or it would not learn of a new
+    /// partition for minutes.
     pub consumer: Consumer,
     offsets: Consumer,
     cluster_id: OnceLock<Option<String>>,
-    /// Of the topics that have given no trouble since they were last asked for.
+    /// A cache of each topic's number of partitions. Any failed request clears it.
     partition_counts: Mutex<BTreeMap<String, i32>>,
     counted: Mutex<Instant>,
 }
@@ -58,13 +59,13 @@ impl StatusClient {
         })
     }
 
-    /// Gives a survey for each partition, in their order.
+    /// The status of each partition, in the same order.
     pub fn status(&self, partitions: &[&Partition]) -> KafkaResult<Vec<PartitionStatus>> {
         let logs = self.logs(partitions).inspect_err(|_| self.partition_counts.lock().clear());
         self.offsets.listen();
         self.consumer.listen();
         let status = |(partition, log): (&&Partition, Log)| {
-            let ask = || self.consumer.client().fetch_cluster_id(ANSWER_TIME);
+            let ask = || self.consumer.client().fetch_cluster_id(REQUEST_TIMEOUT);
             let topic_id = self.consumer.context().topic_id(&partition.topic);
             PartitionStatus { cluster_id: self.cluster_id.get_or_init(ask).clone(), topic_id, log }
         };
@@ -87,7 +88,7 @@ impl StatusClient {
     /// Asks only for the topics of partitions that are not known to be there.
     fn count_partitions(&self, partitions: &[&Partition]) -> KafkaResult<BTreeMap<String, i32>> {
         let mut counts = self.partition_counts.lock().clone();
-        if self.counted.lock().elapsed() >= METADATA_LASTS {
+        if self.counted.lock().elapsed() >= METADATA_LIFETIME {
             counts.clear();
             *self.counted.lock() = Instant::now();
         }
@@ -121,11 +122,11 @@ mod tests {
         let status_client = StatusClient::new(&Kafka::new(cluster.bootstrap_servers())).unwrap();
         let partitions = [("a", 0), ("b", 0), ("b", 1), ("c", 0)]
             .map(|(topic, number)| Partition { topic: topic.into(), number });
-        let surveys = status_client.status(&partitions.each_ref()).unwrap();
+        let statuses = status_client.status(&partitions.each_ref()).unwrap();
         let empty = Log::Offsets { oldest: 0, end: 0 };
-        let logs = Vec::from_iter(surveys.iter().map(|it| it.log));
+        let logs = Vec::from_iter(statuses.iter().map(|it| it.log));
         assert_eq!(logs, [empty, empty, Log::NoPartition, Log::NoTopic]);
-        assert!(surveys[0].cluster_id.is_some());
-        assert_ne!(surveys[0].topic_id.as_ref().unwrap(), surveys[1].topic_id.as_ref().unwrap());
+        assert!(statuses[0].cluster_id.is_some());
+        assert_ne!(statuses[0].topic_id.as_ref().unwrap(), statuses[1].topic_id.as_ref().unwrap());
     }
 }

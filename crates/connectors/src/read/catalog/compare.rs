@@ -8,7 +8,7 @@ use crate::read::Decoder;
 use crate::read::fault::Fault;
 use crate::read::input::{CHUNK, FileText};
 use crate::read::known::KnownFile;
-use crate::read::scan::{HOLE, Next, Scan, unended};
+use crate::read::scan::{HOLE, Next, Scan, without_line_end};
 use crate::read::split::Contents;
 use crate::read::text::{BYTE_ORDER_MARK, unpacked};
 
@@ -94,8 +94,8 @@ fn next_bytes(text: impl Read, wanted: usize) -> Result<Vec<u8>, Fault> {
     }
 }
 
-/// A hash of a file's first record, if it has one. Unlike its first bytes, which may be a header,
-/// this differs between most files.
+/// A file's *opening*: the hash of its first record, if it has one. Unlike its first bytes, which
+/// may be a header, this differs between most files.
 pub(in crate::read) fn opening<D: Decoder>(
     file: &KnownFile,
     contents: Contents,
@@ -121,7 +121,7 @@ pub(in crate::read) fn has_record<D: Decoder>(
         let before = scan.position.offset;
         match next_hash(&mut scan, Contents::Whole) {
             Ok(Some(next)) if next == hash => return Ok(true),
-            // A record in doubt is not passed.
+            // Stop at an ambiguous record, which the scan does not move past.
             Ok(Some(_)) if scan.position.offset > before || scan.position.mid_line => {}
             Ok(Some(_)) => break,
             Ok(None) | Err(Fault::Format(_) | Fault::Damaged(_)) => break,
@@ -132,7 +132,8 @@ pub(in crate::read) fn has_record<D: Decoder>(
 }
 
 fn next_hash<D: Decoder>(scan: &mut Scan<D>, contents: Contents) -> Result<Option<u64>, Fault> {
-    let hash = |text: &[u8]| xxh3_64(unended(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)));
+    let hash =
+        |text: &[u8]| xxh3_64(without_line_end(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)));
     loop {
         let before = scan.position.offset;
         match scan.next() {

@@ -1,4 +1,5 @@
-//! What is remembered of one file, and what its splits are told. Times are in nanoseconds.
+//! What the catalog remembers of one file, and the status that its splits get. Times are in
+//! nanoseconds.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,8 @@ pub(super) const SHORT_PAUSE: u64 = 10 * SECOND;
 /// The same for one that is known to write slowly.
 pub(super) const LONG_PAUSE: u64 = 60 * SECOND;
 
-/// Each growth of a compressed file has it unpacked from the top, so looks wait this long a byte.
+/// A compressed file is decoded from the top each time it grows. So after a growth, rounds ignore
+/// it for this many nanoseconds per byte.
 const UNPACKING_PAUSE: u64 = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,28 +29,29 @@ pub(super) struct Entry {
     pub file: KnownFile,
     pub identity: Identity,
     pub modified: u64,
-    /// Which of the inputs it came by.
+    /// The index of the input that it was found under.
     pub input: usize,
     pub reach: FoundBy,
     pub standing: Originality,
     pub writing: WriteStatus,
-    /// The look that last found it new, longer or renamed.
+    /// The time of the last round that found it new, longer or renamed.
     pub changed: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gone: Option<Disappearance>,
     /// In the order of the file. Only the last has no end.
     pub splits: Vec<usize>,
-    /// What they know, unless the file has changed since.
+    /// The status last sent to its splits. `None` if the file has changed since.
     pub told: Option<Status>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closed: Option<CloseReason>,
-    /// The file as it was when it was closed, from its growth until it has a new split.
+    /// Set if the file has grown after being closed, until it has a new split: the file as it was
+    /// closed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outgrown: Option<KnownFile>,
-    /// The path that it had, if it may have been set aside for a new version of itself.
+    /// Its former path, if it may have been renamed to make way for a new version of itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renamed_from: Option<PathBuf>,
-    /// Where an input last stood for it, if none does now.
+    /// The last path at which an input matched it, if none does now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_listed: Option<PathBuf>,
     /// Whether offsets leave out its byte order mark, since it was compressed when first read.
@@ -56,10 +59,11 @@ pub(super) struct Entry {
     pub skips_mark: bool,
 }
 
-/// Whether a file's records are its own. An `opening` is the hash of the first record.
+/// Whether a file has records of its own or is a copy. An `opening` is the hash of its first
+/// record, and `found` is the time of the round that first saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Originality {
-    /// It has no whole record yet, so nothing can be told and nothing can come twice.
+    /// It has no whole record yet, so it cannot be compared, and nothing can be read twice.
     Blank { found: u64 },
     /// It may be a copy that is still being made.
     Suspect { found: u64 },
@@ -84,13 +88,13 @@ pub(super) enum WriteStatus {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Disappearance {
-    /// The look that missed it.
+    /// The time of the round that found it missing.
     pub at: u64,
     /// How many files had arrived until then.
     pub arrivals: u64,
     /// Whether its inode has stayed, with other contents.
     pub is_overwritten: bool,
-    /// Whether it may have gained records that no look saw, and that has not been reported.
+    /// Whether it may have gained records that no round saw, and that loss is not yet reported.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_have_more: bool,
 }
@@ -98,7 +102,7 @@ pub(super) struct Disappearance {
 /// Why a file has no split that would take its growth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum CloseReason {
-    /// Its last line has been given as it was.
+    /// It stopped growing, and its last line was emitted as it was.
     Quiet,
     /// It was read without `follow`, up to the end of the line that its length fell in.
     Backfill,
@@ -128,7 +132,7 @@ impl Entry {
         }
     }
 
-    /// An entry for its file, for when its records go on in another.
+    /// A new entry that marks this file as a copy, for when this entry moves on to another file.
     pub fn left_behind(&self, opening: u64, now: u64) -> Self {
         Self {
             standing: Originality::Copy { opening, length: self.file.length },
@@ -146,7 +150,7 @@ impl Entry {
         self.last_listed.as_ref().unwrap_or(&self.file.path)
     }
 
-    /// Moves the times of its looks back.
+    /// Moves its recorded times back by `step`.
     pub fn rewind(&mut self, step: u64) {
         let found = match &mut self.standing {
             Originality::Blank { found } | Originality::Suspect { found } => Some(found),
@@ -173,7 +177,7 @@ impl Entry {
         }
     }
 
-    /// The look that found it, while it is not known whose records it has.
+    /// When it was first seen, while it is not known whether it is a copy.
     pub fn found(&self) -> Option<u64> {
         match self.standing {
             Originality::Blank { found } | Originality::Suspect { found } => Some(found),
@@ -185,7 +189,8 @@ impl Entry {
         self.writing == WriteStatus::Log && now - self.changed < LONG_PAUSE
     }
 
-    /// For a file with its identity: whether that is unlikely to be an inode in use again.
+    /// For a file with the same identity: whether it is likely this file, and not a reuse of its
+    /// inode.
     pub fn may_be(&self, stat: &FileStat) -> bool {
         self.identity.born.is_some()
             || self.gone.is_none() && self.file.path == stat.path
@@ -193,19 +198,19 @@ impl Entry {
             || self.file.length < stat.length
     }
 
-    /// Whether it is as before, or its growth is better left to a later look.
-    pub fn needs_no_look(&self, stat: &FileStat, look: &DiscoveryRound) -> bool {
+    /// Whether it is unchanged, or its growth can wait for a later round.
+    pub fn can_skip(&self, stat: &FileStat, round: &DiscoveryRound) -> bool {
         let pause = self.file.length.saturating_mul(UNPACKING_PAUSE).min(LONG_PAUSE / 2);
         let can_wait = (self.writing, self.file.seekable) == (WriteStatus::Log, false)
             && stat.length > self.file.length
-            && look.now - self.changed < pause
-            && !look.is_last;
+            && round.now - self.changed < pause
+            && !round.is_last;
         self.gone.is_none()
             && (&self.file.path, self.reach) == (&stat.path, stat.reach)
             && (can_wait || (self.file.length, self.modified) == (stat.length, stat.modified))
     }
 
-    /// Goes on as `later`, which is this file or has taken its place.
+    /// Moves this entry to `later`, which is the same file or one that has replaced it.
     pub fn continue_as(&mut self, later: Self, now: u64) {
         let is_replaced = later.identity != self.identity;
         let (is_renamed, is_same) =
@@ -228,7 +233,8 @@ impl Entry {
                 WriteStatus::Unknown
             };
         } else if !is_same {
-            // A file is seen empty by chance, just before it is written all at once.
+            // A file that was seen empty may have been written all at once, so that does not make
+            // it a log.
             let is_first = self.file.length == 0 && self.writing != WriteStatus::Log;
             self.writing = if is_first { later.writing } else { WriteStatus::Log };
         }
@@ -272,20 +278,21 @@ impl Entry {
             WriteStatus::Log if quiet >= LONG_PAUSE => Contents::Paused,
             WriteStatus::Log => Contents::Unfinished,
             WriteStatus::Placed if self.is_old(now) => Contents::Whole,
-            // A file server's clock may be behind, so its word counts only if a second look agrees.
+            // A file server's clock may be behind, so an old date counts only once a second round
+            // sees no change.
             _ if quiet > 0 && self.is_old(now) || quiet >= pause => Contents::Whole,
             _ => Contents::Unfinished,
         }
     }
 
-    /// Whether its split can end, which keeps checkpoints small. One with a backlog must stay, or
-    /// what the file gains later could overtake that.
-    pub fn is_due_to_close(&self, look: &DiscoveryRound) -> bool {
+    /// Whether its split can end, which keeps checkpoints small. A split with a backlog must stay,
+    /// or a new split for later growth could overtake it.
+    pub fn is_due_to_close(&self, round: &DiscoveryRound) -> bool {
         self.is_original()
             && self.gone.is_none()
             && self.writing != WriteStatus::Log
-            && look.now - self.changed >= LONG_PAUSE
-            && self.ids().next_back().is_some_and(|id| look.dormant.lock().contains(&id))
+            && round.now - self.changed >= LONG_PAUSE
+            && self.ids().next_back().is_some_and(|id| round.dormant.lock().contains(&id))
     }
 
     pub fn status(&self, now: u64) -> Status {

@@ -1,4 +1,4 @@
-//! Looking up the entries that a file may have to do with.
+//! Indexes of the catalog's entries, to find those that a new file may be related to.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -8,14 +8,14 @@ use super::entry::Entry;
 use super::names::{name_of, rotated_from, unpacked_name, unpacked_path};
 use crate::read::listing::tails;
 
-/// It gives few for each file, so that a look takes linear time.
+/// Each lookup returns few entries, so that a round takes linear time.
 #[derive(Default)]
 pub(super) struct Index {
     /// The one that had the path last.
     pub by_path: HashMap<PathBuf, usize>,
     /// The one that was last renamed from the path.
     pub by_former_path: HashMap<PathBuf, usize>,
-    /// By each tail of the path, for those from a time when the inputs were elsewhere.
+    /// By each suffix of the path, for entries from before the inputs were moved.
     pub by_tail: HashMap<PathBuf, Vec<usize>>,
     /// By the name before compression, both alone and in its folder.
     by_name: HashMap<PathBuf, Vec<usize>>,
@@ -23,7 +23,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub fn add(&mut self, at: usize, entry: &Entry, look: &DiscoveryRound) {
+    pub fn add(&mut self, at: usize, entry: &Entry, round: &DiscoveryRound) {
         let path = &entry.file.path;
         let name = unpacked_name(name_of(path));
         for key in [name.into(), path.with_file_name(name)] {
@@ -31,18 +31,18 @@ impl Index {
         }
         self.by_former_path.extend(entry.renamed_from.clone().map(|path| (path, at)));
         if let Some(opening) = entry.opening()
-            && (entry.gone.is_some() || entry.is_live_log(look.now))
+            && (entry.gone.is_some() || entry.is_live_log(round.now))
         {
             self.by_opening.entry(opening).or_default().push(at);
         }
-        if entry.gone.is_some() && look.inputs.is_elsewhere(path) {
+        if entry.gone.is_some() && round.inputs.is_elsewhere(path) {
             tails(path).for_each(|tail| self.by_tail.entry(tail).or_default().push(at));
         } else if entry.gone.is_some() {
             self.by_path.insert(path.clone(), at);
         }
     }
 
-    /// Those that rotation or compression would have given `path`.
+    /// The entries that rotation or compression could have renamed to `path`.
     pub fn sources_of(&self, path: &Path) -> impl Iterator<Item = usize> {
         let repacked = unpacked_path(path);
         let names = rotated_from(name_of(path)).map(PathBuf::from).chain([repacked]);

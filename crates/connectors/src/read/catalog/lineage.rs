@@ -1,4 +1,4 @@
-//! Whose records a file has that is not known by its inode.
+//! Decides whether a file with an unknown inode is new, a copy, or the successor of a known file.
 
 use std::collections::HashSet;
 
@@ -12,37 +12,38 @@ use super::new_file::{Ambiguity, Link, NewFile, Verdict};
 use super::stat::{FoundBy, unless_changed};
 use crate::read::fault::Fault;
 
-/// Gives each newcomer its standing, and returns the indices of those that are of no further use.
-pub(super) fn trace(entries: &mut Vec<Entry>, look: &DiscoveryRound) -> Fallible<HashSet<usize>> {
-    let (newcomers, mut spent) = (newcomers(entries, look), HashSet::new());
+/// Classifies each such file, and returns the indices of the entries that can be dropped.
+pub(super) fn trace(entries: &mut Vec<Entry>, round: &DiscoveryRound) -> Fallible<HashSet<usize>> {
+    let (newcomers, mut spent) = (newcomers(entries, round), HashSet::new());
     if newcomers.is_empty() {
         return Ok(spent);
     }
     let originals = || entries.iter().enumerate().filter(|(_, entry)| entry.is_original());
     let (mut gone, mut present) = (Index::default(), Index::default());
     for (at, entry) in originals().filter(|(_, entry)| entry.file.length > 0) {
-        if entry.gone.is_some() { &mut gone } else { &mut present }.add(at, entry, look);
+        if entry.gone.is_some() { &mut gone } else { &mut present }.add(at, entry, round);
     }
 
-    // All that take over come first, since a doubt about a file ends when it has a successor.
+    // Handle all takeovers first, since they resolve the other files' unclear links to the same
+    // entry.
     let mut others = Vec::new();
     for at in newcomers {
         let (path, reach) = (entries[at].file.path.clone(), entries[at].reach);
-        let suspect = Originality::Suspect { found: entries[at].found().unwrap_or(look.now) };
-        let traced = (look.opening)(&entries[at].file, look.contents_of(&entries[at]));
+        let suspect = Originality::Suspect { found: entries[at].found().unwrap_or(round.now) };
+        let traced = (round.opening)(&entries[at].file, round.contents_of(&entries[at]));
         let traced = traced.and_then(|opening| {
-            let new_file = NewFile { entry: &entries[at], opening, look };
+            let new_file = NewFile { entry: &entries[at], opening, round };
             let link = new_file.link(&gone, &present, entries)?;
             let may_clear = matches!(link, Some(Link::Unclear(_, Ambiguity::Partial)))
-                && !new_file.has_rested(SHORT_PAUSE);
+                && !new_file.is_unchanged_for(SHORT_PAUSE);
             if let Some(Link::TakesOver(old)) = link {
-                take_over(entries, at, old, look)?;
+                take_over(entries, at, old, round)?;
             }
             Ok((opening, link, may_clear))
         });
         match unless_changed(traced, &path)? {
             Some((_, Some(Link::TakesOver(old)), _)) => {
-                present.add(old, &entries[old], look);
+                present.add(old, &entries[old], round);
                 spent.insert(at);
             }
             Some((opening, link, _)) if reach != FoundBy::Nearby => {
@@ -53,30 +54,30 @@ pub(super) fn trace(entries: &mut Vec<Entry>, look: &DiscoveryRound) -> Fallible
         }
     }
     for (at, opening, link) in others {
-        let new_file = NewFile { entry: &entries[at], opening, look };
+        let new_file = NewFile { entry: &entries[at], opening, round };
         let (path, found) = (entries[at].file.path.clone(), new_file.found());
         match new_file.verdict(link, &present, entries)? {
             Verdict::Stands(standing) => entries[at].standing = standing,
             Verdict::Outgrows(old) => {
                 entries[at].standing = Originality::Suspect { found };
-                if unless_changed(take_over(entries, at, old, look), &path)?.is_some() {
+                if unless_changed(take_over(entries, at, old, round), &path)?.is_some() {
                     spent.insert(at);
                 }
             }
         }
         if entries[at].is_original() {
-            present.add(at, &entries[at], look);
+            present.add(at, &entries[at], round);
         }
     }
     Ok(spent)
 }
 
-/// Has the records of `old` go on in the file of `new`. If its own is still there, that is a copy.
+/// Moves the entry `old` to the file of `new`. If its own file still exists, that becomes a copy.
 fn take_over(
     entries: &mut Vec<Entry>,
     new: usize,
     old: usize,
-    look: &DiscoveryRound,
+    round: &DiscoveryRound,
 ) -> Result<(), Fault> {
     let (mut later, earlier) = (entries[new].clone(), &mut entries[old]);
     let is_unpacked = !earlier.file.seekable && later.file.seekable;
@@ -88,20 +89,20 @@ fn take_over(
     }
     let is_same_text = is_unpacked && earlier.gone.is_some() && earlier.modified == later.modified;
     let stays = earlier.opening().filter(|_| earlier.gone.is_none());
-    let copy = stays.map(|opening| earlier.left_behind(opening, look.now));
+    let copy = stays.map(|opening| earlier.left_behind(opening, round.now));
     let has_nothing_new = is_same_text && earlier.outgrown.is_none();
-    earlier.continue_as(later, look.now);
+    earlier.continue_as(later, round.now);
     earlier.outgrown.take_if(|_| has_nothing_new);
     entries.extend(copy);
     Ok(())
 }
 
-/// The entries whose standing may have changed.
-fn newcomers(entries: &[Entry], look: &DiscoveryRound) -> Vec<usize> {
-    let departed = entries.iter().filter(|it| it.gone.is_some_and(|gone| gone.at == look.now));
+/// The entries whose [`Originality`] may have changed.
+fn newcomers(entries: &[Entry], round: &DiscoveryRound) -> Vec<usize> {
+    let departed = entries.iter().filter(|it| it.gone.is_some_and(|gone| gone.at == round.now));
     let orphaned: HashSet<_> = departed.filter_map(Entry::opening).collect();
     let is_due = |entry: &Entry| match entry.standing {
-        Originality::Blank { .. } => look.is_last || entry.told != Some(entry.status(look.now)),
+        Originality::Blank { .. } => round.is_last || entry.told != Some(entry.status(round.now)),
         Originality::Suspect { .. } => true,
         Originality::Copy { opening, length } => {
             length != entry.file.length || orphaned.contains(&opening)

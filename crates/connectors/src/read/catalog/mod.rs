@@ -1,15 +1,17 @@
-//! What a source remembers of its files, so that each record is read once whatever becomes of them.
+//! What a source remembers of its files, so that each record is read once even if files are
+//! renamed, rotated, copied or compressed.
 //!
-//! A look takes a `stat_all`, knows files again by their inodes, has `lineage` trace the others, and
-//! has `splits` tell the splits. These hold throughout:
+//! Each discovery round lists the inputs (`stat`), recognises files by their inodes, classifies the
+//! other files by their names and contents (`lineage`), and updates the splits (`splits`).
+//! Invariants:
 //!
-//! - An entry stands for a run of records, not for a path or an inode. It only ever moves to a file
-//!   that begins with the same text, so its splits' positions stay right.
-//! - Only splits know how far they have read, and they read no further than the last look saw.
-//!   So no record is read from a file before a look has found that it is no copy.
-//! - A file that is new or has grown holds the watermark until the next look at least.
-//! - A file that has gone is forgotten by the arrival of others, never by time. So a listing may
-//!   be empty for any length of time, and yet what is remembered is bounded.
+//! - An entry stands for a sequence of records, not for a path or an inode. It only moves to a file
+//!   that begins with the same text, so the positions of its splits stay valid.
+//! - Only splits know how far they have read, and they read no further than the last round saw. So
+//!   no record is read from a file before a round has found that it is not a copy.
+//! - A file that is new or has grown holds the watermark back until the next round at least.
+//! - A file that has gone is forgotten after enough others have arrived, never after a time. So the
+//!   inputs may be empty for any length of time, and the catalog is still bounded.
 
 mod backfill;
 mod compare;
@@ -55,9 +57,9 @@ pub(super) struct Catalog {
     pipes: BTreeSet<PathBuf>,
     /// How many files have been found to have records of their own.
     arrivals: u64,
-    /// The time of the last look.
+    /// The time of the last round.
     pub clock: u64,
-    /// Whether there are splits that wait for further looks.
+    /// Whether some splits wait for further rounds.
     pub is_followed: bool,
 }
 
@@ -67,10 +69,10 @@ type FindOpening<'a> = &'a dyn Fn(&KnownFile, Contents) -> Result<Option<u64>, F
 /// [`has_record`], for one format.
 type FindRecord<'a> = &'a dyn Fn(&KnownFile, u64) -> Result<bool, Fault>;
 
-/// The circumstances of one look.
+/// The inputs and settings of one discovery round.
 pub(super) struct DiscoveryRound<'a> {
     pub inputs: Inputs<'a>,
-    /// In nanoseconds since 1970, and later than that of any earlier look.
+    /// In nanoseconds since 1970, and later than that of any earlier round.
     pub now: u64,
     /// Whether no other will follow, so that there is no point in waiting for anything.
     pub is_last: bool,
@@ -94,7 +96,7 @@ impl DiscoveryRound<'_> {
     }
 }
 
-/// What a look has seen of an entry's inode.
+/// What a round has seen of an entry's inode.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum InodeStatus {
     Not,
@@ -103,35 +105,36 @@ enum InodeStatus {
 }
 
 impl Catalog {
-    /// Finds out what has become of the files, and deals out what is new.
-    pub fn follow(&mut self, look: &DiscoveryRound, found: &mut Discovery<FileSplit>) -> Fallible {
-        let listing = look.inputs.stat_all(&self.entries, look.now)?;
+    /// Runs one round: updates the entries, and adds or revises splits.
+    pub fn follow(&mut self, round: &DiscoveryRound, found: &mut Discovery<FileSplit>) -> Fallible {
+        let listing = round.inputs.stat_all(&self.entries, round.now)?;
         let pipes: BTreeSet<_> = listing.pipes.iter().map(|pipe| canonical(pipe)).collect();
         self.pipes.retain(|pipe| pipes.contains(pipe));
         listing.pipes.iter().for_each(|pipe| self.add_pipe(pipe, found));
 
         let originals = |entries: &[Entry]| entries.iter().filter(|it| it.is_original()).count();
         let before = originals(&self.entries);
-        self.compare_with(&listing.files, look)?;
-        let spent = lineage::trace(&mut self.entries, look)?;
+        self.compare_with(&listing.files, round)?;
+        let spent = lineage::trace(&mut self.entries, round)?;
         self.arrivals += (originals(&self.entries) - before) as u64;
 
         let inputs_in_use = listing.files.iter().map(|file| file.input).collect();
-        self.forget(&spent, &inputs_in_use, look, found);
+        self.forget(&spent, &inputs_in_use, round, found);
         for entry in &mut self.entries {
             if entry.standing == (Originality::Original { opening: None }) && entry.told.is_none() {
-                let opening = (look.opening)(&entry.file, look.contents_of(entry));
+                let opening = (round.opening)(&entry.file, round.contents_of(entry));
                 let opening = unless_changed(opening, &entry.file.path)?.flatten();
                 entry.standing = Originality::Original { opening };
             }
-            splits::update(entry, look, found)?;
+            splits::update(entry, round, found)?;
         }
-        self.report_untraced(look, found);
-        self.is_followed = !look.is_last;
+        self.report_untraced(round, found);
+        self.is_followed = !round.is_last;
         Ok(())
     }
 
-    /// Moves earlier looks to before `now`, so that pauses go on if the clock has been set back.
+    /// Shifts all recorded times to before `now`, so that timeouts still run if the clock is set
+    /// back.
     pub fn keep_before(&mut self, now: u64) {
         if let Some(step @ 1..) = (self.clock + 1).checked_sub(now) {
             self.entries.iter_mut().for_each(|entry| entry.rewind(step));
@@ -142,10 +145,10 @@ impl Catalog {
     /// The files whose records are read, each with its name for messages.
     pub fn originals<'a>(
         &'a self,
-        look: &'a DiscoveryRound,
+        round: &'a DiscoveryRound,
     ) -> impl Iterator<Item = (&'a Path, &'a KnownFile)> {
         let originals = self.entries.iter().filter(|entry| entry.is_original());
-        originals.map(|entry| (look.inputs.name(entry), &entry.file))
+        originals.map(|entry| (round.inputs.name(entry), &entry.file))
     }
 
     pub fn has_pipes(&self) -> bool {
@@ -159,18 +162,18 @@ impl Catalog {
     }
 
     /// Updates the entries that are listed or nearby, marks the others as gone, and adds new ones.
-    fn compare_with(&mut self, listed: &[FileStat], look: &DiscoveryRound) -> Fallible {
+    fn compare_with(&mut self, listed: &[FileStat], round: &DiscoveryRound) -> Fallible {
         let present = self.entries.iter().filter(|entry| entry.gone.is_none());
-        let logs = present.filter(|entry| entry.is_live_log(look.now));
+        let logs = present.filter(|entry| entry.is_live_log(round.now));
         let names_of_logs: HashSet<_> = logs.map(|entry| entry.file.path.clone()).collect();
         let (mut seen, mut candidates) = (vec![InodeStatus::Not; self.entries.len()], Vec::new());
-        let mut unknown = self.recognise(listed, &mut seen, &mut candidates, look)?;
+        let mut unknown = self.recognise(listed, &mut seen, &mut candidates, round)?;
         let displaced = self.displaced(&seen, listed, &unknown);
         for (at, entry) in self.entries.iter().enumerate() {
             let is_missed = seen[at] != InodeStatus::Intact
                 && entry.gone.is_none()
-                && !look.inputs.is_elsewhere(entry.home());
-            if displaced.contains(&at) || is_missed && self.was_being_written(entry, look) {
+                && !round.inputs.is_elsewhere(entry.home());
+            if displaced.contains(&at) || is_missed && self.was_being_written(entry, round) {
                 candidates.extend(RotationCandidate::wide(entry));
             } else if is_missed {
                 candidates.push(RotationCandidate::of(entry));
@@ -183,7 +186,7 @@ impl Catalog {
             neighbours(&candidates, listed)
         };
         if !nearby.files.is_empty() {
-            unknown.extend(self.recognise(&nearby.files, &mut seen, &mut candidates, look)?);
+            unknown.extend(self.recognise(&nearby.files, &mut seen, &mut candidates, round)?);
         }
 
         for (at, seen) in
@@ -191,10 +194,10 @@ impl Catalog {
         {
             let entry = &self.entries[at];
             let mut departure = entry.gone.unwrap_or(Disappearance {
-                at: look.now,
+                at: round.now,
                 arrivals: self.arrivals,
                 is_overwritten: seen == InodeStatus::Overwritten,
-                may_have_more: self.was_being_written(entry, look),
+                may_have_more: self.was_being_written(entry, round),
             });
             departure.may_have_more |=
                 displaced.contains(&at) && nearby.blocked.contains(&entry.identity.inode);
@@ -209,16 +212,17 @@ impl Catalog {
         Ok(())
     }
 
-    /// Whether it is a log under its own name that may well have grown since the last look.
-    fn was_being_written(&self, entry: &Entry, look: &DiscoveryRound) -> bool {
-        let was_watched = look.now - self.clock < LONG_PAUSE;
+    /// Whether it is a log, not yet rotated, that may well have grown since the last round.
+    fn was_being_written(&self, entry: &Entry, round: &DiscoveryRound) -> bool {
+        let was_watched = round.now - self.clock < LONG_PAUSE;
         (entry.writing, entry.reach) == (WriteStatus::Log, FoundBy::Listed)
             && entry.is_original()
             && (entry.is_live_log(self.clock) || !was_watched)
             && rotated_from(entry.file.name()).next().is_none()
     }
 
-    /// The entries whose paths have just gone to `new` files, or did so and are still searched for.
+    /// The missing entries whose paths now belong to other files: to `new` ones, or to earlier ones
+    /// while the entry is still being searched for.
     fn displaced(
         &self,
         seen: &[InodeStatus],
@@ -234,7 +238,7 @@ impl Catalog {
             let is_sought = gone.is_some_and(|it| it.may_have_more) && taken.contains(&file.path);
             entry.is_original() && (new.contains(&file.path) || is_sought)
         });
-        // Of those that have had one path, the last counts.
+        // If several entries have had one path, the latest wins.
         missing.sort_by_key(|&at| self.entries[at].gone.map_or(u64::MAX, |gone| gone.at));
         let by_path: HashMap<_, _> =
             missing.iter().map(|&at| (&self.entries[at].file.path, at)).collect();
@@ -242,8 +246,8 @@ impl Catalog {
     }
 
     /// Reports the logs whose names have gone to other files, and which have not turned up since.
-    fn report_untraced(&mut self, look: &DiscoveryRound, found: &mut Discovery<FileSplit>) {
-        let has_waited = |since: u64| look.is_last || look.now - since >= SHORT_PAUSE;
+    fn report_untraced(&mut self, round: &DiscoveryRound, found: &mut Discovery<FileSplit>) {
+        let has_waited = |since: u64| round.is_last || round.now - since >= SHORT_PAUSE;
         let is_due =
             |it: &Entry| it.gone.is_some_and(|gone| gone.may_have_more && has_waited(gone.at));
         let present = || self.entries.iter().filter(|entry| entry.gone.is_none());
@@ -258,7 +262,7 @@ impl Catalog {
         for entry in
             self.entries.iter_mut().filter(|it| is_due(it) && taken.contains(&it.file.path))
         {
-            splits::report_untraced(entry, look, found);
+            splits::report_untraced(entry, round, found);
             entry.gone.iter_mut().for_each(|gone| gone.may_have_more = false);
         }
     }
@@ -269,7 +273,7 @@ impl Catalog {
         stats: &[FileStat],
         seen: &mut [InodeStatus],
         candidates: &mut Vec<RotationCandidate>,
-        look: &DiscoveryRound,
+        round: &DiscoveryRound,
     ) -> Fallible<Vec<Entry>> {
         let mut by_identity = HashMap::with_capacity(self.entries.len());
         for (at, entry) in self.entries.iter().enumerate() {
@@ -285,16 +289,16 @@ impl Catalog {
             let at =
                 at.filter(|&at| seen[at] != InodeStatus::Intact && self.entries[at].may_be(stat));
             if let Some(at) = at
-                && self.entries[at].needs_no_look(stat, look)
+                && self.entries[at].can_skip(stat, round)
             {
                 seen[at] = InodeStatus::Intact;
                 continue;
             }
-            let Some((file, mut open)) = stat.examine(look.utf16)? else {
+            let Some((file, mut open)) = stat.examine(round.utf16)? else {
                 at.into_iter().for_each(|at| seen[at] = InodeStatus::Intact);
                 continue;
             };
-            let later = Entry::new(stat, file, look.now);
+            let later = Entry::new(stat, file, round.now);
             let Some(at) = at else {
                 unknown.push(later);
                 continue;
@@ -302,11 +306,12 @@ impl Catalog {
             let entry = &mut self.entries[at];
             let extends = unless_changed(entry.file.is_start_of(&mut open), &stat.path)?;
             if extends == Some(true) && stat.length >= entry.file.length {
-                // Without a record to know it by, a log may have been copied and truncated unseen.
+                // A log with no record to recognise it by may have been copied and truncated
+                // between two rounds.
                 if !entry.is_original() || entry.file.path != stat.path {
                     candidates.push(RotationCandidate::of(entry));
                 }
-                entry.continue_as(later, look.now);
+                entry.continue_as(later, round.now);
                 seen[at] = InodeStatus::Intact;
             } else {
                 seen[at] = InodeStatus::Overwritten;
@@ -321,37 +326,39 @@ impl Catalog {
         &mut self,
         spent: &HashSet<usize>,
         inputs_in_use: &HashSet<usize>,
-        look: &DiscoveryRound,
+        round: &DiscoveryRound,
         found: &mut Discovery<FileSplit>,
     ) {
         let (mut indices, arrivals) = (0.., self.arrivals);
-        // A file without a record cannot be traced, so any that has just come may be its successor.
-        let has_news = self.entries.iter().any(|it| it.gone.is_none() && it.changed == look.now);
+        // A file without a record cannot be traced, so any file that has just changed may be its
+        // successor.
+        let has_changes =
+            self.entries.iter().any(|it| it.gone.is_none() && it.changed == round.now);
         self.entries.retain(|entry| {
             let is_spent = indices.next().is_some_and(|at| spent.contains(&at));
             // An input that shows nothing may be a mount point whose files will all come back.
             let is_in_use =
-                inputs_in_use.contains(&entry.input) || entry.input >= look.inputs.given.len();
+                inputs_in_use.contains(&entry.input) || entry.input >= round.inputs.given.len();
             let contents = match entry.gone {
                 _ if is_spent => Contents::Withheld,
                 Some(_) if !entry.is_original() => Contents::Withheld,
                 Some(gone) if is_in_use && arrivals - gone.arrivals >= REMEMBERED_FOR => {
-                    entry.status(look.now).contents
+                    entry.status(round.now).contents
                 }
                 _ => return true,
             };
             let is_unfinished = entry.told.is_some_and(|told| {
                 matches!(told.contents, Contents::Unfinished | Contents::Paused)
             });
-            let is_moved = is_spent || has_news || look.inputs.is_elsewhere(&entry.file.path);
+            let is_moved = is_spent || has_changes || round.inputs.is_elsewhere(&entry.file.path);
             if !entry.is_original() && is_unfinished && !is_moved && entry.file.length > 0 {
-                let name = printable(look.inputs.name(entry).display());
+                let name = printable(round.inputs.name(entry).display());
                 notice::warn(format_args!("{name} has gone before it had a whole record"));
             }
             splits::tell(
                 entry,
                 Status { contents, is_gone: true, ..Status::default() },
-                look,
+                round,
                 found,
             );
             false

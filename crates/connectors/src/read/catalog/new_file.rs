@@ -1,9 +1,11 @@
-//! What a file that is not known by its inode has to do with those that are known.
+//! Relates a file with an unknown inode to the files that are known.
 //!
-//! Equal contents alone prove nothing, since two uploads may be the same. A file takes over from
-//! one that has gone if it begins with all that the other had, *and* its name or the moment of
-//! its coming links the two. If there is such a link and the contents neither confirm nor refute
-//! it, the file waits for as long as it may be a copy in the making, and then the job fails.
+//! Equal contents alone prove nothing, since two uploads may be the same. A new file takes over the
+//! entry of one that has gone if it begins with all of the other's text, *and* its name or its time
+//! of arrival links the two.
+//!
+//! If there is such a link but the contents neither confirm nor refute it, the file is held back
+//! for as long as it may be an unfinished copy. After that, the job fails.
 
 use chainring_chain::Fallible;
 
@@ -16,11 +18,11 @@ use super::stat::{FoundBy, unless_changed};
 use crate::message::{permanent, printable};
 use crate::read::fault::Fault;
 
-/// What a newcomer has to do with an entry, by its index.
+/// How a new file is related to the entry with this index.
 #[derive(Clone, Copy)]
 pub(super) enum Link {
     TakesOver(usize),
-    /// It may yet come to.
+    /// It may take over the entry, but its contents do not show that yet.
     Unclear(usize, Ambiguity),
 }
 
@@ -47,23 +49,23 @@ pub(super) enum Verdict {
 pub(super) struct NewFile<'a> {
     pub entry: &'a Entry,
     pub opening: Option<u64>,
-    pub look: &'a DiscoveryRound<'a>,
+    pub round: &'a DiscoveryRound<'a>,
 }
 
 impl NewFile<'_> {
     pub fn found(&self) -> u64 {
-        self.entry.found().unwrap_or(self.look.now)
+        self.entry.found().unwrap_or(self.round.now)
     }
 
-    pub fn has_rested(&self, pause: u64) -> bool {
-        self.look.is_last || self.look.now - self.entry.changed >= pause
+    pub fn is_unchanged_for(&self, pause: u64) -> bool {
+        self.round.is_last || self.round.now - self.entry.changed >= pause
     }
 
     fn begins_like(&self, other: &Entry) -> bool {
         self.opening.is_some() && self.opening == other.opening()
     }
 
-    /// Whether it had come when the other went, or came just after.
+    /// Whether it had arrived by the time that the other disappeared, or just after.
     fn came_with(&self, departure: Disappearance) -> bool {
         self.found() < departure.at + SHORT_PAUSE
     }
@@ -77,7 +79,7 @@ impl NewFile<'_> {
         other.renamed_from.as_ref() == Some(&self.entry.file.path)
     }
 
-    /// Its strongest link with a file that has gone, or has made way for it.
+    /// Its strongest link to a file that has gone, or that was renamed to make way for it.
     pub fn link(
         &self,
         gone: &Index,
@@ -85,7 +87,7 @@ impl NewFile<'_> {
         entries: &[Entry],
     ) -> Result<Option<Link>, Fault> {
         let path = &self.entry.file.path;
-        let tail = self.look.inputs.below_root(path, self.entry.input);
+        let tail = self.round.inputs.below_root(path, self.entry.input);
         let namesakes =
             gone.by_path.get(path).into_iter().chain(gone.by_tail.get(tail).into_iter().flatten());
         let sources = gone.sources_of(path).filter(|&at| entries[at].file.path != *path);
@@ -124,7 +126,7 @@ impl NewFile<'_> {
                 Some(Link::TakesOver(at))
             }
             Comparison::Extends => old.opening().map(|_| Link::Unclear(at, Ambiguity::Repeated)),
-            compare => self.doubt_as_version(old, compare)?.map(|it| Link::Unclear(at, it)),
+            compare => self.ambiguity_as_version(old, compare)?.map(|it| Link::Unclear(at, it)),
         })
     }
 
@@ -141,12 +143,12 @@ impl NewFile<'_> {
                 self.begins_like(old).then_some(Link::TakesOver(at))
             }
             _ if is_rotation => None,
-            compare => self.doubt_as_version(old, compare)?.map(|it| Link::Unclear(at, it)),
+            compare => self.ambiguity_as_version(old, compare)?.map(|it| Link::Unclear(at, it)),
         })
     }
 
     /// Why it may have records of `old`, whose name it has and which it does not extend.
-    fn doubt_as_version(
+    fn ambiguity_as_version(
         &self,
         old: &Entry,
         compare: Comparison,
@@ -160,7 +162,7 @@ impl NewFile<'_> {
         let Some(first) = old.opening().filter(|_| self.opening.is_some() && !is_log) else {
             return Ok(None);
         };
-        Ok((self.look.has_record)(&self.entry.file, first)?.then_some(Ambiguity::Shifted))
+        Ok((self.round.has_record)(&self.entry.file, first)?.then_some(Ambiguity::Shifted))
     }
 
     /// A rotation by copying, or compression.
@@ -181,7 +183,7 @@ impl NewFile<'_> {
             // The log went on growing between its copying and its truncation.
             Comparison::Shorter
                 if departure.is_overwritten
-                    && self.has_rested(SHORT_PAUSE)
+                    && self.is_unchanged_for(SHORT_PAUSE)
                     && (new.seekable || old.file.seekable && unpacked_length(new)?.is_some()) =>
             {
                 Some(Link::TakesOver(at))
@@ -200,7 +202,7 @@ impl NewFile<'_> {
         })
     }
 
-    /// The same under any name, if the file has gone in a way that suggests a copy.
+    /// A copy under any other name, if the old file has gone in a way that suggests a copy.
     fn by_moment(
         &self,
         at: usize,
@@ -210,7 +212,7 @@ impl NewFile<'_> {
         let suggests_copy = departure.is_overwritten
             || ends_upload(old.file.name(), self.entry.file.name())
             || old.file.seekable && !self.entry.file.seekable
-            || self.look.inputs.is_elsewhere(&old.file.path);
+            || self.round.inputs.is_elsewhere(&old.file.path);
         // A copy that keeps the date may come at any time, as it does in a mirror.
         let takes_over = (old.modified == self.entry.modified
             || self.came_with(departure) && suggests_copy)
@@ -218,7 +220,7 @@ impl NewFile<'_> {
         Ok(takes_over.then_some(Link::TakesOver(at)))
     }
 
-    /// For one that takes over from no file that has gone.
+    /// Classifies a file that does not take over from one that has gone.
     pub fn verdict(
         &self,
         link: Option<Link>,
@@ -227,22 +229,22 @@ impl NewFile<'_> {
     ) -> Fallible<Verdict> {
         let (standing, found) = (self.entry.standing, self.found());
         let is_known_copy = matches!(standing, Originality::Copy { length, .. } if length == self.entry.file.length);
-        if let Some(Link::Unclear(old, doubt)) = link {
+        if let Some(Link::Unclear(old, ambiguity)) = link {
             let old = &entries[old];
             let is_open = match old.gone {
                 Some(departure) => departure.is_overwritten || !is_known_copy,
                 None => self.has_path_left_by(old),
             };
-            if is_open && doubt == Ambiguity::Partial && !self.has_rested(LONG_PAUSE) {
+            if is_open && ambiguity == Ambiguity::Partial && !self.is_unchanged_for(LONG_PAUSE) {
                 return Ok(Verdict::Stands(Originality::Suspect { found }));
             } else if is_open {
-                return Err(self.refusal(old, doubt));
+                return Err(self.refusal(old, ambiguity));
             }
         }
         if is_known_copy {
             return Ok(Verdict::Stands(standing));
         }
-        // It was set aside for a new version, and its writer has gone on in it all the same.
+        // It was renamed to make way for a new version, but its writer has kept appending to it.
         if let (Originality::Copy { .. }, Some(path)) = (standing, &self.entry.renamed_from)
             && let Some(other) =
                 entries.iter().find(|it| it.file.path == *path && self.begins_like(it))
@@ -275,11 +277,11 @@ impl NewFile<'_> {
                     return Err(self.refusal(other, Ambiguity::Altered));
                 }
                 Some(Overlap::Beyond | Overlap::Differs) => {}
-                _ if !is_derived && self.has_rested(SHORT_PAUSE) => {}
+                _ if !is_derived && self.is_unchanged_for(SHORT_PAUSE) => {}
                 _ if is_derived && (is_repacked || !is_listed) => {
                     return Ok(Verdict::Stands(Originality::Copy { opening, length: file.length }));
                 }
-                _ if self.has_rested(LONG_PAUSE) => {
+                _ if self.is_unchanged_for(LONG_PAUSE) => {
                     return Err(self.refusal(other, Ambiguity::Partial));
                 }
                 _ => return Ok(suspect),
@@ -288,12 +290,12 @@ impl NewFile<'_> {
         Ok(Verdict::Stands(Originality::Original { opening: Some(opening) }))
     }
 
-    fn refusal(&self, other: &Entry, doubt: Ambiguity) -> chainring_chain::BoxError {
+    fn refusal(&self, other: &Entry, ambiguity: Ambiguity) -> chainring_chain::BoxError {
         let [new, old] =
-            [self.entry, other].map(|it| printable(self.look.inputs.name(it).display()));
+            [self.entry, other].map(|it| printable(self.round.inputs.name(it).display()));
         let old =
             if new == old { "the file that was read under this name".to_owned() } else { old };
-        let finding = match doubt {
+        let finding = match ambiguity {
             Ambiguity::Partial => format!("it begins like {old}, and may be a part of it"),
             Ambiguity::Altered => format!("it begins like {old}, but differs further on"),
             Ambiguity::Shifted => format!("it has the first record of {old} further on"),

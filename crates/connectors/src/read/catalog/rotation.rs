@@ -15,7 +15,7 @@ use crate::read::listing::canonical;
 /// How much earlier than its original a copy may be dated, since some tools round dates.
 const ROUNDING: u64 = 2 * SECOND;
 
-/// A file that may have been rotated since the last look.
+/// A file that may have been rotated since the last round.
 #[derive(Clone)]
 pub(super) struct RotationCandidate {
     path: PathBuf,
@@ -42,17 +42,17 @@ impl RotationCandidate {
     }
 }
 
-/// What lies beside some trails.
+/// The unlisted files that were found near some [`RotationCandidate`]s.
 #[derive(Default)]
 pub(super) struct Neighbours {
-    /// Those that may hold their records.
+    /// Those that may hold the candidates' records.
     pub files: Vec<FileStat>,
-    /// The inodes of the trails that may lead to a file which cannot be read.
+    /// The inodes of the candidates that may have been rotated to a file which cannot be read.
     pub blocked: HashSet<u64>,
 }
 
-/// The generations of logs that are new among the inputs. While such a log had no file, no look
-/// could see it rotated.
+/// The rotated generations of logs that have just reappeared in the inputs. While such a log had no
+/// file, no round could see it being rotated.
 pub(super) fn earlier_generations(entries: &[Entry], new: &[Entry]) -> Vec<RotationCandidate> {
     let paths: HashSet<_> = new.iter().map(|entry| &entry.file.path).collect();
     let rotated = entries.iter().filter(|it| it.reach == FoundBy::Rotated && it.gone.is_none());
@@ -74,7 +74,8 @@ pub(super) fn neighbours(candidates: &[RotationCandidate], listed: &[FileStat]) 
     let mut found = Neighbours::default();
     for (folder, mut candidates) in folders {
         let by_inode: HashMap<_, _> = candidates.iter().map(|it| (it.inode, *it)).collect();
-        // An earlier generation stands for its log too, and the oldest says from when on to read.
+        // A rotated generation also stands for its log's name. The oldest wins, as it says where to
+        // start.
         candidates.sort_by_key(|rotation| Reverse(rotation.modified));
         let (mut by_name, mut by_stem) = (HashMap::new(), HashMap::new());
         for rotation in candidates {
@@ -103,7 +104,8 @@ pub(super) fn neighbours(candidates: &[RotationCandidate], listed: &[FileStat]) 
             let copied = name.match_indices('.').find_map(|(at, _)| by_name.get(&name[..at]));
             let akin = by_stem.get(stem(name)).filter(is_recent);
             let Some(rotation) = renamed.or(rotated).or(copied).or(akin) else { continue };
-            // Older generations were there before, and nobody has asked for them.
+            // Only newer generations are read. Older ones were there before, and are not among the
+            // inputs.
             if rotated.is_some_and(|rotation| file.modified > rotation.modified) {
                 file.reach = FoundBy::Rotated;
             }

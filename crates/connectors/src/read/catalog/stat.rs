@@ -16,7 +16,7 @@ use crate::read::fault::{Changed, Fault, unreadable};
 use crate::read::known::KnownFile;
 use crate::read::listing::{canonical, is_pipe, list, root};
 
-/// How often a look lists its inputs at most, in the hope that two listings agree.
+/// The most times that a round lists its inputs, trying to get two listings that agree.
 const LISTINGS: usize = 4;
 
 /// It stays the same when a file is renamed, and when its file system is mounted again.
@@ -30,9 +30,9 @@ pub(super) struct Identity {
 /// Why a file is looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum FoundBy {
-    /// An input stands for it.
+    /// An input matches it.
     Listed,
-    /// It has been rotated to a name that no input stands for.
+    /// It has been rotated to a name that no input matches.
     Rotated,
     /// It may be the copy of a file that has gone, and is of no interest otherwise.
     Nearby,
@@ -80,7 +80,8 @@ impl FileStat {
         Self { path, input, reach, identity, length: metadata.len(), modified, device, touched }
     }
 
-    /// Whether it has been moved or stamped since it was last written, as ends an upload.
+    /// Whether it was renamed or had its attributes set after its last write, as at the end of an
+    /// upload.
     pub fn is_placed(&self) -> bool {
         self.touched > self.modified
     }
@@ -99,7 +100,7 @@ impl FileStat {
     }
 }
 
-/// `None` if the file has changed under the look. The next one will see what has become of it.
+/// `None` if the file has changed during this round. The next round will deal with it.
 pub(super) fn unless_changed<T>(
     result: Result<T, impl Into<Fault>>,
     path: &Path,
@@ -168,8 +169,9 @@ impl<'a> Inputs<'a> {
 
     /// Lists the inputs, and the files that are known to have been rotated out of them.
     ///
-    /// A listing is not atomic: it may show a file, and miss one with earlier records that came
-    /// just before. So one that has news counts only if the next finds that it has missed nothing.
+    /// A listing is not atomic: it may show one file, and miss another with earlier records that
+    /// arrived just before. So a listing that shows changes is trusted only if the next one finds
+    /// nothing that it missed.
     pub(super) fn stat_all(&self, entries: &[Entry], now: u64) -> Fallible<Listing> {
         let present = entries.iter().filter(|entry| entry.gone.is_none());
         let known: HashMap<_, _> = present.map(|entry| (entry.identity, entry)).collect();
@@ -181,10 +183,10 @@ impl<'a> Inputs<'a> {
         {
             return Ok(listing);
         }
-        for round in 2..=LISTINGS {
+        for attempt in 2..=LISTINGS {
             let next = self.list(entries)?;
             let before: HashMap<_, _> = listing.files.iter().map(|it| (it.identity, it)).collect();
-            // What a file gains is not late if the file is going to hold the watermark anyway.
+            // Growth that was missed is harmless if the file will hold the watermark back anyway.
             let holds = |file| entry_of(file).is_none_or(|entry| entry.is_live_log(now));
             let is_missed = |file: &&FileStat| match before.get(&file.identity) {
                 Some(&old) => old.path != file.path || old.length != file.length && !holds(old),
@@ -193,7 +195,7 @@ impl<'a> Inputs<'a> {
             let mut missed: Vec<_> = next.files.iter().filter(is_missed).cloned().collect();
             if missed.is_empty() {
                 break;
-            } else if round < LISTINGS {
+            } else if attempt < LISTINGS {
                 listing = next;
             } else {
                 // Files keep coming. Those that are newer than all of the listing can wait.

@@ -179,7 +179,7 @@ fn a_large_file_is_cut_and_its_last_split_grows() {
     assert_eq!(world.step(), ["1", "22", "333"]);
     world.append("t", "4\n5\n");
     assert_eq!(world.step(), ["444444", "5"]);
-    assert_eq!((world.state.dealt, world.ids().len()), (4, 1));
+    assert_eq!((world.state.split_count, world.ids().len()), (4, 1));
 }
 
 #[test]

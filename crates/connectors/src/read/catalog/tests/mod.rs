@@ -47,7 +47,7 @@ impl<S: Source<Split = FileSplit, Seen = SeenFiles>> FileSource for S {}
 #[derive(Clone)]
 struct State<T> {
     seen: SeenFiles,
-    dealt: usize,
+    split_count: usize,
     splits: BTreeMap<usize, FileSplit>,
     records: Vec<T>,
     rejected: Vec<String>,
@@ -92,7 +92,13 @@ impl<S: FileSource> World<S> {
             restored_from: None,
             reader: source.reader(&Subtask::new(0, 1)).unwrap(),
             source,
-            state: State { seen, dealt: 0, splits, records: Vec::new(), rejected: Vec::new() },
+            state: State {
+                seen,
+                split_count: 0,
+                splits,
+                records: Vec::new(),
+                rejected: Vec::new(),
+            },
             answers: BTreeMap::new(),
         }
     }
@@ -147,7 +153,7 @@ impl<S: FileSource> World<S> {
     fn try_look(&mut self) -> Fallible {
         self.now += INTERVAL;
         let state = &mut self.state;
-        let (mut seen, mut found) = (stored(&state.seen), Discovery::after(state.dealt, 1));
+        let (mut seen, mut found) = (stored(&state.seen), Discovery::after(state.split_count, 1));
         if let Some(time) = self.restored_from {
             found = found.restored(UNIX_EPOCH + time);
         }
@@ -156,8 +162,8 @@ impl<S: FileSource> World<S> {
         state.seen = seen;
         let (added, revisions) = found.into_parts();
         for split in added {
-            state.splits.insert(state.dealt, split);
-            state.dealt += 1;
+            state.splits.insert(state.split_count, split);
+            state.split_count += 1;
         }
         for (id, news) in revisions {
             if let Some(split) = state.splits.get_mut(&id.0) {
