@@ -167,7 +167,7 @@ mod tests {
         let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
         cluster.request_errors(RDKafkaApiKey::FindCoordinator, &[refusal; 1000]);
         let warns = |kafka: Kafka| {
-            let consumer = kafka.source_consumer().unwrap();
+            let consumer = kafka.source_consumer(1 << 20).unwrap();
             let code = Some(Code::GroupAuthorizationFailed);
             let is_refusal = |error: KafkaError| error.rdkafka_error_code() == code;
             while !consumer.poll(CANCEL_POLL_INTERVAL).and_then(Result::err).is_some_and(is_refusal)

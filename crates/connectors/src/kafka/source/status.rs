@@ -119,7 +119,8 @@ mod tests {
     fn it_tells_the_ids_and_what_is_missing() {
         let cluster = MockCluster::new(1).unwrap();
         ["a", "b"].iter().for_each(|topic| cluster.create_topic(topic, 1, 1).unwrap());
-        let status_client = StatusClient::new(&Kafka::new(cluster.bootstrap_servers())).unwrap();
+        let status_client =
+            StatusClient::new(&Kafka::new(cluster.bootstrap_servers()), 1 << 20).unwrap();
         let partitions = [("a", 0), ("b", 0), ("b", 1), ("c", 0)]
             .map(|(topic, number)| Partition { topic: topic.into(), number });
         let statuses = status_client.status(&partitions.each_ref()).unwrap();
