@@ -45,7 +45,9 @@ pub use format::{FORMAT_VERSION, Header, Kind, Metadata, Pending, Size, Snapshot
 pub use inspect::{OperatorSummary, Summary};
 pub use marks::Marks;
 pub use operator::{IdForm, Operator};
-pub use restore::{Matching, OperatorState, Refusal, Unclaimed, deal, deal_originals, match_state};
+pub use restore::{
+    Matching, OperatorState, Refusal, Unclaimed, match_state, redistribute, redistribute_originals,
+};
 pub use storage::{
     DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage, local_path, open,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chainring_checkpoint::{OperatorState, Originals, deal_originals};
+use chainring_checkpoint::{OperatorState, Originals, redistribute_originals};
 use chainring_plan::Plan;
 
 use crate::deployment::SubtaskId;
@@ -36,7 +36,7 @@ impl Handover {
     pub fn add_to(&self, states: &mut [OperatorState]) {
         for (operator, held) in &self.0 {
             let subtasks = &mut states[*operator].subtasks;
-            let dealt = deal_originals(held, subtasks.len());
+            let dealt = redistribute_originals(held, subtasks.len());
             subtasks.iter_mut().zip(dealt).for_each(|(subtask, it)| subtask.originals = it);
         }
     }

@@ -3,9 +3,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::dealing::{OperatorState, deal};
 use super::pairing::Pairing;
 use super::refusal::{Problem, Refusal};
+use super::rescaling::{OperatorState, redistribute};
 use crate::format::Part;
 use crate::{Error, Header, Metadata, Operator, OperatorSummary, Snapshot};
 
@@ -130,7 +130,8 @@ impl Matching {
             let Some((place, state)) = place.and_then(|at| Some((at, claimed[at].take()?))) else {
                 return OperatorState::empty(operator.parallelism);
             };
-            let mut subtasks = deal(state.subtasks, operator.parallelism, operator.key_groups);
+            let mut subtasks =
+                redistribute(state.subtasks, operator.parallelism, operator.key_groups);
             let in_flight: Arc<[_]> = std::mem::take(&mut in_flight[place]).into();
             subtasks.iter_mut().for_each(|subtask| subtask.in_flight = in_flight.clone());
             OperatorState {

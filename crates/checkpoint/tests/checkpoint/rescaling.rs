@@ -60,10 +60,10 @@ fn items_and_broadcast_state_move_only_on_a_rescale() {
         ..SubtaskState::default()
     };
     let stored = || vec![subtask(&[1, 2, 3, 4], 10, false), subtask(&[5], 11, false)];
-    assert_eq!(deal(stored(), 2, 128), stored());
-    assert_eq!(deal(stored(), 1, 128), [subtask(&[1, 2, 3, 4, 5], 10, true)]);
+    assert_eq!(redistribute(stored(), 2, 128), stored());
+    assert_eq!(redistribute(stored(), 1, 128), [subtask(&[1, 2, 3, 4, 5], 10, true)]);
     assert_eq!(
-        deal(stored(), 3, 128),
+        redistribute(stored(), 3, 128),
         [&[1, 4][..], &[2, 5], &[3]].map(|items| subtask(items, 10, true))
     );
 }

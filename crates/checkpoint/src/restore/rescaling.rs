@@ -29,30 +29,34 @@ impl OperatorState {
 /// # Panics
 ///
 /// If `parallelism` is 0, or a block's group is not below `key_groups`.
-pub fn deal(stored: Vec<SubtaskState>, parallelism: u32, key_groups: u32) -> Vec<SubtaskState> {
+pub fn redistribute(
+    stored: Vec<SubtaskState>,
+    parallelism: u32,
+    key_groups: u32,
+) -> Vec<SubtaskState> {
     let count = parallelism as usize;
     let rescaled = stored.len() != count;
-    let mut dealt = vec![SubtaskState { rescaled, ..SubtaskState::default() }; count];
+    let mut subtasks = vec![SubtaskState { rescaled, ..SubtaskState::default() }; count];
     let mut unkeyed = Vec::new();
     for SubtaskState { keyed, items, broadcast, .. } in stored {
         for block in keyed {
-            dealt[subtask_of(block.group, key_groups, parallelism) as usize].keyed.push(block);
+            subtasks[subtask_of(block.group, key_groups, parallelism) as usize].keyed.push(block);
         }
         unkeyed.push((items, broadcast));
     }
-    for (subtask, share) in dealt.iter_mut().zip(deal_unkeyed(unkeyed, count)) {
+    for (subtask, share) in subtasks.iter_mut().zip(redistribute_unkeyed(unkeyed, count)) {
         (subtask.items, subtask.broadcast) = share;
     }
-    dealt
+    subtasks
 }
 
-/// Like [`deal`], for state that is still in memory as typed values. Every subtask gets all keyed
+/// Like [`redistribute`], for state that is still in memory as typed values. Every subtask gets all keyed
 /// state and all in-flight records, and picks out its own.
-pub fn deal_originals(held: &[Originals], parallelism: usize) -> Vec<Originals> {
+pub fn redistribute_originals(held: &[Originals], parallelism: usize) -> Vec<Originals> {
     let keyed: Vec<_> = held.iter().flat_map(|it| it.keyed.clone()).collect();
     let in_flight: Vec<_> = held.iter().flat_map(|it| it.in_flight.clone()).collect();
     let unkeyed = held.iter().map(|it| (it.items.clone(), it.broadcast.clone())).collect();
-    let shares = deal_unkeyed(unkeyed, parallelism).into_iter();
+    let shares = redistribute_unkeyed(unkeyed, parallelism).into_iter();
     let share = |(items, broadcast)| Originals {
         keyed: keyed.clone(),
         items,
@@ -65,14 +69,14 @@ pub fn deal_originals(held: &[Originals], parallelism: usize) -> Vec<Originals> 
 /// A subtask's items and its broadcast state.
 type Unkeyed<T> = (Vec<T>, Option<T>);
 
-fn deal_unkeyed<T: Clone>(mut stored: Vec<Unkeyed<T>>, count: usize) -> Vec<Unkeyed<T>> {
+fn redistribute_unkeyed<T: Clone>(mut stored: Vec<Unkeyed<T>>, count: usize) -> Vec<Unkeyed<T>> {
     if stored.len() == count {
         return stored;
     }
     let shared = stored.iter_mut().find_map(|(_, broadcast)| broadcast.take());
-    let mut dealt = vec![(Vec::new(), shared); count];
+    let mut subtasks = vec![(Vec::new(), shared); count];
     for (turn, item) in stored.into_iter().flat_map(|(items, _)| items).enumerate() {
-        dealt[turn % count].0.push(item);
+        subtasks[turn % count].0.push(item);
     }
-    dealt
+    subtasks
 }
