@@ -35,6 +35,8 @@ mod job;
 mod keyed;
 mod memory;
 mod plan;
+#[cfg(test)]
+mod simulation;
 mod stream;
 pub mod testing;
 pub mod time;

@@ -16,6 +16,7 @@ use crate::clock::Clock;
 use crate::coordinator::{Answer, Event, Goal};
 use crate::deployment::{Assignment, Deployment, Notification, SubtaskId};
 use crate::discovery::Discovery;
+use crate::exchange::BUDGET_POLL;
 use crate::executor::{Command, Executor, Runtime};
 use crate::recovery::Recovery;
 use crate::status::Status;
@@ -46,7 +47,8 @@ struct Tasks {
 
 enum Subtask {
     Unopened(Assignment),
-    Open(Box<Runner>),
+    /// With its last step, and when that ended.
+    Open(Box<Runner>, Step, Duration),
     Exited,
 }
 
@@ -90,9 +92,13 @@ impl Stepper {
         notification.map(|it| self.notify(it)).is_ok()
     }
 
-    /// Lets the coordinator act on its deadline if that has come, and gives the next.
-    pub fn tick(&self) -> Option<Duration> {
+    /// Lets the coordinator act on its deadline, if that has come.
+    pub fn tick(&self) {
         self.notify(Event::Tick.into());
+    }
+
+    /// The coordinator's deadline.
+    pub fn next_tick(&self) -> Option<Duration> {
         self.executor.borrow().next_deadline()
     }
 
@@ -121,24 +127,45 @@ impl Stepper {
         self.tasks.borrow().subtasks.len()
     }
 
+    /// When a subtask's thread would run next, unless something wakes it sooner. None during its turn.
+    pub fn next_step(&self, subtask: usize) -> Option<Duration> {
+        let (id, subtask) = self.tasks.borrow().subtasks[subtask].clone();
+        let (step, ended) = match *subtask.try_borrow().ok()? {
+            Subtask::Unopened(_) | Subtask::Open(_, Step::Busy, _) => return Some(Duration::ZERO),
+            Subtask::Open(_, step, ended) => (step, ended),
+            Subtask::Exited => return None,
+        };
+        match step {
+            _ if !self.deployment().inbox(id).would_park(matches!(step, Step::Idle(_))) => {
+                Some(Duration::ZERO)
+            }
+            Step::Idle(Some(timeout)) => Some(ended.saturating_add(timeout)),
+            Step::Blocked => Some(ended + BUDGET_POLL),
+            _ => None,
+        }
+    }
+
     /// Opens a subtask, or has it take a step. `after_mail` is called once it has read its mail.
     pub fn step(&self, subtask: usize, after_mail: &dyn Fn()) -> Step {
         let (id, subtask) = self.tasks.borrow().subtasks[subtask].clone();
         let subtask = &mut *subtask.borrow_mut();
-        if let Subtask::Open(runner) = subtask
-            && let step @ (Step::Busy | Step::Idle(_) | Step::Blocked | Step::Held) =
-                runner.step(after_mail)
-        {
-            return step;
+        if let Subtask::Open(runner, step, ended) = subtask {
+            if *step != Step::Busy {
+                self.deployment().inbox(id).park(false, Some(Duration::ZERO));
+            }
+            (*step, *ended) = (runner.step(after_mail), *self.clock.lock());
+            if *step != Step::Done {
+                return *step;
+            }
         }
         match std::mem::replace(subtask, Subtask::Exited) {
             Subtask::Unopened(assignment) => {
                 if let Some(runner) = Runner::open(assignment, &self.adapter) {
-                    *subtask = Subtask::Open(Box::new(runner));
+                    *subtask = Subtask::Open(Box::new(runner), Step::Busy, Duration::ZERO);
                     return Step::Held;
                 }
             }
-            Subtask::Open(runner) => runner.close(),
+            Subtask::Open(runner, ..) => runner.close(),
             Subtask::Exited => return Step::Done,
         }
         self.deployment().notify(Event::Exited(id));
@@ -148,6 +175,11 @@ impl Stepper {
     /// How the job has ended, once.
     pub fn take_result(&self) -> Option<Result<Outcome, Error>> {
         self.executor.borrow_mut().take_result()
+    }
+
+    /// The latest failures, whether or not the job has restarted after them.
+    pub fn failures(&self) -> Vec<String> {
+        self.status.failures()
     }
 
     /// The counts so far.
@@ -194,7 +226,7 @@ impl Runtime for Tasks {
 impl Drop for Tasks {
     fn drop(&mut self) {
         for (_, subtask) in &self.subtasks {
-            if let Subtask::Open(runner) = subtask.replace(Subtask::Exited) {
+            if let Subtask::Open(runner, ..) = subtask.replace(Subtask::Exited) {
                 runner.close();
             }
         }

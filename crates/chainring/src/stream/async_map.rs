@@ -69,15 +69,24 @@ impl<T: Data> DataStream<T> {
         calls: Calls,
         call: impl Fn(T) -> F + Send + Sync + 'static,
     ) -> DataStream<U> {
-        let Calls { order, capacity, timeout } = calls;
-        if capacity == 0 {
-            self.builder.refuse("an async map needs a capacity of at least 1");
-        }
         let call = Arc::new(call);
         let start: Arc<Call<T, U>> = Arc::new(move |record| {
             let call = call.clone();
-            Box::pin(spawn(timeout, async move { call(record).await.map_err(Into::into) }))
+            Box::pin(spawn(calls.timeout, async move { call(record).await.map_err(Into::into) }))
         });
+        self.async_map_by(calls, start)
+    }
+
+    #[track_caller]
+    pub(crate) fn async_map_by<U: Data>(
+        self,
+        calls: Calls,
+        start: Arc<Call<T, U>>,
+    ) -> DataStream<U> {
+        let Calls { order, capacity, .. } = calls;
+        if capacity == 0 {
+            self.builder.refuse("an async map needs a capacity of at least 1");
+        }
         let node = StreamNode::new("async_map", move |setup| {
             AsyncMap::open(setup, start.clone(), order, capacity)
         });

@@ -224,16 +224,26 @@ impl Inbox {
     /// Blocks until there is mail or a wake-up, or a message if it is `reading`.
     pub fn park(&self, reading: bool, timeout: Option<Duration>) {
         let mut state = self.state.lock();
-        let has_work = state.woken_since_park
-            || !state.mail.is_empty()
-            || reading && state.messages.is_readable();
-        if !has_work && !self.cancelled.load(Relaxed) {
+        if !self.has_work(&state, reading) {
             match timeout {
+                Some(Duration::ZERO) => {}
                 Some(timeout) => drop(self.arrival.wait_for(&mut state, timeout)),
                 None => self.arrival.wait(&mut state),
             }
         }
         state.woken_since_park = false;
+    }
+
+    /// Whether [`park`](Self::park) would block.
+    pub fn would_park(&self, reading: bool) -> bool {
+        !self.has_work(&self.state.lock(), reading)
+    }
+
+    fn has_work(&self, state: &State, reading: bool) -> bool {
+        state.woken_since_park
+            || !state.mail.is_empty()
+            || reading && state.messages.is_readable()
+            || self.cancelled.load(Relaxed)
     }
 
     /// Blocks an operator until the waker is woken or mail comes, and for a short while at most.

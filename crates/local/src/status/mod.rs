@@ -122,6 +122,11 @@ impl Status {
         facts.exceptions.truncate(HISTORY);
     }
 
+    /// The newest first.
+    pub fn failures(&self) -> Vec<String> {
+        self.facts.lock().exceptions.iter().map(|it| it.message.clone()).collect()
+    }
+
     pub fn end(&self, result: Result<Outcome, Error>) {
         let mut facts = self.facts.lock();
         facts.info.state = match result {
