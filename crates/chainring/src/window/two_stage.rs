@@ -17,7 +17,8 @@ impl<K: Key, T: Data> WindowedStream<K, T> {
     /// replaces salting keys by hand. Sessions refuse it.
     ///
     /// Results and late records are the same as without it, float rounding aside. So is the state:
-    /// a savepoint restores with it added or removed. With evenly spread keys it only costs time.
+    /// a savepoint restores with it added or removed, unless it has caught records in flight here.
+    /// With evenly spread keys it only costs time.
     ///
     /// ```
     /// # use chainring::prelude::*;
