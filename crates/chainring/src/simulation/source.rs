@@ -27,11 +27,13 @@ pub struct Log {
 
 impl Log {
     pub fn new(id: u64, is_endless: bool, random: &mut Rng) -> Self {
+        let is_rotated = random.u8(..5) < 2;
+        let (splits, records) = if is_rotated { (10, 25) } else { (4, 50) };
         Self {
             id,
-            splits: random.u64(1..=4),
-            records_per_split: random.u64(5..50),
-            is_rotated: random.u8(..3) == 0,
+            splits: random.u64(1..=splits),
+            records_per_split: random.u64(5..records),
+            is_rotated,
             is_endless,
             gap: millis(random.choice([0, 10, 100]).unwrap()),
         }
@@ -63,7 +65,7 @@ impl Source for Log {
         let known = if self.is_rotated { self.splits.min(*seen + 1) } else { self.splits };
         (std::mem::replace(seen, known)..known).for_each(|split| found.add((split, 0)));
         let is_all = known == self.splits && !self.is_endless;
-        Ok(if is_all { Found::All } else { Found::SoFar(millis(700)) })
+        Ok(if is_all { Found::All } else { Found::SoFar(millis(world().below(1_000))) })
     }
 
     fn reader(&self, _: &Subtask) -> Fallible<Self> {
