@@ -53,9 +53,12 @@ pub struct MemberPlacement {
     pub state: Option<SubtaskState>,
     /// Where it reports.
     pub meter: Arc<OperatorMeter>,
-    /// For each edge out of it, in the plan's order: its meter, and its writer unless it is chained.
-    pub edges: Vec<(Arc<EdgeMeter>, Option<Box<dyn Writer>>)>,
+    /// The edges out of it, in the plan's order.
+    pub edges: Vec<OutputEdge>,
 }
+
+/// An edge's meter, and its writer unless it is chained.
+type OutputEdge = (Arc<EdgeMeter>, Option<Box<dyn Writer>>);
 
 impl Chain {
     /// Restores and opens the operators, tail first, so that each has somewhere to emit to.
