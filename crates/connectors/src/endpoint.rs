@@ -250,6 +250,10 @@ macro_rules! endpoint {
                     self.endpoint.replays()
                 }
 
+                fn resumes_from_commits(&self) -> bool {
+                    false
+                }
+
                 fn reopens(&self) -> bool {
                     matches!(self.endpoint.location, Location::Paths(_))
                 }

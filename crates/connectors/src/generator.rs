@@ -72,6 +72,10 @@ impl<T: Data, F: Fn(u64) -> T + Send + Sync + 'static> Source for Generator<F> {
     fn name(&self) -> &'static str {
         "generator"
     }
+
+    fn resumes_from_commits(&self) -> bool {
+        false
+    }
 }
 
 /// The numbers `next`, `next + step`, and so on.

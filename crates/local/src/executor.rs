@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use chainring_chain::memory::Budget;
 use chainring_chain::notice;
 use chainring_chain::state::Encoded;
 use chainring_checkpoint::OperatorState;
@@ -55,6 +56,8 @@ pub(crate) struct Executor {
     program: Arc<Program>,
     mode: Mode,
     recovery: Recovery,
+    /// It outlasts a generation, as what a collector holds does.
+    budget: Budget,
     askers: BTreeMap<Asker, Sender<Result<Answer, Error>>>,
     last_asker: Asker,
     /// The values in the newest snapshot, from a re-plan until a generation has opened with them.
@@ -81,6 +84,7 @@ impl Executor {
         let (plan, job_id) = (Arc::new(plan), recovery.storage.job_id());
         Self {
             status: Arc::new(Status::new(plan.clone(), job_id)),
+            budget: Budget::of(&plan.settings),
             coordinator: Coordinator::new(config, plan, clock.now()),
             clock,
             notifications: crossbeam_channel::never(),
@@ -154,10 +158,9 @@ impl Executor {
                 self.enumerators.insert(source, found.state).is_none().then_some(Event::Discovered)
             }
             Notification::Acknowledged(id, part) => {
-                let stage = part.last_unrouted_stage;
-                let has_records = part.snapshots.iter().any(|it| !it.in_flight.is_empty());
+                let (stage, has_overtaken) = (part.last_unrouted_stage, part.has_overtaken);
                 runtime.write(WriteOrder::Add(id, part));
-                Some(Event::Acknowledged { stage, has_records })
+                Some(Event::Acknowledged { stage, has_overtaken })
             }
             Notification::Stored(result, cost) => {
                 let (id, abandoned) = self.snapshot.take()?;
@@ -246,8 +249,13 @@ impl Executor {
         deployed.has_enumerator_state = states.iter().any(|state| state.enumerator.is_some());
         deployed.enumerators = self.program.enumerators(&plan).count();
 
-        let (deployment, notifications) =
-            Deployment::new(plan, &self.recovery, self.clock.clone(), self.mode);
+        let (deployment, notifications) = Deployment::new(
+            plan,
+            &self.recovery,
+            self.budget.clone(),
+            self.clock.clone(),
+            self.mode,
+        );
         self.status.begin_generation(deployment.clone());
         (self.notifications, self.enumerators) = (notifications, BTreeMap::new());
         for assignment in assign(&deployment, &self.program, &mut states, resets_watermarks) {

@@ -253,9 +253,9 @@ fn write_state(
         bytes += item.len();
         pending.write_item(operator, subtask, item)?;
     }
-    for batch in &snapshot.in_flight {
-        bytes += batch.len();
-        pending.write_in_flight(operator, subtask, batch)?;
+    for (header, records) in &snapshot.in_flight {
+        bytes += header.len() + records.len();
+        pending.write_in_flight(operator, subtask, &[header, &records[..]].concat())?;
     }
     if let Some(value) = &snapshot.broadcast {
         bytes += value.len();

@@ -68,7 +68,10 @@ impl Operator {
     /// Whether it is a source, a sink or neither.
     pub fn role(&self) -> Role {
         match self.category {
-            Category::Source | Category::OneShotSource | Category::InProcessSource => Role::Source,
+            Category::Source
+            | Category::CommittingSource
+            | Category::OneShotSource
+            | Category::InProcessSource => Role::Source,
             Category::Transform | Category::AsyncMap | Category::CommutativeWindow => {
                 Role::Transform
             }
@@ -113,7 +116,9 @@ impl Operator {
 pub enum Category {
     /// A source that can read its input again after a restore.
     Source,
-    /// A source that cannot, so its job does not restart.
+    /// The same, and a run without a snapshot may go on from the positions that it has committed.
+    CommittingSource,
+    /// A source that cannot read its input again, so its job does not restart.
     OneShotSource,
     /// A one-shot source that the program around the job feeds. What it accepts gets processed.
     InProcessSource,

@@ -39,8 +39,8 @@ impl Encoder {
 
     /// A user chooses what is state, but not which records a snapshot catches. So a field with
     /// `#[serde(skip)]` is not known to be dispensable.
-    pub(crate) fn for_snapshot() -> Self {
-        Self { refuses_skipped_fields: true, ..Self::new(Encoding::SelfDescribing) }
+    pub(crate) fn for_snapshot(refuses_skipped_fields: bool) -> Self {
+        Self { refuses_skipped_fields, ..Self::new(Encoding::SelfDescribing) }
     }
 
     #[inline]
@@ -98,9 +98,9 @@ fn check_compact<T: Data>(record: &T, bytes: &[u8]) -> Result<(), chainring_code
 #[cold]
 fn changed(record: &str, fault: &chainring_codec::Error) -> crate::BoxError {
     Permanent::new(format!(
-        "a `{}` would not cross the network as it is: {fault}. Records must read back as they are \
-         written, so map them to a type without one-way serde attributes or ambiguous untagged \
-         variants",
+        "a `{}` would not come back from the network or a snapshot as it is: {fault}. Records must \
+         read back as they are written, so map them to a type without one-way serde attributes or \
+         ambiguous untagged variants",
         short_name(record)
     ))
     .into()

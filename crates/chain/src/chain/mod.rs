@@ -128,6 +128,12 @@ impl Chain {
         self.next_to_finish().is_some() || self.members.iter().any(|it| it.can_catch_up(&self.env))
     }
 
+    /// As [`is_behind`](Self::is_behind), but work that is paused counts too.
+    pub fn has_work_left(&self) -> bool {
+        self.finished.is_some_and(|finished| finished < self.members.len())
+            || self.members.iter().any(Member::is_behind)
+    }
+
     /// Does one piece of that work, as far down the chain as there is any.
     pub fn catch_up(&mut self) -> Outcome<Flow> {
         self.guard(|chain| {
@@ -237,7 +243,7 @@ impl Chain {
 
     /// Whether the input has ended, every operator has finished, and all output has left.
     pub fn is_finished(&self) -> bool {
-        self.finished == Some(self.members.len()) && !self.members.iter().any(Member::is_behind)
+        self.finished.is_some() && !self.has_work_left()
     }
 
     /// How quickly the chain, and what follows it, gets through input.

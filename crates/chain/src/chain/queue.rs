@@ -1,6 +1,7 @@
 //! Batches that wait inside a chain.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use crate::memory::{Budget, Reservation};
 use crate::{AnyBatch, BoxBatch, PlacedSignal};
@@ -19,7 +20,7 @@ pub(super) struct Entry {
     pub index: usize,
     pub batch: BoxBatch,
     /// Its records as the last snapshot stored them, unless they have changed since.
-    pub encoded: Option<Vec<u8>>,
+    pub encoded: Option<Arc<[u8]>>,
     memory: Reservation,
 }
 

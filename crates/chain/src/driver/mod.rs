@@ -271,6 +271,7 @@ impl Driver {
             first_barrier: arrived.first,
             last_barrier: arrived.last,
             snapshots: self.chain.snapshot(arrived.barrier, in_flight)?,
+            has_overtaken: self.chain.has_work_left(),
             last_unrouted_stage: self.chain.last_unrouted_stage(),
         }));
         Ok(())

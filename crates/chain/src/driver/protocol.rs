@@ -65,6 +65,8 @@ pub struct Acknowledgement {
     pub last_barrier: Duration,
     /// For each operator of its chain.
     pub snapshots: Vec<Snapshot>,
+    /// Whether the barrier has overtaken any work here.
+    pub has_overtaken: bool,
     /// See [`Driver::last_unrouted_stage`](super::Driver::last_unrouted_stage).
     pub last_unrouted_stage: Stage,
 }

@@ -1,6 +1,7 @@
 //! An operator's state at a barrier.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chainring_codec::{self as codec, KeyedBlock, Original, Originals, RoundTrips, SubtaskState};
@@ -23,8 +24,9 @@ pub struct Snapshot {
     pub items: Vec<Vec<u8>>,
     /// State that is the same in all copies.
     pub broadcast: Option<Vec<u8>>,
-    /// The records that the operator has not processed or not passed on, a batch in each.
-    pub in_flight: Vec<Vec<u8>>,
+    /// The records that the operator has not processed or not passed on, batch by batch: its header,
+    /// and its records, which the chain keeps for the next snapshot too.
+    pub in_flight: Vec<(Vec<u8>, Arc<[u8]>)>,
     /// How long the operator stood still for it.
     pub pause: Duration,
     pub(crate) keyed: Option<Keyed>,
@@ -50,7 +52,7 @@ impl Snapshot {
     /// Items that a re-plan hands over as they are.
     pub fn of_values<I: Data>(items: Vec<I>, barrier: Barrier) -> Self {
         let mut snapshot = Self::of_checked_items::<I>(&items, &mut RoundTrips::default());
-        if barrier.last {
+        if barrier.hands_over {
             snapshot.originals.items = items.into_iter().map(Original::new).collect();
         }
         snapshot
@@ -75,7 +77,7 @@ impl Snapshot {
         barrier: Barrier,
         checks: &mut RoundTrips,
     ) -> Self {
-        self.originals.broadcast = barrier.last.then(|| Original::new(state.clone()));
+        self.originals.broadcast = barrier.hands_over.then(|| Original::new(state.clone()));
         checks.check_next(CHECKED_UNKEYED_BYTES);
         match encode_checked(state, checks) {
             Ok(bytes) => Self { broadcast: Some(bytes), ..self },

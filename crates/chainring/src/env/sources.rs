@@ -70,12 +70,12 @@ impl Env {
 
     #[track_caller]
     fn add_source<S: Source>(&self, timed: Timed<S>, scaling: Scaling) -> DataStream<S::Record> {
-        let replays = timed.source.replays();
-        self.add_as(
-            if replays { Category::Source } else { Category::OneShotSource },
-            timed,
-            scaling,
-        )
+        let category = match (timed.source.replays(), timed.source.resumes_from_commits()) {
+            (true, false) => Category::Source,
+            (true, true) => Category::CommittingSource,
+            (false, _) => Category::OneShotSource,
+        };
+        self.add_as(category, timed, scaling)
     }
 
     #[track_caller]

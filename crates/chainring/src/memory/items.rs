@@ -27,6 +27,10 @@ impl<T: Data> Source for Items<T> {
     fn name(&self) -> &'static str {
         "items"
     }
+
+    fn resumes_from_commits(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Data> SourceReader for Items<T> {

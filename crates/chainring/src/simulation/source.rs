@@ -68,6 +68,10 @@ impl Source for Log {
         Ok(if is_all { Found::All } else { Found::SoFar(millis(world().below(1_000))) })
     }
 
+    fn resumes_from_commits(&self) -> bool {
+        !self.is_rotated
+    }
+
     fn reader(&self, _: &Subtask) -> Fallible<Self> {
         Ok(world().may_fail(Point::OPEN).map(|()| *self)?)
     }

@@ -352,7 +352,7 @@ impl<'a> Session<'a> {
 
     fn snapshot(&mut self, index: usize, checkpoint: u64, purpose: Purpose) -> Result {
         let TaskContext { plan, assignment, connection, .. } = self.context;
-        let barrier = Barrier { id: checkpoint, last: purpose == Purpose::Stop };
+        let barrier = Barrier { id: checkpoint, last: purpose == Purpose::Stop, hands_over: false };
         let checked_bytes = if purpose == Purpose::Checkpoint { CHECKED_BYTES } else { usize::MAX };
         if self.snapshot_id.replace(barrier.id) != Some(barrier.id) {
             self.driver.handle(Mail::Snapshot(barrier))?;

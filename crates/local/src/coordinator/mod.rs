@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use chainring_chain::source::SourceMail;
 use chainring_chain::{Mail, Permanence, Stage};
-use chainring_plan::{Category, Plan, StreamGraph, keys};
+use chainring_plan::{Category, Plan, Role, StreamGraph, keys};
 pub(crate) use protocol::{
     Action, Asker, Deployed, Event, Progress, Request, Savepoint, SnapshotSpec,
 };
@@ -223,8 +223,8 @@ impl Coordinator {
             }
             (Event::Finished, _) => self.generation.unfinished -= 1,
             (Event::CheckpointWanted, _) => self.generation.schedule.is_wanted = true,
-            (Event::Acknowledged { stage, has_records }, Phase::Snapshotting(it)) => {
-                self.on_part(it, stage, has_records);
+            (Event::Acknowledged { stage, has_overtaken }, Phase::Snapshotting(it)) => {
+                self.on_part(it, stage, has_overtaken);
             }
             (event, _) => {
                 return match (event, phase) {
@@ -421,7 +421,12 @@ impl Coordinator {
     }
 
     fn has_channel(&self) -> bool {
-        self.generation.plan.operators().any(|it| it.declared.category == Category::InProcessSource)
+        self.sources().any(|category| category == Category::InProcessSource)
+    }
+
+    fn sources(&self) -> impl Iterator<Item = Category> {
+        let operators = self.generation.plan.operators().map(|it| &it.declared);
+        operators.filter(|it| it.role() == Role::Source).map(|it| it.category)
     }
 
     fn act(&mut self, action: Action) {

@@ -26,9 +26,9 @@ pub(crate) enum Event {
     SnapshotBegun(Result<u64, Error>),
     /// A subtask has taken its part of the snapshot.
     Acknowledged {
-        /// Whether the barrier has overtaken any records there.
-        has_records: bool,
-        /// The last stage at which a restore could not route those by key.
+        /// Whether the barrier has overtaken any work there.
+        has_overtaken: bool,
+        /// The last stage at which a restore could not route the records in flight by key.
         stage: Stage,
     },
     /// The writer is done with the snapshot. Its cost is the operators' pause and the writing.

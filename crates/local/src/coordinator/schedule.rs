@@ -9,6 +9,9 @@ pub(crate) const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 /// ...and otherwise after a pause of this many times the last one's cost.
 const DEFAULT_PAUSE_FACTOR: u32 = 9;
 
+/// The least pause between checkpoints while the sources wait for a stage.
+const STAGE_PAUSE: Duration = Duration::from_millis(200);
+
 pub(super) struct Schedule {
     interval: Option<Duration>,
     min_pause: Duration,
@@ -18,7 +21,8 @@ pub(super) struct Schedule {
     due: Duration,
     /// When the minimum pause is over.
     rested: Duration,
-    pub last_ended: Duration,
+    /// When to look whether the stage that runs is empty.
+    pub stage_due: Duration,
     /// Whether an operator has asked for a checkpoint since the last one began.
     pub is_wanted: bool,
 }
@@ -34,13 +38,18 @@ impl Schedule {
             failures: 0,
             due: now.saturating_add(interval.unwrap_or(DEFAULT_INTERVAL)),
             rested: now,
-            last_ended: now,
+            stage_due: now + STAGE_PAUSE,
             is_wanted: false,
         }
     }
 
     pub fn due(&self) -> Duration {
         if self.is_wanted { self.rested } else { self.due }
+    }
+
+    /// Most stages are short, and the sources wait, so the first look comes soon whatever it costs.
+    pub fn begin_stage(&mut self, now: Duration) {
+        self.stage_due = now + STAGE_PAUSE;
     }
 
     /// Notes the end of a checkpoint, and says whether the job may go on.
@@ -50,7 +59,8 @@ impl Schedule {
             None => (DEFAULT_INTERVAL, self.min_pause.max(cost * DEFAULT_PAUSE_FACTOR)),
         };
         self.due = triggered.saturating_add(interval).max(now.saturating_add(pause));
-        (self.rested, self.last_ended) = (now.saturating_add(self.min_pause), now);
+        self.rested = now.saturating_add(self.min_pause);
+        self.stage_due = now + STAGE_PAUSE.max(cost * DEFAULT_PAUSE_FACTOR);
         self.failures = if ok { 0 } else { self.failures + 1 };
         self.failures <= self.tolerable_failures
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chainring_chain::{Barrier, Mail, Stage};
-use chainring_plan::{Plan, keys};
+use chainring_plan::{Category, Plan, keys};
 
 use super::{Action, Answer, Coordinator, End, Goal, Phase, Request, Savepoint, SnapshotSpec};
 use crate::replan::replanned;
@@ -18,9 +18,6 @@ use crate::{Error, Mode, Outcome};
 
 /// A stop that keeps no snapshot drops what it overtakes, so it waits this many times as long.
 const PATIENCE_OF_UNKEPT_STOP: u32 = 3;
-
-/// The pause between checkpoints while the sources wait for a stage.
-const STAGE_PAUSE: Duration = Duration::from_millis(200);
 
 /// One snapshot on its way.
 pub(super) struct InFlight {
@@ -40,7 +37,7 @@ pub(super) struct InFlight {
     pub is_abandoned: bool,
     unacknowledged: usize,
     /// Whether the parts so far have records in flight, and up to which stage.
-    has_records: bool,
+    has_overtaken: bool,
     stage: Stage,
 }
 
@@ -54,7 +51,7 @@ impl Coordinator {
     pub(super) fn checkpoint_due(&self) -> Option<Duration> {
         let schedule = &self.generation.schedule;
         if self.generation.stage != Stage::FIRST {
-            return Some(schedule.last_ended.saturating_add(STAGE_PAUSE));
+            return Some(schedule.stage_due);
         }
         // A checkpoint makes a drain final, so only a sink that needs a commit gets one meanwhile.
         let is_off = self.generation.is_drained && !schedule.is_wanted;
@@ -70,7 +67,9 @@ impl Coordinator {
     pub(super) fn may_overtake(&self, goal: &Goal) -> bool {
         match goal {
             Goal::Checkpoint | Goal::Savepoint(_) | Goal::Replan(_) => true,
-            Goal::Stop(_) => !self.has_channel() && (self.outlasts_process(goal) || self.replays()),
+            Goal::Stop(_) if self.outlasts_process(goal) => !self.has_channel(),
+            // What it overtakes is dropped, so a later run must read that again, and all before it.
+            Goal::Stop(_) => self.sources().all(|category| category == Category::Source),
             Goal::Drain(_) => false,
         }
     }
@@ -82,7 +81,7 @@ impl Coordinator {
     /// A source may tell its broker how far it has read, and a new process may go on from there.
     /// That would lose records which are only in a snapshot in memory.
     fn commit_of(&self, snapshot: &InFlight) -> Mail {
-        if snapshot.has_records && !self.outlasts_process(&snapshot.request.goal) {
+        if snapshot.has_overtaken && !self.outlasts_process(&snapshot.request.goal) {
             return Mail::CommitOutput(snapshot.id);
         }
         Mail::Commit(snapshot.id)
@@ -157,7 +156,7 @@ impl Coordinator {
             expires_at: None,
             is_abandoned: false,
             unacknowledged: self.generation.alive.len(),
-            has_records: false,
+            has_overtaken: false,
             stage: Stage::FIRST,
         })
     }
@@ -173,7 +172,8 @@ impl Coordinator {
             }
         };
         let goal = &snapshot.request.goal;
-        let barrier = Barrier { id: snapshot.id, last: goal.is_last() };
+        let hands_over = matches!(goal, Goal::Replan(_));
+        let barrier = Barrier { id: snapshot.id, last: goal.is_last(), hands_over };
         self.act(match goal {
             _ if snapshot.retakes.is_some() => Action::PostToAll(Mail::Snapshot(barrier)),
             Goal::Stop(_) => Action::PostToSources(Mail::Stop(barrier)),
@@ -182,7 +182,8 @@ impl Coordinator {
         let is_unkept_stop = matches!(goal, Goal::Stop(_)) && !self.outlasts_process(goal);
         let factor = if is_unkept_stop { PATIENCE_OF_UNKEPT_STOP } else { 1 };
         let patience = self.generation.plan.settings.get(&keys::OVERTAKE_AFTER);
-        let patience = patience.filter(|_| snapshot.retakes.is_none() && self.may_overtake(goal));
+        let may_overtake = self.config.mode == Mode::Job && self.may_overtake(goal);
+        let patience = patience.filter(|_| may_overtake && snapshot.retakes.is_none());
         snapshot.triggered = self.now;
         snapshot.overdue_at = patience.map(|it| self.now.saturating_add(it.saturating_mul(factor)));
         snapshot.expires_at = Some(self.now.saturating_add(self.generation.schedule.timeout));
@@ -217,9 +218,9 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn on_part(&mut self, snapshot: &mut InFlight, stage: Stage, has_records: bool) {
+    pub(super) fn on_part(&mut self, snapshot: &mut InFlight, stage: Stage, has_overtaken: bool) {
         snapshot.stage = snapshot.stage.max(stage);
-        snapshot.has_records |= has_records;
+        snapshot.has_overtaken |= has_overtaken;
         snapshot.unacknowledged -= 1;
         if snapshot.unacknowledged == 0 {
             snapshot.overdue_at = None;
@@ -277,15 +278,20 @@ impl Coordinator {
             (_, answer) => {
                 self.generation.schedule.settle(snapshot.triggered, self.now, cost, true);
                 self.act(Action::PostToAll(commit));
-                if snapshot.stage < self.generation.stage {
-                    self.generation.stage = snapshot.stage;
-                    self.act(Action::PostToAll(Mail::RunFrom(snapshot.stage)));
-                }
+                self.move_stage_on(snapshot.stage);
                 self.answer(asker, answer);
                 return self.resume(held);
             }
         };
         self.commit_and_close(commit, end)
+    }
+
+    fn move_stage_on(&mut self, to: Stage) {
+        if to < self.generation.stage {
+            self.generation.stage = to;
+            self.generation.schedule.begin_stage(self.now);
+            self.act(Action::PostToAll(Mail::RunFrom(to)));
+        }
     }
 
     fn outcome_at_end(&self) -> Outcome {
@@ -328,6 +334,10 @@ impl Coordinator {
             Goal::Checkpoint => {
                 let is_tolerated =
                     self.generation.schedule.settle(snapshot.triggered, self.now, cost, false);
+                // No commit may ever come, and the sources must not wait for one.
+                if snapshot.unacknowledged == 0 {
+                    self.move_stage_on(snapshot.stage);
+                }
                 if asker.is_none() {
                     return self.note_refused_checkpoint(error, is_tolerated);
                 }

@@ -40,7 +40,7 @@ fn event(text: &str) -> Event {
     let stored = |result| Event::Stored { result, cost: Duration::from_millis(number as u64) };
     match name {
         "opened" => Event::Opened(stage(number)),
-        "acked" => Event::Acknowledged { stage: stage(number), has_records: number > 0 },
+        "acked" => Event::Acknowledged { stage: stage(number), has_overtaken: number > 0 },
         "stored" => stored(Ok(None)),
         "unfit" => stored(Err(Error::Unfit(String::new()))),
         "wanted" => Event::CheckpointWanted,
@@ -172,7 +172,21 @@ fn a_stop_that_would_lose_records_waits_for_the_first_stage_and_overtakes_nothin
         620 < barrier 3, overdue 3
         630 > acked, stored: commit(3), from 0, barrier 4
         9000 > acked, stored: commit(4), close";
-    check_with(Category::OneShotSource, &[], "0 > opened 3: from 3, start, Running", script);
+    for source in [Category::OneShotSource, Category::CommittingSource] {
+        check_with(source, &[], "0 > opened 3: from 3, start, Running", script);
+    }
+}
+
+#[test]
+fn a_long_stage_is_checked_as_seldom_as_that_costs_and_ends_though_state_is_unfit() {
+    let script = "
+        200 < barrier 1
+        210 > acked 3, stored 1000: commitoutput(1)
+        9210 < barrier 2
+        9220 > acked 1, stored 1000: commitoutput(2), from 1
+        9420 < barrier 3
+        9430 > acked, unfit: from 0";
+    check(&[], "0 > opened 3: from 3, start, Running", script);
 }
 
 #[test]

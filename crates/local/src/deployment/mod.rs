@@ -92,6 +92,7 @@ impl Deployment {
     pub fn new(
         plan: Arc<Plan>,
         recovery: &Recovery,
+        budget: Budget,
         clock: Clock,
         mode: Mode,
     ) -> (Arc<Self>, Receiver<Notification>) {
@@ -99,7 +100,6 @@ impl Deployment {
             (0..subtasks).map(|_| T::default()).collect()
         }
         let cancelled = Arc::new(AtomicBool::new(false));
-        let budget = Budget::of(&plan.settings);
         let subtasks = || SubtaskId::all(&plan);
         let channels = subtasks().map(|id| placement::channels(&plan, id).count()).sum();
         let batches = plan.settings.get(&keys::EXCHANGE_BATCHES);

@@ -53,6 +53,12 @@ pub trait Source: Send + Sync + 'static {
         true
     }
 
+    /// Whether a run without a snapshot may go on from what was [committed](SourceReader::committed).
+    /// If so, a stop that keeps no snapshot waits until all that was read has been processed.
+    fn resumes_from_commits(&self) -> bool {
+        true
+    }
+
     /// Whether [`discover`](Self::discover) is called after a restore even if it had answered
     /// [`Found::All`], as it must be when a bounded job is resumed as an endless one.
     fn reopens(&self) -> bool {

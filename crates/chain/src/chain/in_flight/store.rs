@@ -1,5 +1,7 @@
 //! Encodes the records in flight.
 
+use std::sync::Arc;
+
 use chainring_codec::Original;
 use chainring_plan::Plan;
 use parking_lot::Mutex;
@@ -15,7 +17,7 @@ use crate::{Barrier, END_OF_TIME, Encoder, Fallible, NO_TIME, catch_panic};
 /// One member's batches, held output first.
 #[derive(Default)]
 pub(crate) struct InFlight {
-    encoded: Vec<Vec<u8>>,
+    encoded: Vec<(Vec<u8>, Arc<[u8]>)>,
     /// Copies for a re-plan, each a [`Header`] and a `Mutex<BoxBatch>`.
     originals: Vec<Original>,
 }
@@ -35,14 +37,21 @@ impl Chain {
             if !member.is_behind() {
                 return Ok(InFlight::default());
             }
-            let encoded = catch_panic(|| encode(member, &self.plan, barrier));
+            // Paused records have come out of a snapshot, so a skipped field has nothing to lose.
+            let encoder = Encoder::for_snapshot(member.can_catch_up(&self.env));
+            let encoded = catch_panic(|| encode(member, &self.plan, barrier, encoder));
             encoded.flatten().map_err(|cause| member.identity.blame(cause.into()))
         };
         self.members.iter_mut().map(of_member).collect()
     }
 }
 
-fn encode(member: &mut Member, plan: &Plan, barrier: Barrier) -> Fallible<InFlight> {
+fn encode(
+    member: &mut Member,
+    plan: &Plan,
+    barrier: Barrier,
+    mut encoder: Encoder,
+) -> Fallible<InFlight> {
     let Member { identity, output, backlog, .. } = member;
     let side = |port| output.links.iter().find(|link| link.port == port)?.side.map(str::to_owned);
     let held = output.held.entries.iter_mut().map(|it| (Place::Output(side(it.index)), it));
@@ -56,7 +65,6 @@ fn encode(member: &mut Member, plan: &Plan, barrier: Barrier) -> Fallible<InFlig
     }
 
     let routing = routing(plan, plan.operator(identity.operator));
-    let mut encoder = Encoder::for_snapshot();
     for (position, (place, entry)) in entries.into_iter().enumerate() {
         let records = entry.batch.records();
         // The input says again that it has ended, unless the job has been given more to read.
@@ -81,10 +89,9 @@ fn encode(member: &mut Member, plan: &Plan, barrier: Barrier) -> Fallible<InFlig
             times: entry.batch.times().chunk_by(i64::eq).map(|run| (run[0], run.len())).collect(),
             watermarks,
         };
-        let mut bytes = chainring_codec::to_vec(&header)?;
-        bytes.extend_from_slice(encoded_records(entry, &mut encoder)?);
-        in_flight.encoded.push(bytes);
-        if barrier.last {
+        let records = encoded_records(entry, &mut encoder)?;
+        in_flight.encoded.push((chainring_codec::to_vec(&header)?, records));
+        if barrier.hands_over {
             let mut copy = entry.batch.new_empty();
             entry.batch.copy_to(&mut *copy);
             in_flight.originals.push(Original::new((header, Mutex::new(copy))));
@@ -94,11 +101,11 @@ fn encode(member: &mut Member, plan: &Plan, barrier: Barrier) -> Fallible<InFlig
 }
 
 /// They are kept, as a long backlog is in one checkpoint after another.
-fn encoded_records<'a>(entry: &'a mut Entry, encoder: &mut Encoder) -> Fallible<&'a [u8]> {
-    if entry.encoded.is_none() {
-        let mut bytes = Vec::new();
-        entry.batch.encode_records(encoder, &mut bytes)?;
-        entry.encoded = Some(bytes);
+fn encoded_records(entry: &mut Entry, encoder: &mut Encoder) -> Fallible<Arc<[u8]>> {
+    if let Some(bytes) = &entry.encoded {
+        return Ok(bytes.clone());
     }
-    Ok(entry.encoded.as_ref().expect("it was just made"))
+    let mut bytes = Vec::new();
+    entry.batch.encode_records(encoder, &mut bytes)?;
+    Ok(entry.encoded.insert(bytes.into()).clone())
 }

@@ -60,7 +60,7 @@ impl<T> SinkWriter<T> for InSubtask {
 
 fn source<S: Source, R: SourceReader, M: EpochMillis>(env: &Env, watermarks: Watermarks) {
     is::<fn(&S) -> &'static str>(S::name);
-    is::<[fn(&S) -> bool; 3]>([S::replays, S::sequential, S::reopens]);
+    is::<[fn(&S) -> bool; 4]>([S::replays, S::sequential, S::reopens, S::resumes_from_commits]);
     is::<fn(&mut R, SplitId, &mut R::Split, R::Split) -> Fallible>(R::revise);
     is::<Fallible>(any::<R>().drained(SplitId(0), any(), any::<&mut SourceOutput<R::Record>>()));
     is::<fn(&mut R, &R::Split) -> Fallible>(R::restored);
