@@ -15,6 +15,7 @@ mod exchange;
 mod executor;
 mod handle;
 mod handover;
+mod huge_pages;
 mod manual;
 mod program;
 mod recovery;

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
 
 use chainring_chain::{Step, catch_panic};
 use chainring_plan::printable;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, after, never, select_biased};
+use parking_lot::Mutex;
 
 use crate::coordinator::Event;
 use crate::deployment::{Assignment, Notification, SubtaskId};
 use crate::discovery::Discovery;
 use crate::exchange::BUDGET_POLL;
 use crate::executor::{Command, Executor, Runtime};
+use crate::huge_pages::HugePagesOff;
 use crate::subtask::Runner;
 use crate::writer::{SnapshotWriter, WriteOrder};
 use crate::{Error, Outcome};
@@ -20,6 +23,8 @@ use crate::{Error, Outcome};
 /// As much as a main thread has, and more for each operator, since each calls the next.
 const STACK_BYTES: usize = 8 << 20;
 const STACK_BYTES_PER_OPERATOR: usize = 16 << 10;
+
+const STEPS_BETWEEN_SIZE_CHECKS: u64 = 1024;
 
 #[derive(Default)]
 struct Threads {
@@ -29,6 +34,7 @@ struct Threads {
     /// Dropping a sender ends a search for splits.
     discoveries: Vec<Sender<Infallible>>,
     writer: Option<(Sender<WriteOrder>, JoinHandle<()>)>,
+    huge_pages: Arc<Mutex<Option<HugePagesOff>>>,
 }
 
 /// Runs the job to its end on the calling thread, and publishes that.
@@ -88,6 +94,11 @@ impl Runtime for Threads {
     fn spawn_subtask(&mut self, assignment: Assignment) -> Result<(), Error> {
         let (id, deployment, watched) =
             (assignment.id, assignment.deployment.clone(), self.watched);
+        if self.subtasks.is_empty() {
+            let mut off = self.huge_pages.lock();
+            *off = off.take().or_else(|| HugePagesOff::for_job(deployment.subtasks().count()));
+        }
+        let huge_pages = self.huge_pages.clone();
         let operators = deployment.plan.tasks[id.task].operators.len();
         let builder = Builder::new()
             .name(printable(&id.name(&deployment.plan)).into_owned())
@@ -96,7 +107,7 @@ impl Runtime for Threads {
             if watched {
                 deployment.thread(id).watch_this_thread();
             }
-            if let Err(panic) = catch_panic(|| run_subtask(assignment)) {
+            if let Err(panic) = catch_panic(|| run_subtask(assignment, &huge_pages)) {
                 deployment.notify(Event::Failed(Error::Bug(panic.to_string())));
             }
             deployment.thread(id).note_exit();
@@ -135,11 +146,15 @@ impl Runtime for Threads {
     }
 }
 
-fn run_subtask(assignment: Assignment) {
+fn run_subtask(assignment: Assignment, huge_pages: &Mutex<Option<HugePagesOff>>) {
     let (id, deployment) = (assignment.id, assignment.deployment.clone());
     let (inbox, meter) = (deployment.inbox(id), deployment.thread(id));
     let Some(mut runner) = Runner::open(assignment, &|_, host| host) else { return };
-    loop {
+    for steps in 0u64.. {
+        // A job that does not work does not grow, so no thread has to wake for this.
+        if steps.is_multiple_of(STEPS_BETWEEN_SIZE_CHECKS) {
+            huge_pages.lock().take_if(|off| off.is_outgrown());
+        }
         match runner.step(&|| {}) {
             Step::Busy => {}
             Step::Idle(timeout) => meter.while_idle(|| inbox.park(true, timeout)),

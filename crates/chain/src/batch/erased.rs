@@ -83,6 +83,11 @@ impl dyn AnyBatch {
         (self as &mut dyn Any).downcast_mut()
     }
 
+    /// Whether the two have the same record type.
+    pub fn has_type_of(&self, other: &Self) -> bool {
+        (self as &dyn Any).type_id() == (other as &dyn Any).type_id()
+    }
+
     /// Replaces each signal with those that `rewrite` makes of it.
     pub fn rewrite_signals<I>(&mut self, mut rewrite: impl FnMut(Signal) -> I)
     where

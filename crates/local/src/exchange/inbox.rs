@@ -50,8 +50,8 @@ pub(crate) struct Sent {
 struct State {
     messages: Channels<Sent>,
     loads: Vec<Load>,
-    /// For each channel, batches that have been read, for the writer to fill again.
-    spares: Vec<Vec<BoxBatch>>,
+    /// Batches that have been read, for any writer of their type to fill again.
+    spares: Vec<BoxBatch>,
     /// The bytes in all channels.
     memory: Reservation,
     mail: Vec<Mail>,
@@ -78,7 +78,7 @@ impl Inbox {
         let state = State {
             messages: Channels::new(channels),
             loads: vec![Load::default(); channels],
-            spares: (0..channels).map(|_| Vec::new()).collect(),
+            spares: Vec::new(),
             memory: budget.reserve(0),
             mail: Vec::new(),
             woken_since_park: false,
@@ -113,15 +113,24 @@ impl Inbox {
     }
 
     /// 1 for a channel that is just full, by its elements or by its bytes.
-    fn fill_of(&self, Load { elements, bytes }: Load) -> f64 {
+    ///
+    /// A channel may exceed its share of the bytes while the others leave theirs unused, as with
+    /// Flink's floating buffers. Otherwise a wide shuffle would switch threads for every few records.
+    fn fill_of(&self, state: &State, channel: usize) -> f64 {
+        let Load { elements, bytes } = state.loads[channel];
         let capacity = self.batch_size().saturating_mul(self.limits.channel_batches);
+        let bytes = bytes.min(state.memory.bytes() / self.room.len());
         (elements as f64 / capacity as f64)
             .max(bytes as f64 / self.limits.channel_bytes.max(1) as f64)
     }
 
     /// How full the fullest channel is, from 0 to 1.
     pub fn fill(&self) -> f64 {
-        self.state.lock().loads.iter().map(|load| self.fill_of(*load)).fold(0.0, f64::max).min(1.0)
+        let state = self.state.lock();
+        (0..self.room.len())
+            .map(|channel| self.fill_of(&state, channel))
+            .fold(0.0, f64::max)
+            .min(1.0)
     }
 
     /// Takes a batch, even into a full channel, and leaves an empty one in its place.
@@ -136,14 +145,15 @@ impl Inbox {
         let State { messages, loads, spares, memory, .. } = &mut *state;
         let load = &mut loads[channel];
         *load = Load { elements: load.elements + batch.len(), bytes: load.bytes + bytes };
-        let (load, empty) = (*load, spares[channel].pop().unwrap_or_else(|| batch.new_empty()));
+        let spare = spares.iter().rposition(|spare| spare.has_type_of(&**batch));
+        let empty = spare.map_or_else(|| batch.new_empty(), |index| spares.swap_remove(index));
         messages.push(
             channel,
             Message::Batch(Sent { batch: mem::replace(batch, empty), origin, bytes }),
         );
         memory.resize(memory.bytes() + bytes);
+        let fill = self.fill_of(&state, channel);
         drop(state);
-        let fill = self.fill_of(load);
         if fill >= 0.5 {
             self.notify();
         }
@@ -163,7 +173,7 @@ impl Inbox {
 
     pub fn wait_for_room(&self, channel: usize, timeout: Duration) -> Room {
         let mut state = self.state.lock();
-        let is_full = |state: &State| self.fill_of(state.loads[channel]) >= 1.0;
+        let is_full = |state: &State| self.fill_of(state, channel) >= 1.0;
         if is_full(&state) && !self.cancelled.load(Relaxed) {
             // The reader's pace may have dropped since the write, which then did not wake it.
             self.notify();
@@ -173,21 +183,19 @@ impl Inbox {
     }
 
     /// The next message, with the channels taking turns. `used` is the last batch, now empty.
-    pub fn next(&self, used: Option<(usize, BoxBatch)>) -> Option<(usize, Message<Sent>)> {
+    pub fn next(&self, used: Option<BoxBatch>) -> Option<(usize, Message<Sent>)> {
         let mut state = self.state.lock();
         let State { messages, loads, spares, memory, .. } = &mut *state;
-        if let Some((channel, batch)) = used {
-            spares[channel].push(batch);
-        }
+        spares.extend(used);
         let (channel, message) = messages.pop()?;
         let load = &mut loads[channel];
         if let Message::Batch(Sent { batch, bytes, .. }) = &message {
             *load = Load { elements: load.elements - batch.len(), bytes: load.bytes - bytes };
             memory.resize(memory.bytes() - bytes);
         }
-        let load = *load;
+        let fill = self.fill_of(&state, channel);
         drop(state);
-        if self.fill_of(load) <= 0.5 {
+        if fill <= 0.5 {
             self.room[channel].notify_one();
         }
         Some((channel, message))
@@ -267,7 +275,7 @@ impl Inbox {
         let mut state = self.state.lock();
         state.messages = Channels::new(self.room.len());
         state.loads.fill(Load::default());
-        state.spares.fill_with(Vec::new);
+        state.spares = Vec::new();
         state.memory.resize(0);
     }
 }
@@ -313,6 +321,14 @@ mod tests {
         assert_eq!(inbox.wait_for_room(0, Duration::ZERO), Room::Full);
         inbox.next(None);
         assert_eq!([write(&inbox, 1), write(&inbox, 1)], [Room::Free, Room::Full]);
+    }
+
+    #[test]
+    fn a_channel_borrows_unused_room_and_the_others_keep_their_share() {
+        let limits = RoomLimits { channel_bytes: 50, ..RoomLimits::NONE };
+        let inbox = Inbox::new(4, limits, &Budget::new(1000), Arc::default());
+        assert_eq!([write(&inbox, 19), write(&inbox, 1)], [Room::Free, Room::Full]);
+        assert_eq!(inbox.wait_for_room(1, Duration::ZERO), Room::Free);
     }
 
     #[test]

@@ -10,7 +10,7 @@ const BATCH_BYTES: usize = 1 << 20;
 
 /// What one channel and one batch may hold.
 ///
-/// Each channel has a fixed share, so none can starve another. It always takes one batch.
+/// Each channel has a share of its own, so none can starve another. It always takes one batch.
 #[derive(Clone, Copy)]
 pub(crate) struct RoomLimits {
     pub channel_batches: usize,
@@ -26,7 +26,8 @@ impl RoomLimits {
     /// Channels get a quarter of the budget at most. The batches that subtasks work on get an eighth.
     pub fn new(budget: &Budget, channel_batches: usize, channels: usize, subtasks: usize) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let in_channels = (budget.limit() / 4).min(USEFUL_BYTES_PER_CORE * cores);
+        // One channel can borrow the shares of others, which these may then fill too.
+        let in_channels = (budget.limit() / 8).min(USEFUL_BYTES_PER_CORE * cores);
         // One is gathered, one is processed, one is emitted, and some wait in the outlets.
         let batches_in_subtasks = 8 * subtasks.max(1);
         Self {

@@ -37,8 +37,8 @@ impl Wake for CheckpointWaker {
 pub(crate) struct Runner {
     host: Rc<SubtaskHost>,
     driver: Driver,
-    /// The last batch, to go back to its channel.
-    used: Option<(usize, BoxBatch)>,
+    /// The last batch, to go back to the inbox.
+    used: Option<BoxBatch>,
     /// For a source: the number of the latest probe that it has sent, and when the next may follow.
     probing: Option<(u64, Duration)>,
 }
@@ -117,7 +117,7 @@ impl Runner {
                     self.host.deployment.thread(self.host.id).note_latency(origin.elapsed());
                 }
                 self.driver.receive(channel, &mut *batch, origin)?;
-                self.used = Some((channel, batch));
+                self.used = Some(batch);
                 Ok(())
             }
             Some((channel, Message::Marker(marker))) => self.driver.receive_marker(channel, marker),
