@@ -22,7 +22,8 @@ pub(super) struct Blocks<'a> {
     first_group: u32,
     block_bytes: usize,
     hasher: KeyHasher,
-    checks: &'a mut RoundTrips,
+    /// None for types that need none.
+    pub checks: Option<&'a mut RoundTrips>,
     write: &'a mut dyn FnMut(KeyedBlock) -> Fallible,
 }
 
@@ -43,7 +44,7 @@ impl<'a> Blocks<'a> {
             first_group: groups.owned.start,
             block_bytes: BLOCK_BYTES.min(OPEN_BYTES / groups.owned.len().max(1)),
             hasher: KeyHasher::default(),
-            checks,
+            checks: Some(checks),
             write,
         }
     }
@@ -69,8 +70,10 @@ impl<K: Key, S: Data> KeyVisitor<K, S> for Blocks<'_> {
         let start = block.bytes.len();
         codec::encode(&(key, state, written), &mut block.bytes).map_err(Unfit::new::<(K, S)>)?;
         let (entry, bytes) = ((key, Variant(state), written), &block.bytes[start..]);
-        if self.checks.is_due(&entry, bytes.len()) {
-            check_entry::<K, S>(self.checks, key, &entry, bytes)?;
+        if let Some(checks) = &mut self.checks
+            && checks.is_due(&entry, bytes.len())
+        {
+            check_entry::<K, S>(checks, key, &entry, bytes)?;
         }
         block.keys += 1;
         block.fingerprint = block.fingerprint.wrapping_add(hash);

@@ -31,6 +31,14 @@ impl Unfit {
     }
 }
 
+/// Whether `T` is made of the standard library's types and the engine's alone. Those come back as
+/// they are, and reading ten million of them back would hold a stop up for seconds.
+pub(super) fn needs_no_check<T>() -> bool {
+    const CRATES: [&str; 5] = ["core", "alloc", "std", "chainring_chain", "chainring_operators"];
+    let paths = type_name::<T>().split(|it: char| !(it.is_alphanumeric() || "_:".contains(it)));
+    paths.filter_map(|path| path.split_once("::")).all(|(root, _)| CRATES.contains(&root))
+}
+
 /// A value's bytes, or why it has none.
 pub type Encoded = Result<Vec<u8>, Unfit>;
 
@@ -42,4 +50,18 @@ pub fn encode_checked<T: Data>(value: &T, checks: &mut RoundTrips) -> Encoded {
         Ok::<_, codec::Error>(bytes)
     });
     encoded.map_err(Unfit::new::<T>)?.map_err(Unfit::new::<T>)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::state::ListState;
+
+    #[test]
+    fn any_type_from_another_crate_is_checked() {
+        assert!(needs_no_check::<(u64, BTreeMap<String, ListState<[f64; 2]>>)>());
+        assert!(!needs_no_check::<(u64, BTreeMap<String, ListState<[serde_json::Value; 2]>>)>());
+    }
 }

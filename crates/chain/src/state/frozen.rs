@@ -6,6 +6,7 @@ use chainring_codec::{KeyHasher, Original, key_group};
 use serde::Serialize;
 
 use super::blocks::Blocks;
+use super::checks::needs_no_check;
 use super::keys::KeyGroups;
 use crate::{Data, Fallible, Key};
 
@@ -43,6 +44,7 @@ pub(super) trait AnyFrozenKeys: Send {
 
 impl<F: FrozenKeys> AnyFrozenKeys for F {
     fn encode(self: Box<Self>, blocks: &mut Blocks<'_>) -> Fallible {
+        blocks.checks.take_if(|_| needs_no_check::<(F::Key, F::State)>());
         self.visit(blocks)
     }
 
