@@ -78,7 +78,9 @@ impl<K: Key, S: Data> KeyVisitor<K, S> for Blocks<'_> {
         block.keys += 1;
         block.fingerprint = block.fingerprint.wrapping_add(hash);
         if block.bytes.len() >= self.block_bytes {
-            (self.write)(std::mem::replace(block, empty_block(group, block.watermark)))?;
+            let bytes = Vec::with_capacity(self.block_bytes + self.block_bytes / 8);
+            let next = KeyedBlock { bytes, ..empty_block(group, block.watermark) };
+            (self.write)(std::mem::replace(block, next))?;
         }
         Ok(())
     }

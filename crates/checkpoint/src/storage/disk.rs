@@ -95,3 +95,13 @@ mod tests {
         super::sync_folder("/proc".as_ref()).unwrap();
     }
 }
+
+/// Has the kernel begin to write a part of a file out, and does not wait. Errors show at the sync.
+#[cfg(target_os = "linux")]
+pub(super) fn start_writeback(file: &std::fs::File, part: std::ops::Range<u64>) {
+    let length = std::num::NonZero::new(part.end - part.start);
+    let _ = rustix::fs::fadvise(file, part.start, length, rustix::fs::Advice::DontNeed);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn start_writeback(_: &std::fs::File, _: std::ops::Range<u64>) {}

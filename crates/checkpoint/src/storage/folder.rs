@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::{Draft, disk};
@@ -14,8 +15,13 @@ pub const SNAPSHOT_FILE: &str = "snapshot.chainring";
 /// Comes before a folder's name until it is complete.
 pub(super) const PENDING_PREFIX: &str = ".pending-";
 
+/// The disk is put to work after each stretch of this length, so that the final sync is short.
+const WRITEBACK_BYTES: u64 = 16 << 20;
+
 pub(super) struct FolderDraft {
     out: BufWriter<File>,
+    /// The part of the file whose writeback has not been started.
+    dirty: Range<u64>,
     file: PathBuf,
     target: PathBuf,
     folder: PendingFolder,
@@ -39,17 +45,23 @@ impl FolderDraft {
         let file = folder.0.join(SNAPSHOT_FILE);
         let handle = disk::CREATE_FILE.run(&file, |path| File::create_new(path))?;
         let out = BufWriter::with_capacity(BUFFER_BYTES, handle);
-        Ok(Self { out, file, target: parent.join(name), folder })
+        Ok(Self { out, dirty: 0..0, file, target: parent.join(name), folder })
     }
 }
 
 impl Draft for FolderDraft {
     fn append(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        disk::WRITE.run(&self.file, |_| self.out.write_all(bytes))
+        disk::WRITE.run(&self.file, |_| self.out.write_all(bytes))?;
+        self.dirty.end += bytes.len() as u64;
+        if self.dirty.end - self.dirty.start >= WRITEBACK_BYTES {
+            disk::start_writeback(self.out.get_ref(), self.dirty.clone());
+            self.dirty.start = self.dirty.end;
+        }
+        Ok(())
     }
 
     fn publish(self: Box<Self>) -> Result<Snapshot, Error> {
-        let Self { out, file, target, folder } = *self;
+        let Self { out, file, target, folder, .. } = *self;
         let handle = disk::FLUSH.run(&file, |_| Ok(out.into_inner()?))?;
         disk::SYNC_FILE.run(&file, move |_| handle.sync_all())?;
         disk::SYNC_FOLDER.run(&folder.0, disk::sync_folder)?;
