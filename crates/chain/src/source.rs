@@ -50,7 +50,7 @@ pub type EnumeratorFactory =
 
 /// The one place in a job that looks for a source's splits.
 pub trait Enumerator: Send {
-    /// Looks once. It may block. See [`Discovery::restored_from`].
+    /// Looks once. It may block. The first look after a restore gets the time of the snapshot.
     fn discover(
         &mut self,
         parallelism: usize,

@@ -36,6 +36,9 @@ pub use status::{Outcome, Totals};
 pub use stepper::Stepper;
 pub use subtask::Adapter;
 
+static CORES: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
 /// Who runs a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {

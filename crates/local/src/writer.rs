@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use chainring_chain::state::{CHECKED_BYTES, Encoded, Snapshot as OperatorSnapshot, Unfit};
 use chainring_chain::{Acknowledgement, Fallible, catch_panic, notice};
 use chainring_checkpoint::{Pending, Snapshot, Storage};
+use chainring_codec::KeyedBlock;
 use chainring_plan::{PlannedOperator, RestartStrategy, Role, keys};
 use chainring_status::facts::{OperatorCheckpoint, SubtaskCheckpoint};
 
@@ -17,7 +19,10 @@ use crate::deployment::{Deployment, Notification, SubtaskId};
 use crate::handover::Handover;
 use crate::program::stored_operators;
 use crate::recovery::Recovery;
-use crate::{Error, Mode};
+use crate::{CORES, Error, Mode};
+
+/// How far the threads that encode may get ahead of the one that writes.
+const BLOCKS_AHEAD: usize = 256;
 
 /// Writes one snapshot. It is passive: whoever runs it gives it each [`WriteOrder`] in turn.
 pub(crate) struct SnapshotWriter {
@@ -242,7 +247,7 @@ fn write_state(
     abandoned: &AtomicBool,
 ) -> Fallible<usize> {
     let mut bytes = 0;
-    snapshot.write_keyed(checks.keyed_bytes, &mut |block| {
+    write_keyed(&mut snapshot, checks.keyed_bytes, &mut |block| {
         if abandoned.load(Ordering::Relaxed) {
             return Err("it was abandoned".into());
         }
@@ -262,4 +267,27 @@ fn write_state(
         pending.write_broadcast(operator, subtask, value)?;
     }
     Ok(bytes)
+}
+
+/// Large state is encoded on all cores, since a stop waits for it.
+fn write_keyed(
+    snapshot: &mut OperatorSnapshot,
+    checked_bytes: usize,
+    write: &mut dyn FnMut(KeyedBlock) -> Fallible,
+) -> Fallible {
+    let mut shares = snapshot.split_keyed(*CORES);
+    if shares.is_empty() {
+        return snapshot.write_keyed(checked_bytes, write);
+    }
+    let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
+    thread::scope(|scope| {
+        let encoders = shares.iter_mut().chain([snapshot]).map(move |share| {
+            let sender = sender.clone();
+            let encode = move || share.write_keyed(checked_bytes, &mut |it| Ok(sender.send(it)?));
+            thread::Builder::new().name("chainring-checkpoint".into()).spawn_scoped(scope, encode)
+        });
+        let encoders: Vec<_> = encoders.collect();
+        blocks.into_iter().try_for_each(write)?;
+        encoders.into_iter().try_for_each(|it| it?.join().expect("encoding catches panics"))
+    })
 }

@@ -19,6 +19,11 @@ pub trait FrozenKeys: Clone + Send + Sync + 'static {
 
     /// Shows each key that has state.
     fn visit(self, visitor: &mut impl KeyVisitor<Self::Key, Self::State>) -> Fallible;
+
+    /// Gives away about one in `parts` of its keys, if it can.
+    fn split_off(&mut self, _parts: usize) -> Option<Self> {
+        None
+    }
 }
 
 /// Is shown the keys of a snapshot.
@@ -38,6 +43,8 @@ pub trait KeyVisitor<K, S> {
 pub(super) trait AnyFrozenKeys: Send {
     fn encode(self: Box<Self>, blocks: &mut Blocks<'_>) -> Fallible;
 
+    fn split_off(&mut self, parts: usize) -> Option<Box<dyn AnyFrozenKeys>>;
+
     /// A [`KeyedOriginal`].
     fn original(&self, groups: &KeyGroups) -> Original;
 }
@@ -46,6 +53,10 @@ impl<F: FrozenKeys> AnyFrozenKeys for F {
     fn encode(self: Box<Self>, blocks: &mut Blocks<'_>) -> Fallible {
         blocks.checks.take_if(|_| needs_no_check::<(F::Key, F::State)>());
         self.visit(blocks)
+    }
+
+    fn split_off(&mut self, parts: usize) -> Option<Box<dyn AnyFrozenKeys>> {
+        Some(Box::new(FrozenKeys::split_off(self, parts)?))
     }
 
     fn original(&self, groups: &KeyGroups) -> Original {

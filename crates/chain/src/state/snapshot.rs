@@ -106,7 +106,7 @@ impl Snapshot {
         Ok(Self { broadcast: state.map(codec::to_vec).transpose()?, ..self })
     }
 
-    /// Users' values themselves, for a re-plan. The barrier must have been the last.
+    /// Users' values themselves, for a re-plan. The barrier must be one that hands over.
     pub fn originals(&self) -> Originals {
         let keyed = self.keyed.iter().filter_map(|it| Some(it.keys.as_ref()?.original(&it.groups)));
         Originals { keyed: keyed.collect(), ..self.originals.clone() }
@@ -121,6 +121,20 @@ impl Snapshot {
         }
     }
 
+    /// Moves shares of a large keyed state into snapshots of their own, so that up to `threads` can
+    /// encode it.
+    pub fn split_keyed(&mut self, threads: usize) -> Vec<Self> {
+        const KEYS_PER_SHARE: usize = 100_000;
+        let Some(Keyed { groups, watermark, keys: Some(keys) }) = &mut self.keyed else {
+            return Vec::new();
+        };
+        let shares = (2..=threads.min(groups.keys / KEYS_PER_SHARE)).rev();
+        let share =
+            |keys| Keyed { groups: groups.clone(), watermark: *watermark, keys: Some(keys) };
+        let shares = shares.filter_map(|parts| keys.split_off(parts)).map(share);
+        shares.map(|keyed| Self { keyed: Some(keyed), ..Self::default() }).collect()
+    }
+
     /// Encodes the keyed state, checking its first `checked_bytes` in full, and gives it to `write`
     /// block by block. It fails with [`Unfit`] if any state, keyed or not, would not come back.
     pub fn write_keyed(
@@ -132,12 +146,14 @@ impl Snapshot {
             return Err(unfit.into());
         }
         let Some(Keyed { groups, watermark, keys }) = self.keyed.take() else { return Ok(()) };
-        let mut checks = groups.checks.lock();
+        let mut checks = groups.checks.lock().clone();
         checks.check_next(checked_bytes);
         let mut blocks = Blocks::new(&groups, watermark, &mut checks, write);
         // Encoding runs users' `Serialize` and `Drop`.
-        catch_panic(|| keys.map_or(Ok(()), |keys| keys.encode(&mut blocks))).flatten()?;
-        blocks.finish()
+        let encoded = catch_panic(|| keys.map_or(Ok(()), |keys| keys.encode(&mut blocks)));
+        let written = encoded.flatten().and_then(|()| blocks.finish());
+        groups.checks.lock().continue_from(checks);
+        written
     }
 
     /// Encodes all of it in memory, as [`write_keyed`](Self::write_keyed) does.

@@ -87,15 +87,6 @@ pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
     Ok(names)
 }
 
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    #[test]
-    fn a_folder_that_cannot_be_synced_is_no_error() {
-        // It answers with EINVAL, as some network file systems do.
-        super::sync_folder("/proc".as_ref()).unwrap();
-    }
-}
-
 /// Has the kernel begin to write a part of a file out, and does not wait. Errors show at the sync.
 #[cfg(target_os = "linux")]
 pub(super) fn start_writeback(file: &std::fs::File, part: std::ops::Range<u64>) {
@@ -105,3 +96,12 @@ pub(super) fn start_writeback(file: &std::fs::File, part: std::ops::Range<u64>) 
 
 #[cfg(not(target_os = "linux"))]
 pub(super) fn start_writeback(_: &std::fs::File, _: std::ops::Range<u64>) {}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn a_folder_that_cannot_be_synced_is_no_error() {
+        // It answers with EINVAL, as some network file systems do.
+        super::sync_folder("/proc".as_ref()).unwrap();
+    }
+}

@@ -40,7 +40,7 @@ const REFILLS: usize = 32;
 const SEEK_UNWRITTEN_EVERY: usize = 64;
 
 /// Chooses which values of one type are worth a round trip: the first of each shape, and samples.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct RoundTrips {
     shapes: Shapes,
     /// Values are checked whatever their shape for as long as they fit in this many bytes.
@@ -106,6 +106,11 @@ impl RoundTrips {
     /// Records a refusal, after which every value is checked.
     pub fn note_refusal(&mut self) {
         self.has_refused = true;
+    }
+
+    /// Goes on from a clone that has been in use. No refusal of either is forgotten.
+    pub fn continue_from(&mut self, clone: Self) {
+        *self = Self { has_refused: self.has_refused || clone.has_refused, ..clone };
     }
 }
 

@@ -17,7 +17,7 @@ const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 const BITS: u32 = 18;
 
 /// The shapes that have been seen.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Shapes {
     /// Empty before the first value.
     seen: Vec<u64>,

@@ -25,9 +25,8 @@ impl RoomLimits {
 
     /// Channels get a quarter of the budget at most. The batches that subtasks work on get an eighth.
     pub fn new(budget: &Budget, channel_batches: usize, channels: usize, subtasks: usize) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // One channel can borrow the shares of others, which these may then fill too.
-        let in_channels = (budget.limit() / 8).min(USEFUL_BYTES_PER_CORE * cores);
+        let in_channels = (budget.limit() / 8).min(USEFUL_BYTES_PER_CORE * *crate::CORES);
         // One is gathered, one is processed, one is emitted, and some wait in the outlets.
         let batches_in_subtasks = 8 * subtasks.max(1);
         Self {

@@ -236,6 +236,15 @@ impl<K: Key, S: Data> FrozenKeys for FrozenStore<K, S> {
     type Key = K;
     type State = S;
 
+    fn split_off(&mut self, parts: usize) -> Option<Self> {
+        let at = self.states.len() - self.states.len() / parts;
+        Some(Self {
+            keys: self.keys.split_off(at.min(self.keys.len())),
+            states: self.states.split_off(at),
+            written: self.written.split_off(at.min(self.written.len())),
+        })
+    }
+
     fn visit(self, visitor: &mut impl KeyVisitor<K, S>) -> Fallible {
         let mut written = self.written.into_iter();
         // Each chunk is let go once it is encoded, so that the operator need not copy it.

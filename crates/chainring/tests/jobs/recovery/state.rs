@@ -315,3 +315,24 @@ fn each_item_of_list_state_goes_to_one_subtask() {
     env.execute("test").unwrap();
     assert_eq!(sorted(all), Vec::from_iter(0..40));
 }
+
+#[test]
+fn state_that_several_threads_encode_comes_back_whole() {
+    const KEYS: u64 = 210_000;
+    let folder = tempdir().unwrap();
+    let job = |settings| {
+        let env = env_in(&folder, settings);
+        let (input, rounds) = env.channel::<()>(1);
+        let keys = rounds.flat_map(|()| 0..KEYS).key_by(|key| *key).state_ttl(hours(1));
+        let sums = keys.sum(|key| *key).filter(|(key, sum)| *sum == 2 * key && *key > 0).collect();
+        input.send(()).unwrap();
+        (env, input, sums)
+    };
+    let (env, _input, _sums) = job(&["parallelism.default=1"]);
+    env.start("test").unwrap().stop().unwrap();
+
+    let (env, input, sums) = job(&["parallelism.default=3"]);
+    drop(input);
+    env.execute("test").unwrap();
+    assert_eq!(sums.count() as u64, KEYS - 1);
+}
