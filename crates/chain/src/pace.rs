@@ -15,12 +15,14 @@ pub struct Pace {
     cost: Duration,
     /// Of one record. It follows a large sample at once, and forgets it slowly.
     record_bytes: usize,
+    /// How many records fit into the bytes of a batch.
+    fitting: usize,
 }
 
 impl Pace {
     /// Starts at one record, since nothing is known yet of what a record costs.
     pub fn up_to(max: usize, max_bytes: usize) -> Self {
-        Self { size: 1, min: 1, max, max_bytes, cost: TARGET, record_bytes: 1 }
+        Self { size: 1, min: 1, max, max_bytes, cost: TARGET, record_bytes: 1, fitting: max }
     }
 
     /// Ignores time and memory, so that runs repeat exactly.
@@ -42,15 +44,17 @@ impl Pace {
         self.record_bytes
     }
 
-    /// How many records fit into the bytes of a batch.
     pub(crate) fn fitting(&self) -> usize {
-        (self.max_bytes / self.record_bytes).clamp(self.min, self.max)
+        self.fitting
     }
 
     /// Learns from the size of one record.
     pub(crate) fn observe_bytes(&mut self, bytes: usize) {
-        self.record_bytes = bytes.max(self.record_bytes - self.record_bytes.div_ceil(8)).max(1);
-        self.size = self.size.min(self.fitting());
+        if bytes != self.record_bytes {
+            self.record_bytes = bytes.max(self.record_bytes - self.record_bytes.div_ceil(8)).max(1);
+            self.fitting = (self.max_bytes / self.record_bytes).clamp(self.min, self.max);
+            self.size = self.size.min(self.fitting);
+        }
     }
 
     /// Learns from one batch. It shrinks at once, and grows only as far as experience supports.
@@ -59,7 +63,7 @@ impl Pace {
             let nanos = (took.as_nanos() as u64 / records as u64).max(1);
             self.cost = Duration::from_nanos(nanos);
             let (fits, supported) = (TARGET.as_nanos() as u64 / nanos, self.size.max(records * 2));
-            self.size = supported.min(fits as usize).clamp(self.min, self.fitting());
+            self.size = supported.min(fits as usize).clamp(self.min, self.fitting);
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smallvec::SmallVec;
+
 use crate::Marker;
 
 /// What a channel carries, in order.
@@ -15,7 +17,7 @@ pub enum Message<B> {
 
 /// The messages that wait for one [`Driver`](super::Driver).
 pub struct Channels<B> {
-    channels: Vec<Channel<B>>,
+    channels: SmallVec<[Channel<B>; 2]>,
     /// Those that have messages and are not held, in the order of their turns.
     readable: VecDeque<usize>,
 }

@@ -9,12 +9,17 @@ use std::time::{Duration, Instant};
 
 use chainring_chain::memory::{Budget, Reservation};
 use chainring_chain::{BoxBatch, Channels, Mail, Marker, Message, Pace, Room};
+use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex};
+use smallvec::{SmallVec, smallvec};
 
 use super::RoomLimits;
 
 /// Up to this many channels each get full batches. More than that share as much room.
 const FULL_CHANNELS: usize = 4;
+
+/// Writers are not told of so small a change in what a record costs.
+const COST_NOISE: Duration = Duration::from_nanos(20);
 
 /// How long a blocked operator waits at most. Nothing wakes it when the budget has room again.
 pub(crate) const BUDGET_POLL: Duration = Duration::from_millis(100);
@@ -24,10 +29,10 @@ pub(crate) const BUDGET_POLL: Duration = Duration::from_millis(100);
 /// Room follows the reader's pace, so a channel holds some milliseconds of work whatever a record
 /// costs. It is limited in bytes too. Each side wakes the other only at half full, because a wake-up
 /// costs as much as a batch of cheap records.
-#[repr(align(128))]
 pub(crate) struct Inbox {
-    state: Mutex<State>,
-    arrival: Condvar,
+    /// The fields after these two change seldom, and stay in the caches of both sides.
+    state: CachePadded<Mutex<State>>,
+    arrival: CachePadded<Condvar>,
     /// One for each channel.
     room: Box<[Condvar]>,
     has_mail: AtomicBool,
@@ -49,15 +54,25 @@ pub(crate) struct Sent {
 
 struct State {
     messages: Channels<Sent>,
-    loads: Vec<Load>,
+    loads: SmallVec<[Load; 2]>,
     /// Batches that have been read, for any writer of their type to fill again.
     spares: Vec<BoxBatch>,
-    /// The bytes in all channels.
+    /// In all channels.
+    bytes: usize,
+    /// It follows `bytes` whenever either side waits. For each batch, that would be slow.
     memory: Reservation,
     mail: Vec<Mail>,
     /// The waker has been woken since the subtask last parked, and since an operator last waited.
     woken_since_park: bool,
     woken_since_wait: bool,
+}
+
+impl State {
+    fn count_memory(&mut self) {
+        if self.memory.bytes() != self.bytes {
+            self.memory.resize(self.bytes);
+        }
+    }
 }
 
 /// What waits in one channel.
@@ -77,16 +92,17 @@ impl Inbox {
     ) -> Self {
         let state = State {
             messages: Channels::new(channels),
-            loads: vec![Load::default(); channels],
+            loads: smallvec![Load::default(); channels],
             spares: Vec::new(),
+            bytes: 0,
             memory: budget.reserve(0),
             mail: Vec::new(),
             woken_since_park: false,
             woken_since_wait: false,
         };
         Self {
-            state: Mutex::new(state),
-            arrival: Condvar::new(),
+            state: Mutex::new(state).into(),
+            arrival: Condvar::new().into(),
             room: (0..channels).map(|_| Condvar::new()).collect(),
             has_mail: AtomicBool::new(false),
             batch_size: AtomicUsize::new(1),
@@ -108,8 +124,11 @@ impl Inbox {
     pub fn set_pace(&self, pace: &Pace) {
         let channels = self.room.len();
         let size = pace.size().div_ceil(channels.div_ceil(FULL_CHANNELS).max(1));
-        self.batch_size.store(size, Relaxed);
-        self.cost.store(pace.cost().as_nanos() as u64 * channels as u64, Relaxed);
+        let cost = pace.cost() * channels as u32;
+        if size != self.batch_size() || cost.abs_diff(self.cost()) > cost / 4 + COST_NOISE {
+            self.batch_size.store(size, Relaxed);
+            self.cost.store(cost.as_nanos() as u64, Relaxed);
+        }
     }
 
     /// 1 for a channel that is just full, by its elements or by its bytes.
@@ -119,7 +138,7 @@ impl Inbox {
     fn fill_of(&self, state: &State, channel: usize) -> f64 {
         let Load { elements, bytes } = state.loads[channel];
         let capacity = self.batch_size().saturating_mul(self.limits.channel_batches);
-        let bytes = bytes.min(state.memory.bytes() / self.room.len());
+        let bytes = bytes.min(state.bytes / self.room.len());
         (elements as f64 / capacity as f64)
             .max(bytes as f64 / self.limits.channel_bytes.max(1) as f64)
     }
@@ -142,7 +161,7 @@ impl Inbox {
         origin: Instant,
     ) -> Room {
         let mut state = self.state.lock();
-        let State { messages, loads, spares, memory, .. } = &mut *state;
+        let State { messages, loads, spares, bytes: total, .. } = &mut *state;
         let load = &mut loads[channel];
         *load = Load { elements: load.elements + batch.len(), bytes: load.bytes + bytes };
         let spare = spares.iter().rposition(|spare| spare.has_type_of(&**batch));
@@ -151,7 +170,7 @@ impl Inbox {
             channel,
             Message::Batch(Sent { batch: mem::replace(batch, empty), origin, bytes }),
         );
-        memory.resize(memory.bytes() + bytes);
+        *total += bytes;
         let fill = self.fill_of(&state, channel);
         drop(state);
         if fill >= 0.5 {
@@ -177,6 +196,7 @@ impl Inbox {
         if is_full(&state) && !self.cancelled.load(Relaxed) {
             // The reader's pace may have dropped since the write, which then did not wake it.
             self.notify();
+            state.count_memory();
             self.room[channel].wait_for(&mut state, timeout);
         }
         if is_full(&state) { Room::Full } else { Room::Free }
@@ -185,13 +205,13 @@ impl Inbox {
     /// The next message, with the channels taking turns. `used` is the last batch, now empty.
     pub fn next(&self, used: Option<BoxBatch>) -> Option<(usize, Message<Sent>)> {
         let mut state = self.state.lock();
-        let State { messages, loads, spares, memory, .. } = &mut *state;
+        let State { messages, loads, spares, bytes: total, .. } = &mut *state;
         spares.extend(used);
         let (channel, message) = messages.pop()?;
         let load = &mut loads[channel];
         if let Message::Batch(Sent { batch, bytes, .. }) = &message {
             *load = Load { elements: load.elements - batch.len(), bytes: load.bytes - bytes };
-            memory.resize(memory.bytes() - bytes);
+            *total -= bytes;
         }
         let fill = self.fill_of(&state, channel);
         drop(state);
@@ -233,6 +253,7 @@ impl Inbox {
     pub fn park(&self, reading: bool, timeout: Option<Duration>) {
         let mut state = self.state.lock();
         if !self.has_work(&state, reading) {
+            state.count_memory();
             match timeout {
                 Some(Duration::ZERO) => {}
                 Some(timeout) => drop(self.arrival.wait_for(&mut state, timeout)),
@@ -276,7 +297,8 @@ impl Inbox {
         state.messages = Channels::new(self.room.len());
         state.loads.fill(Load::default());
         state.spares = Vec::new();
-        state.memory.resize(0);
+        state.bytes = 0;
+        state.count_memory();
     }
 }
 
@@ -336,8 +358,9 @@ mod tests {
         let budget = Budget::new(1000);
         let inbox = inbox(16, 50, &budget);
         assert_eq!([write(&inbox, 4), write(&inbox, 4)], [Room::Free, Room::Full]);
-        assert_eq!(budget.used(), 80);
+        assert_eq!((inbox.wait_for_room(0, Duration::ZERO), budget.used()), (Room::Full, 80));
         inbox.next(None);
-        assert_eq!((budget.used(), inbox.wait_for_room(0, Duration::ZERO)), (40, Room::Free));
+        inbox.park(false, Some(Duration::ZERO));
+        assert_eq!((inbox.wait_for_room(0, Duration::ZERO), budget.used()), (Room::Free, 40));
     }
 }

@@ -19,7 +19,8 @@ pub(super) struct SubtaskHost {
     pub id: SubtaskId,
     pub inbox: Arc<Inbox>,
     pub waker: Waker,
-    pub step_began: Cell<Duration>,
+    /// When an operator first asked in this step whether its slice is over.
+    pub slice_began: Cell<Option<Duration>>,
 }
 
 impl Host for SubtaskHost {
@@ -44,7 +45,10 @@ impl Host for SubtaskHost {
     }
 
     fn is_slice_over(&self) -> bool {
-        self.uptime() - self.step_began.get() >= TIME_SLICE
+        let now = self.uptime();
+        let began = self.slice_began.get().unwrap_or(now);
+        self.slice_began.set(Some(began));
+        now - began >= TIME_SLICE
     }
 
     fn overdue_barrier(&self) -> u64 {

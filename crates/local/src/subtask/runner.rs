@@ -49,8 +49,8 @@ impl Runner {
         let (program, inbox) = (assignment.program.clone(), deployment.inbox(id).clone());
         let mut placement = deployment.place(assignment);
         placement.subtask.checkpoint_waker = Arc::new(CheckpointWaker(deployment.clone())).into();
-        let (waker, step_began) = (inbox.clone().into(), deployment.clock.now().into());
-        let host = Rc::new(SubtaskHost { deployment, id, inbox, waker, step_began });
+        let (waker, slice_began) = (inbox.clone().into(), None.into());
+        let host = Rc::new(SubtaskHost { deployment, id, inbox, waker, slice_began });
         let adapted = adapt(&mut placement, host.clone());
         let probing = placement.channels.is_empty().then_some((0, Duration::ZERO));
         host.inbox.set_pace(&placement.pace);
@@ -72,7 +72,7 @@ impl Runner {
     }
 
     fn try_step(&mut self, after_mail: &dyn Fn()) -> Result<Step> {
-        self.host.step_began.set(self.host.uptime());
+        self.host.slice_began.set(None);
         self.read_mail()?;
         after_mail();
         let next_probe = self.probe()?;

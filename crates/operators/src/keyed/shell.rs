@@ -195,7 +195,11 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
 /// How many of the first `times` are ahead of the watermark.
 #[inline]
 fn count_ahead(times: &[i64], watermark: i64) -> usize {
-    times.iter().position(|time| *time <= watermark).unwrap_or(times.len())
+    // This vectorises, unlike a comparison. A time whose result has no sign bit is ahead.
+    let sign = |time: &i64| time | time.wrapping_sub(watermark.max(-1)).wrapping_sub(1);
+    let is_ahead = |chunk: &&[i64; 16]| chunk.iter().map(sign).fold(0, |all, one| all | one) >= 0;
+    let ahead = 16 * times.as_chunks().0.iter().take_while(is_ahead).count();
+    ahead + times[ahead..].iter().take_while(|time| **time > watermark).count()
 }
 
 impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
@@ -251,5 +255,23 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
     fn close(&mut self) -> Result {
         self.late.report_now();
         Ok(self.engine.close()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_time_that_is_not_ahead_is_found_among_any_others() {
+        let extremes = [i64::MIN, i64::MIN + 1, -2, -1, 0, 1, i64::MAX - 1, i64::MAX];
+        for (watermark, odd) in extremes.iter().flat_map(|it| extremes.map(|odd| (*it, odd))) {
+            for (at, usual) in [0, 15, 16, 39].iter().flat_map(|at| extremes.map(|it| (*at, it))) {
+                let mut times = [usual; 40];
+                times[at] = odd;
+                let expected = times.iter().take_while(|time| **time > watermark).count();
+                assert_eq!(count_ahead(&times, watermark), expected);
+            }
+        }
     }
 }
