@@ -145,11 +145,15 @@ pub(super) fn see_through(members: &mut [Member], env: &mut Environment) -> Resu
     wait_for(members, env, |env| env.host.has_mail() || env.is_barrier_overdue())
 }
 
-fn wait_for(
-    members: &mut [Member],
-    env: &mut Environment,
-    gives_up: fn(&Environment) -> bool,
-) -> Result {
+#[inline]
+fn wait_for(members: &mut [Member], env: &mut Environment, gives_up: GivesUp) -> Result {
+    if members[0].is_behind() { wait_while_behind(members, env, gives_up) } else { Ok(()) }
+}
+
+type GivesUp = fn(&Environment) -> bool;
+
+#[cold]
+fn wait_while_behind(members: &mut [Member], env: &mut Environment, gives_up: GivesUp) -> Result {
     while members[0].can_catch_up(env) && !gives_up(env) {
         if catch_up(members, env)? == Flow::Blocked {
             flush(members, env)?;

@@ -3,7 +3,7 @@
 use chainring_chain::memory::Budget;
 
 /// More bytes in flight than this for each core would make no job faster.
-const USEFUL_BYTES_PER_CORE: usize = 16 << 20;
+const USEFUL_BYTES_PER_CORE: usize = 14 << 20;
 
 /// A batch is large enough at this size, however few records that are.
 const BATCH_BYTES: usize = 1 << 20;
