@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// How long one batch should take. Barriers and cancellation wait for a few of these at most.
-const TARGET: Duration = Duration::from_millis(5);
+const TARGET_NANOS: u64 = 5_000_000;
 
 /// The number of records to hand over at once: a thousand for a fast taker, one for a slow one.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +12,8 @@ pub struct Pace {
     min: usize,
     max: usize,
     max_bytes: usize,
-    cost: Duration,
+    /// The last batch: its nanoseconds, and its records.
+    last: (u64, u64),
     /// Of one record. It follows a large sample at once, and forgets it slowly.
     record_bytes: usize,
     /// How many records fit into the bytes of a batch.
@@ -22,12 +23,20 @@ pub struct Pace {
 impl Pace {
     /// Starts at one record, since nothing is known yet of what a record costs.
     pub fn up_to(max: usize, max_bytes: usize) -> Self {
-        Self { size: 1, min: 1, max, max_bytes, cost: TARGET, record_bytes: 1, fitting: max }
+        Self {
+            size: 1,
+            min: 1,
+            max,
+            max_bytes,
+            last: (TARGET_NANOS, 1),
+            record_bytes: 1,
+            fitting: max,
+        }
     }
 
     /// Ignores time and memory, so that runs repeat exactly.
     pub fn fixed(size: usize) -> Self {
-        Self { size, min: size, cost: Duration::ZERO, ..Self::up_to(size, usize::MAX) }
+        Self { size, min: size, last: (0, 1), ..Self::up_to(size, usize::MAX) }
     }
 
     /// The size for the next batch.
@@ -37,7 +46,7 @@ impl Pace {
 
     /// What one record took, the last time that any came.
     pub fn cost(&self) -> Duration {
-        self.cost
+        Duration::from_nanos(self.last.0.div_ceil(self.last.1))
     }
 
     pub(crate) fn record_bytes(&self) -> usize {
@@ -58,13 +67,18 @@ impl Pace {
     }
 
     /// Learns from one batch. It shrinks at once, and grows only as far as experience supports.
+    #[inline]
     pub fn observe(&mut self, records: usize, took: Duration) {
-        if records > 0 {
-            let nanos = (took.as_nanos() as u64 / records as u64).max(1);
-            self.cost = Duration::from_nanos(nanos);
-            let (fits, supported) = (TARGET.as_nanos() as u64 / nanos, self.size.max(records * 2));
-            self.size = supported.min(fits as usize).clamp(self.min, self.fitting);
+        if records == 0 {
+            return;
         }
+        let nanos = took.as_nanos() as u64;
+        self.last = (nanos, records as u64);
+        let supported = self.size.max(records * 2).min(self.fitting);
+        // Most batches are quick, and then there is no need to divide.
+        let allowed = TARGET_NANOS.saturating_mul(records as u64);
+        let is_quick = nanos.saturating_mul(supported as u64) <= allowed;
+        self.size = if is_quick { supported } else { (allowed / nanos) as usize }.max(self.min);
     }
 }
 

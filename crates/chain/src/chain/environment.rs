@@ -51,12 +51,12 @@ impl Environment {
     }
 
     /// The time spent here and the time handed on, to measure a call by.
-    pub fn clocks(&self) -> (Instant, Duration) {
-        (self.watch.now(), self.handed_on)
+    pub fn clocks(&self) -> (Duration, Duration) {
+        (self.watch.charged(), self.handed_on)
     }
 
     /// What has been done since `clocks` takes this long, here or in the slowest task after.
-    pub fn cost_since(&self, (started, handed_on): (Instant, Duration)) -> Duration {
-        (self.watch.now() - started).max(self.handed_on - handed_on)
+    pub fn cost_since(&self, (started, handed_on): (Duration, Duration)) -> Duration {
+        (self.watch.charged() - started).max(self.handed_on - handed_on)
     }
 }

@@ -22,8 +22,8 @@ pub(super) struct Output {
     paces: Vec<Pace>,
     /// Output that has not been passed on, by port.
     pub held: Queue,
-    /// Picks the record whose size is sampled.
-    batches: usize,
+    /// The index of the last record whose size was sampled.
+    sampled: usize,
 }
 
 /// An edge out of a member.
@@ -45,7 +45,7 @@ pub(super) enum Target {
 impl Output {
     pub fn new(links: Vec<Link>, pace: Pace) -> Self {
         let ports = 1 + links.iter().map(|link| link.port).max().unwrap_or(0);
-        Self { links, paces: vec![pace; ports], held: Queue::default(), batches: 0 }
+        Self { links, paces: vec![pace; ports], held: Queue::default(), sampled: 0 }
     }
 
     /// About the size of a record of the main output.
@@ -134,13 +134,13 @@ impl<'a> Emitter<'a> {
     }
 
     fn send(&mut self, port: usize, batch: &mut dyn AnyBatch) -> Result {
-        let Self { identity, output: Output { links, paces, batches, .. }, later, env, .. } = self;
+        let Self { identity, output: Output { links, paces, sampled, .. }, later, env, .. } = self;
         // Nothing further down may notice, and the operator may have no end of output.
         env.check_cancelled()?;
         let (records, pace) = (batch.records(), &mut paces[port]);
         if records > 0 {
-            *batches += 1;
-            pace.observe_bytes(batch.bytes_of(*batches % records));
+            *sampled = if *sampled + 1 < records { *sampled + 1 } else { 0 };
+            pace.observe_bytes(batch.bytes_of(*sampled));
         }
         let (mut links, mut began) =
             (links.iter_mut().filter(|it| it.port == port).peekable(), None);

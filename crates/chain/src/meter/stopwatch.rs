@@ -17,6 +17,8 @@ const PAUSE_PER_READING: Duration = Duration::from_micros(2500);
 pub(crate) struct Stopwatch {
     host: Rc<dyn Host>,
     last: Instant,
+    /// The sum of all charges.
+    charged: Duration,
     /// The thread's clocks at `last`, during a sampled call.
     thread: Option<ThreadTimes>,
     next_sample: Instant,
@@ -25,7 +27,7 @@ pub(crate) struct Stopwatch {
 impl Stopwatch {
     pub fn new(host: Rc<dyn Host>) -> Self {
         let now = Instant::now();
-        Self { host, last: now, thread: None, next_sample: now }
+        Self { host, last: now, charged: Duration::ZERO, thread: None, next_sample: now }
     }
 
     /// Starts a call from the host. The time since the last one is nobody's.
@@ -43,12 +45,16 @@ impl Stopwatch {
         self.last
     }
 
+    pub fn charged(&self) -> Duration {
+        self.charged
+    }
+
     /// Charges the time since the latest reading.
     #[inline]
     pub fn charge(&mut self, account: &Account) {
         let now = Instant::now();
         let took = now - self.last;
-        self.last = now;
+        (self.last, self.charged) = (now, self.charged + took);
         account.total.add_time(took);
         if let Some(before) = self.thread {
             self.charge_sample(account, took, before);

@@ -20,6 +20,7 @@ use super::late_records::LateRecords;
 use super::{Clock, Engine, LateOutput, Scope, TimeRules};
 use crate::Context;
 use crate::outputs::Outputs;
+use crate::time::count_within;
 
 /// How many keys one tick wakes or expires, so that records and barriers get their turn.
 const KEYS_PER_TICK: usize = 4096;
@@ -102,7 +103,8 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
         out: &mut dyn Downstream,
     ) -> Result<ControlFlow<()>> {
         let on_time = match self.engine.rules().clock() {
-            Some(Clock::Event) => count_ahead(times, self.outputs.watermark),
+            Some(Clock::Event) if self.outputs.watermark == END_OF_TIME => 0,
+            Some(Clock::Event) => count_within(times, self.outputs.watermark + 1..=END_OF_TIME),
             _ => times.len(),
         };
         let first = records.taken();
@@ -192,16 +194,6 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
     }
 }
 
-/// How many of the first `times` are ahead of the watermark.
-#[inline]
-fn count_ahead(times: &[i64], watermark: i64) -> usize {
-    // This vectorises, unlike a comparison. A time whose result has no sign bit is ahead.
-    let sign = |time: &i64| time | time.wrapping_sub(watermark.max(-1)).wrapping_sub(1);
-    let is_ahead = |chunk: &&[i64; 16]| chunk.iter().map(sign).fold(0, |all, one| all | one) >= 0;
-    let ahead = 16 * times.as_chunks().0.iter().take_while(is_ahead).count();
-    ahead + times[ahead..].iter().take_while(|time| **time > watermark).count()
-}
-
 impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result<Option<i64>> {
         if self.passed_on != NO_TIME {
@@ -255,23 +247,5 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
     fn close(&mut self) -> Result {
         self.late.report_now();
         Ok(self.engine.close()?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_first_time_that_is_not_ahead_is_found_among_any_others() {
-        let extremes = [i64::MIN, i64::MIN + 1, -2, -1, 0, 1, i64::MAX - 1, i64::MAX];
-        for (watermark, odd) in extremes.iter().flat_map(|it| extremes.map(|odd| (*it, odd))) {
-            for (at, usual) in [0, 15, 16, 39].iter().flat_map(|at| extremes.map(|it| (*at, it))) {
-                let mut times = [usual; 40];
-                times[at] = odd;
-                let expected = times.iter().take_while(|time| **time > watermark).count();
-                assert_eq!(count_ahead(&times, watermark), expected);
-            }
-        }
     }
 }

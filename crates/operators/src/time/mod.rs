@@ -2,9 +2,11 @@
 
 mod assigner;
 mod generator;
+mod runs;
 mod watermarks;
 
 pub use assigner::Timestamps;
 pub(crate) use generator::{Levels, WatermarkGenerator};
+pub(crate) use runs::count_within;
 pub(crate) use watermarks::MAX_AHEAD;
 pub use watermarks::{EventTime, Watermarks};

@@ -7,6 +7,7 @@ use chainring_chain::{Data, Fallible, Key, Result};
 use super::stored::{FrozenTable, State};
 use super::table::{KeyInfo, Out, Panes};
 use crate::keyed::{Clock, Engine, Scope, TimeRules};
+use crate::time::count_within;
 use crate::window::Aggregate;
 
 impl<T, A: Aggregate<T>> TimeRules for Panes<T, A> {
@@ -53,7 +54,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Engine<K> for Panes<T, A> {
         let taken =
             self.add_to_pane(records, now.unwrap_or(times[0]), slots, |pane| match now {
                 Some(_) => times.len(),
-                None => times.iter().take_while(|time| pane.contains(time)).count(),
+                None => count_within(times, pane.start..=pane.end - 1),
             })?;
         if let Some(due) = self.timing.next_early(scope.now) {
             let run = slots[..taken].iter().zip(times);

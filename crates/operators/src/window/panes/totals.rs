@@ -144,18 +144,20 @@ impl<Acc: Clone> Totals<Acc> {
         for seen in firing.seen..self.listed.len() {
             let slot = self.listed[seen];
             let total = &mut self.by_slot[slot as usize];
-            let flow = match (&total.older, &total.newer) {
+            let mut both;
+            let merged = match (&total.older, &total.newer) {
                 (Some(older), Some(newer)) => {
-                    let mut both = older.clone();
+                    both = older.clone();
                     aggregate.merge(&mut both, newer);
-                    fire(slot, &both)
+                    &both
                 }
-                (Some(only), None) | (None, Some(only)) => fire(slot, only),
+                (Some(only), None) | (None, Some(only)) => only,
                 (None, None) => {
                     total.is_listed = false;
                     continue;
                 }
             };
+            let flow = fire(slot, merged);
             self.listed[kept] = slot;
             kept += 1;
             if flow.is_break() {
