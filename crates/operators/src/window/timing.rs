@@ -108,15 +108,18 @@ pub(super) fn begin_firing<K, U>(
 }
 
 /// Refuses a time so extreme that its windows' bounds would overflow.
+#[inline]
 pub(super) fn check_range(time: i64, reach: i64) -> Result<(), BoxError> {
-    if is_in_range(time, reach) {
-        return Ok(());
-    }
+    if is_in_range(time, reach) { Ok(()) } else { Err(out_of_range(time)) }
+}
+
+#[cold]
+fn out_of_range(time: i64) -> BoxError {
     let why = format!(
         "the time {time} is too far from 1970 to be put into a window; a source with `event_time` \
          and `skip_errors` sets such records aside"
     );
-    Err(Permanent::new(why).into())
+    Permanent::new(why).into()
 }
 
 pub(super) fn is_in_range(time: i64, reach: i64) -> bool {
