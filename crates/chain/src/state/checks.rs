@@ -31,12 +31,20 @@ impl Unfit {
     }
 }
 
-/// Whether `T` is made of the standard library's types and the engine's alone. Those come back as
-/// they are, and reading ten million of them back would hold a stop up for seconds.
+/// Whether `T` is made of primitives, plain collections and the engine's own types alone. Those come
+/// back as they are, and reading ten million of them back would hold a stop up for seconds.
 pub(super) fn needs_no_check<T>() -> bool {
-    const CRATES: [&str; 5] = ["core", "alloc", "std", "chainring_chain", "chainring_operators"];
+    // Not all of the standard library's types do: a `Weak` comes back empty.
+    const PLAIN: [&str; 10] = [
+        "String", "Option", "Box", "Arc", "Vec", "VecDeque", "BTreeMap", "BTreeSet", "HashMap",
+        "HashSet",
+    ];
     let paths = type_name::<T>().split(|it: char| !(it.is_alphanumeric() || "_:".contains(it)));
-    paths.filter_map(|path| path.split_once("::")).all(|(root, _)| CRATES.contains(&root))
+    paths.filter_map(|path| path.split_once("::")).all(|(root, rest)| match root {
+        "chainring_chain" | "chainring_operators" => true,
+        "core" | "alloc" | "std" => rest.rsplit("::").next().is_some_and(|it| PLAIN.contains(&it)),
+        _ => false,
+    })
 }
 
 /// A value's bytes, or why it has none.
@@ -60,7 +68,8 @@ mod tests {
     use crate::state::ListState;
 
     #[test]
-    fn any_type_from_another_crate_is_checked() {
+    fn any_type_that_is_not_known_to_be_plain_is_checked() {
+        assert!(!needs_no_check::<(u64, std::sync::Weak<String>)>());
         assert!(needs_no_check::<(u64, BTreeMap<String, ListState<[f64; 2]>>)>());
         assert!(!needs_no_check::<(u64, BTreeMap<String, ListState<[serde_json::Value; 2]>>)>());
     }

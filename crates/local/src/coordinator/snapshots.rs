@@ -5,6 +5,7 @@
 //! - Output is committed only for a snapshot that recovery would choose.
 //! - A barrier overtakes records only if this run or a later one can still process them.
 //! - The stage moves on only after a commit, so that sinks commit older records before newer ones.
+//!   The exception is state that cannot be stored, as no commit may ever come then.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,8 +81,9 @@ impl Coordinator {
 
     /// A source may tell its broker how far it has read, and a new process may go on from there.
     /// That would lose records which are only in a snapshot in memory.
-    fn commit_of(&self, snapshot: &InFlight) -> Mail {
-        if snapshot.has_overtaken && !self.outlasts_process(&snapshot.request.goal) {
+    fn commit_of(&self, snapshot: &InFlight, savepoint: &Savepoint) -> Mail {
+        let is_on_disk = self.config.is_durable || matches!(savepoint, Some(Ok(_)));
+        if snapshot.has_overtaken && !is_on_disk {
             return Mail::CommitOutput(snapshot.id);
         }
         Mail::Commit(snapshot.id)
@@ -249,7 +251,7 @@ impl Coordinator {
                 };
             }
         };
-        let commit = self.commit_of(&snapshot);
+        let commit = self.commit_of(&snapshot, &savepoint);
         if snapshot.is_retaken {
             self.act(Action::PostToAll(commit));
             return self.serve(snapshot.request, Some(id));

@@ -122,6 +122,7 @@ fn out_of_range(time: i64) -> BoxError {
     Permanent::new(why).into()
 }
 
+#[inline]
 pub(super) fn is_in_range(time: i64, reach: i64) -> bool {
     time.checked_add(reach).and(time.checked_sub(reach)).is_some()
 }
