@@ -31,12 +31,12 @@ impl<T: Data, U: Data, F: Fn(T) -> U> Operator for Map<T, U, F> {
         let (batch, output) = (batch.typed::<T>(), &mut self.output);
         if Layout::new::<T>() != Layout::new::<U>() {
             batch.map_into(output, &*self.function);
-            return out.emit(0, output).map(|()| Flow::Done);
+            return out.emit_last(0, output).map(|()| Flow::Done);
         }
         // Such a `collect` works in place, so fields that the function leaves alone are not moved.
         output.records = mem::take(&mut batch.records).into_iter().map(&*self.function).collect();
         batch.swap_times_and_signals(output);
-        let emitted = out.emit(0, output);
+        let emitted = out.emit_last(0, output);
         output.records.clear();
         let emptied = mem::take(&mut output.records).into_iter();
         batch.records = emptied.map(|_| unreachable!("it is empty")).collect();
@@ -70,7 +70,7 @@ impl<T: Data, F: Fn(&T) -> bool> Operator for Filter<T, F> {
             let keep = &*self.keep;
             raw::retain(&mut typed.records, |record, _, _| keep(record));
             typed.times.truncate(typed.records.len());
-            return out.emit(0, batch).map(|()| Flow::Done);
+            return out.emit_last(0, batch).map(|()| Flow::Done);
         }
         let Batch { records, times, signals } = typed;
         let (keep, column) = (&*self.keep, &mut times[..records.len()]);
@@ -86,6 +86,6 @@ impl<T: Data, F: Fn(&T) -> bool> Operator for Filter<T, F> {
         });
         unmoved.for_each(|mark| mark.at = records.len());
         times.truncate(records.len());
-        out.emit(0, batch).map(|()| Flow::Done)
+        out.emit_last(0, batch).map(|()| Flow::Done)
     }
 }

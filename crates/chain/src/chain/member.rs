@@ -106,9 +106,12 @@ pub(super) fn call<R>(
     let Member { instance, identity, output, .. } = member;
     env.running = identity.position;
     identity.meter().in_call.store(true, Relaxed);
-    let result = call(instance, &mut Emitter::new(identity, output, later, env))?;
+    let mut emitter = Emitter::new(identity, output, later, env);
+    let result = call(instance, &mut emitter)?;
     identity.meter().in_call.store(false, Relaxed);
-    env.watch.charge(&identity.meter().own);
+    if !emitter.is_charged {
+        env.watch.charge(&identity.meter().own);
+    }
     Ok(result)
 }
 

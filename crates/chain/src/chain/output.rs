@@ -78,6 +78,8 @@ pub(super) struct Emitter<'a> {
     env: &'a mut Environment,
     /// When the operator was first told to yield.
     told_to_yield: Option<Duration>,
+    /// Whether all the time of this call has been charged to the operator.
+    pub is_charged: bool,
 }
 
 impl<'a> Emitter<'a> {
@@ -87,7 +89,7 @@ impl<'a> Emitter<'a> {
         later: &'a mut [Member],
         env: &'a mut Environment,
     ) -> Self {
-        Self { identity, output, later, env, told_to_yield: None }
+        Self { identity, output, later, env, told_to_yield: None, is_charged: false }
     }
 
     /// Passes on the oldest piece of the held output.
@@ -176,6 +178,13 @@ impl Downstream for Emitter<'_> {
         }
         self.count(batch);
         if self.must_hold() { self.hold(port, batch) } else { self.send(port, batch) }
+    }
+
+    fn emit_last(&mut self, port: usize, batch: &mut dyn AnyBatch) -> Result {
+        let before = self.env.watch.charged();
+        self.emit(port, batch)?;
+        self.is_charged = self.env.watch.charged() != before;
+        Ok(())
     }
 
     fn batch_size(&self, port: usize) -> usize {

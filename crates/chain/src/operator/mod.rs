@@ -144,6 +144,11 @@ pub trait Downstream {
     /// ends that blocking. The chain then holds the output until the call has returned.
     fn emit(&mut self, port: usize, batch: &mut dyn AnyBatch) -> Result;
 
+    /// As `emit`, for an operator that does no more work in this call. It saves a clock reading.
+    fn emit_last(&mut self, port: usize, batch: &mut dyn AnyBatch) -> Result {
+        self.emit(port, batch)
+    }
+
     /// How many records to emit at once, so that an `emit` takes some milliseconds at most.
     fn batch_size(&self, port: usize) -> usize;
 

@@ -94,7 +94,7 @@ fn a_disturbed_job_ends_with_the_output_of_an_undisturbed_one() {
             seeds.split_once("..").expect("CHAINRING_SEEDS is a range, as in 0..100");
         return println!("{:#?}", simulate_all(first.parse().unwrap()..end.parse().unwrap()));
     }
-    let counts = simulate_all(0..200);
+    let counts = simulate_all(0..500);
     let essentials = [
         "crash after publishing",
         "crash before committing",
