@@ -47,9 +47,9 @@ impl<T> Batch<T> {
 
     /// Whether no record has an event time, so that the column of times need not be rearranged.
     pub fn is_timeless(&self) -> bool {
-        // With no early exit the compiler compares many at once.
-        let differences = || self.times.iter().fold(0, |bits, time| bits | (time ^ NO_TIME));
-        self.times.first().is_none_or(|first| *first == NO_TIME && differences() == 0)
+        // Comparing the column with itself, shifted, runs as a `memcmp`.
+        let Some((first, rest)) = self.times.split_first() else { return true };
+        *first == NO_TIME && *rest == self.times[..rest.len()]
     }
 
     /// Takes records and signals out in order, until all are gone or a function says to stop.
