@@ -18,8 +18,11 @@ pub(crate) struct HugePagesOff {
 impl HugePagesOff {
     /// None if the job is narrow, or if they are off already.
     pub fn for_job(subtasks: usize) -> Option<Self> {
+        if subtasks <= FEW_SUBTASKS {
+            return None;
+        }
         let until_resident = kernel::resident_bytes()? + subtasks * WASTE_PER_SUBTASK;
-        (subtasks > FEW_SUBTASKS && kernel::set_huge_pages(false)).then(|| Self { until_resident })
+        kernel::set_huge_pages(false).then(|| Self { until_resident })
     }
 
     pub fn is_outgrown(&self) -> bool {

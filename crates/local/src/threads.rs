@@ -150,7 +150,7 @@ fn run_subtask(assignment: Assignment, huge_pages: &Mutex<Option<HugePagesOff>>)
     let (id, deployment) = (assignment.id, assignment.deployment.clone());
     let (inbox, meter) = (deployment.inbox(id), deployment.thread(id));
     let Some(mut runner) = Runner::open(assignment, &|_, host| host) else { return };
-    for steps in 0u64.. {
+    for steps in 1u64.. {
         // A job that does not work does not grow, so no thread has to wake for this.
         if steps.is_multiple_of(STEPS_BETWEEN_SIZE_CHECKS) {
             huge_pages.lock().take_if(|off| off.is_outgrown());

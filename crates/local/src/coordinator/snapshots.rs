@@ -37,8 +37,9 @@ pub(super) struct InFlight {
     expires_at: Option<Duration>,
     pub is_abandoned: bool,
     unacknowledged: usize,
-    /// Whether the parts so far have records in flight, and up to which stage.
+    /// Whether its barrier has overtaken any work so far.
     has_overtaken: bool,
+    /// The last stage at which the parts so far have records that cannot be routed by key.
     stage: Stage,
 }
 
