@@ -1,5 +1,6 @@
 //! What the tests of whole jobs share.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use chainring::Env;
@@ -28,4 +29,11 @@ pub fn sorted<T: Ord>(records: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut records: Vec<T> = records.into_iter().collect();
     records.sort();
     records
+}
+
+/// An environment that checkpoints into `directory` when it is asked to, and at its end.
+pub fn env_in(directory: impl AsRef<Path>, settings: &[&str]) -> Env {
+    let env = env_with(&[&["execution.checkpointing.interval=1h"], settings].concat());
+    env.set("execution.checkpointing.dir", directory.as_ref().display());
+    env
 }

@@ -4,7 +4,6 @@
 //! Each job has more output than its slow sink could take in the time that a test may run. So a
 //! request that is answered at all has overtaken that output.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
@@ -13,7 +12,7 @@ use chainring::prelude::*;
 use chainring::{Job, Outcome, Results};
 use serde::{Deserialize, Serialize};
 
-use crate::support::{env_with, eventually, sorted};
+use crate::support::{env_in, eventually, sorted};
 
 const OUTPUT: u64 = 30_000;
 
@@ -80,12 +79,6 @@ fn one_window(env: &Env) -> DataStream<u64> {
 }
 
 const FLOODS: [Flood; 4] = [tumbling, sliding, flat_map, one_window];
-
-fn env_in(directory: &Path, settings: &[&str]) -> Env {
-    let env = env_with(&[&["execution.checkpointing.interval=1h"], settings].concat());
-    env.set("execution.checkpointing.dir", directory.display());
-    env
-}
 
 /// The output of a run that is stopped in mid-flood, and then that of one which finishes.
 fn stopped_and_resumed(flood: Flood, before: &[&str], after: &[&str]) -> Vec<u64> {

@@ -35,14 +35,7 @@ use std::path::Path;
 use chainring::prelude::*;
 use chainring::{Job, Outcome, Results};
 
-use crate::support::{env_with, eventually, sorted};
-
-/// An environment that checkpoints into `directory` when it is asked to, and at its end.
-fn env_in(directory: impl AsRef<Path>, settings: &[&str]) -> Env {
-    let env = env_with(&[&["execution.checkpointing.interval=1h"], settings].concat());
-    env.set("execution.checkpointing.dir", directory.as_ref().display());
-    env
-}
+use crate::support::{env_in, env_with, eventually, sorted};
 
 #[track_caller]
 fn start_and_read(env: Env, records: u64) -> Job {
