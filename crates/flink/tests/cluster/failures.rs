@@ -82,6 +82,8 @@ fn killed_workers_and_a_killed_task_manager_change_no_output() {
     let failures = job.failures();
     assert!(failures.len() >= 2, "{failures:?}");
 
+    // The file is one split.
+    job.await_finished_subtasks(4);
     // The rate has kept the job from ending before the kills, and the rest need not take as long.
     let savepoint = job.stop(&dir);
     drop(spare);

@@ -44,6 +44,8 @@ fn rollup_stops_and_resumes_with_other_chaining_and_parallelism() {
     dir.run(&format!("{rollup} --output expected"));
     let job = dir.submit(&format!("{rollup} --output out --rate 20 -p 2"));
     job.until("results", || names_in(dir.path("out")).pop());
+    // The file is one split.
+    job.await_finished_subtasks(1);
     let savepoint = job.stop(&dir);
     assert!(!dir.lines("out").is_empty(), "a stop commits the open files");
     dir.run_on_flink(&format!(

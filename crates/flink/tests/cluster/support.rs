@@ -203,7 +203,19 @@ impl Job {
         self.until("a checkpoint", || count("completed").filter(|now| *now >= before + 2));
     }
 
+    /// Waits until so many subtasks have finished. One that has nothing to read closes after its
+    /// first checkpoint, and Flink declines a stop that arrives meanwhile.
+    #[track_caller]
+    pub fn await_finished_subtasks(&self, count: u64) {
+        self.until("subtasks to finish", || {
+            let vertices = self.get("")["vertices"].take();
+            let finished = vertices.as_array()?.iter().map(|it| it["tasks"]["FINISHED"].as_u64());
+            finished.sum::<Option<u64>>().filter(|finished| *finished == count)
+        });
+    }
+
     /// Stops it with a savepoint, and gives the path of that.
+    #[track_caller]
     pub fn stop(self, dir: &WorkDir) -> String {
         let request =
             json!({"targetDirectory": format!("file://{}", dir.path("savepoints").display())});
@@ -212,8 +224,9 @@ impl Job {
         let done = self.until("a savepoint", || {
             Some(self.get(&route)["operation"].take()).filter(Value::is_object)
         });
+        let Some(location) = done["location"].as_str() else { panic!("the stop failed: {done}") };
         self.reach("FINISHED");
-        done["location"].as_str().unwrap_or_else(|| panic!("{done}")).to_owned()
+        location.to_owned()
     }
 }
 
