@@ -68,20 +68,37 @@ pub struct Discovered {
     pub again: Option<Duration>,
 }
 
-/// Looks again and again until `report`, which also waits out each pause, answers false.
-pub fn keep_looking(
-    factory: &EnumeratorFactory,
-    state: Option<&[u8]>,
-    mut restored_from: Option<SystemTime>,
-    droppable_fields: &[String],
-    parallelism: usize,
-    mut report: impl FnMut(Discovered) -> Fallible<bool>,
-) -> Fallible {
-    // Users' serde code runs here too, and a thread that died of it would be waited for in vain.
-    catch_panic(|| {
-        let mut enumerator = factory(state, droppable_fields)?;
-        while report(enumerator.discover(parallelism, restored_from.take())?)? {}
-        Ok(())
-    })
-    .flatten()
+/// A source's enumerator as a host runs it. It is made at the first look, since that may block too.
+pub struct LazyEnumerator {
+    factory: EnumeratorFactory,
+    /// The stored state and the time of its snapshot, until the first look takes them.
+    restored: (Option<Vec<u8>>, Option<SystemTime>),
+    droppable_fields: Vec<String>,
+    enumerator: Option<Box<dyn Enumerator>>,
+}
+
+impl LazyEnumerator {
+    /// `state` is none if the source has never been searched.
+    pub fn new(
+        factory: EnumeratorFactory,
+        state: Option<Vec<u8>>,
+        restored_from: Option<SystemTime>,
+        droppable_fields: Vec<String>,
+    ) -> Self {
+        Self { factory, restored: (state, restored_from), droppable_fields, enumerator: None }
+    }
+
+    /// Looks once. It may block, and must not be called again after an error.
+    pub fn look(&mut self, parallelism: usize) -> Fallible<Discovered> {
+        let (state, restored_from) = std::mem::take(&mut self.restored);
+        // Users' serde code runs here too, and a thread that died of it would be waited for in vain.
+        catch_panic(|| {
+            let enumerator = match self.enumerator.take() {
+                Some(enumerator) => enumerator,
+                None => (self.factory)(state.as_deref(), &self.droppable_fields)?,
+            };
+            self.enumerator.insert(enumerator).discover(parallelism, restored_from)
+        })
+        .flatten()
+    }
 }

@@ -276,8 +276,7 @@ impl Executor {
     ) -> Result<(), Error> {
         self.program.enumerators(&deployment.plan).try_for_each(|(source, factory)| {
             let restored = self.restored.get_mut(source).map(std::mem::take).unwrap_or_default();
-            let (deployment, enumerator) = (deployment.clone(), None);
-            runtime.spawn_discovery(Discovery { deployment, source, factory, restored, enumerator })
+            runtime.spawn_discovery(Discovery::new(deployment.clone(), source, factory, restored))
         })
     }
 

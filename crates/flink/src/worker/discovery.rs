@@ -2,35 +2,36 @@
 
 use std::{io, thread};
 
-use chainring_chain::source::{Discovered, EnumeratorFactory, keep_looking};
-use chainring_chain::{Failure, Permanent};
+use chainring_chain::source::{Discovered, LazyEnumerator};
+use chainring_chain::{Failure, Fallible, Permanent};
 use chainring_plan::PlannedOperator;
 
 use super::connection::Notices;
 use super::fault::Fault;
 use crate::protocol::Notice;
 
-/// `state` is empty if discovery has never run.
 pub(super) fn spawn(
     source: PlannedOperator,
-    factory: EnumeratorFactory,
-    state: Vec<u8>,
-    droppable_fields: Vec<String>,
+    enumerator: LazyEnumerator,
     parallelism: usize,
     notices: Notices,
 ) -> io::Result<()> {
     let body = move || {
-        let state = Some(&state[..]).filter(|state| !state.is_empty());
-        let looked = keep_looking(&factory, state, None, &droppable_fields, parallelism, |found| {
-            let state = found.state.as_ref().map_err(|unfit| Permanent::new(unfit.clone()))?;
-            notices.send(report(&found, state))?;
-            Ok(found.again.map(thread::sleep).is_some())
-        });
-        if let Err(cause) = looked {
+        if let Err(cause) = keep_looking(enumerator, parallelism, &notices) {
             let _ = notices.send([Fault::from(Failure::new(&source, cause)).as_notice()]);
         }
     };
     thread::Builder::new().name("chainring-discovery".into()).spawn(body).map(drop)
+}
+
+fn keep_looking(mut enumerator: LazyEnumerator, parallelism: usize, notices: &Notices) -> Fallible {
+    loop {
+        let found = enumerator.look(parallelism)?;
+        let state = found.state.as_ref().map_err(|unfit| Permanent::new(unfit.clone()))?;
+        notices.send(report(&found, state))?;
+        let Some(pause) = found.again else { return Ok(()) };
+        thread::sleep(pause);
+    }
 }
 
 fn report<'a>(found: &'a Discovered, state: &'a [u8]) -> impl Iterator<Item = Notice<'a>> {

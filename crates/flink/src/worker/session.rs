@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chainring_chain::memory::Budget;
-use chainring_chain::source::SourceMail;
+use chainring_chain::source::{LazyEnumerator, SourceMail};
 use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit};
 use chainring_chain::{
     Barrier, BoxBatch, BoxError, Driver, Encoding, Failure, Mail, Message, Pace, Permanent,
@@ -223,7 +223,9 @@ impl<'a> Session<'a> {
         let factory = factory.ok_or_else(|| Fault::unexpected("`Discover` without a source"))?;
         let (source, notices) = (plan.operator(operator).clone(), connection.notices.clone());
         let droppable = plan.settings.get(&keys::DROP_FIELDS);
-        Ok(discovery::spawn(source, factory, state, droppable, assignment.parallelism, notices)?)
+        let state = Some(state).filter(|state| !state.is_empty());
+        let enumerator = LazyEnumerator::new(factory, state, None, droppable);
+        Ok(discovery::spawn(source, enumerator, assignment.parallelism, notices)?)
     }
 
     fn start(&mut self) -> Result {
