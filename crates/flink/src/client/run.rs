@@ -131,23 +131,22 @@ impl Run {
         let failures = exceptions.exception_history.entries;
         // This route fails until the job is scheduled.
         let checkpoints: Value = self.rest.get(&format!("{route}/checkpoints")).unwrap_or_default();
+        // The newest failure of a job that is failing may be the one that ends it.
+        let restarted = failures.iter().skip(matches!(&*state, "FAILING" | "FAILED").into());
+        let last_reported = self.last_reported;
+        for failure in restarted.rev().filter(|it| it.timestamp > last_reported) {
+            (self.last_reported, self.restarts) = (failure.timestamp, self.restarts + 1);
+            notice::warn(format_args!(
+                "Flink restarts the job: {}",
+                root_cause(&failure.stacktrace)
+            ));
+        }
         if state == "FAILED" {
             let cause = failures.first().map(|last| root_cause(&last.stacktrace));
             let cause = cause.as_deref().unwrap_or("the JobManager's log has the cause");
             let kept = kept(&checkpoints).map(|path| format!("\nits state is kept at {path}"));
             let (id, kept) = (&self.id, kept.unwrap_or_default());
             return Ok(Err(Error(format!("job {id} failed on Flink: {cause}{kept}"))));
-        }
-        // While it is failing, the newest failure may be the one that ends it.
-        let (last_reported, is_failing) = (self.last_reported, state == "FAILING");
-        for failure in
-            failures.iter().rev().filter(|it| it.timestamp > last_reported && !is_failing)
-        {
-            (self.last_reported, self.restarts) = (failure.timestamp, self.restarts + 1);
-            notice::warn(format_args!(
-                "Flink restarts the job: {}",
-                root_cause(&failure.stacktrace)
-            ));
         }
 
         let was_stopped = checkpoints["latest"]["savepoint"]["checkpoint_type"] == "SYNC_SAVEPOINT";
