@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -15,6 +15,13 @@ fn await_more_output(dir: &WorkDir) {
     let before = dir.lines("out").len();
     eventually("output", || (dir.lines("out").len() > before + 20).then_some(()));
     dir.assert_counts_up();
+}
+
+/// More output alone does not show a checkpoint, since a restore commits what was pending.
+fn resume_until_checkpoint(dir: &WorkDir, savepoint: &str) {
+    let job = dir.submit(&format!("flink-trials fragile --from-savepoint {savepoint}"));
+    await_more_output(dir);
+    job.checkpoint();
 }
 
 #[test]
@@ -55,10 +62,7 @@ fn checkpoints_that_descend_from_a_savepoint_beat_it() {
     let job = dir.submit("flink-trials fragile");
     await_more_output(&dir);
     let savepoint = job.stop(&dir);
-    let resume = |from: &str| {
-        let _job = dir.submit(&format!("flink-trials fragile --from-savepoint {from}"));
-        await_more_output(&dir);
-    };
+    let resume = |from: &str| resume_until_checkpoint(&dir, from);
     resume(&savepoint);
     fs::rename(savepoint.strip_prefix("file:").unwrap(), dir.path("moved")).unwrap();
     resume("moved");
@@ -99,10 +103,7 @@ fn an_embedded_savepoint_is_known_wherever_it_is() {
     running.wait().unwrap();
 
     let savepoint = format!("savepoints/{}", names_in(dir.path("savepoints"))[0]);
-    let resume = |from: &str| {
-        let _job = dir.submit(&format!("flink-trials fragile --from-savepoint {from}"));
-        await_more_output(&dir);
-    };
+    let resume = |from: &str| resume_until_checkpoint(&dir, from);
     resume(&savepoint);
     fs::rename(dir.path(&savepoint), dir.path("moved")).unwrap();
     resume("moved");
@@ -136,6 +137,8 @@ fn a_drained_job_has_finished_only_if_all_its_tasks_have_committed() {
 
     let job = dir.submit("flink-trials jammed --from-savepoint moved");
     await_more_output(&dir);
+    // That output may be the restore's, and Flink declines a drain until all tasks run.
+    job.checkpoint();
     drain(&job, &dir);
     job.reach("FINISHED");
     let said = text(succeed(&mut again()).stderr);
@@ -163,8 +166,8 @@ fn run_jar(dir: &WorkDir) -> Job {
     Job(said.split_whitespace().last().unwrap().to_owned())
 }
 
-fn ask_for_checkpoint(job: &Job) {
-    rest(&format!("/jobs/{}/checkpoints", job.0), &["-d", "{}"]);
+fn ask_for_checkpoint(job: &Job) -> Value {
+    rest(&format!("/jobs/{}/checkpoints", job.0), &["-d", "{}"])
 }
 
 #[test]
@@ -180,7 +183,8 @@ fn a_job_commits_nothing_once_another_has_resumed_from_its_checkpoint() {
     let commit_more = |job: &Job| {
         let before = dir.lines("out").len();
         job.until("output", || {
-            ask_for_checkpoint(job);
+            // One that completed after the next submission would keep that from starting.
+            job.outcome("checkpoints", &ask_for_checkpoint(job));
             (dir.lines("out").len() > before).then_some(())
         });
     };

@@ -214,16 +214,20 @@ impl Job {
         });
     }
 
+    /// Waits for what comes of a request that Flink has accepted. `kind` is the route of its status.
+    #[track_caller]
+    pub fn outcome(&self, kind: &str, accepted: &Value) -> Value {
+        let route = format!("/{kind}/{}", accepted["request-id"].as_str().unwrap());
+        self.until(kind, || Some(self.get(&route)["operation"].take()).filter(Value::is_object))
+    }
+
     /// Stops it with a savepoint, and gives the path of that.
     #[track_caller]
     pub fn stop(self, dir: &WorkDir) -> String {
         let request =
             json!({"targetDirectory": format!("file://{}", dir.path("savepoints").display())});
         let asked = rest(&format!("/jobs/{}/stop", self.0), &["-d", &request.to_string()]);
-        let route = format!("/savepoints/{}", asked["request-id"].as_str().unwrap());
-        let done = self.until("a savepoint", || {
-            Some(self.get(&route)["operation"].take()).filter(Value::is_object)
-        });
+        let done = self.outcome("savepoints", &asked);
         let Some(location) = done["location"].as_str() else { panic!("the stop failed: {done}") };
         self.reach("FINISHED");
         location.to_owned()
