@@ -47,6 +47,10 @@ enum Command {
 
 /// The whole program, but for its allocator.
 pub fn main() -> anyhow::Result<()> {
+    // A worker of `job` has no command line to find the subcommand in.
+    if std::env::var_os("CHAINRING_FLINK_SOCKET").is_some() {
+        return cluster::run_job().map(drop);
+    }
     let arguments = Arguments::parse();
     match (arguments.command, arguments.run) {
         (Some(Command::Suite(suites)), _) => suites.run()?,
