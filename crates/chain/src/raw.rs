@@ -1,4 +1,4 @@
-//! The only `unsafe` code in chainring: three small things that each pay in the benchmark.
+//! The only `unsafe` code in the engine: three small things that each pay in the benchmark.
 
 #![allow(unsafe_code)]
 

@@ -2,13 +2,16 @@
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::{fs, thread};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, thread};
 
-use chainring::Permanent;
 use chainring::io::Kafka;
 use chainring::source::{Discovery, Source};
+use chainring::{Env, Permanent};
 use tempfile::tempdir;
 
+use crate::topic::Topic;
 use crate::{example, shell};
 
 const LOGIN: [(&str, &str); 4] = [
@@ -74,22 +77,54 @@ fn a_refused_login_is_not_met_with_restarts() {
 const SLOW_EXIT: &str = "#include <unistd.h>
 __attribute__((destructor)) static void linger(void) { sleep(1); }";
 
-/// So many iterations keep the client's threads inside OpenSSL when the process exits.
+/// Compiles that library, for `LD_PRELOAD`.
+fn slow_exit(directory: &Path) -> PathBuf {
+    let [source, library] = ["slow.c", "slow.so"].map(|name| directory.join(name));
+    fs::write(&source, SLOW_EXIT).unwrap();
+    shell(&format!("cc -shared -fPIC {source:?} -o {library:?}"));
+    library
+}
+
+/// So many keep the client's threads inside OpenSSL when the process exits.
+const MANY_ITERATIONS: u32 = 1_000_000;
+
+const RECONNECT_AT_ONCE: [(&str, &str); 2] =
+    [("reconnect.backoff.ms", "1"), ("reconnect.backoff.max.ms", "1")];
+
 #[test]
 #[ignore = "needs the example `rollup` and a C compiler"]
 fn a_job_that_fails_during_a_login_exits_with_its_message() {
-    let address = refusing_broker(1_000_000);
-    let properties = LOGIN.map(|(name, value)| format!("{name}={value}")).join("&");
-    let properties = properties + "&reconnect.backoff.ms=1&reconnect.backoff.max.ms=1";
-    let directory = tempdir().unwrap();
-    let [source, library] = ["slow.c", "slow.so"].map(|name| directory.path().join(name));
-    fs::write(&source, SLOW_EXIT).unwrap();
-    shell(&format!("cc -shared -fPIC {source:?} -o {library:?}"));
+    let (address, directory) = (refusing_broker(MANY_ITERATIONS), tempdir().unwrap());
+    let properties = LOGIN.iter().chain(&RECONNECT_AT_ONCE);
+    let properties = Vec::from_iter(properties.map(|(name, value)| format!("{name}={value}")));
     let mut rollup = example("rollup");
-    rollup.env("LD_PRELOAD", library);
+    rollup.env("LD_PRELOAD", slow_exit(directory.path()));
     rollup.args("--time at --key by --sum amount --window 1s".split(' '));
-    let output = rollup.arg(format!("kafka://{address}/orders?{properties}")).output().unwrap();
+    rollup.arg(format!("kafka://{address}/orders?{}", properties.join("&")));
+    let output = rollup.output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.code(), Some(1), "{}: {said}", output.status);
     assert!(said.contains(&address), "{said}");
+}
+
+/// It runs itself as a process, which is told the broker.
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_program_that_made_a_client_before_its_job_exits_without_a_crash() {
+    const BROKER: &str = "CHAINRING_REFUSING_BROKER";
+    if let Ok(address) = env::var(BROKER) {
+        drop(Topic::mocked());
+        let properties = LOGIN.iter().chain(&RECONNECT_AT_ONCE);
+        let kafka = properties.fold(Kafka::new(address), |it, (name, value)| it.set(*name, value));
+        let env = Env::new();
+        env.source(kafka.source(["orders"]).json::<u32>()).for_each(drop);
+        env.execute("login").unwrap_err();
+        return;
+    }
+    let (mut program, directory) = (Command::new(env::current_exe().unwrap()), tempdir().unwrap());
+    program.args(["--ignored", "--exact", thread::current().name().unwrap()]);
+    program.env(BROKER, refusing_broker(MANY_ITERATIONS));
+    let output = program.env("LD_PRELOAD", slow_exit(directory.path())).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && said.contains("1 passed"), "{}: {said}", output.status);
 }

@@ -58,8 +58,6 @@ impl Kafka {
         if let Some((name, why)) = RESERVED.iter().find(|it| self.properties.contains_key(it.0)) {
             return Err(format!("the Kafka property `{name}` cannot be set: {why}").into());
         }
-        // Otherwise OpenSSL would free its state at exit, while the client's threads still use it.
-        openssl_sys::init();
         let mut config = ClientConfig::new();
         let own = self.properties.iter().map(|(name, value)| (&**name, &**value));
         let base = [("bootstrap.servers", &*self.brokers), ("client.id", "chainring")];

@@ -3,6 +3,7 @@
 mod client;
 mod listener;
 mod log_text;
+mod openssl;
 mod record;
 mod sink;
 mod source;
