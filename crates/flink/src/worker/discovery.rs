@@ -12,19 +12,23 @@ use crate::protocol::Notice;
 
 pub(super) fn spawn(
     source: PlannedOperator,
-    enumerator: LazyEnumerator,
+    mut enumerator: LazyEnumerator,
     parallelism: usize,
     notices: Notices,
 ) -> io::Result<()> {
     let body = move || {
-        if let Err(cause) = keep_looking(enumerator, parallelism, &notices) {
+        if let Err(cause) = keep_looking(&mut enumerator, parallelism, &notices) {
             let _ = notices.send([Fault::from(Failure::new(&source, cause)).as_notice()]);
         }
     };
     thread::Builder::new().name("chainring-discovery".into()).spawn(body).map(drop)
 }
 
-fn keep_looking(mut enumerator: LazyEnumerator, parallelism: usize, notices: &Notices) -> Fallible {
+fn keep_looking(
+    enumerator: &mut LazyEnumerator,
+    parallelism: usize,
+    notices: &Notices,
+) -> Fallible {
     loop {
         let found = enumerator.look(parallelism)?;
         let state = found.state.as_ref().map_err(|unfit| Permanent::new(unfit.clone()))?;
