@@ -158,6 +158,37 @@ fn a_deleted_topic_of_a_pattern_is_read_from_its_start_when_it_is_made_again() {
 }
 
 #[test]
+fn a_topic_without_an_id_is_read_again_even_if_discovery_never_saw_it_missing() {
+    let (cluster, directory) = (Mock::new(1).unwrap(), tempdir().unwrap());
+    // Metadata has topic ids from version 10 on.
+    cluster.apiversion(RDKafkaApiKey::Metadata, Some(0), Some(9)).unwrap();
+    let topic = Topic::on(&cluster, "again", 1);
+    topic.fill(0, 0..5);
+    let source = || topic.kafka().source_matching(".*").json().discover_every(seconds(20));
+    let (job, numbers) = start(checkpointed(directory.path()).ui("127.0.0.1:0"), source());
+    let splits = || source_picture(&job)["splits"].as_array().map_or(0, Vec::len);
+    let delete = || {
+        eventually("its split shows", || splits() == 1);
+        cluster.topic_error("again", UNKNOWN_TOPIC).unwrap();
+        eventually("its split holds no watermark", || splits() == 0);
+    };
+    // The mock keeps the records, so they stand for those of the new topic.
+    let make_again =
+        || cluster.topic_error("again", RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR).unwrap();
+    expect(&numbers, 0..5);
+    delete();
+    make_again();
+    expect(&numbers, 0..5);
+
+    delete();
+    job.stop().unwrap();
+    job.wait().unwrap();
+    assert_eq!(numbers.try_recv().ok(), None);
+    make_again();
+    reads(directory.path(), source(), 0..5);
+}
+
+#[test]
 fn a_topic_that_is_added_at_a_restore_must_exist_and_is_read_from_its_start() {
     let (cluster, directory) = (Mock::new(1).unwrap(), tempdir().unwrap());
     let [first, second] = ["first", "second"].map(|name| Topic::on(&cluster, name, 1));

@@ -121,6 +121,11 @@ impl Policy {
         Ok(Self { by_pattern: options.topics.is_pattern(), bounded: options.bounded, reset })
     }
 
+    /// Whether a split lies dormant while its partition is missing, until discovery wakes it.
+    pub fn awaits_discovery(self, split: &KafkaSplit) -> bool {
+        split.outlives_topic && self.by_pattern && !self.bounded
+    }
+
     /// The split to continue with after a restore, or `None` if it ends.
     pub fn resume(
         self,
@@ -159,10 +164,20 @@ impl Policy {
         let what = cause.describe(split, status);
         let ends = || {
             notice::warn(format_args!("{what}; reading it ends at offset {}", split.next()));
-            Ok(None)
+            let from_the_start = KafkaSplit {
+                // A bounded read keeps it as finished, since it may go on as an endless one.
+                end: self.bounded.then_some(0),
+                cluster_id: status.cluster_id.clone(),
+                outlives_topic: true,
+                ..KafkaSplit::new(split.partition.clone())
+            };
+            Ok((split.outlives_topic && self.by_pattern).then_some(from_the_start))
         };
         // Discovery treats a topic with a new id as a new topic, and assigns it from its start.
-        let is_gone = status.log == Log::NoTopic || ids_differ(&split.topic_id, &status.topic_id);
+        let is_gone = status.log == Log::NoTopic
+            || ids_differ(&split.topic_id, &status.topic_id)
+            // It was dormant before a restore, and its topic has come back with fewer partitions.
+            || status.log == Log::NoPartition && split.outlives_topic && split.next.is_none();
         if self.by_pattern
             && is_gone
             && (*cause != Discontinuity::OtherCluster || self.reset.is_some())
@@ -227,13 +242,11 @@ mod tests {
     /// Resumes a split that stands at offset 10 of the topic `t` in the cluster `c`.
     fn resume(policy: Policy, end: Option<i64>, ids: [&str; 2], log: Log) -> String {
         let split = KafkaSplit {
-            partition: Partition { topic: "orders".into(), number: 3 },
             next: Some(10),
             end,
             cluster_id: Some("c".into()),
             topic_id: Some("t".into()),
-            last_record: None,
-            keeps_finished: true,
+            ..KafkaSplit::new(Partition { topic: "orders".into(), number: 3 })
         };
         let [cluster_id, topic_id] = ids.map(|id| (!id.is_empty()).then(|| id.to_owned()));
         let status = PartitionStatus { cluster_id, topic_id, log };
@@ -258,6 +271,23 @@ mod tests {
 
     fn log(oldest: i64, end: i64) -> Log {
         Log::Offsets { oldest, end }
+    }
+
+    #[test]
+    fn a_split_that_outlives_its_topic_starts_over_unless_the_read_is_bounded() {
+        let partition = Partition { topic: "orders".into(), number: 3 };
+        let unread = KafkaSplit { outlives_topic: true, ..KafkaSplit::new(partition) };
+        let read = KafkaSplit { next: Some(10), ..unread.clone() };
+        let after = |policy: Policy, split, log| {
+            let status = PartitionStatus { cluster_id: None, topic_id: None, log };
+            policy.after(&Discontinuity::of_log(split, &status).unwrap(), split, &status).ok()
+        };
+        assert_eq!(after(PATTERN, &read, Log::NoTopic), Some(Some(unread.clone())));
+        assert_eq!(after(PATTERN, &unread, Log::NoPartition), Some(Some(unread.clone())));
+        let bounded = after(Policy { bounded: true, ..PATTERN }, &read, Log::NoTopic);
+        assert!(bounded.flatten().unwrap().has_ended());
+        assert_eq!(after(PATTERN, &read, Log::NoPartition), None);
+        assert_eq!(after(NAMED, &read, Log::NoTopic), None);
     }
 
     #[test]

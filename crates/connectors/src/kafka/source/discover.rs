@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chainring_chain::{Fallible, notice};
-use chainring_operators::source::{Discovery, Found};
+use chainring_operators::source::{Discovery, Found, SplitId};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
@@ -27,6 +27,9 @@ pub struct KnownPartition {
     number: i32,
     #[serde(default)]
     topic_id: Option<String>,
+    /// The id of its split, if that [outlives its topic](KafkaSplit::outlives_topic).
+    #[serde(default)]
+    lasting_split: Option<usize>,
 }
 
 /// The topics that a source reads now, by name.
@@ -42,11 +45,8 @@ pub(super) fn discover(
     seen: &mut SeenPartitions,
     found: &mut Discovery<KafkaSplit>,
 ) -> Fallible<Found> {
-    match find_splits(options, seen) {
-        Ok((assigned, splits)) => {
-            *seen = Some(assigned);
-            splits.into_iter().for_each(|split| found.add(split));
-        }
+    match find_splits(options, seen, found) {
+        Ok(assigned) => *seen = Some(assigned),
         Err(error) if options.bounded || lacks_a_start(options, seen) => return Err(error),
         // The partitions that are known can still be read.
         Err(error) => notice::warn(format_args!("{error}; it will be tried again")),
@@ -66,11 +66,12 @@ fn is_assigned(topic: &str, seen: &SeenPartitions) -> bool {
     seen.iter().flatten().any(|it| it.topic == topic)
 }
 
-/// Returns all partitions that are known now, and the splits of the new ones.
+/// Adds the splits of new partitions, unless it fails. Returns all partitions that are known now.
 fn find_splits(
     options: &Options,
     seen: &SeenPartitions,
-) -> Fallible<(Vec<KnownPartition>, Vec<KafkaSplit>)> {
+    found: &mut Discovery<KafkaSplit>,
+) -> Fallible<Vec<KnownPartition>> {
     if options.start == KafkaStart::Committed && options.group().is_none() {
         return Err("a start at `KafkaStart::Committed` needs the source's `group`".into());
     }
@@ -79,7 +80,7 @@ fn find_splits(
     // A broker that has just started knows no topics. Forgetting a topic that a reader still has
     // would assign it twice, so wait as long as the reader does and list again.
     let would_forget =
-        |it: &KnownPartition| it.topic_id.is_none() && !listing.contains_key(&it.topic);
+        |it: &KnownPartition| it.is_known_by_name_alone() && !listing.contains_key(&it.topic);
     if options.topics.is_pattern() && seen.iter().flatten().any(would_forget) {
         std::thread::sleep(MISSING_FOR);
         consumer = options.kafka.source_consumer(MOST_QUEUE_BYTES)?;
@@ -97,27 +98,49 @@ fn find_splits(
         .map_err(|error| cannot(&consumer, "look up offsets", error))?;
     let ask = |_| consumer.client().fetch_cluster_id(REQUEST_TIMEOUT);
     let cluster_id = partitions.first().and_then(ask);
-    let split = |partition: Partition| KafkaSplit {
-        next: starts.get(&partition).copied(),
-        end: ends.get(&partition).copied().filter(|_| options.bounded),
-        cluster_id: cluster_id.clone(),
-        topic_id: listing[&partition.topic].id.clone(),
-        last_record: None,
-        keeps_finished: true,
-        partition,
-    };
-    let splits: Vec<_> = partitions.into_iter().map(split).collect();
-    assigned.extend(splits.iter().map(|split| KnownPartition {
-        topic: split.partition.topic.clone(),
-        number: split.partition.number,
-        topic_id: split.topic_id.clone(),
-    }));
-    Ok((assigned, splits))
+    if options.topics.is_pattern() && !options.bounded {
+        assigned.iter().for_each(|known| known.wake_if_listed(&listing, found));
+    }
+    for partition in partitions {
+        let topic_id = &listing[&partition.topic].id;
+        assigned.push(KnownPartition {
+            topic: partition.topic.clone(),
+            number: partition.number,
+            topic_id: topic_id.clone(),
+            lasting_split: topic_id.is_none().then(|| found.next_id().0),
+        });
+        found.add(KafkaSplit {
+            next: starts.get(&partition).copied(),
+            end: ends.get(&partition).copied().filter(|_| options.bounded),
+            cluster_id: cluster_id.clone(),
+            topic_id: topic_id.clone(),
+            outlives_topic: topic_id.is_none(),
+            ..KafkaSplit::new(partition)
+        });
+    }
+    Ok(assigned)
 }
 
 impl KnownPartition {
+    /// True only of a partition from a checkpoint of format 1, until a broker gives its topic's id.
+    fn is_known_by_name_alone(&self) -> bool {
+        self.topic_id.is_none() && self.lasting_split.is_none()
+    }
+
+    /// Its topic may have gone and come back since the last look, which only its reader knows.
+    fn wake_if_listed(&self, listing: &Listing, found: &mut Discovery<KafkaSplit>) {
+        let is_listed = listing.get(&self.topic).is_some_and(|it| self.number < it.partitions);
+        if let Some(id) = self.lasting_split.filter(|_| is_listed) {
+            let partition = Partition { topic: self.topic.clone(), number: self.number };
+            found.revise(SplitId(id), KafkaSplit::new(partition));
+        }
+    }
+
     /// `None` if its split has ended with its topic, so that a partition of this name is a new one.
     fn updated(self, listing: &Listing, by_pattern: bool) -> Option<Self> {
+        if self.lasting_split.is_some() {
+            return Some(self);
+        }
         let Some(topic) = listing.get(&self.topic) else {
             // A topic that access rules hide for a while comes back with its id.
             return Some(self).filter(|it| it.topic_id.is_some() || !by_pattern);
@@ -208,7 +231,12 @@ mod tests {
         looks: &[Option<Option<&str>>],
     ) -> Vec<i32> {
         let topic_id = old.map(str::to_owned);
-        let mut assigned = Some(KnownPartition { topic: "orders".into(), number: 0, topic_id });
+        let mut assigned = Some(KnownPartition {
+            topic: "orders".into(),
+            number: 0,
+            topic_id,
+            lasting_split: None,
+        });
         let mut listing = Listing::new();
         for find_splits in looks {
             let topic = find_splits.map(|id| Topic { id: id.map(str::to_owned), partitions: 2 });

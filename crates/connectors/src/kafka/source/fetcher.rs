@@ -78,8 +78,9 @@ impl PartitionFetcher {
         let mut queue = queue.ok_or_else(|| format!("{} is no partition", split.partition))?;
         let on_arrival = waker.clone();
         queue.set_nonempty_callback(move || on_arrival.wake_by_ref());
-        let start = split.last_record.map_or(split.next(), |last| last.offset);
-        consumer.incremental_assign(&list_of([(&split.partition, Offset::Offset(start))])?)?;
+        let start = split.last_record.map(|last| last.offset).or(split.next);
+        let start = start.map_or(Offset::Beginning, Offset::Offset);
+        consumer.incremental_assign(&list_of([(&split.partition, start)])?)?;
         let state = split.last_record.map_or(State::Reading, State::Checking);
         Ok(Self {
             queue,

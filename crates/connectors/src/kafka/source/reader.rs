@@ -11,7 +11,7 @@ use super::background::ReaderBackground;
 use super::continuity::Policy;
 use super::fetcher::{PartitionFetcher, Step};
 use super::lookup::{cannot, with_retries};
-use super::status::StatusClient;
+use super::status::{Log, StatusClient};
 use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
 use crate::kafka::client::SharedClient;
@@ -92,16 +92,21 @@ impl<T: Data> KafkaReader<T> {
         } else {
             0
         });
-        let resumed = match step {
+        let (resumed, poll) = match step {
             Step::Poll(Poll::DoneForNow) => {
                 return self.close(id, &split.partition).map(|()| (Poll::DoneForNow, taken));
             }
             Step::Poll(poll) => return Ok((poll, taken)),
-            Step::Reopen => Some(KafkaSplit { last_record: None, ..split.clone() }),
-            Step::Broken(cause, status) => self.policy.after(&cause, split, &status)?,
+            Step::Reopen => (Some(KafkaSplit { last_record: None, ..split.clone() }), Poll::More),
+            Step::Broken(cause, status) => {
+                let is_missing = matches!(status.log, Log::NoTopic | Log::NoPartition);
+                let is_dormant = is_missing && self.policy.awaits_discovery(split);
+                let poll = if is_dormant { Poll::Dormant } else { Poll::More };
+                (self.policy.after(&cause, split, &status)?, poll)
+            }
         };
         self.close(id, &split.partition)?;
-        Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| Poll::More), taken))
+        Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| poll), taken))
     }
 
     /// Starts to fetch a split, unless it has ended.
@@ -212,6 +217,11 @@ impl<T: Data> SourceReader for KafkaReader<T> {
 
     fn is_current(&mut self, since: Instant) -> bool {
         self.fetchers.is_empty() || self.background.has_refreshed_since(since)
+    }
+
+    /// The news is only that the partition is there, which wakes a dormant split.
+    fn revise(&mut self, _: SplitId, _: &mut KafkaSplit, _: KafkaSplit) -> Fallible {
+        Ok(())
     }
 
     fn restored(&mut self, split: &KafkaSplit) -> Fallible {

@@ -24,7 +24,7 @@ impl fmt::Display for Partition {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KafkaSplit {
     pub(super) partition: Partition,
-    /// None only in an older checkpoint, where it stands for the oldest record.
+    /// None stands for the oldest record.
     pub(super) next: Option<i64>,
     /// The offset after the last of a bounded read.
     pub(super) end: Option<i64>,
@@ -39,9 +39,27 @@ pub struct KafkaSplit {
     /// Whether snapshots also have the partitions that a bounded read has finished.
     #[serde(default)]
     pub(super) keeps_finished: bool,
+    /// Whether it also reads any later topic of this name. It is set on a broker without topic ids,
+    /// where discovery cannot tell such a topic from the first.
+    #[serde(default)]
+    pub(super) outlives_topic: bool,
 }
 
 impl KafkaSplit {
+    /// At the oldest record, with nothing else known.
+    pub(super) fn new(partition: Partition) -> Self {
+        Self {
+            partition,
+            next: None,
+            end: None,
+            cluster_id: None,
+            topic_id: None,
+            last_record: None,
+            keeps_finished: true,
+            outlives_topic: false,
+        }
+    }
+
     pub(super) fn next(&self) -> i64 {
         self.next.unwrap_or(0)
     }
