@@ -184,6 +184,8 @@ fn a_topic_without_an_id_is_read_again_even_if_discovery_never_saw_it_missing() 
     job.stop().unwrap();
     job.wait().unwrap();
     assert_eq!(numbers.try_recv().ok(), None);
+    // A pattern that no longer matches the deleted topic needs no `drop_topic`.
+    reads(directory.path(), topic.kafka().source_matching("other").json(), 0..0);
     make_again();
     reads(directory.path(), source(), 0..5);
 }

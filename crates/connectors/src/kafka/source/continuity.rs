@@ -121,9 +121,10 @@ impl Policy {
         Ok(Self { by_pattern: options.topics.is_pattern(), bounded: options.bounded, reset })
     }
 
-    /// Whether a split lies dormant while its partition is missing, until discovery wakes it.
+    /// Whether a split has lost its topic, and lies dormant until discovery lists its partition.
     pub fn awaits_discovery(self, split: &KafkaSplit) -> bool {
-        split.outlives_topic && self.by_pattern && !self.bounded
+        let has_no_place = split.next.is_none() && split.end.is_none();
+        split.outlives_topic && has_no_place && self.by_pattern && !self.bounded
     }
 
     /// The split to continue with after a restore, or `None` if it ends.
@@ -176,7 +177,7 @@ impl Policy {
         // Discovery treats a topic with a new id as a new topic, and assigns it from its start.
         let is_gone = status.log == Log::NoTopic
             || ids_differ(&split.topic_id, &status.topic_id)
-            // It was dormant before a restore, and its topic has come back with fewer partitions.
+            // It has been dormant, and its topic has come back with fewer partitions.
             || status.log == Log::NoPartition && split.outlives_topic && split.next.is_none();
         if self.by_pattern
             && is_gone

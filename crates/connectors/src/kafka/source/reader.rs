@@ -1,6 +1,6 @@
 //! Reads one subtask's partitions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::task::Waker;
 use std::time::Instant;
 
@@ -11,7 +11,7 @@ use super::background::ReaderBackground;
 use super::continuity::Policy;
 use super::fetcher::{PartitionFetcher, Step};
 use super::lookup::{cannot, with_retries};
-use super::status::{Log, StatusClient};
+use super::status::StatusClient;
 use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
 use crate::kafka::client::SharedClient;
@@ -31,6 +31,8 @@ pub struct KafkaReader<T> {
     owners: HashMap<Partition, SplitId>,
     /// The split that each restored one continues as, if any. It is applied at the first poll.
     resumed: HashMap<KafkaSplit, Option<KafkaSplit>>,
+    /// The splits without a fetcher whose partitions discovery has listed.
+    listed: HashSet<SplitId>,
     decode: Decode<T>,
     options: Options,
     policy: Policy,
@@ -55,6 +57,7 @@ impl<T: Data> KafkaReader<T> {
             fetchers: HashMap::new(),
             owners: HashMap::new(),
             resumed: HashMap::new(),
+            listed: HashSet::new(),
             decode,
             options: options.clone(),
             policy: Policy::of(options)?,
@@ -92,21 +95,16 @@ impl<T: Data> KafkaReader<T> {
         } else {
             0
         });
-        let (resumed, poll) = match step {
+        let resumed = match step {
             Step::Poll(Poll::DoneForNow) => {
                 return self.close(id, &split.partition).map(|()| (Poll::DoneForNow, taken));
             }
             Step::Poll(poll) => return Ok((poll, taken)),
-            Step::Reopen => (Some(KafkaSplit { last_record: None, ..split.clone() }), Poll::More),
-            Step::Broken(cause, status) => {
-                let is_missing = matches!(status.log, Log::NoTopic | Log::NoPartition);
-                let is_dormant = is_missing && self.policy.awaits_discovery(split);
-                let poll = if is_dormant { Poll::Dormant } else { Poll::More };
-                (self.policy.after(&cause, split, &status)?, poll)
-            }
+            Step::Reopen => Some(KafkaSplit { last_record: None, ..split.clone() }),
+            Step::Broken(cause, status) => self.policy.after(&cause, split, &status)?,
         };
         self.close(id, &split.partition)?;
-        Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| poll), taken))
+        Ok((resumed.map(|resumed| *split = resumed).map_or(Poll::Done, |()| Poll::More), taken))
     }
 
     /// Starts to fetch a split, unless it has ended.
@@ -117,6 +115,9 @@ impl<T: Data> KafkaReader<T> {
             Some(Some(resumed)) => *split = resumed,
             Some(None) => return Ok(Poll::Done),
             None => {}
+        }
+        if !self.listed.remove(&id) && self.policy.awaits_discovery(split) {
+            return Ok(Poll::Dormant);
         }
         // Two splits share a partition only if the topic was recreated. The later split wins.
         let owner = self.owners.get(&split.partition).copied();
@@ -153,7 +154,7 @@ impl<T: Data> KafkaReader<T> {
         let (partition, topics) = (&split.partition, &self.options.topics);
         if self.options.drops(&partition.topic)? {
             return Ok(None);
-        } else if split.has_ended() && self.options.bounded {
+        } else if split.has_ended() && self.options.bounded || self.policy.awaits_discovery(split) {
             return Ok(Some(split.clone()));
         } else if !topics.includes(&partition.topic)? {
             return Err(permanent(format!(
@@ -220,7 +221,10 @@ impl<T: Data> SourceReader for KafkaReader<T> {
     }
 
     /// The news is only that the partition is there, which wakes a dormant split.
-    fn revise(&mut self, _: SplitId, _: &mut KafkaSplit, _: KafkaSplit) -> Fallible {
+    fn revise(&mut self, id: SplitId, _: &mut KafkaSplit, _: KafkaSplit) -> Fallible {
+        if !self.fetchers.contains_key(&id) {
+            self.listed.insert(id);
+        }
         Ok(())
     }
 
