@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::path::Path;
 
+use chainring::Job;
 use chainring::io::KafkaSource;
 use chainring::prelude::*;
 use chainring_connectors::rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use tempfile::tempdir;
 
 use crate::kafka_source::{expect, source_picture, start};
-use crate::support::{env_with, eventually};
+use crate::support::{env_in, env_with, eventually};
 use crate::topic::{Mock, Topic};
 use crate::{checkpointed, fails, unique};
 
@@ -30,10 +31,13 @@ pub fn reads(directory: &Path, source: KafkaSource<u32>, expected: Range<u32>) {
 /// The job may restart for ever, so only an error that is permanent ends it.
 #[track_caller]
 pub fn is_refused(directory: &Path, source: KafkaSource<u32>, words: &[&str]) {
-    let env = env_with(&["execution.checkpointing.interval=1h"]);
-    env.set("execution.checkpointing.dir", directory.display());
+    let env = env_in(directory, &[]);
     env.source(source).for_each(drop);
     fails(env.execute("read"), words);
+}
+
+fn split_count(job: &Job) -> usize {
+    source_picture(job)["splits"].as_array().map_or(0, Vec::len)
 }
 
 /// A source that is told to go on from the oldest record when its place is lost.
@@ -131,8 +135,7 @@ fn a_deleted_topic_of_a_pattern_ends_while_the_job_runs_or_is_stopped() {
         kept.fill(0, [7]);
         expect(&numbers, 7..8);
         meanwhile();
-        let splits = || source_picture(&job)["splits"].as_array().map(Vec::len);
-        eventually("its split ends", || splits() == Some(left));
+        eventually("its split ends", || split_count(&job) == left);
         job.stop().unwrap();
         job.wait().unwrap();
     };
@@ -149,10 +152,9 @@ fn a_deleted_topic_of_a_pattern_is_read_from_its_start_when_it_is_made_again() {
     let source = old.kafka().source_matching(&old.name).json().discover_every(millis(200));
     let (job, numbers) = start(Env::new().ui("127.0.0.1:0"), source);
     expect(&numbers, 0..5);
-    let splits = || source_picture(&job)["splits"].as_array().map_or(0, Vec::len);
-    eventually("its split shows", || splits() == 1);
+    eventually("its split shows", || split_count(&job) == 1);
     old.delete();
-    eventually("its split ends", || splits() == 0);
+    eventually("its split ends", || split_count(&job) == 0);
     Topic::named(old.name, 1).fill(0, 5..15);
     expect(&numbers, 5..15);
 }
@@ -166,11 +168,10 @@ fn a_topic_without_an_id_is_read_again_even_if_discovery_never_saw_it_missing() 
     topic.fill(0, 0..5);
     let source = || topic.kafka().source_matching(".*").json().discover_every(seconds(20));
     let (job, numbers) = start(checkpointed(directory.path()).ui("127.0.0.1:0"), source());
-    let splits = || source_picture(&job)["splits"].as_array().map_or(0, Vec::len);
     let delete = || {
-        eventually("its split shows", || splits() == 1);
+        eventually("its split shows", || split_count(&job) == 1);
         cluster.topic_error("again", UNKNOWN_TOPIC).unwrap();
-        eventually("its split holds no watermark", || splits() == 0);
+        eventually("its split holds no watermark", || split_count(&job) == 0);
     };
     // The mock keeps the records, so they stand for those of the new topic.
     let make_again =

@@ -21,6 +21,10 @@ const LOGIN: [(&str, &str); 4] = [
     ("sasl.password", "wrong"),
 ];
 
+fn logging_in(address: String, more: &[(&str, &str)]) -> Kafka {
+    LOGIN.iter().chain(more).fold(Kafka::new(address), |it, (name, value)| it.set(*name, value))
+}
+
 /// Gives its address. It has the client hash its password so many times, and then refuses it.
 fn refusing_broker(iterations: u32) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -66,8 +70,7 @@ fn serve(mut client: TcpStream, iterations: u32) -> io::Result<()> {
 
 #[test]
 fn a_refused_login_is_not_met_with_restarts() {
-    let kafka = Kafka::new(refusing_broker(4096));
-    let source = LOGIN.iter().fold(kafka, |it, (name, value)| it.set(*name, value)).source(["a"]);
+    let source = logging_in(refusing_broker(4096), &[]).source(["a"]);
     let error = source.discover(&mut None, &mut Discovery::new(1)).unwrap_err();
     assert!(error.is::<Permanent>() && error.to_string().contains("wrong password"), "{error}");
 }
@@ -114,8 +117,7 @@ fn a_program_that_made_a_client_before_its_job_exits_without_a_crash() {
     const BROKER: &str = "CHAINRING_REFUSING_BROKER";
     if let Ok(address) = env::var(BROKER) {
         drop(Topic::mocked());
-        let properties = LOGIN.iter().chain(&RECONNECT_AT_ONCE);
-        let kafka = properties.fold(Kafka::new(address), |it, (name, value)| it.set(*name, value));
+        let kafka = logging_in(address, &RECONNECT_AT_ONCE);
         let env = Env::new();
         env.source(kafka.source(["orders"]).json::<u32>()).for_each(drop);
         env.execute("login").unwrap_err();

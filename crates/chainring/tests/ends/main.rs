@@ -65,10 +65,7 @@ fn wall_millis() -> i64 {
 
 /// A job that ends at its first failure, and takes a checkpoint only when it is told to.
 fn checkpointed(directory: &std::path::Path) -> chainring::Env {
-    let env =
-        support::env_with(&["restart-strategy.type=none", "execution.checkpointing.interval=1h"]);
-    env.set("execution.checkpointing.dir", directory.display());
-    env
+    support::env_in(directory, &["restart-strategy.type=none"])
 }
 
 /// Checks that a job fails with a message that has these words, and gives the message.

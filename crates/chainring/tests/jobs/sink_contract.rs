@@ -6,7 +6,7 @@ use chainring::prelude::*;
 use chainring::sink::{PartitionKey, Prepared, Sink, SinkWriter};
 use tempfile::tempdir;
 
-use crate::support::{env_with, eventually};
+use crate::support::{env_in, eventually};
 
 const KEYS: u32 = 16;
 
@@ -80,8 +80,7 @@ fn after_a_replan_widens_the_job_each_key_reaches_one_subtask_of_the_sink_in_ord
 fn a_sink_that_asks_for_one_more_checkpoint_at_a_stop_has_nothing_to_commit_at_the_restore() {
     let (directory, ledger) = (tempdir().unwrap(), Ledger::default());
     for number in [1, 2] {
-        let env = env_with(&["parallelism.default=2", "execution.checkpointing.interval=1h"]);
-        env.set("execution.checkpointing.dir", directory.path().display());
+        let env = env_in(directory.path(), &["parallelism.default=2"]);
         let (input, numbers) = env.channel(1);
         numbers.sink(ledger.clone());
         let job = env.start("twice").unwrap();
