@@ -201,6 +201,7 @@ impl SnapshotWriter {
                 sync_nanos: pause.as_nanos() as u64,
                 async_nanos: (clock.now() - began).as_nanos() as u64,
                 bytes: bytes as u64,
+                written_bytes: bytes as u64,
             });
         }
         self.stored.subtasks.push(SubtaskCheckpoint {

@@ -107,6 +107,18 @@ pub struct OperatorMeter {
     pub bad_records: Count,
     /// Keys that have state.
     pub keys: Count,
+    /// An estimate of the bytes of keyed state in memory.
+    pub state_memory_bytes: Count,
+    /// The bytes of its state's files on disk. They include obsolete rows, so the figure rises and
+    /// falls by up to a factor of two as files are merged.
+    pub state_disk_bytes: Count,
+    /// Keys looked up: one for each record, and one for each key woken from disk.
+    pub state_reads: Count,
+    /// Those of them that had to be loaded from disk.
+    pub state_disk_reads: Count,
+    /// Whether its state is over its share of the budget and cannot be spilled, as its type would
+    /// not come back from disk as it is.
+    pub state_is_pinned: AtomicBool,
     /// The watermark in force: the highest received or restored.
     pub watermark_in: Time,
     /// The last watermark emitted.

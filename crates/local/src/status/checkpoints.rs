@@ -30,6 +30,8 @@ impl Status {
         let Some(checkpoint) = settle(checkpoints, id, CheckpointStatus::Completed) else { return };
         let operators = snapshot.iter().flat_map(|snapshot| &snapshot.metadata().operators);
         checkpoint.bytes = operators.map(|operator| operator.size().bytes).sum();
+        let parts = subtasks.iter().flat_map(|subtask| &subtask.operators);
+        checkpoint.written_bytes = parts.map(|part| part.written_bytes).sum();
         checkpoint.path = snapshot.and_then(path_of);
         checkpoint.subtasks = subtasks;
         checkpoints.counts.completed += 1;

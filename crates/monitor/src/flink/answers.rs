@@ -139,6 +139,7 @@ pub(super) struct Checkpoint {
     pub trigger_timestamp: i64,
     pub end_to_end_duration: i64,
     pub state_size: u64,
+    pub checkpointed_size: Option<u64>,
     pub external_path: Option<String>,
     pub failure_timestamp: Option<i64>,
     pub failure_message: Option<String>,
@@ -152,6 +153,7 @@ pub(super) struct Checkpoint {
 pub(super) struct VertexCheckpoint {
     pub end_to_end_duration: i64,
     pub state_size: u64,
+    pub checkpointed_size: Option<u64>,
     pub num_acknowledged_subtasks: usize,
     #[serde(default)]
     pub subtasks: Vec<SubtaskCheckpoint>,
@@ -163,6 +165,7 @@ pub(super) struct VertexCheckpoint {
 pub(super) struct SubtaskCheckpoint {
     pub index: usize,
     pub state_size: u64,
+    pub checkpointed_size: Option<u64>,
     pub start_delay: i64,
     pub alignment: Alignment,
     pub checkpoint: Option<Phases>,

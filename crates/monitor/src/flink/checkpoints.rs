@@ -55,6 +55,7 @@ fn checkpoint(answers: &Answers, entry: &answers::Checkpoint) -> Checkpoint {
         trigger_time_ms: entry.trigger_timestamp,
         duration_ms: duration_ms.max(0) as u64,
         bytes: entry.state_size,
+        written_bytes: entry.checkpointed_size.unwrap_or(entry.state_size),
         path: entry.external_path.clone(),
         subtasks,
     }
@@ -75,6 +76,7 @@ fn reported(vertex: &Vertex, subtask: &answers::SubtaskCheckpoint) -> Option<Sub
             sync_nanos: nanos(phases.sync),
             async_nanos: nanos(phases.r#async),
             bytes: subtask.state_size,
+            written_bytes: subtask.checkpointed_size.unwrap_or(subtask.state_size),
             ..OperatorCheckpoint::default()
         }],
     })
@@ -93,6 +95,7 @@ fn estimated(vertex: &Vertex, sum: &VertexCheckpoint, metrics: &Metrics) -> Vec<
     let snapshot = OperatorCheckpoint {
         async_nanos: whole - longest.unwrap_or(0),
         bytes: sum.state_size / answered.max(1) as u64,
+        written_bytes: sum.checkpointed_size.unwrap_or(sum.state_size) / answered.max(1) as u64,
         ..OperatorCheckpoint::default()
     };
     let part = |subtask| {

@@ -68,8 +68,10 @@ pub struct Checkpoint {
     pub trigger_time_ms: i64,
     /// From the trigger to its end, or to now while it is in progress.
     pub duration_ms: u64,
-    /// Its size in storage.
+    /// Its full size in storage, with the files that it shares with earlier checkpoints.
     pub bytes: u64,
+    /// What this checkpoint itself wrote.
+    pub written_bytes: u64,
     /// Where it is stored.
     pub path: Option<String>,
     /// The subtasks that have taken their snapshot.
@@ -143,8 +145,10 @@ pub struct OperatorCheckpoint {
     pub sync_nanos: u64,
     /// Time writing in the background.
     pub async_nanos: u64,
-    /// The size of its state.
+    /// The full size of its state.
     pub bytes: u64,
+    /// What this checkpoint wrote of it.
+    pub written_bytes: u64,
 }
 
 /// The checkpoint or savepoint that a job started from.
