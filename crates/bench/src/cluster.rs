@@ -105,7 +105,7 @@ struct Arguments {
 pub fn run_job() -> Result<Value> {
     let (env, Arguments { workload, records }) =
         Env::from_args_with(|words| Arguments::try_parse_from(&words[1..]))?;
-    workloads::build::<Inline>(&env, workload, records, &Variation::default());
+    workloads::build::<Inline>(&env, workload, records, &Variation::default())?;
     let report = env.execute("bench")?;
 
     let url =

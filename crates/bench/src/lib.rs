@@ -8,8 +8,10 @@ mod cluster;
 #[cfg(feature = "ends")]
 mod ends;
 mod orders;
+mod profiles;
 mod rivals;
 mod run;
+mod settings;
 mod studies;
 mod suites;
 mod table;

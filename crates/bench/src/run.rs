@@ -1,15 +1,17 @@
 //! One measurement of throughput.
 
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chainring::{Env, Job};
 use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::checksum::Tally;
 use crate::orders::Inline;
+use crate::settings::Settings;
 use crate::workloads::{self, Variation, Workload};
 use crate::{rivals, usage};
 
@@ -33,9 +35,8 @@ pub struct Run {
     /// Print the table of operators
     #[arg(long)]
     report: bool,
-    /// A setting
-    #[arg(short = 'D', value_name = "KEY=VALUE")]
-    settings: Vec<String>,
+    #[command(flatten)]
+    settings: Settings,
     #[command(flatten)]
     variation: Variation,
 }
@@ -55,6 +56,8 @@ pub struct Measurement {
     workload: Workload,
     records: u64,
     parallelism: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keys: Option<u64>,
     seconds: f64,
     #[serde(flatten)]
     tally: Tally,
@@ -67,9 +70,11 @@ pub struct Measurement {
 impl Run {
     pub fn measure(&self) -> Result<Measurement> {
         let Self { workload, records, parallelism, .. } = *self;
+        // It outlives the measurement, as Flink's time does not include deleting it either.
+        let directory = self.checkpoint_interval().map(|_| tempfile::tempdir()).transpose()?;
         let began = Instant::now();
         let tally = match self.engine {
-            Engine::Chainring => self.on_chainring()?,
+            Engine::Chainring => self.on_chainring(directory.as_ref().map(|it| it.path()))?,
             Engine::Loop => rivals::plain_loop(workload, records, parallelism)?,
             Engine::Timely => rivals::timely(workload, records, parallelism)?,
         };
@@ -78,6 +83,7 @@ impl Run {
             workload,
             records,
             parallelism,
+            keys: self.variation.keys,
             seconds,
             tally,
             peak_mb: usage::peak_mb(),
@@ -86,21 +92,25 @@ impl Run {
         })
     }
 
-    fn on_chainring(&self) -> Result<Tally> {
+    fn checkpoint_interval(&self) -> Option<&'static str> {
+        match self.workload {
+            _ if self.checkpoints => Some("1 s"),
+            Workload::Profiles | Workload::ProfilesSkewed => Some("10 s"),
+            _ => None,
+        }
+    }
+
+    fn on_chainring(&self, directory: Option<&Path>) -> Result<Tally> {
         let env = if self.watched { Env::new().ui("127.0.0.1:0") } else { Env::new() };
         env.set("parallelism.default", self.parallelism);
-        let directory = self.checkpoints.then(tempfile::tempdir).transpose()?;
-        if let Some(directory) = &directory {
-            env.set("execution.checkpointing.dir", directory.path().display());
-            env.set("execution.checkpointing.interval", "1 s");
+        if let Some((directory, interval)) = directory.zip(self.checkpoint_interval()) {
+            env.set("execution.checkpointing.dir", directory.display());
+            env.set("execution.checkpointing.interval", interval);
         }
-        for setting in &self.settings {
-            let (key, value) = setting.split_once('=').context("a setting is key=value")?;
-            env.set(key, value);
-        }
+        self.settings.apply(&env)?;
         let build =
             if self.owned { workloads::build::<String> } else { workloads::build::<Inline> };
-        let total = build(&env, self.workload, self.records, &self.variation);
+        let total = build(&env, self.workload, self.records, &self.variation)?;
         let job = env.start("bench")?;
         watch(&job);
         let report = job.wait()?;
@@ -152,6 +162,18 @@ mod tests {
         ] {
             for workload in workloads {
                 assert_eq!(tally(&format!("{workload} 100000 2")), flinks, "{workload}");
+            }
+        }
+    }
+
+    /// The figures are what `flink/FlinkStateBench.java` prints on Flink 2.3.0, with RocksDB.
+    #[test]
+    fn the_profiles_give_flinks_checksums_within_any_budget() {
+        for (workload, checksum) in [("profiles", 200_046), ("profiles-skewed", 8_236_055)] {
+            for budget in ["1g", "1m"] {
+                let line =
+                    format!("{workload} 100000 2 --keys 50000 -D chainring.memory.budget={budget}");
+                assert_eq!(tally(&line), (100_000, checksum), "{line}");
             }
         }
     }

@@ -31,6 +31,10 @@ enum Suite {
     Cluster,
     /// The etl workloads at a fixed rate, on Flink and chainring
     Latency,
+    /// The profiles workloads on Flink (from FLINK_HOME) with RocksDB, and on chainring
+    State,
+    /// Checkpoints and restores of state larger than memory, and ten million entries under one key
+    Spilling,
     /// What checkpoints and monitoring cost
     Overheads,
     /// Checkpoints of ten million keys, re-plans, backpressure, start-up and shares of time
@@ -57,6 +61,9 @@ const WORKLOADS: [(&str, &str, &str); 6] = [
 ];
 
 const FILE_RECORDS: u64 = 4_000_000;
+
+/// As much as `flink/FlinkStateBench.java` gives RocksDB.
+const BUDGET: &str = "-D chainring.memory.budget=256m";
 
 /// A command with these arguments, in which `200M` stands for two hundred million.
 fn with_arguments(mut command: Command, line: &str) -> Command {
@@ -86,14 +93,17 @@ pub fn group(name: &str, same_results: bool, start: &str, rests: &[(&str, &str)]
 impl Suites {
     pub fn run(&self) -> Result<()> {
         for suite in &self.suites {
-            let flink = matches!(suite, Suite::Engines | Suite::Cluster | Suite::Latency)
-                .then(Flink::compile)
-                .transpose()?;
+            let flink =
+                matches!(suite, Suite::Engines | Suite::Cluster | Suite::Latency | Suite::State)
+                    .then(Flink::compile)
+                    .transpose()?;
             let files = tempfile::tempdir()?;
             let mut groups = match (suite, &flink) {
                 (Suite::Engines, Some(flink)) => engines(flink)?,
                 (Suite::Cluster, Some(flink)) => cluster::compare(flink, self.rounds)?,
                 (Suite::Latency, Some(flink)) => latency(flink)?,
+                (Suite::State, Some(flink)) => state(flink)?,
+                (Suite::Spilling, _) => spilling()?,
                 (Suite::Overheads, _) => overheads()?,
                 (Suite::Pauses, _) => pauses()?,
                 (Suite::Windows, _) => windows()?,
@@ -143,6 +153,36 @@ fn latency(flink: &Flink) -> Result<Vec<Group>> {
     };
     let floor = group("no engine", false, "study latency-floor", &[("plain loop", "300000 2")]);
     ["etl", "etl-partial", "etl-unchained"].into_iter().map(compare).chain([floor]).collect()
+}
+
+fn state(flink: &Flink) -> Result<Vec<Group>> {
+    let compare = |workload: &str| {
+        let line = format!("20M 2 --keys 20M {BUDGET}");
+        let mut group = group(workload, true, workload, &[("chainring", &line)])?;
+        let line = format!("FlinkStateBench {workload} 20M 2 20M rocksdb");
+        let java = with_arguments(flink.java_for_rocksdb()?, &line);
+        group.contenders.insert(0, Contender::new("Flink on RocksDB", java));
+        Ok(group)
+    };
+    ["profiles", "profiles-skewed"].into_iter().map(compare).collect()
+}
+
+fn spilling() -> Result<Vec<Group>> {
+    let of_profiles = |name, study| {
+        group(name, false, &format!("study {study} 20M {BUDGET}"), &[("20 million keys", "")])
+    };
+    let holders = [
+        ("`ListState`", "list 10M"),
+        ("`MapState`", "map 10M"),
+        ("interval join", "join 10M"),
+        ("window", "window 10M"),
+    ];
+    Ok(vec![
+        of_profiles("1% changed", "increments")?,
+        of_profiles("restore", "restore")?,
+        of_profiles("checkpoint", "spilling-pause")?,
+        group("one key", false, &format!("study large-value {BUDGET}"), &holders)?,
+    ])
 }
 
 fn overheads() -> Result<Vec<Group>> {

@@ -8,8 +8,17 @@ use comfy_table::presets::ASCII_MARKDOWN;
 use serde_json::{Map, Value};
 
 /// What a run prints beside its figures.
-const NOT_FIGURES: [&str; 7] =
-    ["workload", "records", "parallelism", "object_reuse", "seconds", "rows", "checksum"];
+const NOT_FIGURES: [&str; 9] = [
+    "workload",
+    "records",
+    "parallelism",
+    "keys",
+    "backend",
+    "object_reuse",
+    "seconds",
+    "rows",
+    "checksum",
+];
 
 /// Contenders that are compared with the first.
 pub struct Group {

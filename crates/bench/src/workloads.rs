@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::{Context as _, Result, ensure};
 use chainring::aggregate::{Count, Sum};
 use chainring::prelude::*;
 use chainring::window::Assigner;
@@ -11,6 +12,7 @@ use parking_lot::Mutex;
 
 use crate::checksum::{Checksum, Tally};
 use crate::orders::{Order, Text, is_kept, json, mix, order, weight, with_tax};
+use crate::profiles;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,13 +29,17 @@ pub enum Workload {
     Sliding,
     /// Parses JSON, then count and sum for each user and five minutes
     Json,
+    /// Twelve numbers for each of --keys users, with a checkpoint every 10 s
+    Profiles,
+    /// The same, where 1% of the users have 90% of the records
+    ProfilesSkewed,
 }
 
 /// Departures from the standard workloads.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Variation {
-    /// keyed, sliding: this many users in place of 10,000
-    #[arg(long)]
+    /// keyed, sliding: this many users in place of 10,000. The profiles workloads need it
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     pub keys: Option<u64>,
     /// keyed, sliding: nine records in ten are one user's
     #[arg(long)]
@@ -58,7 +64,12 @@ pub struct Variation {
 type Total = Arc<Mutex<Tally>>;
 
 /// Declares the job. Its tally is complete when it has ended.
-pub fn build<C: Text>(env: &Env, workload: Workload, records: u64, how: &Variation) -> Total {
+pub fn build<C: Text>(
+    env: &Env,
+    workload: Workload,
+    records: u64,
+    how: &Variation,
+) -> Result<Total> {
     let total = Total::default();
     let orders = || generated::<C>(env, records, how);
     match workload {
@@ -84,8 +95,16 @@ pub fn build<C: Text>(env: &Env, workload: Workload, records: u64, how: &Variati
         Workload::Json => {
             count_and_sum(parsed::<C>(env, records, how), Tumbling::new(minutes(5)), how, &total);
         }
+        Workload::Profiles | Workload::ProfilesSkewed => {
+            let keys = how.keys.context("this workload needs --keys")?;
+            let is_skewed = workload == Workload::ProfilesSkewed;
+            ensure!(!is_skewed || keys >= 100, "profiles-skewed needs at least 100 keys");
+            let record = move |id| profiles::record::<C>(id, keys, is_skewed);
+            let counts = profiles::counts(env.source(Generator::new(records, record)));
+            counts.sink(Checksum::new(&total, |count: &u64| *count));
+        }
     }
-    total
+    Ok(total)
 }
 
 fn generated<C: Text>(env: &Env, records: u64, how: &Variation) -> DataStream<Order<C>> {

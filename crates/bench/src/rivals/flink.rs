@@ -6,10 +6,11 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-const SOURCES: [(&str, &str); 3] = [
+const SOURCES: [(&str, &str); 4] = [
     ("FlinkBench.java", include_str!("../../flink/FlinkBench.java")),
     ("FlinkCluster.java", include_str!("../../flink/FlinkCluster.java")),
     ("FlinkLatency.java", include_str!("../../flink/FlinkLatency.java")),
+    ("FlinkStateBench.java", include_str!("../../flink/FlinkStateBench.java")),
 ];
 
 pub struct Flink {
@@ -40,8 +41,19 @@ impl Flink {
 
     /// To be followed by the class and its arguments.
     pub fn java(&self) -> Result<Command> {
+        self.java_with(["-Xms2g", "-Xmx2g"].map(String::from))
+    }
+
+    /// The same for a job on RocksDB, whose state is not on the heap.
+    pub fn java_for_rocksdb(&self) -> Result<Command> {
+        let opened = ["java.lang", "java.nio", "java.util", "sun.nio.ch"]
+            .map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED"));
+        self.java_with(["-Xms1g", "-Xmx1g"].map(String::from).into_iter().chain(opened))
+    }
+
+    fn java_with(&self, options: impl IntoIterator<Item = String>) -> Result<Command> {
         let mut java = Command::new("java");
-        java.args(["-XX:+UseParallelGC", "-Xms2g", "-Xmx2g", "-Duser.language=en", "-cp"]);
+        java.args(options).args(["-XX:+UseParallelGC", "-Duser.language=en", "-cp"]);
         java.arg(std::env::join_paths([self.classes.path(), &self.jars])?);
         Ok(java)
     }
