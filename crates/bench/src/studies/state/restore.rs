@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -97,8 +97,14 @@ fn resume(env: chainring::Env, keys: u64) -> Result<Value> {
     let (began, checked) = (Instant::now(), CHECKED_KEYS.min(keys));
     let job = env.start("restore")?;
     feed.send(0..checked, &job, OPERATOR)?;
-    let (times, counts): (Vec<_>, Vec<_>) = results.iter().take(checked as usize).unzip();
-    ensure!(counts.iter().all(|count| *count == 2), "the restore lost state");
+    let mut times = Vec::new();
+    while times.len() < checked as usize {
+        ensure!(!job.has_ended(), "the job has ended");
+        if let Ok((time, count)) = results.recv_timeout(Duration::from_millis(100)) {
+            ensure!(count == 2, "the restore lost state");
+            times.push(time);
+        }
+    }
     let first = times.into_iter().min().context("no record was processed")?;
     job.cancel();
     job.wait()?;
