@@ -4,12 +4,15 @@ use std::any::type_name;
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chainring_chain::{
     Batch, BoxBatch, Data, EdgeCode, Factory, Fallible, Operator, OperatorCode, Setup,
 };
 use chainring_local::Program;
-use chainring_plan::{self as plan, Category, Edge, ExtraOutputs, OnError, Origin, Partitioning};
+use chainring_plan::{
+    self as plan, Category, Edge, Expiry, ExtraOutputs, OnError, Origin, Partitioning,
+};
 use chainring_plan::{Scaling, Settings, Site, Stated, TimeUse};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -95,6 +98,17 @@ impl StreamNode {
 
     pub fn owning_resources(mut self) -> Self {
         self.declared.owns_resources = true;
+        self
+    }
+
+    /// For an operator whose state goes with its time window, or with its join's interval.
+    pub fn windowed(mut self) -> Self {
+        self.declared.expiry = Expiry::Window;
+        self
+    }
+
+    pub fn time_to_live(mut self, time_to_live: Option<Duration>) -> Self {
+        self.declared.expiry = time_to_live.map_or(Expiry::Never, |_| Expiry::TimeToLive);
         self
     }
 

@@ -22,7 +22,9 @@ pub use execution_graph::{Placement, SlotGroup};
 pub use explain::Explanation;
 pub use job_graph::{IdForm, OperatorId, Plan, PlannedEdge, PlannedOperator, Task};
 pub use likeness::Likeness;
-pub use operator::{Category, Chaining, ExtraOutputs, OnError, Operator, Role, Scaling, TimeUse};
+pub use operator::{
+    Category, Chaining, Expiry, ExtraOutputs, OnError, Operator, Role, Scaling, TimeUse,
+};
 pub use planner::{PlanError, plan};
 pub use settings::{
     EffectiveSetting, Key, Notice, Origin, ParseDurationError, RestartStrategy, Settings,

@@ -29,6 +29,8 @@ pub struct Operator {
     pub extra_outputs: ExtraOutputs,
     /// Each subtask opens resources of its own, so more subtasks mean more connections or copies.
     pub owns_resources: bool,
+    /// What clears its keyed state, beside its own functions.
+    pub expiry: Expiry,
     /// `.name()`.
     pub name: Option<String>,
     /// `.uid()`.
@@ -56,6 +58,7 @@ impl Operator {
             time: TimeUse::None,
             extra_outputs: ExtraOutputs::None,
             owns_resources: false,
+            expiry: Expiry::Never,
             name: None,
             uid: None,
             parallelism: None,
@@ -134,6 +137,17 @@ pub enum Category {
     KeyedSink,
     /// A sink that hands records to the program around the job, which a cluster cannot reach.
     InProcessSink,
+}
+
+/// What clears an operator's keyed state, beside its own functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    /// Nothing.
+    Never,
+    /// `state_ttl`, once a key has gone quiet.
+    TimeToLive,
+    /// The end of its time window, or of its join's interval.
+    Window,
 }
 
 /// How many subtasks an operator gets.

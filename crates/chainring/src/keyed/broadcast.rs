@@ -90,6 +90,6 @@ impl<K: Key, T: Data, B: Data> KeyedWithBroadcast<K, T, B> {
                 (),
             )?))
         });
-        both.inputs.then(node.stateful("keyed_broadcast").time(time))
+        both.inputs.then(node.stateful("keyed_broadcast").time_to_live(time_to_live).time(time))
     }
 }

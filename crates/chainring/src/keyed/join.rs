@@ -79,6 +79,6 @@ impl<K: Key, A: Data, B: Data> IntervalJoin<K, A, B> {
         let node = both.late_node("interval_join", late, move |_| {
             Ok(keyed::IntervalJoin::new(offsets.clone(), join.clone()))
         });
-        both.inputs.then(node.with_side_outputs().time(TimeUse::EventTime))
+        both.inputs.then(node.with_side_outputs().windowed().time(TimeUse::EventTime))
     }
 }

@@ -102,7 +102,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
             let engine = open(&setup.subtask)?;
             Keyed::open(setup, selector.clone(), engine, late)
         });
-        node.stateful(kind)
+        node.stateful(kind).time_to_live(self.time_to_live)
     }
 
     #[track_caller]

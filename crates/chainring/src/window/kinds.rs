@@ -68,6 +68,7 @@ impl<T: Data> Build<T> for ByCount {
 
 impl<T> ByTime<T> {
     pub(super) fn timed(&self, node: StreamNode) -> StreamNode {
+        let node = node.windowed();
         if self.timing.clock == Clock::Event { node.time(TimeUse::EventTime) } else { node }
     }
 }
