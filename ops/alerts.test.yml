@@ -88,6 +88,39 @@ tests:
           - labels: ALERTS{alertname="ChainringLateRecordsDropped", alertstate="firing", job_name="sick", operator_name="rollup", severity="warning"}
             value: 1
 
+  - name: state is pinned for good; for two minutes
+    interval: 1m
+    input_series:
+      - series: flink_taskmanager_job_task_operator_statePinned{job_name="sick", operator_name="rollup"}
+        values: 1+0x10
+      - series: flink_taskmanager_job_task_operator_statePinned{job_name="well", operator_name="rollup"}
+        values: 0+0x3 1 1 0+0x5
+    promql_expr_test:
+      - eval_time: 10m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringStatePinned", alertstate="firing", job_name="sick", operator_name="rollup", severity="warning"}
+            value: 1
+
+  - name: state grows for days; fills and empties each day
+    interval: 1h
+    input_series:
+      - series: flink_taskmanager_job_task_operator_stateMemoryBytes{job_name="sick", operator_name="rollup"}
+        values: 2e8+0x96
+      - series: flink_taskmanager_job_task_operator_stateDiskBytes{job_name="sick", operator_name="rollup"}
+        values: 0+1e8x96
+      - series: flink_taskmanager_job_task_operator_stateMemoryBytes{job_name="well", operator_name="rollup"}
+        values: 2e8+0x96
+      - series: flink_taskmanager_job_task_operator_stateDiskBytes{job_name="well", operator_name="rollup"}
+        values: 0+1e8x23 0+1e8x23 0+1e8x23 0+1e8x23
+    promql_expr_test:
+      - { eval_time: 70h, expr: ALERTS, exp_samples: [] }
+      - eval_time: 95h
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringStateGrowing", alertstate="firing", job_name="sick", operator_name="rollup", severity="warning"}
+            value: 1
+
   - name: a job restarts every minute; once
     interval: 1m
     input_series:

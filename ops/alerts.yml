@@ -68,6 +68,37 @@ groups:
           summary: "{{ $labels.operator_name }} of {{ $labels.job_name }} drops records that come too late"
           description: "Its results lack them. `chainring doctor` says how late they were, and which input moved the watermark."
 
+      - alert: ChainringStatePinned
+        expr: max by (job_name, operator_name) (flink_taskmanager_job_task_operator_statePinned) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The state of {{ $labels.operator_name }} of {{ $labels.job_name }} is over its budget and cannot be spilled"
+          description: "The job may run out of memory. `chainring doctor` says what to change."
+
+      - record: chainring:state_bytes:sum
+        expr: |
+          sum by (job_name, operator_name) (
+            flink_taskmanager_job_task_operator_stateMemoryBytes + flink_taskmanager_job_task_operator_stateDiskBytes
+          )
+
+      # Each day's least size, since windows that fire and files that are merged make a saw-tooth.
+      - alert: ChainringStateGrowing
+        expr: |
+          min_over_time(chainring:state_bytes:sum[1d]) > 1e8
+            and
+          min_over_time(chainring:state_bytes:sum[1d]) > 1.05 * min_over_time(chainring:state_bytes:sum[1d] offset 1d)
+            and
+          min_over_time(chainring:state_bytes:sum[1d] offset 1d) > 1.05 * min_over_time(chainring:state_bytes:sum[1d] offset 2d)
+            and
+          min_over_time(chainring:state_bytes:sum[1d] offset 2d) > 1.05 * min_over_time(chainring:state_bytes:sum[1d] offset 3d)
+        labels:
+          severity: warning
+        annotations:
+          summary: "The state of {{ $labels.operator_name }} of {{ $labels.job_name }} has grown for three days"
+          description: "Unless a longer window or time-to-live is still filling, it will fill the disk. Run `chainring doctor`."
+
       - alert: ChainringRestarting
         expr: sum by (job_name) (increase(flink_jobmanager_job_numRestarts[15m])) >= 3
         labels:

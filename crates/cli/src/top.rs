@@ -27,7 +27,7 @@ pub struct Top {
     json: bool,
 }
 
-const HEADER: [&str; 13] = [
+const HEADER: [&str; 16] = [
     "TASK / OPERATOR",
     "PAR",
     "IN/S",
@@ -39,6 +39,9 @@ const HEADER: [&str; 13] = [
     "PER REC",
     "WM LAG",
     "KEYS",
+    "MEMORY",
+    "DISK",
+    "HITS",
     "LATE",
     "BAD",
 ];
@@ -106,21 +109,18 @@ fn heading(picture: &Picture) -> String {
     parts.extend(picture.machine.map(|it| format!("{:.1} of {} cores", it.used_cores, it.cores)));
     parts.extend((job.restarts > 0).then(|| format!("restarts: {}", job.restarts)));
     parts.extend(picture.checkpoints.last_completed().map(|last| {
-        format!(
-            "checkpoint {}: {} in {}",
-            last.id,
-            bytes(last.bytes),
-            millis(last.duration_ms as f64)
-        )
+        let (written, size) = (bytes(last.written_bytes), bytes(last.bytes));
+        let size = if written == size { size } else { format!("{written} of {size}") };
+        format!("checkpoint {}: {size} in {}", last.id, millis(last.duration_ms as f64))
     }));
     parts.join(" · ")
 }
 
-fn task_row(picture: &Picture, index: usize, task: &Task) -> [String; 13] {
+fn task_row(picture: &Picture, index: usize, task: &Task) -> [String; 16] {
     let mut inputs: Vec<_> =
         picture.inputs_of(index).map(|edge| edge.partitioning.as_str()).collect();
     inputs.dedup();
-    let mut row = <[String; 13]>::default();
+    let mut row = <[String; 16]>::default();
     row[0] = format!("task {}", index + 1);
     if task.total.finished {
         row[0] += " (finished)";
@@ -133,8 +133,9 @@ fn task_row(picture: &Picture, index: usize, task: &Task) -> [String; 13] {
     row
 }
 
-fn operator_row(operator: &Operator) -> [String; 13] {
+fn operator_row(operator: &Operator) -> [String; 16] {
     let (figures, time) = (&operator.total, operator.total.time);
+    let spilled = figures.state.filter(|state| state.disk_bytes > 0);
     let unless_zero = |number: u64| (number > 0).then(|| count(number as f64));
     [
         Some(format!("  {}", truncate_str(&printable(&operator.name), 32, "…"))),
@@ -151,6 +152,9 @@ fn operator_row(operator: &Operator) -> [String; 13] {
             .filter(|_| operator.traits.event_time)
             .map(|lag| millis(lag as f64)),
         figures.keys.map(|keys| count(keys as f64)),
+        figures.state.map(|state| bytes(state.memory_bytes)),
+        spilled.map(|state| bytes(state.disk_bytes)),
+        spilled.and_then(|state| state.hit_rate).map(percent),
         unless_zero(figures.late_records),
         unless_zero(figures.bad_records),
     ]

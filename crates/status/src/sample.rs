@@ -106,12 +106,29 @@ pub struct OperatorSubtaskSample {
     pub bad_records: u64,
     /// Keys that have state now; absent for an operator without keyed state.
     pub keys: Option<u64>,
+    /// Where that state lies; absent likewise.
+    pub state: Option<StateSample>,
     /// How many unfinished splits a source has.
     pub split_count: u64,
     /// A source's unfinished splits. If there are many, those with the lowest watermarks.
     pub splits: Vec<SplitSample>,
     /// The user's own metrics, by name.
     pub user_metrics: Vec<(String, UserMetricSample)>,
+}
+
+/// One subtask's keyed state.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct StateSample {
+    /// An estimate of the bytes in memory.
+    pub memory_bytes: u64,
+    /// The bytes of its files, obsolete rows included.
+    pub disk_bytes: u64,
+    /// Keys looked up.
+    pub reads: u64,
+    /// Those of them that had to be loaded from disk.
+    pub disk_reads: u64,
+    /// It is over its share of the memory budget, and its type cannot be spilled.
+    pub pinned: bool,
 }
 
 /// The thread's clocks over sampled calls. What is neither CPU nor run-queue time is waiting.

@@ -90,6 +90,7 @@ fn the_picture_and_the_metrics_show_what_runs_inside_the_chains() {
     assert_eq!(numbers.splits.len(), 2);
     assert!(total.traits.commutative_window && total.total.input_watermark > Some(0));
     assert!(total.total.state_bytes.is_some() && total.total.keys.is_some());
+    assert!(total.traits.windowed && total.total.state.is_some() && enrich.total.state.is_none());
     assert_eq!(picture.edges[2].hot_keys[0].key.as_deref(), Some("\"hot\""));
 
     let own = &enrich.total.user_metrics;
@@ -203,4 +204,27 @@ fn a_watched_job_keeps_no_file_open_for_each_subtask() {
     let targets = targets.filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok());
     // A few may be in the middle of a reading.
     assert!(targets.filter(|target| target.ends_with("schedstat")).count() < 16);
+}
+
+#[test]
+fn the_picture_tells_what_clears_each_operators_state() {
+    let env = env_with(&[]).ui("127.0.0.1:0");
+    let numbers = Generator::endless(|number| number).rate(100.0);
+    let windows = env
+        .source(numbers)
+        .key_by(|number| *number)
+        .reduce(|_, newer| newer)
+        .key_by(|number| *number)
+        .state_ttl(hours(1))
+        .reduce(|_, newer| newer)
+        .key_by(|number| *number)
+        .window(Tumbling::new(hours(1)).processing_time());
+    windows.count().for_each(drop);
+    let job = env.start("expiry").unwrap();
+    let picture = picture_once(&job.url().unwrap(), "records flow", |it| {
+        it.operators.iter().any(|operator| operator.total.records_in > 0)
+    });
+    let keyed = picture.operators.iter().filter(|it| it.total.state.is_some());
+    let expiries = Vec::from_iter(keyed.map(|it| (it.traits.time_to_live, it.traits.windowed)));
+    assert_eq!(expiries, [(false, false), (true, false), (false, true)]);
 }

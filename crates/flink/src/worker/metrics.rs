@@ -25,8 +25,33 @@ pub(super) struct MetricsReporter {
     pub operators: Vec<(String, Arc<OperatorMeter>)>,
     /// Of the edges that leave the task.
     pub outgoing_edges: Vec<Arc<EdgeMeter>>,
-    /// The members' own times at earlier reports.
-    history: VecDeque<(Instant, Vec<u64>)>,
+    /// The members' counts at earlier reports.
+    history: VecDeque<(Instant, Vec<Counts>)>,
+}
+
+/// The counts of an operator that are shown as rates.
+#[derive(Clone, Copy)]
+struct Counts {
+    own_nanos: u64,
+    reads: u64,
+    disk_reads: u64,
+}
+
+impl Counts {
+    fn of(meter: &OperatorMeter) -> Self {
+        Self {
+            own_nanos: meter.own.total.get(),
+            reads: meter.state_reads.get(),
+            disk_reads: meter.state_disk_reads.get(),
+        }
+    }
+
+    /// Absent if nothing was read since `earlier`.
+    fn hit_rate(self, earlier: Self) -> Option<f64> {
+        let reads = self.reads.saturating_sub(earlier.reads);
+        let misses = self.disk_reads.saturating_sub(earlier.disk_reads);
+        (reads > 0).then(|| reads.saturating_sub(misses) as f64 / reads as f64)
+    }
 }
 
 impl MetricsReporter {
@@ -50,14 +75,15 @@ impl MetricsReporter {
         if self.history.len() > RATE_REPORTS {
             self.history.pop_front();
         }
-        let own_times = self.operators.iter().map(|(_, meter)| meter.own.total.get());
-        self.history.push_back((Instant::now(), own_times.collect()));
+        let counts = self.operators.iter().map(|(_, meter)| Counts::of(meter));
+        self.history.push_back((Instant::now(), counts.collect()));
         let [(then, before), (now, after)] =
             [0, self.history.len() - 1].map(|at| &self.history[at]);
         let seconds = (*now - *then).max(INTERVAL).as_secs_f64();
 
         let operators = self.operators.iter().enumerate().map(|(at, (_, meter))| {
-            of_operator(meter, (after[at] - before[at]) as f64 / 1e6 / seconds)
+            let own_ms = (after[at].own_nanos - before[at].own_nanos) as f64 / 1e6;
+            of_operator(meter, own_ms / seconds, after[at].hit_rate(before[at]))
         });
         let totals = self.operators.iter().flat_map(|(name, it)| totals::accumulators(name, it));
         let report = json!({
@@ -69,11 +95,11 @@ impl MetricsReporter {
     }
 }
 
-fn of_operator(meter: &OperatorMeter, own_ms_per_second: f64) -> Value {
+fn of_operator(meter: &OperatorMeter, own_ms_per_second: f64, hit_rate: Option<f64>) -> Value {
     let own = &meter.own_metrics;
     let counters = own.counters.all().into_iter().map(|(name, it)| (name, json!(it.get())));
     let gauges = own.gauges.all().into_iter().map(|(name, it)| (name, json!(it.get())));
-    json!({
+    let mut report = json!({
         "recordsIn": meter.records_in.get(),
         "recordsOut": meter.records_out.get(),
         "badRecords": meter.bad_records.get(),
@@ -88,5 +114,42 @@ fn of_operator(meter: &OperatorMeter, own_ms_per_second: f64) -> Value {
             "numKeys": meter.keys.get(),
         },
         "own": counters.chain(gauges).collect::<BTreeMap<_, _>>(),
-    })
+    });
+    // Gauges that would always be 0 are not worth their room in Flink's metric store.
+    if meter.state_reads.get() + meter.state_memory_bytes.get() + meter.state_disk_bytes.get() > 0 {
+        let gauges = &mut report["gauges"];
+        gauges["stateMemoryBytes"] = json!(meter.state_memory_bytes.get());
+        gauges["stateDiskBytes"] = json!(meter.state_disk_bytes.get());
+        gauges["numStateReads"] = json!(meter.state_reads.get());
+        gauges["numStateDiskReads"] = json!(meter.state_disk_reads.get());
+        gauges["stateHitRate"] = json!(hit_rate);
+        gauges["statePinned"] = json!(u8::from(meter.state_is_pinned.load(Relaxed)));
+    }
+    report
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn state_is_reported_once_there_is_any_with_its_recent_hit_rate() {
+        let meter = Arc::<OperatorMeter>::default();
+        let operators = vec![("profile".to_owned(), meter.clone())];
+        let mut reporter = MetricsReporter { operators, ..MetricsReporter::default() };
+        let mut gauges = || {
+            serde_json::from_str::<Value>(&reporter.report()).unwrap()["operators"][0]["gauges"]
+                .take()
+        };
+        assert_eq!(gauges().get("stateDiskBytes"), None);
+
+        meter.state_disk_bytes.set(5000);
+        meter.state_reads.set(100);
+        meter.state_disk_reads.set(25);
+        let busy = gauges();
+        assert_eq!((&busy["stateDiskBytes"], &busy["stateHitRate"]), (&json!(5000), &json!(0.75)));
+
+        (0..RATE_REPORTS).for_each(|_| drop(gauges()));
+        assert_eq!(gauges().get("stateHitRate"), Some(&Value::Null));
+    }
 }

@@ -8,7 +8,7 @@ use chainring_plan::PlannedOperator;
 use chainring_status::facts::LateDrop;
 use chainring_status::sample::{
     Histogram, KeySample, OperatorSample, OperatorSubtaskSample, ProducerSample, Sample,
-    SampledTime, SplitSample, SubtaskSample, UserMetricSample,
+    SampledTime, SplitSample, StateSample, SubtaskSample, UserMetricSample,
 };
 
 use super::Status;
@@ -103,6 +103,13 @@ fn operator(operator: &PlannedOperator, meter: &OperatorMeter) -> OperatorSubtas
         future_records: meter.future_records.get(),
         bad_records: meter.bad_records.get(),
         keys: operator.keyed.then(|| meter.keys.get()),
+        state: operator.keyed.then(|| StateSample {
+            memory_bytes: meter.state_memory_bytes.get(),
+            disk_bytes: meter.state_disk_bytes.get(),
+            reads: meter.state_reads.get(),
+            disk_reads: meter.state_disk_reads.get(),
+            pinned: meter.state_is_pinned.load(Relaxed),
+        }),
         split_count: meter.split_count.get(),
         splits: splits
             .map(|(name, watermark, idle)| SplitSample { name, watermark, idle })

@@ -5,6 +5,7 @@ use chainring_plan::define_flag;
 use super::cost::{Cause, HEAVY_NANOS, SlowestOperator, is_shared};
 use super::pressure::{LimitingTask, SATURATED};
 use super::skew;
+use super::spilling::DiskReads;
 use super::wording::{finding, flag, operator_names, sole_operator};
 use crate::figures::{count, millis, percent};
 use crate::picture::{Engine, Operator};
@@ -16,7 +17,7 @@ const STUCK_MS: u64 = 5000;
 pub(super) fn examine(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
     match picture.engine {
         Engine::Chainring => stuck(picture, limit).or_else(|| in_chainring(picture, limit)),
-        Engine::Flink if is_flat_out(picture, limit) => None,
+        Engine::Flink if is_flat_out(picture, limit) && !loads_from_disk(picture, limit) => None,
         Engine::Flink => hosted(picture, limit).or_else(|| Some(in_flink(picture, limit))),
     }
 }
@@ -28,7 +29,9 @@ fn in_chainring(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
         return None;
     }
     let evidence = load(picture, limit).chain(slowest.evidence()).chain(limit.harm(picture));
-    let fix = [remedy(picture, &slowest), widen(picture, limit, &slowest)].into_iter().flatten();
+    let budget = slowest.disk_reads.map(|_| DiskReads::fix(picture));
+    let fix =
+        [remedy(picture, &slowest), budget, widen(picture, limit, &slowest)].into_iter().flatten();
     Some(finding(Bottleneck, limit.task, Some(slowest.operator), evidence, fix))
 }
 
@@ -54,6 +57,7 @@ fn remedy(picture: &Picture, slowest: &SlowestOperator) -> Option<String> {
     let SlowestOperator { operator, time, .. } = *slowest;
     let Operator { name, traits, .. } = operator;
     Some(match slowest.cause {
+        Cause::Disk => return None,
         Cause::Blocking if traits.asynchronous => {
             format!("All of `{name}`'s calls are in flight: raise the capacity in its `Calls`.")
         }
@@ -93,7 +97,8 @@ fn widen(picture: &Picture, limit: &LimitingTask, slowest: &SlowestOperator) -> 
     let name = &operator.name;
     let wider = match (slowest.cause, picture.machine) {
         (Cause::Cores(machine), _) if is_shared(machine) && width < machine.cores => machine.cores,
-        (Cause::Cores(_), _) => return None,
+        // More subtasks would share the same memory.
+        (Cause::Cores(_) | Cause::Disk, _) => return None,
         (Cause::Computing, Some(machine)) => {
             width + ((machine.cores as f64 - machine.used_cores).round() as usize).max(1)
         }
@@ -117,7 +122,7 @@ fn widen(picture: &Picture, limit: &LimitingTask, slowest: &SlowestOperator) -> 
     let reason = match slowest.cause {
         Cause::Blocking => ", as waiting takes no core",
         Cause::Cores(_) => " once it has them",
-        Cause::Computing => "",
+        Cause::Computing | Cause::Disk => "",
     };
     Some(format!("Raise the parallelism of `{name}`{reason}: {raise}.{catch}"))
 }
@@ -174,6 +179,10 @@ fn is_flat_out(picture: &Picture, limit: &LimitingTask) -> bool {
     picture.batch || limit.busy() * 1e9 < HEAVY_NANOS * records && !limit.has_backlog(picture)
 }
 
+fn loads_from_disk(picture: &Picture, limit: &LimitingTask) -> bool {
+    SlowestOperator::find(picture, limit).is_some_and(|it| it.cause == Cause::Disk)
+}
+
 /// A chainring job on Flink times its operators, but not whether they compute or wait.
 fn hosted(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
     let slowest = SlowestOperator::find(picture, limit)?;
@@ -186,7 +195,9 @@ fn hosted(picture: &Picture, limit: &LimitingTask) -> Option<Finding> {
         "If it waits in a call, make that in `.async_map(..)`, which keeps many in flight.".into(),
         format!("Either way, more subtasks share the work: resume from a savepoint with {raise}."),
     ];
-    let evidence = load(picture, limit).chain([slowest.amount()]).chain(limit.harm(picture));
+    let fix = slowest.disk_reads.map(|_| DiskReads::fix(picture)).into_iter().chain(fix);
+    let cost = [slowest.amount()].into_iter().chain(slowest.disk_reads.map(|it| it.evidence()));
+    let evidence = load(picture, limit).chain(cost).chain(limit.harm(picture));
     Some(finding(Bottleneck, limit.task, Some(slowest.operator), evidence, fix))
 }
 

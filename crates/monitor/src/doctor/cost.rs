@@ -1,6 +1,7 @@
 //! Where the time of a busy subtask goes. Only a chainring job measures this.
 
 use super::pressure::LimitingTask;
+use super::spilling::DiskReads;
 use super::wording::list;
 use crate::Picture;
 use crate::figures::{nanos, percent};
@@ -12,12 +13,18 @@ pub(super) const HEAVY_NANOS: f64 = 20_000.0;
 const NOTABLE_SHARE: f64 = 0.1;
 /// From this part of its busy time in the run queue, a subtask lacks a core.
 const STARVED: f64 = 0.25;
+/// Loading a key from disk computes for less than this, and takes less than that in all. An
+/// operator that needs more for each load is slow for a reason of its own.
+const LOAD_COMPUTING_NANOS: f64 = 100_000.0;
+const LOAD_NANOS: f64 = 2_000_000.0;
 
 /// The operator that takes the most time in a subtask.
 pub(super) struct SlowestOperator<'a> {
     pub operator: &'a Operator,
     pub time: OwnTime,
     pub cause: Cause,
+    /// Present if it reads much of its state from disk, whether or not that is the cause.
+    pub disk_reads: Option<DiskReads>,
     figures: &'a OperatorFigures,
     /// The next most costly, with their shares.
     others: Vec<(&'a Operator, f64)>,
@@ -26,6 +33,8 @@ pub(super) struct SlowestOperator<'a> {
 /// Why an operator takes long.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
+    /// It loads state from disk. That shows as computing or as waiting, by what the system caches.
+    Disk,
     /// It is blocked in a call.
     Blocking,
     /// It computes, and the machine could do more.
@@ -47,10 +56,17 @@ impl<'a> SlowestOperator<'a> {
         timed.sort_by(|a, b| b.2.busy.total_cmp(&a.2.busy));
         let (&(operator, figures, time), rest) = timed.split_first()?;
         let others = rest.iter().map(|&(operator, _, time)| (operator, time.share));
+        let disk_reads = DiskReads::find(picture, figures);
+        let is_loading = disk_reads.is_some_and(|reads| {
+            let loads = reads.share * figures.records_in_per_s.max(figures.records_out_per_s);
+            time.computing * 1e9 < LOAD_COMPUTING_NANOS * loads
+                && time.busy * 1e9 < LOAD_NANOS * loads
+        });
         (time.busy > 0.0).then(|| Self {
             operator,
             time,
-            cause: cause(time, picture.machine),
+            cause: if is_loading { Cause::Disk } else { cause(time, picture.machine) },
+            disk_reads,
             figures,
             others: others.filter(|&(_, share)| share >= NOTABLE_SHARE).collect(),
         })
@@ -61,7 +77,8 @@ impl<'a> SlowestOperator<'a> {
     pub fn stands_out(&self) -> bool {
         let records = self.figures.records_in_per_s.max(self.figures.records_out_per_s);
         let heavy = self.time.computing * 1e9 >= HEAVY_NANOS * records;
-        !self.operator.traits.source && (heavy || self.cause == Cause::Blocking)
+        !self.operator.traits.source
+            && (heavy || matches!(self.cause, Cause::Blocking | Cause::Disk))
     }
 
     /// The sentence on how much time it takes.
@@ -85,6 +102,7 @@ impl<'a> SlowestOperator<'a> {
         let [computing, waiting, queued] =
             [time.computing, time.waiting, time.run_queue].map(|part| percent(part / time.busy));
         let cause = match self.cause {
+            Cause::Disk => format!("It computes for {computing} of it, and waits for {waiting}."),
             Cause::Blocking if operator.traits.asynchronous => {
                 format!("It waits for replies for {waiting} of it.")
             }
@@ -100,7 +118,7 @@ impl<'a> SlowestOperator<'a> {
                 if is_shared(machine) { " and other processes the rest" } else { "" }
             ),
         };
-        [self.amount(), cause].into_iter()
+        [self.amount(), cause].into_iter().chain(self.disk_reads.map(|it| it.evidence()))
     }
 }
 

@@ -9,10 +9,12 @@ mod bottleneck;
 mod checkpoints;
 mod cost;
 mod cuts;
+mod growth;
 mod late;
 mod pressure;
 mod restarts;
 mod skew;
+mod spilling;
 mod throughput;
 mod watermarks;
 mod wording;
@@ -41,6 +43,8 @@ pub fn diagnose(picture: &Picture) -> Vec<Finding> {
         findings.extend(checkpoints::examine(picture, &limits));
         findings.extend(late::examine(picture));
         findings.extend(watermarks::examine(picture));
+        findings.extend(spilling::examine_pinned(picture));
+        findings.extend(growth::examine(picture, &limits, &findings));
         findings.extend(throughput::examine(picture));
         findings.extend(cuts::examine(picture));
     }
@@ -54,7 +58,8 @@ pub fn blind_spots(picture: &Picture) -> Vec<String> {
         return Vec::new();
     }
     let general = "Flink's REST API shows one instant and times whole tasks. It cannot show the slow \
-                   operator in a chain, a hot key, waiting apart from computing, or a drop in throughput.";
+                   operator in a chain, a hot key, waiting apart from computing, a drop in throughput, \
+                   or state that keeps growing.";
     let untimed = picture.tasks.iter().filter(|task| {
         task.total.busy.is_none() && picture.operators_of(task).any(|it| it.total.records_out > 0)
     });

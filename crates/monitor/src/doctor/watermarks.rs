@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::wording::finding;
+use super::wording::{finding, state_size};
 use crate::facts::OperatorTraits;
 use crate::figures::{count, millis};
 use crate::picture::{Engine, Operator, OperatorFigures, TaskFigures};
@@ -52,7 +52,9 @@ pub(super) fn examine(picture: &Picture) -> Vec<Finding> {
             && let Some((origin, stall)) = holder(picture, waiter, &origins)
             && blamed.insert(&origin.operator.id)
         {
-            let evidence = [symptom(waiter), cause(origin, &stall, &origins)];
+            // What it cannot fire, it cannot clear either.
+            let held = waiter.total.state.filter(|it| it.bytes() > 0).map(|it| state_size(&it));
+            let evidence = [Some(symptom(waiter)), held, Some(cause(origin, &stall, &origins))];
             let unknown = (picture.engine == Engine::Flink).then(|| {
                 "Flink cannot show why, or how the job's watermark strategy is set.".to_owned()
             });
@@ -61,7 +63,7 @@ pub(super) fn examine(picture: &Picture) -> Vec<Finding> {
                 StalledWatermark,
                 task,
                 Some(waiter),
-                evidence.into_iter().chain(unknown),
+                evidence.into_iter().flatten().chain(unknown),
                 [fix],
             ));
         }

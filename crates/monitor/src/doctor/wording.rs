@@ -2,7 +2,8 @@
 
 use chainring_plan::{define_flag, listed};
 
-use crate::picture::{Operator, Task};
+use crate::figures::bytes;
+use crate::picture::{KeyedState, Operator, Task};
 use crate::{Finding, FindingKind, Picture};
 
 /// A finding whose evidence and fix are given sentence by sentence.
@@ -42,6 +43,17 @@ pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
 /// The flag that sets one property of a chainring job's operator.
 pub(super) fn flag(operator: &Operator, property: &str, value: impl std::fmt::Display) -> String {
     format!("`{}`", define_flag(&format!("chainring.operator.{}.{property}", operator.name), value))
+}
+
+/// The sentence on where an operator's state lies.
+pub(super) fn state_size(state: &KeyedState) -> String {
+    let on_disk =
+        (state.disk_bytes > 0).then(|| format!(" and {} on disk", bytes(state.disk_bytes)));
+    format!(
+        "It has {} of state in memory{}.",
+        bytes(state.memory_bytes),
+        on_disk.unwrap_or_default()
+    )
 }
 
 /// The first line of an error, which is all that fits into a finding.

@@ -3,7 +3,7 @@
 use super::chain::ChainedOperator;
 use super::metrics::Scope;
 use crate::facts::OperatorTraits;
-use crate::picture::{Operator, OperatorFigures, OwnTime, Split, TaskFigures, lag};
+use crate::picture::{KeyedState, Operator, OperatorFigures, OwnTime, Split, TaskFigures, lag};
 
 /// The span of Flink's `...TimeMsPerSecond`. Until one has passed, they call every subtask fully busy.
 pub(super) const GAUGE_MS: u64 = 5000;
@@ -36,6 +36,7 @@ pub(super) fn operator(
         // Metrics are seconds old, so Flink's own figure is the better one.
         let measured_lag = own.number("watermarkLag").map(|lag| lag as i64);
         let dropped_records = own.count("numLateRecordsDropped").unwrap_or(0);
+        let state = keyed_state(&own);
         operator.subtasks.push(OperatorFigures {
             records_in,
             records_out,
@@ -52,6 +53,8 @@ pub(super) fn operator(
             dropped_records,
             future_records: own.count("numFutureRecords").unwrap_or(0),
             bad_records: own.count("numRecordsInErrors").unwrap_or(0),
+            keys: state.and(own.count("numKeys")),
+            state,
             ..OperatorFigures::default()
         });
         operator.splits.extend(own.splits().map(|(name, watermark)| Split {
@@ -75,6 +78,37 @@ fn own_time(own: &Scope, records: u64) -> Option<OwnTime> {
         nanos_per_record: (records > 0).then(|| total_ms as f64 * 1e6 / records as f64),
         total_ms,
         ..OwnTime::default()
+    })
+}
+
+/// Only the operators of a chainring job report it, once they have had any.
+fn keyed_state(own: &Scope) -> Option<KeyedState> {
+    Some(KeyedState {
+        memory_bytes: own.count("stateMemoryBytes")?,
+        disk_bytes: own.count("stateDiskBytes")?,
+        reads: own.count("numStateReads")?,
+        disk_reads: own.count("numStateDiskReads")?,
+        hit_rate: own.number("stateHitRate").map(|rate| rate.clamp(0.0, 1.0)),
+        pinned: own.count("statePinned")? > 0,
+    })
+}
+
+fn state_total(subtasks: &[OperatorFigures]) -> Option<KeyedState> {
+    let states = || subtasks.iter().filter_map(|it| it.state);
+    states().next()?;
+    let count = |figure: fn(KeyedState) -> u64| states().map(figure).fold(0, u64::saturating_add);
+    // A subtask's hit rate weighs as much as the records that it takes in.
+    let rates =
+        || subtasks.iter().filter_map(|it| Some((it.state?.hit_rate?, it.records_in_per_s)));
+    let records: f64 = rates().map(|(_, records)| records).sum();
+    let hits: f64 = rates().map(|(rate, records)| rate * records).sum();
+    Some(KeyedState {
+        memory_bytes: count(|it| it.memory_bytes),
+        disk_bytes: count(|it| it.disk_bytes),
+        reads: count(|it| it.reads),
+        disk_reads: count(|it| it.disk_reads),
+        hit_rate: (records > 0.0).then(|| hits / records),
+        pinned: states().any(|it| it.pinned),
     })
 }
 
@@ -119,6 +153,8 @@ fn operator_total(subtasks: &[OperatorFigures]) -> OperatorFigures {
         dropped_records: count(|it| it.dropped_records),
         future_records: count(|it| it.future_records),
         bad_records: count(|it| it.bad_records),
+        keys: each().filter_map(|it| it.keys).reduce(u64::saturating_add),
+        state: state_total(subtasks),
         ..OperatorFigures::default()
     }
 }

@@ -10,7 +10,7 @@ use super::answers::{Metric, Vertex};
 use crate::metric_id::id_part;
 
 /// The ends of the ids that a picture needs.
-const WANTED: [&str; 24] = [
+const WANTED: [&str; 31] = [
     "numRecordsIn",
     "numRecordsOut",
     "numRecordsInPerSecond",
@@ -35,6 +35,13 @@ const WANTED: [&str; 24] = [
     "checkpointAlignmentTime",
     "ownTimeMsPerSecond",
     "accumulateOwnTimeMs",
+    "numKeys",
+    "stateMemoryBytes",
+    "stateDiskBytes",
+    "numStateReads",
+    "numStateDiskReads",
+    "stateHitRate",
+    "statePinned",
 ];
 /// Flink refuses a request line of over 4096 bytes, which also holds the path and any proxy's prefix.
 const LONGEST_QUERY: usize = 3500;

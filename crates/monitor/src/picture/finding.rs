@@ -27,6 +27,8 @@ pub enum FindingKind {
     LateRecords,
     /// Event time stands still while records flow.
     StalledWatermark,
+    /// State is over its share of the memory budget, and cannot be spilled.
+    PinnedState,
     /// One subtask gets far more than its share, and cannot keep up.
     Skew,
     /// A task cannot keep up.
@@ -35,6 +37,8 @@ pub enum FindingKind {
     GrowingBacklog,
     /// Checkpoints take too long or fail.
     SlowCheckpoint,
+    /// An operator's state grows without end.
+    GrowingState,
     /// Fewer records flow than did before.
     ThroughputDrop,
     /// A change of parallelism cuts a chain.
@@ -53,10 +57,12 @@ impl FindingKind {
             Self::RestartLoop => "restart loop",
             Self::LateRecords => "late records",
             Self::StalledWatermark => "stalled watermark",
+            Self::PinnedState => "pinned state",
             Self::Skew => "skew",
             Self::Bottleneck => "bottleneck",
             Self::GrowingBacklog => "growing backlog",
             Self::SlowCheckpoint => "slow checkpoint",
+            Self::GrowingState => "growing state",
             Self::ThroughputDrop => "throughput drop",
             Self::ParallelismBreak => "parallelism break",
             Self::ChainingDisabled => "chaining disabled",

@@ -40,6 +40,12 @@ pub struct OperatorMoment {
     pub watermark: Option<i64>,
     /// Keys that had state.
     pub keys: Option<u64>,
+    /// Bytes of keyed state in memory.
+    pub state_memory_bytes: Option<u64>,
+    /// Bytes of keyed state on disk.
+    pub state_disk_bytes: Option<u64>,
+    /// The part of the reads of state that needed no disk.
+    pub state_hit_rate: Option<f32>,
     /// Records that waited to be read, for a source that tells.
     pub pending_records: Option<u64>,
 }

@@ -8,6 +8,7 @@ mod edge;
 mod finding;
 mod history;
 mod operator;
+mod state;
 mod task;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use finding::{Finding, FindingKind};
 pub use history::{Moment, OperatorMoment};
 pub(crate) use operator::lag;
 pub use operator::{Operator, OperatorFigures, OwnTime, Split, UserMetric};
+pub use state::{KeyedState, StateFloor};
 pub use task::{Quantiles, Task, TaskFigures};
 
 use crate::facts::{Checkpoints, Exception, JobInfo};

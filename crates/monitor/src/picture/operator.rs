@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Quantiles;
+use super::{KeyedState, Quantiles, StateFloor};
 use crate::facts::{LateDrop, OperatorTraits};
 
 /// An operator, seen inside its chain.
@@ -27,6 +27,8 @@ pub struct Operator {
     pub split_count: Option<u64>,
     /// A source's unfinished splits, lowest watermark first. The list is bounded.
     pub splits: Vec<Split>,
+    /// The trend of its keyed state: equal periods of this generation's last days, oldest first.
+    pub state_floors: Vec<StateFloor>,
 }
 
 impl Operator {
@@ -77,6 +79,8 @@ pub struct OperatorFigures {
     pub bad_records: u64,
     /// Keys that have state now.
     pub keys: Option<u64>,
+    /// Where its keyed state lies now.
+    pub state: Option<KeyedState>,
     /// The size of its state in the last completed checkpoint.
     pub state_bytes: Option<u64>,
     /// The user's own metrics. In a total, counters and gauges are summed and histograms merged.

@@ -1,6 +1,7 @@
 //! From successive samples to pictures, without I/O or a clock.
 
 mod edges;
+mod floors;
 mod histogram;
 mod operators;
 mod outline;
@@ -10,6 +11,7 @@ mod tasks;
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use self::floors::Floors;
 use self::span::Span;
 use crate::picture::{Machine, Moment, Operator, OperatorMoment};
 use crate::{Picture, Sample};
@@ -27,6 +29,7 @@ pub struct Recorder {
     window: VecDeque<Sample>,
     /// The sample that ended the last moment.
     last_moment: Option<Sample>,
+    floors: Floors,
     previous: Picture,
 }
 
@@ -45,6 +48,7 @@ impl Recorder {
         let mut picture = draw(&Span::new(start, &sample));
         operators::time_watermarks(&mut picture, &self.previous);
         tasks::time_silences(&mut picture, &self.previous);
+        self.floors.record(&mut picture);
 
         if picture.operators.iter().map(|it| &it.id).eq(self
             .previous
@@ -106,6 +110,9 @@ fn moment(picture: &Picture) -> Moment {
             latency_p99_ms: task.latency_ms.map(|latency| latency.p99 as f32),
             watermark: operators::watermark(operator.traits, own),
             keys: own.keys,
+            state_memory_bytes: own.state.map(|state| state.memory_bytes),
+            state_disk_bytes: own.state.map(|state| state.disk_bytes),
+            state_hit_rate: own.state.and_then(|state| state.hit_rate).map(|rate| rate as f32),
             pending_records: own.pending_records,
         }
     };

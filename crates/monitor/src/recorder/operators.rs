@@ -6,8 +6,10 @@ use super::histogram::quantiles;
 use super::span::{Span, Subtasks, ratio};
 use crate::Picture;
 use crate::facts::{Checkpoint, OperatorTraits};
-use crate::picture::{Operator, OperatorFigures, OwnTime, Split, TaskFigures, UserMetric, lag};
-use crate::sample::{OperatorSubtaskSample, UserMetricSample};
+use crate::picture::{
+    KeyedState, Operator, OperatorFigures, OwnTime, Split, TaskFigures, UserMetric, lag,
+};
+use crate::sample::{OperatorSubtaskSample, StateSample, UserMetricSample};
 
 type Counters<'a> = Subtasks<'a, OperatorSubtaskSample>;
 
@@ -103,6 +105,7 @@ fn figures(counters: &Counters, traits: OperatorTraits, now: i64) -> OperatorFig
         future_records: counters.total(|it| it.future_records),
         bad_records: counters.total(|it| it.bad_records),
         keys: subtasks.iter().filter_map(|it| it.keys).reduce(|a, b| a + b),
+        state: keyed_state(counters),
         user_metrics: user_metrics(counters),
         ..OperatorFigures::default()
     };
@@ -111,6 +114,25 @@ fn figures(counters: &Counters, traits: OperatorTraits, now: i64) -> OperatorFig
     }
     figures.watermark_lag_ms = lag(watermark(traits, &figures), now);
     figures
+}
+
+fn keyed_state(counters: &Counters) -> Option<KeyedState> {
+    let states = || counters.after.iter().filter_map(|it| it.state);
+    states().next()?;
+    let of = |figure: fn(StateSample) -> u64| {
+        move |it: &OperatorSubtaskSample| it.state.map_or(0, figure)
+    };
+    let (reads, disk_reads) = (of(|it| it.reads), of(|it| it.disk_reads));
+    let recent = counters.rise(reads);
+    Some(KeyedState {
+        memory_bytes: counters.total(of(|it| it.memory_bytes)),
+        disk_bytes: counters.total(of(|it| it.disk_bytes)),
+        reads: counters.total(reads),
+        disk_reads: counters.total(disk_reads),
+        // The two counters are not read at one instant.
+        hit_rate: (recent > 0.0).then(|| (1.0 - counters.rise(disk_reads) / recent).max(0.0)),
+        pinned: states().any(|it| it.pinned),
+    })
 }
 
 fn own_time(counters: &Counters) -> OwnTime {

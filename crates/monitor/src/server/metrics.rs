@@ -6,7 +6,7 @@ use std::fmt;
 
 use crate::Picture;
 use crate::facts::{CheckpointKind, CheckpointStatus, JobState};
-use crate::picture::{Operator, OperatorFigures, OwnTime, Task, UserMetric};
+use crate::picture::{KeyedState, Operator, OperatorFigures, OwnTime, Task, UserMetric};
 
 pub(super) struct Metric<'a> {
     pub name: &'static str,
@@ -134,8 +134,8 @@ pub(super) fn of_job(picture: &Picture) -> Vec<Metric<'_>> {
     list.gauge("numberOfInProgressCheckpoints", counts.in_progress, "Checkpoints under way");
     list.gauge_if("lastCompletedCheckpointId", last.map(|it| it.id), "The last checkpoint's id");
     list.gauge_if("lastCheckpointDuration", last.map(|it| it.duration_ms), "The last checkpoint's milliseconds");
-    list.gauge_if("lastCheckpointSize", last.map(|it| it.bytes), "The last checkpoint's bytes");
-    list.gauge_if("lastCheckpointFullSize", last.map(|it| it.bytes), "The last checkpoint's bytes");
+    list.gauge_if("lastCheckpointSize", last.map(|it| it.written_bytes), "Bytes that the last checkpoint wrote");
+    list.gauge_if("lastCheckpointFullSize", last.map(|it| it.bytes), "The last checkpoint's bytes, with those that it shares with earlier ones");
     list.gauge_if("lastCheckpointCompletedTimestamp", last.map(|it| it.end_time_ms()), "When the last checkpoint completed");
     list.gauge_if("lastCheckpointRestoreTimestamp", picture.checkpoints.restored.as_ref().map(|it| it.time_ms), "When state was last restored");
     list.metrics
@@ -202,6 +202,9 @@ pub(super) fn of_operator(picture: &Picture, index: usize, subtask: usize) -> Ve
     if let Some(time) = figures.time {
         add_own_time(&mut list, time);
     }
+    if let Some(state) = figures.state {
+        add_state(&mut list, state);
+    }
     add_watermarks(&mut list, operator, figures, subtask);
     add_user_metrics(&mut list, figures);
     list.metrics
@@ -214,6 +217,16 @@ fn add_own_time(list: &mut List, time: OwnTime) {
     list.gauge("waitingTimeMsPerSecond", ms_per_second(time.waiting), "Own time blocked in a call");
     list.gauge("runQueueTimeMsPerSecond", ms_per_second(time.run_queue), "Own time waiting for a core");
     list.counter("accumulateOwnTimeMs", time.total_ms, "All time in this operator alone");
+}
+
+#[rustfmt::skip]
+fn add_state(list: &mut List, state: KeyedState) {
+    list.gauge("stateMemoryBytes", state.memory_bytes, "Estimated bytes of keyed state in memory");
+    list.gauge("stateDiskBytes", state.disk_bytes, "Bytes of keyed state on disk, obsolete rows included");
+    list.counter("numStateReads", state.reads, "Keys looked up");
+    list.counter("numStateDiskReads", state.disk_reads, "Keys that had to be loaded from disk");
+    list.gauge_if("stateHitRate", state.hit_rate, "The part of the keys looked up that needed no disk");
+    list.gauge("statePinned", u64::from(state.pinned), "1 if state is over its share of the budget and cannot be spilled");
 }
 
 #[rustfmt::skip]

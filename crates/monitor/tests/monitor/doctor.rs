@@ -293,7 +293,12 @@ fn a_slow_checkpoint_names_the_operator() {
     use CheckpointStatus::{Completed, Failed, InProgress};
     let flush = |it: &mut SubtaskCheckpoint, nanos| it.operators[1].sync_nanos = nanos;
     let upload = |it: &mut SubtaskCheckpoint, nanos| {
-        (it.operators[0].async_nanos, it.operators[0].bytes) = (nanos, 1 << 30)
+        let part = &mut it.operators[0];
+        (part.async_nanos, part.written_bytes, part.bytes) = (nanos, 1 << 30, 1 << 30)
+    };
+    let increment = |it: &mut SubtaskCheckpoint, nanos| {
+        let part = &mut it.operators[0];
+        (part.async_nanos, part.written_bytes, part.bytes) = (nanos, 1000, 1 << 30)
     };
     let healthy = |lengths: &[_], change| checkpointed(Patient::healthy(), lengths, change);
 
@@ -307,7 +312,12 @@ fn a_slow_checkpoint_names_the_operator() {
     healthy(&[(Completed, 7000); 2], upload).has(
         SlowCheckpoint,
         "revenue",
-        &["1.07 GB", "less state"],
+        &["1.07 GB", "change less"],
+    );
+    healthy(&[(Completed, 3000); 2], increment).has(
+        SlowCheckpoint,
+        "revenue",
+        &["1.00 kB (1.07 GB in all)", "too little"],
     );
     healthy(&[(Failed, 5)], flush).is_healthy();
     healthy(&[(Failed, 5); 2], flush).has(

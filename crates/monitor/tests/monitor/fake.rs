@@ -85,6 +85,13 @@ pub fn named_sample_at(names: [&str; 4], seconds: u64) -> Sample {
     operators[0].subtasks[0].splits =
         vec![SplitSample { name: names[0].into(), watermark: Some(time_ms), idle: false }];
     operators[2].subtasks[0].keys = Some(7);
+    operators[2].subtasks[0].state = Some(StateSample {
+        memory_bytes: 3000,
+        disk_bytes: 40_000,
+        reads: 100 * seconds,
+        disk_reads: 10 * seconds,
+        pinned: false,
+    });
     operators[2].subtasks[0].user_metrics = vec![
         (names[2].into(), UserMetricSample::Counter(3 * seconds)),
         ("depth".into(), UserMetricSample::Gauge(1.5)),
@@ -127,6 +134,7 @@ fn checkpoints(plan: &Explanation) -> Checkpoints {
     let part = OperatorCheckpoint {
         id: Some(plan.operators[2].id.clone()),
         bytes: 500,
+        written_bytes: 50,
         ..OperatorCheckpoint::default()
     };
     let subtask = |subtask| SubtaskCheckpoint {
@@ -148,6 +156,7 @@ fn checkpoints(plan: &Explanation) -> Checkpoints {
             trigger_time_ms: START_MS,
             duration_ms: 20,
             bytes: 1000,
+            written_bytes: 100,
             path: Some("/state/chk-4".into()),
             subtasks: vec![subtask(0), subtask(1)],
             ..Checkpoint::default()

@@ -207,6 +207,39 @@ fn a_job_without_watermarks_is_stalled_only_at_an_event_time_window() {
 }
 
 #[test]
+fn the_state_of_a_hosted_job_is_read_and_judged() {
+    let hosted = |pinned| {
+        score()
+            .set("score.numKeys", &[7])
+            .set("score.stateMemoryBytes", &[1000])
+            .set("score.stateDiskBytes", &[9000])
+            .set("score.numStateReads", &[100])
+            .set("score.numStateDiskReads", &[50])
+            .set("score.stateHitRate", &[0.25, 0.75])
+            .set("score.statePinned", &[0, pinned])
+    };
+    let healthy = picture(&Cluster::of(&[&[source(), hosted(0)]]));
+    let (total, state) = (&healthy.operators[2].total, healthy.operators[2].total.state.unwrap());
+    assert_eq!((total.keys, state.disk_bytes, state.hit_rate), (Some(14), 18_000, Some(0.5)));
+    assert_eq!((healthy.operators[1].total.state, healthy.findings), (None, vec![]));
+
+    let (task, budget) = ("score -> out: Writer", "a larger `chainring.memory.budget`");
+    only(findings(&[source(), hosted(1)]), PinnedState, task, Some("score"), &[budget]);
+    let busy = hosted(0)
+        .load(&[1.0], 0.0)
+        .set("accumulateBusyTimeMs", &[600_000])
+        .set("score.ownTimeMsPerSecond", &[990])
+        .set("score.accumulateOwnTimeMs", &[590_000]);
+    only(
+        findings(&[source(), busy]),
+        Bottleneck,
+        task,
+        Some("score"),
+        &["75% of the keys", budget],
+    );
+}
+
+#[test]
 fn a_slow_snapshot_is_found_with_or_without_its_subtasks() {
     let mut cluster =
         Cluster::of(&[&[source(), score().set("checkpointStartDelayNanos", &[20_000_000])]]);

@@ -84,7 +84,21 @@ fn metrics_are_listed_picked_and_aggregated() {
     assert_eq!(sum("0-99999999999"), json!([{ "id": "numRecordsIn", "sum": 2000.0 }]));
     assert_eq!(sum("1")[0]["sum"], 1000.0);
     assert_eq!(get("/backpressure")["backpressureLevel"], "high");
-    assert_eq!(it.client.get("/jobs/JOB/metrics?get=lastCheckpointSize")[0]["value"], "1000");
+    assert_eq!(it.client.get("/jobs/JOB/metrics?get=lastCheckpointSize")[0]["value"], "100");
+    assert_eq!(it.client.get("/jobs/JOB/metrics?get=lastCheckpointFullSize")[0]["value"], "1000");
+    assert_eq!(get("/metrics?get=0.score.stateDiskBytes")[0]["value"], "40000");
+}
+
+#[test]
+fn a_checkpoint_tells_what_it_wrote_from_its_full_size() {
+    let it = served(Options::default());
+    let sizes = |it: &serde_json::Value| json!([it["checkpointed_size"], it["state_size"]]);
+    let all = it.client.get("/jobs/JOB/checkpoints");
+    assert_eq!(sizes(&all["latest"]["completed"]), json!([100, 1000]));
+    assert_eq!(all["summary"]["checkpointed_size"]["max"], 100);
+    let vertex = score_vertex(&it.client).replace("vertices", "checkpoints/details/4/subtasks");
+    let task = it.client.get(&vertex);
+    assert_eq!([&task, &task["subtasks"][1]].map(sizes), [json!([100, 1000]), json!([50, 500])]);
 }
 
 #[test]

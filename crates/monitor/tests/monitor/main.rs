@@ -14,4 +14,5 @@ mod prometheus;
 mod recorder;
 mod safety;
 mod simulation;
+mod state;
 mod tuner;

@@ -40,6 +40,9 @@ fn series_have_flinks_names_and_labels() {
         value("flink_taskmanager_job_task_operator_user_counter", &["user=\"score\""]),
         Some("30")
     );
+    let hit_rate = "flink_taskmanager_job_task_operator_stateHitRate";
+    assert_eq!(value(hit_rate, &["operator_name=\"score\""]), Some("0.9"));
+    assert_eq!(value(hit_rate, &parse), None);
     assert_eq!(value("flink_jobmanager_job_numSourceRecords", &[]), Some("2000"));
     assert!(families(&text).contains(&("flink_jobmanager_job_numRestarts", "counter")));
     assert!(!text.contains("merchant-17"));

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use chainring_monitor::picture::{Quantiles, UserMetric};
-use chainring_monitor::sample::{KeySample, SampledTime, UserMetricSample};
+use chainring_monitor::sample::{KeySample, SampledTime, StateSample, UserMetricSample};
 use chainring_monitor::{Picture, Recorder, Sample};
 
 use crate::fake::{MS, START_MS, sample_at};
@@ -41,6 +41,28 @@ fn a_chain_is_broken_down_by_operator() {
     assert_eq!(picture.operators[2].total.state_bytes, Some(1000));
     assert_near([picture.machine.unwrap().used_cores], [1.5]);
     assert_eq!(picture.edges.iter().map(|edge| edge.reasons.len()).collect::<Vec<_>>(), [0, 1, 1]);
+}
+
+#[test]
+fn state_is_summed_and_its_hit_rate_is_recent() {
+    let picture = recorded(30, |second, sample| {
+        let (reads, disk_reads) = (300 * second, 300 * second.min(10));
+        let state =
+            StateSample { memory_bytes: 500, disk_bytes: 0, reads, disk_reads, pinned: true };
+        sample.operators[2].subtasks[1].state = Some(state);
+    });
+    let state = picture.operators[2].total.state.unwrap();
+    assert_eq!((state.memory_bytes, state.disk_bytes, state.pinned), (3500, 40_000, true));
+    assert_near([state.hit_rate.unwrap()], [0.975]);
+    assert_eq!(picture.history[0].operators[2].state_hit_rate, Some(0.225));
+    assert_eq!(picture.operators[1].total.state, None);
+}
+
+#[test]
+fn the_trend_of_state_starts_anew_with_a_generation() {
+    assert_eq!(recorded(30, |_, _| {}).operators[2].state_floors.len(), 5);
+    let restarted = recorded(30, |second, sample| sample.job.generation = second / 25);
+    assert_eq!(restarted.operators[2].state_floors, []);
 }
 
 #[test]

@@ -71,6 +71,7 @@ pub struct Checkpoint {
     /// Its full size in storage, with the files that it shares with earlier checkpoints.
     pub bytes: u64,
     /// What this checkpoint itself wrote.
+    #[serde(default)]
     pub written_bytes: u64,
     /// Where it is stored.
     pub path: Option<String>,
@@ -148,6 +149,7 @@ pub struct OperatorCheckpoint {
     /// The full size of its state.
     pub bytes: u64,
     /// What this checkpoint wrote of it.
+    #[serde(default)]
     pub written_bytes: u64,
 }
 

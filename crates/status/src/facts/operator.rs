@@ -1,6 +1,6 @@
 //! An operator's traits, and its reports of late records.
 
-use chainring_plan::{Category, Operator, Role, Scaling, TimeUse};
+use chainring_plan::{Category, Expiry, Operator, Role, Scaling, TimeUse};
 use serde::{Deserialize, Serialize};
 
 /// The properties of an operator that decide which advice applies to it, as REST shows them.
@@ -25,6 +25,10 @@ pub struct OperatorTraits {
     pub timers: bool,
     /// It is a window whose partial results can be merged in any order.
     pub commutative_window: bool,
+    /// It is a time window or a join, which clears its own state.
+    pub windowed: bool,
+    /// It forgets keys that have gone quiet, by `state_ttl`.
+    pub time_to_live: bool,
 }
 
 impl From<&Operator> for OperatorTraits {
@@ -41,6 +45,8 @@ impl From<&Operator> for OperatorTraits {
             ),
             timers: declared.waits_for_watermarks(),
             commutative_window: declared.category == Category::CommutativeWindow,
+            windowed: declared.expiry == Expiry::Window,
+            time_to_live: declared.expiry == Expiry::TimeToLive,
         }
     }
 }

@@ -63,7 +63,7 @@ pub(super) fn examine(picture: &Picture, limits: &[LimitingTask]) -> Option<Find
         (Delay::Storage, _) => {
             evidence.push("No subtask's snapshot accounts for that.".into());
             let size = |subtask: &&SubtaskCheckpoint| {
-                subtask.operators.iter().map(|it| it.bytes as f64).sum()
+                subtask.operators.iter().map(|it| it.written_bytes as f64).sum()
             };
             let largest =
                 greatest(&checkpoint.subtasks, size).and_then(|it| task_of(picture, it, None));
@@ -88,7 +88,8 @@ fn task_of<'a>(
 }
 
 fn outcome(checkpoint: &Checkpoint, settings: CheckpointSettings) -> String {
-    let (took, size) = (millis(checkpoint.duration_ms as f64), bytes(checkpoint.bytes));
+    let took = millis(checkpoint.duration_ms as f64);
+    let size = written(checkpoint.written_bytes, checkpoint.bytes);
     let outcome = match (checkpoint.status, &checkpoint.cause) {
         (CheckpointStatus::Completed, _) => format!("took {took} for {size}"),
         (CheckpointStatus::InProgress, _) => format!("has been running for {took}"),
@@ -104,6 +105,20 @@ fn outcome(checkpoint: &Checkpoint, settings: CheckpointSettings) -> String {
     )
 }
 
+/// `12.0 MB`, or for an increment `12.0 MB (2.00 GB in all)`.
+fn written(written_bytes: u64, full_bytes: u64) -> String {
+    if is_increment(written_bytes, full_bytes) {
+        format!("{} ({} in all)", bytes(written_bytes), bytes(full_bytes))
+    } else {
+        bytes(full_bytes)
+    }
+}
+
+/// Whether it wrote clearly less than all. Even a full one has a few bytes that no subtask wrote.
+fn is_increment(written_bytes: u64, full_bytes: u64) -> bool {
+    (written_bytes as f64) < 0.9 * full_bytes as f64
+}
+
 fn snapshot_evidence(
     picture: &Picture,
     task: &Task,
@@ -115,7 +130,7 @@ fn snapshot_evidence(
         "`{}` spent {} on a snapshot of {} in subtask {}",
         operator.map_or(&task.name, |it| &it.name),
         nanos((part.sync_nanos + part.async_nanos) as f64),
-        bytes(part.bytes),
+        written(part.written_bytes, part.bytes),
         subtask.subtask,
     );
     if part.sync_nanos > 0 {
@@ -128,21 +143,27 @@ fn snapshot_evidence(
 }
 
 fn snapshot_fix(engine: Engine, part: &OperatorCheckpoint) -> String {
-    let is_large =
-        part.bytes as f64 / SLOWEST_STORAGE * 1e9 >= (part.sync_nanos + part.async_nanos) as f64;
+    let is_large = part.written_bytes as f64 / SLOWEST_STORAGE * 1e9
+        >= (part.sync_nanos + part.async_nanos) as f64;
     let advice = match (engine, is_large) {
         (Engine::Chainring, true) => {
-            "Keep less state: clear keys that are done, and aggregate instead of keeping records."
+            "A checkpoint writes what has changed, so change less: put what grows large in a \
+             `ListState` or a `MapState`, which are written by the entry, and aggregate instead of \
+             keeping records. Or use faster checkpoint storage."
         }
         (Engine::Chainring, false) => {
-            "The state is too small to explain that: look for a slow flush, commit or `Serialize` in the operator."
+            "It wrote too little to explain that: look for a slow flush, commit or `Serialize` in the \
+             operator, or for slow checkpoint storage."
+        }
+        (Engine::Flink, true) if is_increment(part.written_bytes, part.bytes) => {
+            "It already writes only its changes: change less state, or use faster checkpoint storage."
         }
         (Engine::Flink, true) => {
             "Keep less state (`StateTtlConfig`), or write only its changes, with RocksDB and \
              `execution.checkpointing.incremental: true`."
         }
         (Engine::Flink, false) => {
-            "The state is too small to explain that: look for slow work in `snapshotState`, in a sink's \
+            "It wrote too little to explain that: look for slow work in `snapshotState`, in a sink's \
              `flush` or `prepareCommit`, or in the checkpoint storage."
         }
     };

@@ -79,9 +79,9 @@ pub(super) fn troubled(
     })
 }
 
-/// The time of a snapshot that stops records, or that its size does not explain.
+/// The time of a snapshot that stops records, or that the bytes it wrote do not explain.
 fn stall_ms(part: &OperatorCheckpoint) -> u64 {
-    let writing_nanos = (part.bytes as f64 / SLOWEST_STORAGE * 1e9) as u64;
+    let writing_nanos = (part.written_bytes as f64 / SLOWEST_STORAGE * 1e9) as u64;
     (part.sync_nanos + part.async_nanos.saturating_sub(writing_nanos)) / 1_000_000
 }
 

@@ -52,7 +52,7 @@ pub(super) async fn statistics(picture: Addressed) -> Json<Value> {
     Json(json!({
         "counts": merged(json!(counts), json!({ "total": counts.total() })),
         "summary": {
-            "checkpointed_size": over_completed(|it| it.bytes),
+            "checkpointed_size": over_completed(|it| it.written_bytes),
             "state_size": over_completed(|it| it.bytes),
             "end_to_end_duration": over_completed(|it| it.duration_ms),
             "alignment_buffered": over_completed(|_| 0),
@@ -86,7 +86,7 @@ pub(super) async fn subtasks(picture: Addressed) -> Answer {
             "status": "completed",
             "ack_timestamp": checkpoint.trigger_time_ms.saturating_add_unsigned(duration_ms(subtask)),
             "end_to_end_duration": duration_ms(subtask),
-            "checkpointed_size": sum(subtask, |it| it.bytes),
+            "checkpointed_size": sum(subtask, |it| it.written_bytes),
             "state_size": sum(subtask, |it| it.bytes),
             "checkpoint": {
                 "sync": sum(subtask, |it| it.sync_nanos) / 1_000_000,
@@ -133,7 +133,7 @@ fn entry(picture: &Picture, checkpoint: &Checkpoint) -> Value {
     };
     let figures = figures(
         checkpoint,
-        checkpoint.bytes,
+        (checkpoint.written_bytes, checkpoint.bytes),
         checkpoint.duration_ms,
         (checkpoint.subtasks.len(), subtasks),
     );
@@ -142,10 +142,10 @@ fn entry(picture: &Picture, checkpoint: &Checkpoint) -> Value {
 
 fn task_entry(checkpoint: &Checkpoint, task: &Task) -> Value {
     let subtasks = || subtasks_of(checkpoint, task);
-    let bytes = subtasks().map(|subtask| sum(subtask, |it| it.bytes)).sum();
+    let total = |size| subtasks().map(|subtask| sum(subtask, size)).sum();
     figures(
         checkpoint,
-        bytes,
+        (total(|it| it.written_bytes), total(|it| it.bytes)),
         subtasks().map(duration_ms).max().unwrap_or(0),
         (subtasks().count(), task.parallelism),
     )
@@ -154,7 +154,7 @@ fn task_entry(checkpoint: &Checkpoint, task: &Task) -> Value {
 /// The figures that a whole checkpoint and a task's part of it have in common.
 fn figures(
     checkpoint: &Checkpoint,
-    bytes: u64,
+    (written_bytes, bytes): (u64, u64),
     duration_ms: u64,
     (done, of): (usize, usize),
 ) -> Value {
@@ -162,7 +162,7 @@ fn figures(
         "id": checkpoint.id,
         "status": checkpoint.status,
         "latest_ack_timestamp": checkpoint.trigger_time_ms.saturating_add_unsigned(duration_ms),
-        "checkpointed_size": bytes,
+        "checkpointed_size": written_bytes,
         "state_size": bytes,
         "end_to_end_duration": duration_ms,
         "alignment_buffered": 0,
