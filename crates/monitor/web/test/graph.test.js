@@ -60,6 +60,28 @@ test("hot keys are listed, and without their values if the job hides them", asyn
   }
 });
 
+test("a keyed operator shows where its state lies, and a checkpoint what it wrote", async (t) => {
+  const { page } = await start(t, "healthy");
+  // Figures of its own, as the example's state is too small to spill.
+  await page.route("**/picture*", async (route) => {
+    const picture = await (await route.fetch()).json();
+    for (const { total } of picture.operators.filter((it) => it.total.state)) {
+      Object.assign(total.state, { memory_bytes: 12e6, disk_bytes: 3.4e9, hit_rate: 0.56 });
+    }
+    const sizes = { written_bytes: 7e6, bytes: 8e9, trigger_time_ms: 0, duration_ms: 1 };
+    picture.checkpoints.recent = [{ id: 1, kind: "checkpoint", status: "COMPLETED", subtasks: [], ...sizes }];
+    await route.fulfill({ json: picture });
+  });
+  await card(page, "window").click();
+  const facts = page.getByRole("complementary").locator(".facts").first();
+  for (const figure of ["12 MB", "3.4 GB", "56%"]) await shows(facts, figure);
+
+  await tab(page, "Checkpoints").click();
+  for (const size of ["7 MB", "8 GB"])
+    await shows(page.getByRole("group", { name: "Recent checkpoints" }), size);
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+});
+
 test("the tap samples an edge inside a chain", async (t) => {
   const { page } = await start(t, "healthy", { settings: { "chainring.ui.tap": true } });
   await edge(page, "parse", "enrich").click();

@@ -73,8 +73,15 @@ interface OperatorFigures {
   late_records: number;
   bad_records: number;
   keys: number | null;
+  state: KeyedState | null;
   state_bytes: number | null;
   user_metrics: Record<string, UserMetric>;
+}
+
+interface KeyedState {
+  memory_bytes: number;
+  disk_bytes: number;
+  hit_rate: number | null;
 }
 
 interface OwnTime {
@@ -125,13 +132,20 @@ interface Checkpoint {
   trigger_time_ms: number;
   duration_ms: number;
   bytes: number;
+  written_bytes: number;
   path: string | null;
   subtasks: {
     task: string;
     subtask: number;
     start_delay_nanos: number;
     alignment_nanos: number;
-    operators: { name: string | null; sync_nanos: number; async_nanos: number; bytes: number }[];
+    operators: {
+      name: string | null;
+      sync_nanos: number;
+      async_nanos: number;
+      bytes: number;
+      written_bytes: number;
+    }[];
   }[];
 }
 
@@ -160,6 +174,9 @@ interface OperatorMoment {
   latency_p99_ms: number | null;
   watermark: number | null;
   keys: number | null;
+  state_memory_bytes: number | null;
+  state_disk_bytes: number | null;
+  state_hit_rate: number | null;
 }
 
 interface Finding {

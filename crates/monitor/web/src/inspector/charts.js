@@ -1,7 +1,7 @@
 // The history of one operator, and of the task that it ran in at each moment.
 
 import { chart } from "../ui/chart.js";
-import { compact, isDate, millis, percent, rate } from "../ui/format.js";
+import { bytes, compact, isDate, millis, percent, rate } from "../ui/format.js";
 
 /**
  * @typedef {(figures: OperatorMoment, time: number) => number | null} Reading
@@ -52,7 +52,21 @@ const KINDS = {
       ],
     ],
   },
-  keys: { title: "State", format: compact, lines: [["keys", "flow", (it) => it.keys]] },
+  keys: { title: "Keys", format: compact, lines: [["with state", "flow", (it) => it.keys]] },
+  state: {
+    title: "State",
+    format: bytes,
+    lines: [
+      ["in memory", "flow", (it) => it.state_memory_bytes],
+      ["on disk", "ink", (it) => it.state_disk_bytes],
+    ],
+  },
+  hitRate: {
+    title: "Hit rate",
+    format: percent,
+    top: 1,
+    lines: [["from memory", "flow", (it) => (it.state_disk_bytes ? it.state_hit_rate : null)]],
+  },
 };
 
 /** @type {(picture: Picture, operator: number, kinds: (keyof typeof KINDS)[]) => Content} */

@@ -1,6 +1,6 @@
 // One operator: its own time, its subtasks side by side, its keys and its history.
 
-import { findingsOnOperator, peakTime } from "../job/figures.js";
+import { findingsOnOperator, peakTime, spilled } from "../job/figures.js";
 import { parallelismForm } from "../replan/forms.js";
 import { facts, link, note, section, taskLink } from "../ui/blocks.js";
 import { bytes, compact, millis, nanos, number, percent, rate, UNKNOWN, watermark } from "../ui/format.js";
@@ -33,7 +33,15 @@ export function operatorPanel(scene, index) {
       picture.edges.map((edge, input) => edge.to === index && hotKeys(scene, input)),
       section(
         "Over time",
-        historyCharts(picture, index, ["records", "ownTime", "latency", "watermark", "keys"]),
+        historyCharts(picture, index, [
+          "records",
+          "ownTime",
+          "latency",
+          "watermark",
+          "keys",
+          "state",
+          "hitRate",
+        ]),
       ),
       splits(operator.splits),
       userMetrics(operator.total),
@@ -58,7 +66,10 @@ const totals = (total) =>
     "Records out": number(total.records_out),
     "Share of its chain": percent(total.time?.share),
     Keys: number(total.keys),
-    State: bytes(total.state_bytes || null),
+    "State in memory": bytes(total.state?.memory_bytes),
+    "State on disk": bytes(total.state?.disk_bytes),
+    "Hit rate": percent(total.state?.hit_rate),
+    "In the last checkpoint": bytes(total.state_bytes || null),
     "Late records": number(total.late_records || null),
     "Bad records": number(total.bad_records || null),
     "Watermark lag": total.idle ? "idle" : millis(total.watermark_lag_ms),
@@ -81,6 +92,7 @@ const subtasks = (operator) =>
       { title: "In", cell: (it) => rate(it.records_in_per_s) },
       { title: "Out", cell: (it) => rate(it.records_out_per_s) },
       { title: "Keys", cell: (it) => compact(it.keys) },
+      { title: "On disk", cell: (it) => bytes(spilled(it)?.disk_bytes) },
       { title: "Lag", cell: (it) => (it.idle ? "idle" : millis(it.watermark_lag_ms)) },
       { title: "Own time", cell: (it) => meterWithFigure(ownSlices(it.time), it.time?.busy) },
     ]),

@@ -45,6 +45,12 @@ export const findingsOnTask = ({ findings }, task) =>
 export const toneOf = ({ kind }) =>
   ["parallelism_break", "chaining_disabled"].includes(kind) ? "warn" : "bad";
 
+/**
+ * Its keyed state if some of it is on disk. Until then, every read is a hit.
+ * @param {OperatorFigures} figures
+ */
+export const spilled = ({ state }) => (state?.disk_bytes ? state : null);
+
 /** @type {(plan: Plan, name: Maybe<string>) => Part | null} */
 export function operatorNamed(plan, name) {
   const index = plan.operators.findIndex((operator) => operator.name === name);

@@ -25,7 +25,8 @@ export function Checkpoints({ scene }) {
     { title: "Status", text: true, cell: (it) => status(it.status) },
     { title: "Triggered", cell: (it) => clock(it.trigger_time_ms) },
     { title: "Took", cell: (it) => millis(it.duration_ms) },
-    { title: "Size", cell: (it) => (it.status === "COMPLETED" ? bytes(it.bytes) : UNKNOWN) },
+    { title: "Written", cell: (it) => (it.status === "COMPLETED" ? bytes(it.written_bytes) : UNKNOWN) },
+    { title: "Full size", cell: (it) => (it.status === "COMPLETED" ? bytes(it.bytes) : UNKNOWN) },
   ];
 
   return html`
@@ -76,7 +77,8 @@ function details(scene, { id, kind, cause, path, subtasks }) {
               { title: "Aligning", cell: (it) => nanos(it.alignment_nanos) },
               { title: "Records held", cell: (it) => nanos(it.sync_nanos) },
               { title: "Writing", cell: (it) => nanos(it.async_nanos) },
-              { title: "Size", cell: (it) => bytes(it.bytes) },
+              { title: "Written", cell: (it) => bytes(it.written_bytes) },
+              { title: "Full size", cell: (it) => bytes(it.bytes) },
             ])
       }
     </section>`;

@@ -1,8 +1,8 @@
 // Every operator in one table, to search and to sort.
 
-import { findingsOnOperator, isSame, peakBusy, peakTime, toneOf } from "../job/figures.js";
+import { findingsOnOperator, isSame, peakBusy, peakTime, spilled, toneOf } from "../job/figures.js";
 import { note, operatorLink, taskLink } from "../ui/blocks.js";
-import { bytes, compact, millis, nanos, rate, words } from "../ui/format.js";
+import { bytes, compact, millis, nanos, percent, rate, words } from "../ui/format.js";
 import { html, useState } from "../ui/html.js";
 import { meterWithFigure, ownSlices } from "../ui/meter.js";
 import { useSearch } from "../ui/search.js";
@@ -48,7 +48,10 @@ const columns = (scene) => [
   figure("Late", (it) => it.late_records || null, compact),
   figure("Bad", (it) => it.bad_records || null, compact),
   figure("Keys", (it) => it.keys, compact),
-  figure("State", (it) => it.state_bytes || null, bytes),
+  figure("In memory", (it) => it.state?.memory_bytes, bytes),
+  figure("On disk", (it) => spilled(it)?.disk_bytes, bytes),
+  figure("Hit rate", (it) => spilled(it)?.hit_rate, percent),
+  figure("Checkpointed", (it) => it.state_bytes || null, bytes),
 ];
 
 /** @param {{ scene: Scene }} props */
