@@ -14,7 +14,7 @@ type Profile = [u64; 12];
 #[inline]
 pub fn record<C: Text>(id: u64, keys: u64, is_skewed: bool) -> Order<C> {
     let hash = mix(id);
-    let among = if is_skewed && (hash >> 40) % 10 > 0 { keys / 100 } else { keys };
+    let among = if is_skewed && !(hash >> 40).is_multiple_of(10) { keys / 100 } else { keys };
     Order { user: (hash >> 1) % among, ..order(id) }
 }
 
