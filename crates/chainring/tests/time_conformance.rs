@@ -13,8 +13,9 @@ fn play(case: &Case, mode: Mode) -> chainring::Result<Outcome> {
     let (env, is_join) = (Env::new(), case.job.kind.ends_with("join"));
     env.set("chainring.batch-size", mode.batch_size);
     env.set("pipeline.operator-chaining.enabled", mode.chained);
-    // Each key group is a block in every snapshot, and there are thousands of those.
-    env.set("pipeline.max-parallelism", 2);
+    if mode.spills {
+        env.set("chainring.memory.budget", "1k");
+    }
     let capacity = case.script.len();
     let ((left, lefts), (right, rights)) = (env.channel(capacity), env.channel(capacity));
     let (rows, late) = build(&case.job, mode, lefts, rights);

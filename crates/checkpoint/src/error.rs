@@ -43,6 +43,13 @@ pub enum Error {
     #[error("the state of operator {id:?} cannot be decoded: {cause}")]
     Undecodable { id: String, cause: chainring_codec::Error },
 
+    /// A job's own files of state, as opposed to those of a snapshot.
+    #[error(transparent)]
+    Spill(chainring_store::Error),
+
+    #[error("it was abandoned")]
+    Abandoned,
+
     #[error("cannot write the output: {0}")]
     Output(io::Error),
 
@@ -54,5 +61,16 @@ pub enum Error {
 impl Error {
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}
+
+impl From<chainring_store::Error> for Error {
+    fn from(error: chainring_store::Error) -> Self {
+        use chainring_store::Error::{Damaged, Io};
+        match error {
+            Io { action, path, cause } => Self::Io { action, path, cause },
+            Damaged { file, reason } => Self::Damaged { file, reason, advice: None },
+            other => Self::Spill(other),
+        }
     }
 }

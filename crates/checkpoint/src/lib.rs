@@ -26,7 +26,8 @@
 //! storage.discard_older()?;
 //!
 //! let snapshot = storage.latest()?.expect("one is complete");
-//! let states = match_state(snapshot.metadata(), &job, Unclaimed::Refuse)?.load(&snapshot)?;
+//! let matching = match_state(snapshot.metadata(), &job, Unclaimed::Refuse)?;
+//! let states = matching.load(&snapshot, &Spill::new(Vec::new(), 0))?;
 //! assert_eq!(states[0].subtasks[0].items, [[42]]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -39,9 +40,10 @@ mod operator;
 mod restore;
 mod storage;
 
-pub use chainring_codec::Originals;
+pub use chainring_store::{Originals, Spill};
 pub use error::Error;
-pub use format::{FORMAT_VERSION, Header, Kind, Metadata, Pending, Size, Snapshot, StoredOperator};
+pub use format::{FORMAT_VERSION, Header, Kind, Metadata, Pending, Size, Snapshot};
+pub use format::{HeldFiles, Pack, StoredFile, StoredOperator};
 pub use inspect::{OperatorSummary, Summary};
 pub use marks::Marks;
 pub use operator::{IdForm, Operator};

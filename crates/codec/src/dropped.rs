@@ -65,6 +65,13 @@ impl DroppedFields {
         Ok(value)
     }
 
+    /// Adds what was found in other values.
+    pub fn absorb(&mut self, other: Self) {
+        for (name, fate) in other.found {
+            self.found.entry(name).and_modify(|known| *known = fate.max(*known)).or_insert(fate);
+        }
+    }
+
     /// The names of the fields found so far, in order.
     pub fn found(&self) -> impl Iterator<Item = (&str, Fate)> {
         self.found.iter().map(|(name, fate)| (name.as_str(), *fate))

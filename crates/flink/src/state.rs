@@ -1,16 +1,21 @@
 //! An operator's state as the bytes that Flink stores. They are in users' savepoints, and must never change.
 
-use std::io::{self, Write};
+use std::io::Write;
+use std::sync::Arc;
 
 use chainring_chain::Fallible;
-use chainring_codec::{KeyedBlock, SubtaskState};
 use chainring_plan::{Plan, PlannedOperator, keys};
+use chainring_store::{Chunk, Import, KeyedBlock, PageWriter, Spill, SubtaskState, export};
 use serde::{Deserialize, Serialize};
 
 use crate::positions::Peers;
 use crate::protocol::{Reply, StatePart, take};
 
 const FORMAT: u32 = 2;
+
+/// Begins a block that holds a [`Chunk`]. A block of format 1 has a watermark and its number of keys
+/// there, which is never so large.
+const CHUNK: [u8; 12] = [0xff; 12];
 
 /// Begins the shared state, and is followed by the broadcast state if there is any.
 #[derive(Serialize, Deserialize)]
@@ -27,21 +32,27 @@ pub(crate) fn store(
     plan: &Plan,
     operator: &PlannedOperator,
     parallelism: usize,
-    mut state: SubtaskState,
+    state: &SubtaskState,
     to: &mut dyn Write,
 ) -> Fallible {
-    if let Some(shared) = encode_shared(operator, parallelism, Peers::of(plan, operator), &state)? {
+    if let Some(shared) = encode_shared(operator, parallelism, Peers::of(plan, operator), state)? {
         Reply::Shared(&shared).write(to)?;
         state.items.iter().try_for_each(|item| Reply::Item(item).write(to))?;
     }
-    state.keyed.sort_by_key(|block| block.group);
-    for blocks in state.keyed.chunk_by(|a, b| a.group == b.group) {
-        for (following, block) in (0..blocks.len()).rev().zip(blocks) {
-            Reply::Block { key_group: block.group, following, bytes: &block_body(block) }
-                .write(to)?;
-        }
-    }
-    Ok(())
+    chunks(operator, state, |Chunk { group, is_last, bytes }| {
+        Ok(Reply::Block { key_group: group, following: usize::from(!is_last), bytes }.write(to)?)
+    })
+}
+
+/// Streams the keyed state as blocks.
+fn chunks(
+    operator: &PlannedOperator,
+    state: &SubtaskState,
+    mut write: impl FnMut(Chunk<'_>) -> Fallible,
+) -> Fallible {
+    let mut write =
+        |chunk: Chunk<'_>| write(Chunk { bytes: &[&CHUNK, chunk.bytes].concat(), ..chunk });
+    state.keyed.iter().try_for_each(|part| export(part, operator.key_groups as u32, &mut write))
 }
 
 /// Writes a subtask's state as the statements that restore it, for a jar to carry.
@@ -59,45 +70,77 @@ pub(crate) fn package(
         state.items.iter().try_for_each(|item| write(StatePart::Item(item)))?;
     }
     state.in_flight.iter().try_for_each(|batch| write(StatePart::InFlight(batch)))?;
-    for block in &state.keyed {
-        write(StatePart::Block { key_group: block.group, bytes: &block_body(block) })?;
+    for block in &state.blocks {
+        write(StatePart::Block { key_group: block.group, bytes: &block_body(block)? })?;
     }
-    Ok(())
+    chunks(operator, state, |it| {
+        Ok(write(StatePart::Block { key_group: it.group, bytes: it.bytes })?)
+    })
 }
 
-/// Builds the state that a subtask is restored from.
-pub(crate) fn restore(
-    plan: &Plan,
-    operator: &PlannedOperator,
+/// Builds the state that a subtask is restored from. Keyed state goes to files as it comes.
+pub(crate) struct Restore<'a> {
+    plan: &'a Plan,
+    operator: &'a PlannedOperator,
     parallelism: usize,
-    parts: Vec<StatePart<Vec<u8>>>,
-) -> Fallible<SubtaskState> {
-    let (mut state, mut in_flight) = (SubtaskState::default(), Vec::new());
-    for part in parts {
-        match part {
-            StatePart::Item(item) => state.items.push(item),
-            StatePart::Block { key_group, bytes } => {
-                state.keyed.push(read_block(key_group, &bytes)?)
-            }
-            StatePart::InFlight(batch) => in_flight.push(batch),
-            StatePart::Shared(bytes) => {
-                let mut rest = &bytes[..];
-                let header: SharedHeader = chainring_codec::decode(&mut rest)?;
-                if header.format > FORMAT {
-                    return Err("its state was written by a later version of chainring".into());
-                }
-                if operator.declared.state != Some(&header.kind) {
-                    let (id, kind) = (&operator.id, header.kind);
-                    return Err(format!("the state stored under `{id}` is that of a {kind}").into());
-                }
-                header.peers.check(plan, operator)?;
-                state.rescaled = header.parallelism != parallelism;
-                state.broadcast = (!rest.is_empty()).then(|| rest.to_vec());
-            }
+    state: SubtaskState,
+    in_flight: Vec<Vec<u8>>,
+    pages: Arc<PageWriter>,
+    keyed: Import,
+}
+
+impl<'a> Restore<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        operator: &'a PlannedOperator,
+        parallelism: usize,
+        spill: &Arc<Spill>,
+    ) -> Self {
+        let (state, pages) = (SubtaskState::default(), PageWriter::new(spill.clone()));
+        Self {
+            plan,
+            operator,
+            parallelism,
+            state,
+            in_flight: Vec::new(),
+            keyed: Import::new(pages.clone()),
+            pages,
         }
     }
-    let droppable_fields = plan.settings.get(&keys::DROP_FIELDS);
-    Ok(SubtaskState { in_flight: in_flight.into(), droppable_fields, ..state })
+
+    pub fn add(&mut self, part: StatePart<Vec<u8>>) -> Fallible {
+        match part {
+            StatePart::Item(item) => self.state.items.push(item),
+            StatePart::Block { key_group, bytes } => match bytes.strip_prefix(&CHUNK) {
+                Some(chunk) => self.keyed.add(key_group, chunk)?,
+                None => self.state.blocks.push(read_block(key_group, &bytes, &self.pages)?),
+            },
+            StatePart::InFlight(batch) => self.in_flight.push(batch),
+            StatePart::Shared(bytes) => self.add_shared(&bytes)?,
+        }
+        Ok(())
+    }
+
+    fn add_shared(&mut self, mut rest: &[u8]) -> Fallible {
+        let header: SharedHeader = chainring_codec::decode(&mut rest)?;
+        if header.format > FORMAT {
+            return Err("its state was written by a later version of chainring".into());
+        }
+        if self.operator.declared.state != Some(&header.kind) {
+            let (id, kind) = (&self.operator.id, header.kind);
+            return Err(format!("the state stored under `{id}` is that of a {kind}").into());
+        }
+        header.peers.check(self.plan, self.operator)?;
+        self.state.rescaled = header.parallelism != self.parallelism;
+        self.state.broadcast = (!rest.is_empty()).then(|| rest.to_vec());
+        Ok(())
+    }
+
+    pub fn finish(self) -> Fallible<SubtaskState> {
+        let (keyed, droppable_fields) =
+            (self.keyed.finish()?, self.plan.settings.get(&keys::DROP_FIELDS));
+        Ok(SubtaskState { keyed, in_flight: self.in_flight.into(), droppable_fields, ..self.state })
+    }
 }
 
 /// None for an operator without state.
@@ -114,16 +157,24 @@ fn encode_shared(
     Ok(Some(shared))
 }
 
-fn block_body(KeyedBlock { watermark, keys, fingerprint, bytes, .. }: &KeyedBlock) -> Vec<u8> {
-    [&watermark.to_be_bytes()[..], &keys.to_be_bytes(), &fingerprint.to_be_bytes(), bytes].concat()
+fn block_body(
+    KeyedBlock { watermark, keys, fingerprint, entries, .. }: &KeyedBlock,
+) -> Fallible<Vec<u8>> {
+    Ok([
+        &watermark.to_be_bytes()[..],
+        &keys.to_be_bytes(),
+        &fingerprint.to_be_bytes(),
+        &entries.read()?,
+    ]
+    .concat())
 }
 
-fn read_block(group: u32, mut body: &[u8]) -> io::Result<KeyedBlock> {
+fn read_block(group: u32, mut body: &[u8], pages: &PageWriter) -> Fallible<KeyedBlock> {
     Ok(KeyedBlock {
         group,
         watermark: i64::from_be_bytes(take(&mut body)?),
         keys: u32::from_be_bytes(take(&mut body)?),
         fingerprint: u64::from_be_bytes(take(&mut body)?),
-        bytes: body.to_vec(),
+        entries: pages.write(body, Vec::new())?,
     })
 }

@@ -82,9 +82,11 @@ impl Executor {
             jitter: fastrand::Rng::new(),
         };
         let (plan, job_id) = (Arc::new(plan), recovery.storage.job_id());
+        let budget = Budget::of(&plan.settings);
+        budget.spill().sweep();
         Self {
             status: Arc::new(Status::new(plan.clone(), job_id)),
-            budget: Budget::of(&plan.settings),
+            budget,
             coordinator: Coordinator::new(config, plan, clock.now()),
             clock,
             notifications: crossbeam_channel::never(),
@@ -165,6 +167,7 @@ impl Executor {
             Notification::Stored(result, cost) => {
                 let (id, abandoned) = self.snapshot.take()?;
                 let result = result.map(|stored| {
+                    stored.snapshot.iter().for_each(|it| self.recovery.note_stored(it));
                     self.status.complete_checkpoint(id, stored.snapshot.as_ref(), stored.subtasks);
                     if !abandoned.load(Ordering::SeqCst) {
                         self.handover = stored.handover;
@@ -236,7 +239,7 @@ impl Executor {
     ) -> Result<Deployed, Error> {
         let (mut deployed, mut states) = (Deployed::default(), Vec::new());
         if let Some(snapshot) = self.recovery.choose()? {
-            states = recovery::load(&snapshot, &plan)?;
+            states = recovery::load(&snapshot, &plan, self.budget.spill())?;
             self.handover.add_to(&mut states);
             self.status.note_restore(&snapshot);
             if self.status.deployment().is_none() {

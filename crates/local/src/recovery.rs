@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use chainring_chain::memory::Budget;
 use chainring_chain::notice;
 use chainring_checkpoint::{
     self as checkpoint, DirectoryStorage, Header, Kind, Matching, MemoryStorage, OperatorState,
-    Snapshot, Storage, Unclaimed, match_state,
+    Snapshot, Spill, Storage, Unclaimed, match_state,
 };
 use chainring_plan::{Plan, Settings, keys};
 
@@ -74,11 +75,13 @@ impl Lineage {
     }
 
     fn choose(&mut self, newest: Option<Snapshot>) -> Option<Snapshot> {
-        if let Some(newest) = &newest {
-            let header = &newest.metadata().header;
-            self.savepoint.take_if(|savepoint| header.descends_from(&savepoint.metadata().header));
-        }
+        newest.iter().for_each(|newest| self.note_checkpoint(newest));
         self.savepoint.clone().or(newest)
+    }
+
+    fn note_checkpoint(&mut self, checkpoint: &Snapshot) {
+        let header = &checkpoint.metadata().header;
+        self.savepoint.take_if(|savepoint| header.descends_from(&savepoint.metadata().header));
     }
 }
 
@@ -112,6 +115,13 @@ impl Recovery {
         let chosen = self.lineage.choose(self.storage.latest()?);
         self.restored_id = chosen.as_ref().map_or(0, |snapshot| snapshot.metadata().header.id);
         Ok(chosen)
+    }
+
+    /// Lets go of the files of the savepoint that the job began with, once they are not needed.
+    pub fn note_stored(&mut self, snapshot: &Snapshot) {
+        if self.checkpointing && snapshot.metadata().header.kind == Kind::Checkpoint {
+            self.lineage.note_checkpoint(snapshot);
+        }
     }
 
     /// The header of the next snapshot.
@@ -174,12 +184,17 @@ fn matching(snapshot: &Snapshot, plan: &Plan) -> Result<Matching, Error> {
 }
 
 /// Each operator's state, by its index in the graph.
-pub(crate) fn load(snapshot: &Snapshot, plan: &Plan) -> Result<Vec<OperatorState>, Error> {
+pub(crate) fn load(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    spill: &Arc<Spill>,
+) -> Result<Vec<OperatorState>, Error> {
     let matching = matching(snapshot, plan)?;
     for dropped in matching.dropped().iter().filter(|dropped| !dropped.size.is_empty()) {
         notice::warn(format_args!("the state of {:?} is dropped ({})", dropped.id, dropped.size));
     }
-    let (mut states, droppable) = (matching.load(snapshot)?, plan.settings.get(&keys::DROP_FIELDS));
+    let (mut states, droppable) =
+        (matching.load(snapshot, spill)?, plan.settings.get(&keys::DROP_FIELDS));
     for subtask in states.iter_mut().flat_map(|state| &mut state.subtasks) {
         subtask.droppable_fields.clone_from(&droppable);
     }
@@ -199,7 +214,7 @@ pub fn read_savepoint(location: &str, plan: &Plan) -> Result<Option<Vec<Operator
         Ok(snapshot) if has_ended(&snapshot.metadata().header) => Err(Error::refused(format!(
             "{location} is of a job that has finished or was drained, so nothing is left to run"
         ))),
-        opened => load(&opened?, plan).map(Some),
+        opened => load(&opened?, plan, Budget::of(&plan.settings).spill()).map(Some),
     }
 }
 

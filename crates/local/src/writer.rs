@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
 
-use chainring_chain::state::{CHECKED_BYTES, Encoded, Snapshot as OperatorSnapshot, Unfit};
-use chainring_chain::{Acknowledgement, Fallible, catch_panic, notice};
+use chainring_chain::state::{
+    CHECKED_BYTES, Encoded, Snapshot as OperatorSnapshot, Unfit, WriteOptions,
+};
+use chainring_chain::{
+    Acknowledgement, BoxError, Failure, Fallible, Permanent, catch_panic, notice,
+};
 use chainring_checkpoint::{Pending, Snapshot, Storage};
-use chainring_codec::KeyedBlock;
 use chainring_plan::{PlannedOperator, RestartStrategy, Role, keys};
 use chainring_status::facts::{OperatorCheckpoint, SubtaskCheckpoint};
 
@@ -20,9 +22,6 @@ use crate::handover::Handover;
 use crate::program::stored_operators;
 use crate::recovery::Recovery;
 use crate::{CORES, Error, Mode};
-
-/// How far the threads that encode may get ahead of the one that writes.
-const BLOCKS_AHEAD: usize = 256;
 
 /// Writes one snapshot. It is passive: whoever runs it gives it each [`WriteOrder`] in turn.
 pub(crate) struct SnapshotWriter {
@@ -126,7 +125,9 @@ impl SnapshotWriter {
             Goal::Drain(None) => Checks::FINISHED,
             _ => Checks::ALL,
         };
+        let abandoned = Arc::<AtomicBool>::default();
         if let Some(pending) = &mut pending {
+            pending.abandon_at(abandoned.clone());
             for (source, state) in enumerators {
                 match state {
                     Ok(bytes) => pending.write_enumerator(*source, bytes)?,
@@ -136,7 +137,7 @@ impl SnapshotWriter {
         }
         Ok(Self {
             id,
-            abandoned: Arc::default(),
+            abandoned,
             storage,
             pending,
             error: None,
@@ -189,19 +190,25 @@ impl SnapshotWriter {
         for (operator, snapshot) in task.operators.iter().zip(part.snapshots) {
             let (operator, began, pause) = (plan.operator(*operator), clock.now(), snapshot.pause);
             let (index, subtask) = (operator.index, id.index as u32);
-            let bytes =
-                write_state(&mut pending, index, subtask, snapshot, checks, &self.abandoned)
-                    .or_else(|cause| match cause.downcast_ref() {
-                        Some(unfit) => checks.refuse(operator, unfit).map(|()| 0),
-                        None => Err(Error::Checkpoint(format!("`{}`: {cause}", operator.name))),
-                    })?;
+            let options = WriteOptions {
+                checked_bytes: checks.keyed_bytes,
+                threads: *CORES,
+                abandoned: &self.abandoned,
+            };
+            let (bytes, written_bytes) =
+                write_state(&mut pending, (index, subtask), snapshot, options).or_else(
+                    |cause| match cause.downcast::<Unfit>() {
+                        Ok(unfit) => checks.refuse(operator, &unfit).map(|()| (0, 0)),
+                        Err(cause) => Err(failure_of(operator, cause)),
+                    },
+                )?;
             operators.push(OperatorCheckpoint {
                 id: Some(operator.id.text.clone()),
                 name: Some(operator.name.clone()),
                 sync_nanos: pause.as_nanos() as u64,
                 async_nanos: (clock.now() - began).as_nanos() as u64,
-                bytes: bytes as u64,
-                written_bytes: bytes as u64,
+                bytes,
+                written_bytes,
             });
         }
         self.stored.subtasks.push(SubtaskCheckpoint {
@@ -239,22 +246,30 @@ impl SnapshotWriter {
     }
 }
 
+/// A fault of the spill folder is the operator's, as it would be on its own thread.
+fn failure_of(operator: &PlannedOperator, cause: BoxError) -> Error {
+    match cause.downcast::<chainring_checkpoint::Error>() {
+        Ok(error) if matches!(*error, chainring_checkpoint::Error::Damaged { .. }) => {
+            Error::Storage(*error)
+        }
+        Ok(error) => Error::Checkpoint(format!("`{}`: {error}", operator.name)),
+        Err(cause) if cause.is::<Permanent>() => Failure::new(operator, cause).into(),
+        Err(cause) => Error::Checkpoint(format!("`{}`: {cause}", operator.name)),
+    }
+}
+
+/// Gives the size of the state, and how much of it had to be written.
 fn write_state(
     pending: &mut Pending,
-    operator: usize,
-    subtask: u32,
+    (operator, subtask): (usize, u32),
     mut snapshot: OperatorSnapshot,
-    checks: Checks,
-    abandoned: &AtomicBool,
-) -> Fallible<usize> {
+    options: WriteOptions<'_>,
+) -> Fallible<(u64, u64)> {
+    let (of_keys, written_of_keys) = match snapshot.write_keyed(options)? {
+        Some(state) => (state.bytes(), pending.write_keyed(operator, subtask, &state)?),
+        None => (0, 0),
+    };
     let mut bytes = 0;
-    write_keyed(&mut snapshot, checks.keyed_bytes, &mut |block| {
-        if abandoned.load(Ordering::Relaxed) {
-            return Err("it was abandoned".into());
-        }
-        bytes += block.bytes.len();
-        Ok(pending.write_block(operator, subtask, &block)?)
-    })?;
     for item in &snapshot.items {
         bytes += item.len();
         pending.write_item(operator, subtask, item)?;
@@ -267,28 +282,5 @@ fn write_state(
         bytes += value.len();
         pending.write_broadcast(operator, subtask, value)?;
     }
-    Ok(bytes)
-}
-
-/// Large state is encoded on all cores, since a stop waits for it.
-fn write_keyed(
-    snapshot: &mut OperatorSnapshot,
-    checked_bytes: usize,
-    write: &mut dyn FnMut(KeyedBlock) -> Fallible,
-) -> Fallible {
-    let mut shares = snapshot.split_keyed(*CORES);
-    if shares.is_empty() {
-        return snapshot.write_keyed(checked_bytes, write);
-    }
-    let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
-    thread::scope(|scope| {
-        let encoders = shares.iter_mut().chain([snapshot]).map(move |share| {
-            let sender = sender.clone();
-            let encode = move || share.write_keyed(checked_bytes, &mut |it| Ok(sender.send(it)?));
-            thread::Builder::new().name("chainring-checkpoint".into()).spawn_scoped(scope, encode)
-        });
-        let encoders: Vec<_> = encoders.collect();
-        blocks.into_iter().try_for_each(write)?;
-        encoders.into_iter().try_for_each(|it| it?.join().expect("encoding catches panics"))
-    })
+    Ok((of_keys + bytes as u64, written_of_keys + bytes as u64))
 }

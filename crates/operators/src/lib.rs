@@ -12,7 +12,6 @@ mod outputs;
 mod process;
 mod simple;
 pub mod sink;
-mod sorted;
 pub mod source;
 pub mod time;
 mod two_inputs;

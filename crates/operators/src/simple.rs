@@ -38,8 +38,8 @@ impl<T: Data, U: Data, F: Fn(T) -> U> Operator for Map<T, U, F> {
         batch.swap_times_and_signals(output);
         let emitted = out.emit_last(0, output);
         output.records.clear();
-        let emptied = mem::take(&mut output.records).into_iter();
-        batch.records = emptied.map(|_| unreachable!("it is empty")).collect();
+        let changed = mem::take(&mut output.records).into_iter();
+        batch.records = changed.map(|_| unreachable!("it is empty")).collect();
         batch.swap_times_and_signals(output);
         emitted.map(|()| Flow::Done)
     }

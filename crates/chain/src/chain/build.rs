@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chainring_codec::{SubtaskState, groups_of};
+use chainring_codec::groups_of;
 use chainring_plan::{Plan, PlannedEdge};
+use chainring_store::SubtaskState;
 
 use super::environment::Environment;
 use super::in_flight::Stored;

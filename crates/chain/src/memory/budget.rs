@@ -1,15 +1,19 @@
 //! One count of bytes for a whole job.
 //!
-//! Whoever holds memory has a fixed share, so that none can starve another: channels a quarter of
-//! the budget, the batches in subtasks an eighth, and each source or sink an eighth. Records pile
-//! up for a barrier's sake only while less than half of it is in use.
+//! Whoever holds memory has a fixed share, so that none can starve another: keyed state half of the
+//! budget, channels a quarter, the batches in subtasks an eighth, and each source or sink an eighth.
+//! Records pile up for a barrier's sake only in half of what keyed state leaves.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Waker;
 
 use chainring_plan::{Plan, Settings, keys};
+use chainring_store::Spill;
 
+use super::StateShare;
 use super::machine::ALLOWED_BYTES;
+use super::state_share::StatePool;
 
 /// How much memory a job may hold, and how much it does. Clones share the count.
 ///
@@ -19,18 +23,34 @@ use super::machine::ALLOWED_BYTES;
 pub struct Budget {
     limit: usize,
     used: Arc<AtomicUsize>,
+    state: Arc<StatePool>,
+    spill: Arc<Spill>,
+    spills_skipped_fields: bool,
     is_for_one_subtask: bool,
 }
 
 impl Budget {
     /// A budget of `limit` bytes, all free.
     pub fn new(limit: usize) -> Self {
-        Self { limit, used: Arc::default(), is_for_one_subtask: false }
+        Self::with(limit, &Settings::default())
+    }
+
+    fn with(limit: usize, settings: &Settings) -> Self {
+        let small_file_bytes = (limit / 1024).clamp(16 << 10, 4 << 20);
+        Self {
+            limit,
+            used: Arc::default(),
+            state: Arc::default(),
+            spill: Spill::new(settings.get(&keys::TMP_DIRS), small_file_bytes),
+            spills_skipped_fields: settings.get(&keys::SPILL_SKIPPED_FIELDS),
+            is_for_one_subtask: false,
+        }
     }
 
     /// The budget that a job's settings ask for.
     pub fn of(settings: &Settings) -> Self {
-        Self::new(settings.get(&keys::MEMORY_BUDGET).unwrap_or_else(|| *ALLOWED_BYTES / 2))
+        let limit = settings.get(&keys::MEMORY_BUDGET).unwrap_or_else(|| *ALLOWED_BYTES / 2);
+        Self::with(limit, settings)
     }
 
     /// The part of a job's budget for a subtask that has a process to itself, as on Flink.
@@ -45,7 +65,7 @@ impl Budget {
                 *ALLOWED_BYTES / 4 / subtasks.min(cores * plan.tasks.len())
             }
         };
-        Self { is_for_one_subtask: true, ..Self::new(limit) }
+        Self { is_for_one_subtask: true, ..Self::with(limit, &plan.settings) }
     }
 
     /// The bytes for the buffers of one subtask of a source or a sink that has `parallelism`.
@@ -58,15 +78,31 @@ impl Budget {
         self.limit
     }
 
-    /// The bytes of all reservations.
+    /// The bytes of all reservations, and of keyed state.
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        self.used.load(Relaxed) + self.state.used()
     }
 
-    /// Whether records may pile up further. They get half of the budget, because a snapshot
+    /// Whether records may pile up further. They get only half of what is left, because a snapshot
     /// makes an encoded copy of them.
     pub fn has_room_for_records(&self) -> bool {
-        self.used() < self.limit / 2
+        self.used.load(Relaxed) < (self.limit - self.state.used().min(self.limit / 2)) / 2
+    }
+
+    /// Where keyed state goes that does not fit.
+    pub fn spill(&self) -> &Arc<Spill> {
+        &self.spill
+    }
+
+    /// Whether the user lets fields that serde skips be reset at any time.
+    pub(crate) fn spills_skipped_fields(&self) -> bool {
+        self.spills_skipped_fields
+    }
+
+    /// A share of the memory for keyed state. That is half of the budget, as a checkpoint may copy
+    /// all of it for a moment. `waker` is woken when another needs what this one holds.
+    pub(crate) fn share_for_state(&self, waker: Waker) -> StateShare {
+        StateShare::join(self.state.clone(), self.limit / 2, waker)
     }
 
     /// Counts `bytes` as held until the reservation is dropped.

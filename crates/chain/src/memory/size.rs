@@ -1,9 +1,10 @@
 //! Estimates the memory of a value from what it shows to a serializer.
 
+use std::cell::Cell;
 use std::mem;
 
 use serde::Serialize;
-use serde::ser::{self, Serializer};
+use serde::ser::{self, SerializeSeq, Serializer};
 
 use crate::catch_panic;
 
@@ -20,12 +21,41 @@ const ALLOCATION_OVERHEAD: usize = 16;
 ///
 /// It cannot see spare capacity or skipped fields, and counts what an `Arc` shares as owned.
 pub fn bytes_of<T: Serialize>(value: &T) -> usize {
+    size_of::<T>().saturating_add(heap_bytes_of(value))
+}
+
+/// The part of [`bytes_of`] that is on the heap.
+#[inline]
+pub fn heap_bytes_of<T: Serialize>(value: &T) -> usize {
     let mut heap = Heap { bytes: 0, elements: 0, depth: 0 };
     if mem::needs_drop::<T>() {
+        let outer = IS_WEIGHING.replace(true);
         // A value that cannot be serialized counts as far as it got.
         let _ = catch_panic(|| value.serialize(&mut heap));
+        IS_WEIGHING.set(outer);
     }
-    size_of::<T>().saturating_add(heap.bytes)
+    heap.bytes
+}
+
+thread_local! {
+    static IS_WEIGHING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a value is being serialized for its size. One that knows better then shows a [`Weight`].
+pub(crate) fn is_weighing() -> bool {
+    IS_WEIGHING.get()
+}
+
+/// Counts as so many bytes on the heap.
+pub(crate) struct Weight(pub usize);
+
+impl Serialize for Weight {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        // A list of bytes, which is judged by its first.
+        let mut bytes = out.serialize_seq(Some(self.0))?;
+        bytes.serialize_element(&0u8)?;
+        bytes.end()
+    }
 }
 
 struct Heap {

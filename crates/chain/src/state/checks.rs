@@ -15,19 +15,23 @@ pub const CHECKED_BYTES: usize = 64 << 10;
 
 /// State that would not come back from a snapshot as it is. The operator still has it.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error(
-    "its state cannot be stored: {fault} (in `{state}`). State must read back as it is written, so \
-     keep it in a type without one-way serde attributes or ambiguous untagged variants"
-)]
-pub struct Unfit {
-    state: String,
-    fault: String,
-}
+#[error("{0}")]
+pub struct Unfit(String);
 
 impl Unfit {
     #[cold]
     pub(crate) fn new<T>(fault: impl Display) -> Self {
-        Self { state: short_name(type_name::<T>()), fault: fault.to_string() }
+        Self(format!(
+            "its state cannot be stored: {fault} (in `{}`). State must read back as it is written, \
+             so keep it in a type without one-way serde attributes or ambiguous untagged variants",
+            short_name(type_name::<T>())
+        ))
+    }
+
+    /// For state that a snapshot takes, and that must not be spilled.
+    #[cold]
+    pub(crate) fn because(why: String) -> Self {
+        Self(why)
     }
 }
 

@@ -87,19 +87,6 @@ impl<K: Key> Index<K> {
         }
     }
 
-    pub fn reserve(&mut self, keys: usize) {
-        if Self::COPIES_KEYS {
-            self.copies.reserve(keys, |it| self.hasher.hash_one(&it.0));
-        } else {
-            self.hashes.reserve(keys, Entry::wide_hash);
-        }
-    }
-
-    pub fn clear(&mut self) {
-        self.copies.clear();
-        self.hashes.clear();
-    }
-
     pub fn len(&self) -> usize {
         self.copies.len() + self.hashes.len()
     }

@@ -3,13 +3,12 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::Arc;
 
-use chainring_codec::{KeyHasher, RoundTrips, key_group};
-use parking_lot::Mutex;
+use chainring_codec::{KeyHasher, key_group};
 
+use super::checks::needs_no_check;
 use super::index::Index;
-use super::spellings::Trials;
+use super::spellings::{Trials, split_by_subtask};
 use super::{Frozen, Slab};
 use crate::data::render;
 use crate::{Fallible, Key, Permanent};
@@ -20,23 +19,20 @@ pub struct Keys<K> {
     by_slot: Slab<K>,
     free: Vec<u32>,
     stable_hasher: KeyHasher,
-    groups: KeyGroups,
-    /// None if it owns every group, and so gets every spelling of a key.
+    key_groups: u32,
+    owned_groups: Range<u32>,
+    /// The slots that [`slot`](Self::slot) has added, in order, with their keys' stable hashes.
+    pub(super) added: Vec<(u32, u64)>,
+    /// None for a type whose equal keys are sure to be written alike.
     trials: Option<Trials>,
-}
-
-/// What a snapshot needs to know of a subtask's keys.
-#[derive(Clone)]
-pub(crate) struct KeyGroups {
-    pub count: u32,
-    pub owned: Range<u32>,
-    /// How many keys there were when it was taken.
-    pub keys: usize,
-    /// Shared by all snapshots, so that each shape is new only once.
-    pub checks: Arc<Mutex<RoundTrips>>,
+    /// Two ways to write one key. They are refused at once unless it owns every group.
+    spellings: Option<(K, K)>,
 }
 
 impl<K: Key> Keys<K> {
+    /// About the memory of a key in its slot and in the index.
+    pub(super) const BYTES: usize = size_of::<K>() + 40;
+
     /// For a subtask that owns these of all `key_groups`.
     pub fn new(key_groups: u32, owned_groups: Range<u32>) -> Self {
         Self {
@@ -44,13 +40,11 @@ impl<K: Key> Keys<K> {
             by_slot: Slab::default(),
             free: Vec::new(),
             stable_hasher: KeyHasher::default(),
-            trials: (owned_groups != (0..key_groups)).then(Trials::default),
-            groups: KeyGroups {
-                count: key_groups,
-                owned: owned_groups,
-                keys: 0,
-                checks: Arc::default(),
-            },
+            key_groups,
+            owned_groups,
+            added: Vec::new(),
+            trials: (!needs_no_check::<K>()).then(Trials::default),
+            spellings: None,
         }
     }
 
@@ -70,8 +64,7 @@ impl<K: Key> Keys<K> {
     #[inline(never)]
     fn add(&mut self, key: K) -> Fallible<u32> {
         let hash = self.stable_hasher.hash(&key).map_err(Permanent::new)?;
-        let group = key_group(hash, self.groups.count);
-        if !self.groups.owned.contains(&group) {
+        if !self.owned_groups.contains(&key_group(hash, self.key_groups)) {
             let key = render(&key);
             return Err(Permanent::new(format!(
                 "got the key {key}, which belongs to another subtask; \
@@ -79,17 +72,19 @@ impl<K: Key> Keys<K> {
             ))
             .into());
         }
-        self.insert(key)
+        let slot = self.insert(key)?;
+        self.added.push((slot, hash));
+        Ok(slot)
     }
 
-    /// Adds a key from a snapshot, or gives none if it is there already.
-    pub(crate) fn restore(&mut self, key: K) -> Fallible<Option<u32>> {
-        self.index.find(&key, &self.by_slot).is_none().then(|| self.insert(key)).transpose()
+    pub(super) fn find(&self, key: &K) -> Option<u32> {
+        self.index.find(key, &self.by_slot)
     }
 
-    fn insert(&mut self, key: K) -> Fallible<u32> {
-        if let Some(trials) = &mut self.trials {
-            trials.admit(&key)?;
+    /// Adds a key that is not there.
+    pub(super) fn insert(&mut self, key: K) -> Fallible<u32> {
+        if let Some(other) = self.trials.as_mut().and_then(|trials| trials.other_spelling(&key)) {
+            self.note_spellings(key.clone(), other)?;
         }
         let slot = match self.free.pop() {
             Some(slot) => {
@@ -114,13 +109,30 @@ impl<K: Key> Keys<K> {
 
     /// Removes all keys.
     pub fn clear(&mut self) {
-        self.index.clear();
-        self.by_slot = Slab::default();
-        self.free.clear();
+        (self.index, self.by_slot) = (Index::default(), Slab::default());
+        (self.free, self.added) = (Vec::new(), Vec::new());
     }
 
-    pub(crate) fn reserve(&mut self, keys: usize) {
-        self.index.reserve(keys);
+    /// Whether equal keys may be written differently, and all of them come here.
+    pub(super) fn may_get_spellings(&self) -> bool {
+        self.trials.is_some() && self.owned_groups == (0..self.key_groups)
+    }
+
+    pub(super) fn note_spellings(&mut self, one: K, other: K) -> Fallible {
+        if !self.may_get_spellings() {
+            return Err(split_by_subtask(&one, &other));
+        }
+        (self.spellings, self.trials) = (Some((one, other)), None);
+        Ok(())
+    }
+
+    pub(super) fn spellings(&self) -> Option<&(K, K)> {
+        self.spellings.as_ref()
+    }
+
+    /// The hash of the key in `slot` that is the same everywhere and for ever.
+    pub(super) fn stable_hash(&mut self, slot: u32) -> Fallible<u64> {
+        Ok(self.stable_hasher.hash(self.by_slot.get(slot)).map_err(Permanent::new)?)
     }
 
     /// The key in `slot`.
@@ -137,10 +149,6 @@ impl<K: Key> Keys<K> {
     /// One more than the highest slot ever used.
     pub fn slots(&self) -> usize {
         self.by_slot.len()
-    }
-
-    pub(crate) fn groups(&self) -> KeyGroups {
-        KeyGroups { keys: self.live(), ..self.groups.clone() }
     }
 
     /// The keys by slot, as they are now.

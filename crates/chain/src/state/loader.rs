@@ -16,6 +16,11 @@ impl Loader {
         self.0.decode(bytes)
     }
 
+    /// Adds what another has found.
+    pub fn absorb(&mut self, other: Self) {
+        self.0.absorb(other.0);
+    }
+
     /// Refuses the fields that may have been renamed and are not `droppable`, and warns of others.
     pub fn finish(self, operator: &str, droppable: &[String]) -> Fallible {
         let list = |wanted: &dyn Fn(&str, Fate) -> bool| {

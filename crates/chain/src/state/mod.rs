@@ -1,22 +1,24 @@
-//! Where operators keep state, and how it gets into and out of snapshots.
+//! Where operators keep state, how it moves to disk and back, and how it gets into snapshots.
 
-mod blocks;
+mod cache;
 mod checks;
 mod collections;
-mod frozen;
 mod index;
 mod keys;
 mod layout;
 mod loader;
+pub mod paged;
 mod restore;
 mod selector;
 mod slab;
 mod snapshot;
 mod spellings;
+mod values;
 
+pub use cache::{Cache, Usage};
+pub use chainring_store::{Clock, Times};
 pub use checks::{CHECKED_BYTES, Encoded, Unfit, encode_checked};
 pub use collections::{ListState, MapState, ValueState};
-pub use frozen::{FrozenKeys, KeyVisitor};
 pub use keys::Keys;
 pub use layout::Layout;
 pub(crate) use loader::{Loader, does_not_load};
@@ -24,5 +26,6 @@ pub use loader::{load, load_all};
 pub use restore::Restored;
 pub use selector::{BorrowedKey, ComputedKey, EitherKey, KeySelector};
 pub use slab::{Frozen, Slab};
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, WriteOptions};
 pub(crate) use spellings::Spellings;
+pub use values::{FrozenKeys, KeyVisitor, Values};

@@ -10,6 +10,12 @@ const CHUNK: usize = 128;
 /// The chunks of a slab as they were at one moment.
 pub type Frozen<T> = Vec<Arc<Vec<T>>>;
 
+/// The item of a frozen slab in `slot`, if it was so long.
+#[inline]
+pub(super) fn item_at<T>(frozen: &Frozen<T>, slot: u32) -> Option<&T> {
+    frozen.get(slot as usize / CHUNK)?.get(slot as usize % CHUNK)
+}
+
 /// An array in chunks. Freezing shares them with a snapshot. A write then copies only its own
 /// chunk, and not even that once the snapshot has moved past it.
 pub struct Slab<T> {
@@ -72,6 +78,12 @@ impl<T: Clone> Slab<T> {
     pub fn get_mut(&mut self, slot: u32) -> &mut T {
         let (chunk, index) = (&mut self.chunks[slot as usize / CHUNK], slot as usize % CHUNK);
         if index < chunk.owned.len() { &mut chunk.owned[index] } else { &mut chunk.thaw()[index] }
+    }
+
+    /// The item in `slot`, if there is one.
+    #[inline]
+    pub fn try_get(&self, slot: u32) -> Option<&T> {
+        self.chunks.get(slot as usize / CHUNK)?.items().get(slot as usize % CHUNK)
     }
 
     /// The items in order.

@@ -2,16 +2,15 @@
 
 use std::borrow::Borrow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use chainring_codec::{self as codec, KeyedBlock, Original, Originals, RoundTrips, SubtaskState};
+use chainring_codec::{self as codec, RoundTrips};
+use chainring_store::{KeyedState, Original, Originals};
 
-use super::blocks::Blocks;
-use super::frozen::AnyFrozenKeys;
-use super::keys::KeyGroups;
-use super::{FrozenKeys, Keys, Layout, Unfit, encode_checked};
+use super::{Unfit, encode_checked};
 use crate::error::{Result, catch_panic};
-use crate::{Barrier, Data, Fallible, Key};
+use crate::{Barrier, Data, Fallible};
 
 /// State without keys is encoded before it is known what the snapshot is for, so more of it is
 /// checked in full.
@@ -29,18 +28,34 @@ pub struct Snapshot {
     pub in_flight: Vec<(Vec<u8>, Arc<[u8]>)>,
     /// How long the operator stood still for it.
     pub pause: Duration,
-    pub(crate) keyed: Option<Keyed>,
+    pub(crate) keyed: Option<Box<dyn FrozenCache>>,
     /// Why the state without keys is missing. That fails the snapshot, and not the operator.
     pub(crate) unfit: Option<Unfit>,
     /// Users' values without keys, if a re-plan may follow.
     pub(crate) originals: Originals,
 }
 
-pub(crate) struct Keyed {
-    groups: KeyGroups,
-    watermark: i64,
-    /// None if the blocks are to hold no keys.
-    keys: Option<Box<dyn AnyFrozenKeys>>,
+/// How keyed state is to be written.
+#[derive(Clone, Copy)]
+pub struct WriteOptions<'a> {
+    /// How much of it is checked in full, before samples take over.
+    pub checked_bytes: usize,
+    /// How many threads may encode it.
+    pub threads: usize,
+    /// Once this is set, the writing gives up.
+    pub abandoned: &'a AtomicBool,
+}
+
+/// Keyed state of any type at a barrier.
+pub(crate) trait FrozenCache: Send {
+    /// Writes what has changed as new runs.
+    fn write(self: Box<Self>, options: WriteOptions<'_>) -> Fallible<KeyedState>;
+
+    /// The values themselves, if all are in memory.
+    fn original(&self) -> Option<Original>;
+
+    /// Has nothing written, if there is an original.
+    fn rely_on_original(&mut self);
 }
 
 impl Snapshot {
@@ -85,17 +100,6 @@ impl Snapshot {
         }
     }
 
-    /// Keyed state, which is encoded once it is to be written. `layout` is stored with it.
-    pub fn of_keys<K: Key>(
-        keys: &Keys<K>,
-        watermark: i64,
-        layout: Option<Layout>,
-        frozen: impl FrozenKeys,
-    ) -> Result<Self> {
-        let keyed = Keyed { groups: keys.groups(), watermark, keys: Some(Box::new(frozen)) };
-        Self { keyed: Some(keyed), ..Self::default() }.with_own_broadcast(layout.as_ref())
-    }
-
     /// Adds items of the engine's own.
     pub fn with_items<I: Data>(self, items: impl IntoIterator<Item = I>) -> Self {
         Self { items: Self::of_items(items).items, ..self }
@@ -108,62 +112,26 @@ impl Snapshot {
 
     /// Users' values themselves, for a re-plan. The barrier must be one that hands over.
     pub fn originals(&self) -> Originals {
-        let keyed = self.keyed.iter().filter_map(|it| Some(it.keys.as_ref()?.original(&it.groups)));
+        let keyed = self.keyed.iter().filter_map(|keyed| keyed.original());
         Originals { keyed: keyed.collect(), ..self.originals.clone() }
     }
 
     /// Spares encoding and checking what the [originals](Self::originals) hold. The bytes are then
     /// of no use without those.
     pub fn rely_on_originals(&mut self) {
-        self.keyed.iter_mut().for_each(|keyed| keyed.keys = None);
+        self.keyed.iter_mut().for_each(|keyed| keyed.rely_on_original());
         if !self.originals.items.is_empty() || self.originals.broadcast.is_some() {
             self.unfit = None;
         }
     }
 
-    /// Moves shares of a large keyed state into snapshots of their own, so that up to `threads` can
-    /// encode it.
-    pub fn split_keyed(&mut self, threads: usize) -> Vec<Self> {
-        const KEYS_PER_SHARE: usize = 100_000;
-        let Some(Keyed { groups, watermark, keys: Some(keys) }) = &mut self.keyed else {
-            return Vec::new();
-        };
-        let shares = (2..=threads.min(groups.keys / KEYS_PER_SHARE)).rev();
-        let share =
-            |keys| Keyed { groups: groups.clone(), watermark: *watermark, keys: Some(keys) };
-        let shares = shares.filter_map(|parts| keys.split_off(parts)).map(share);
-        shares.map(|keyed| Self { keyed: Some(keyed), ..Self::default() }).collect()
-    }
-
-    /// Encodes the keyed state, checking its first `checked_bytes` in full, and gives it to `write`
-    /// block by block. It fails with [`Unfit`] if any state, keyed or not, would not come back.
-    pub fn write_keyed(
-        &mut self,
-        checked_bytes: usize,
-        write: &mut dyn FnMut(KeyedBlock) -> Fallible,
-    ) -> Fallible {
+    /// Encodes the keys that have changed, and gives all keyed state, if it has any, as files. It
+    /// fails with [`Unfit`] if any state, keyed or not, would not come back.
+    pub fn write_keyed(&mut self, options: WriteOptions<'_>) -> Fallible<Option<KeyedState>> {
         if let Some(unfit) = self.unfit.take() {
             return Err(unfit.into());
         }
-        let Some(Keyed { groups, watermark, keys }) = self.keyed.take() else { return Ok(()) };
-        let mut checks = groups.checks.lock().clone();
-        checks.check_next(checked_bytes);
-        let mut blocks = Blocks::new(&groups, watermark, &mut checks, write);
         // Encoding runs users' `Serialize` and `Drop`.
-        let encoded = catch_panic(|| keys.map_or(Ok(()), |keys| keys.encode(&mut blocks)));
-        let written = encoded.flatten().and_then(|()| blocks.finish());
-        groups.checks.lock().continue_from(checks);
-        written
-    }
-
-    /// Encodes all of it in memory, as [`write_keyed`](Self::write_keyed) does.
-    pub fn into_state(mut self, checked_bytes: usize) -> Fallible<SubtaskState> {
-        let mut keyed = Vec::new();
-        self.write_keyed(checked_bytes, &mut |block| {
-            keyed.push(block);
-            Ok(())
-        })?;
-        let Self { items, broadcast, .. } = self;
-        Ok(SubtaskState { keyed, items, broadcast, ..SubtaskState::default() })
+        self.keyed.take().map(|keyed| catch_panic(|| keyed.write(options)).flatten()).transpose()
     }
 }

@@ -1,7 +1,7 @@
 //! Refuses keys that are equal by `Eq` and are written differently, where that would split them.
 //!
 //! A key's subtask comes from how it is written, so such keys are safe only in an operator with
-//! one subtask. They are found in two ways. A subtask tries small changes to its own keys, which
+//! one subtask, whose state stays in memory. They are found in two ways. A subtask tries small changes to its own keys, which
 //! needs no second spelling to arrive. An edge compares the keys that do arrive, which finds the
 //! spellings that no small change gives.
 
@@ -27,15 +27,12 @@ impl Trials {
     const FIRST_KEYS: u64 = 16;
 
     #[inline]
-    pub fn admit<K: Key>(&mut self, key: &K) -> Fallible {
+    pub fn other_spelling<K: Key>(&mut self, key: &K) -> Option<K> {
         self.keys += 1;
-        if self.shapes.add(key) || self.keys <= Self::FIRST_KEYS || self.keys.is_power_of_two() {
-            // A `Deserialize` that panics at a changed key has no such key.
-            if let Ok(Some(other)) = catch_panic(|| other_spelling(key)) {
-                return Err(refusal(key, &other));
-            }
-        }
-        Ok(())
+        let is_due =
+            self.shapes.add(key) || self.keys <= Self::FIRST_KEYS || self.keys.is_power_of_two();
+        // A `Deserialize` that panics at a changed key has no such key.
+        is_due.then(|| catch_panic(|| other_spelling(key)).ok()).flatten().flatten()
     }
 }
 
@@ -68,30 +65,48 @@ impl<K: Key> Spellings<K> {
         let mut hasher = KeyHasher::default();
         for record in records.iter().take(count) {
             let slot = selector.slot(record, &mut keys)?;
-            let (first, hash) =
-                (keys.get(slot), hasher.hash(keys.get(slot)).map_err(Permanent::new)?);
-            if selector.stable_hash(record, &mut hasher)? != hash {
-                // It may be the key function that is not steady, which its subtask will say.
-                let mut alone = Keys::new(1, 0..1);
-                let slot = selector.slot(record, &mut alone)?;
-                if alone.get(slot) == first && hasher.hash(alone.get(slot))? != hash {
-                    return Err(refusal(first, alone.get(slot)));
-                }
+            if let Some(other) = spelling_in(record, keys.get(slot), selector, &mut hasher)? {
+                return Err(split_by_subtask(keys.get(slot), &other));
             }
         }
         Ok(())
     }
 }
 
+/// The key of a record, if it equals `first` and is written differently.
+pub(super) fn spelling_in<K: Key, T>(
+    record: &T,
+    first: &K,
+    selector: &dyn KeySelector<K, T>,
+    hasher: &mut KeyHasher,
+) -> Fallible<Option<K>> {
+    let hash = hasher.hash(first).map_err(Permanent::new)?;
+    if selector.stable_hash(record, hasher)? == hash {
+        return Ok(None);
+    }
+    // It may be the key function that is not steady, which its subtask will say.
+    let mut alone = Keys::new(1, 0..1);
+    let slot = selector.slot(record, &mut alone)?;
+    Ok((alone.get(slot) == first && hasher.hash(alone.get(slot))? != hash)
+        .then(|| alone.get(slot).clone()))
+}
+
+pub(super) fn describe<K: Key>(one: &K, other: &K) -> String {
+    let (one, other, name) = (render(one), render(other), short_name(type_name::<K>()));
+    format!(
+        "the keys {one} and {other} are equal by the `Eq` of `{name}`, but are written differently"
+    )
+}
+
+pub(super) const ADVICE: &str = "Derive `PartialEq` and `Hash`, and have the key function give one \
+                                 spelling; stored state stays valid";
+
 #[cold]
-fn refusal<K: Key>(one: &K, other: &K) -> BoxError {
+pub(super) fn split_by_subtask<K: Key>(one: &K, other: &K) -> BoxError {
     Permanent::new(format!(
-        "the keys {} and {} are equal by the `Eq` of `{}`, but are written differently, so they \
-         would go to different subtasks. Derive `PartialEq` and `Hash`, and have the key function \
-         give one spelling; stored state stays valid. Or run the keyed operator with parallelism 1",
-        render(one),
-        render(other),
-        short_name(type_name::<K>()),
+        "{}, so they would go to different subtasks. {ADVICE}. Or run the keyed operator with \
+         parallelism 1",
+        describe(one, other)
     ))
     .into()
 }

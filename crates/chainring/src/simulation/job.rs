@@ -81,6 +81,17 @@ fn sums_by_timer(records: KeyedStream<u64, Record>) -> DataStream<Record> {
     )
 }
 
+/// Keeps records that are so large that a few of them fill a page.
+fn sums_of_large_windows(records: DataStream<Record>) -> DataStream<Record> {
+    let padded = records.map(|it| (it.value, it.value.to_string().repeat(200)));
+    let windows = padded.key_by(|(value, _)| value % 3).window(Session::new(millis(300)));
+    windows.process(|key, _, all, context| {
+        let sum = all.iter().map(|(value, text)| value + text.len() as u64).sum();
+        context.emit(record(*key, mix(sum, 0)));
+        Ok(())
+    })
+}
+
 fn source(env: &Env, log: Log, random: &mut Rng) -> Stream {
     let (time_of, watermarks) = (|it: &Record| it.time, Watermarks::bounded(DISORDER));
     let records = if log.splits == 1 && random.bool() {
@@ -148,6 +159,7 @@ fn step(a: Stream, b: Stream, name: &str, random: &mut Rng) -> Stream {
             },
         )),
         18 => ordered(sums_by_timer(keyed(&a))),
+        19 => ordered(sums_of_large_windows(input)),
         _ => {
             let cost = millis(world().weather.pick(name, &[0, 5, 50]));
             same(input.inspect(move |_| world().work(cost)))

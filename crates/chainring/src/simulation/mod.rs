@@ -106,6 +106,8 @@ fn a_disturbed_job_ends_with_the_output_of_an_undisturbed_one() {
         "re-plan",
         "start from a savepoint",
         "stop",
+        "key read from disk",
+        "shared file",
         "drain",
         "snapshot with records in flight",
         "restore of records in flight",

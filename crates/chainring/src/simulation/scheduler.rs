@@ -6,10 +6,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use chainring_chain::memory::Budget;
+use chainring_chain::meter::OperatorMeter;
 use chainring_chain::source::ReaderStatus;
 use chainring_chain::{BoxBatch, Host, Marker, Pace, Placement, Room, Writer};
 use chainring_local::{Adapter, Stepper};
@@ -113,15 +115,17 @@ impl Scheduler {
 
 /// Picks each subtask's batch size, and turns its waits into turns for the others.
 pub fn adapter(world: &World) -> Box<Adapter> {
-    // A few hundred records fill the smaller ones.
-    let budget = Budget::new(world.weather.pick("budget", &[1 << 30, 1 << 30, 40_000, 4_000]));
+    // A few hundred records fill the smaller ones. The smallest spills all keyed state.
+    let budget =
+        Budget::new(world.weather.pick("budget", &[1 << 30, 1 << 30, 40_000, 4_000, 1_000]));
     Box::new(move |placement: &mut Placement, host| {
         placement.pace = Pace::fixed(self::world().choose(&[1, 2, 7, 30, 1024]));
         placement.subtask.budget = budget.clone();
         for (_, writer) in placement.members.iter_mut().flat_map(|member| &mut member.edges) {
             *writer = writer.take().map(|real| Box::new(YieldingWriter(real)) as _);
         }
-        Rc::new(YieldingHost(host))
+        let meters = placement.members.iter().map(|member| member.meter.clone());
+        Rc::new(YieldingHost(host, meters.collect()))
     })
 }
 
@@ -132,7 +136,15 @@ fn wait() {
     }
 }
 
-struct YieldingHost(Rc<dyn Host>);
+struct YieldingHost(Rc<dyn Host>, Vec<Arc<OperatorMeter>>);
+
+impl Drop for YieldingHost {
+    fn drop(&mut self) {
+        if self.1.iter().any(|meter| meter.state_disk_reads.get() > 0) {
+            world().note("key read from disk", "");
+        }
+    }
+}
 
 impl Host for YieldingHost {
     fn wall_millis(&self) -> i64 {

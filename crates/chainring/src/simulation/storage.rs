@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use chainring_checkpoint::{Draft, Error, MemoryStorage, Snapshot, Storage};
+use chainring_checkpoint::{
+    Draft, Error, HeldFiles, MemoryStorage, Pack, Snapshot, Storage, StoredFile,
+};
 
 use super::world::{Point, world};
 
@@ -58,6 +60,10 @@ impl Storage for FaultyStorage {
         Ok(latest)
     }
 
+    fn reusable_files(&self) -> Vec<StoredFile> {
+        self.0.reusable_files()
+    }
+
     fn discard_older(&self) -> Result<(), Error> {
         self.0.discard_older()
     }
@@ -80,10 +86,15 @@ impl Draft for FaultyDraft {
         self.inner.append(&bytes[..bytes.len() / 2]).and(Err(error))
     }
 
-    fn publish(self: Box<Self>) -> Result<Snapshot, Error> {
+    fn share(&mut self, pack: &Pack) -> Result<(), Error> {
+        world().note("shared file", "");
+        may_fail(Point::APPEND).and_then(|()| self.inner.share(pack))
+    }
+
+    fn publish(self: Box<Self>, held: HeldFiles) -> Result<Snapshot, Error> {
         assert!(!self.is_torn, "a snapshot is published after a torn write");
         may_fail(Point::BEFORE_PUBLISH)?;
-        let (world, snapshot) = (world(), self.inner.publish()?);
+        let (world, snapshot) = (world(), self.inner.publish(held)?);
         let header = &snapshot.metadata().header;
         let what = match has_records_in_flight(&snapshot) {
             true => "snapshot with records in flight",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chainring_operators::keyed::Clock;
 use chainring_operators::window::{
-    Aggregating, Counts, Panes, Shape, Single, Timing, WindowFunction, Windows,
+    Aggregating, Counts, Shape, Single, Sliding as SlidingEngine, Timing, WindowFunction, Windows,
 };
 use chainring_plan::{Category, TimeUse};
 
@@ -96,7 +96,7 @@ impl<T: Data> Build<T> for ByTime<T> {
         let node = match *self {
             Self { shape: Shape::Grid(grid), timing, late } if grid.overlaps() => {
                 let aggregate = Arc::new(function);
-                let open = move |_: &_| Ok(Panes::new(grid, timing, aggregate.clone()));
+                let open = move |_: &_| Ok(SlidingEngine::new(grid, timing, aggregate.clone()));
                 self.timed(keyed.engine_node("window", late, open))
             }
             _ => self.node(keyed, Single(Aggregating(function))),

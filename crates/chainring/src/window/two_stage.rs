@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use chainring_operators::window::two_stage::{Combine, LateParts, Merging, Part, PartKey};
-use chainring_operators::window::{Aggregating, Grid, Panes, Shape, Single, Windows};
+use chainring_operators::window::{
+    Aggregating, Grid, Shape, Single, Sliding as SlidingEngine, Windows,
+};
 use chainring_plan::Scaling;
 
 use super::functions::aggregate_shortcuts;
@@ -75,7 +77,7 @@ impl<K: Key, T: Data> TwoStage<K, T> {
 
         let node = if grid.overlaps() {
             let aggregate = Arc::new(merging);
-            let open = move |_: &_| Ok(Panes::new(grid, timing, aggregate.clone()));
+            let open = move |_: &_| Ok(SlidingEngine::new(grid, timing, aggregate.clone()));
             keyed.engine_node("window", LateParts(late), open)
         } else {
             let function = Arc::new(Single(Aggregating(merging)));

@@ -77,6 +77,8 @@ pub struct Mode {
     pub batch_size: usize,
     pub chained: bool,
     pub restore_after_every_step: bool,
+    /// Whether the budget is so small that all state goes to disk.
+    pub spills: bool,
     function: Function,
 }
 
@@ -88,11 +90,12 @@ pub enum Function {
     AllRecords,
 }
 
-pub const MODES: [Mode; 7] = {
+pub const MODES: [Mode; 11] = {
     let plain = Mode {
         batch_size: 1024,
         chained: true,
         restore_after_every_step: false,
+        spills: false,
         function: Function::Aggregate,
     };
     [
@@ -108,6 +111,10 @@ pub const MODES: [Mode; 7] = {
             chained: false,
             ..plain
         },
+        Mode { spills: true, ..plain },
+        Mode { spills: true, batch_size: 1, ..plain },
+        Mode { spills: true, batch_size: 3, function: Function::AllRecords, ..plain },
+        Mode { spills: true, restore_after_every_step: true, ..plain },
     ]
 };
 

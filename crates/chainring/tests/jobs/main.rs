@@ -18,6 +18,7 @@ mod public_api;
 mod recovery;
 mod replanning;
 mod sink_contract;
+mod spilling;
 mod sums;
 mod support;
 mod topic;

@@ -1,6 +1,5 @@
 //! The fixed-size pieces of a snapshot file: preamble, records, metadata, trailer.
 
-use chainring_codec::KeyedBlock;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// The format that this version writes, and the newest that it reads.
@@ -27,6 +26,8 @@ pub enum RecordKind {
     Broadcast = 3,
     Enumerator = 4,
     InFlight = 5,
+    Keyed = 6,
+    File = 7,
 }
 
 /// What precedes a record's payload. Fields that its kind has no use for are zero.
@@ -40,15 +41,6 @@ pub struct RecordHead {
     pub watermark: i64,
     pub fingerprint: u64,
     pub len: u64,
-}
-
-/// A record's content.
-pub enum Part {
-    Block(KeyedBlock),
-    Item(Vec<u8>),
-    Broadcast(Vec<u8>),
-    Enumerator(Vec<u8>),
-    InFlight(Vec<u8>),
 }
 
 impl RecordHead {
@@ -84,6 +76,8 @@ impl RecordHead {
                 [3] => RecordKind::Broadcast,
                 [4] => RecordKind::Enumerator,
                 [5] => RecordKind::InFlight,
+                [6] => RecordKind::Keyed,
+                [7] => RecordKind::File,
                 _ => return None,
             },
             operator: u32::from_le_bytes(next(bytes)?),
@@ -94,18 +88,5 @@ impl RecordHead {
             fingerprint: u64::from_le_bytes(next(bytes)?),
             len: u64::from_le_bytes(next(bytes)?),
         })
-    }
-
-    pub fn with_payload(self, bytes: Vec<u8>) -> Part {
-        let Self { group, watermark, keys, fingerprint, .. } = self;
-        match self.kind {
-            RecordKind::Block => {
-                Part::Block(KeyedBlock { group, watermark, keys, fingerprint, bytes })
-            }
-            RecordKind::Item => Part::Item(bytes),
-            RecordKind::Broadcast => Part::Broadcast(bytes),
-            RecordKind::Enumerator => Part::Enumerator(bytes),
-            RecordKind::InFlight => Part::InFlight(bytes),
-        }
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::StoredFile;
 use super::layout::{RecordHead, RecordKind};
 use crate::{IdForm, Marks, Operator};
 
@@ -15,6 +16,9 @@ pub struct Metadata {
     pub header: Header,
     /// The job's stateful operators, and the others that had records in flight.
     pub operators: Vec<StoredOperator>,
+    /// The files of their keyed state.
+    #[serde(default)]
+    pub files: Vec<StoredFile>,
 }
 
 /// Which snapshot of which job this is.
@@ -135,33 +139,29 @@ impl StoredOperator {
 
     pub(super) fn has_place_for(&self, record: &RecordHead) -> bool {
         record.subtask < self.parallelism()
-            && (record.kind != RecordKind::Block || record.group < self.key_groups)
+            && (!matches!(record.kind, RecordKind::Block | RecordKind::Keyed)
+                || record.group < self.key_groups)
     }
 
-    pub(super) fn count(&mut self, record: &RecordHead) {
+    pub(super) fn count(&mut self, record: &RecordHead, more: Size) {
         let size = match record.kind {
             RecordKind::Enumerator => &mut self.enumerator,
             _ => &mut self.subtasks[record.subtask as usize],
         };
-        size.keys += u64::from(record.keys);
-        size.bytes += record.len;
-        match record.kind {
-            RecordKind::Block => size.blocks += 1,
-            _ => size.values += 1,
-        }
+        *size = [*size, more].into_iter().sum();
     }
 }
 
 /// An amount of state.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
-    /// Keyed blocks, empty ones included.
+    /// Records of keyed state, empty ones included.
     pub blocks: u64,
-    /// Keys in those blocks.
+    /// Keys that have state.
     pub keys: u64,
     /// Values without a key: items, broadcast state, enumerator state and batches in flight.
     pub values: u64,
-    /// The encoded bytes of all of these.
+    /// The stored bytes of all of these, whichever checkpoint wrote them.
     pub bytes: u64,
 }
 

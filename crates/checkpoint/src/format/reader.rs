@@ -1,26 +1,45 @@
+//! A complete snapshot, to read from.
+
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::layout::{self, FORMAT_VERSION, PREAMBLE_BYTES, RecordHead, TRAILER_BYTES};
-use super::{BUFFER_BYTES, Metadata, Part};
+use chainring_store::{
+    DataFile, Descriptor, KeyedBlock, KeyedState, Page, PageWriter, Source, Spill,
+};
+
+use super::keyed::StoredKeys;
+use super::layout::{FORMAT_VERSION, RecordHead, RecordKind};
+use super::records::{Record, RecordReader, RecordWriter, read_metadata, read_version};
+use super::{HeldFiles, Metadata, SharedFiles, writer_of};
 use crate::{Draft, Error};
 
 /// A complete snapshot whose metadata is read and checked. Its state is checked as it is read.
 ///
-/// It holds its file open, so it stays readable after the checkpoint is discarded.
+/// It holds its files open, so one on disk stays readable after the checkpoint is discarded.
 #[derive(Clone)]
 pub struct Snapshot {
-    bytes: Arc<Mutex<dyn Bytes>>,
+    source: Arc<dyn Source>,
     location: Location,
     metadata: Arc<Metadata>,
     metadata_offset: u64,
+    shared: Option<Arc<dyn SharedFiles>>,
+    /// The files of keyed state that have been opened, or were at hand when it was written.
+    files: Arc<Mutex<HeldFiles>>,
 }
 
-trait Bytes: Read + Seek + Send {}
-
-impl<T: Read + Seek + Send> Bytes for T {}
+/// What a record holds.
+pub(crate) enum Part {
+    Keyed(KeyedState),
+    Block(KeyedBlock),
+    Item(Vec<u8>),
+    Broadcast(Vec<u8>),
+    Enumerator(Vec<u8>),
+    InFlight(Vec<u8>),
+}
 
 /// Where a snapshot is stored, for error messages.
 #[derive(Debug, Clone, Default)]
@@ -44,6 +63,14 @@ impl Location {
         }
     }
 
+    /// Adds the advice to a report of damage.
+    fn advised(&self, mut error: Error) -> Error {
+        if let Error::Damaged { advice: advice @ None, .. } = &mut error {
+            advice.clone_from(&self.advice);
+        }
+        error
+    }
+
     fn checked<T>(&self, result: io::Result<T>) -> Result<T, Error> {
         result.map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData => self.damaged(cause),
@@ -54,21 +81,25 @@ impl Location {
 }
 
 impl Snapshot {
+    /// Reads the metadata of a snapshot file of `len` bytes.
     pub(crate) fn read(
-        mut bytes: impl Read + Seek + Send + 'static,
+        source: Arc<dyn Source>,
+        len: u64,
         location: Location,
+        shared: Option<Arc<dyn SharedFiles>>,
     ) -> Result<Self, Error> {
-        match location.checked(read_version(&mut bytes))? {
+        match location.checked(read_version(&*source, len))? {
             ..=FORMAT_VERSION => {}
             version => return Err(Error::NewerFormat { file: location.name(), version }),
         }
-        let (metadata, metadata_offset) = location.checked(read_metadata(&mut bytes))?;
-        Ok(Self {
-            bytes: Arc::new(Mutex::new(bytes)),
-            location,
-            metadata: metadata.into(),
-            metadata_offset,
-        })
+        let (metadata, metadata_offset) = location.checked(read_metadata(&*source, len))?;
+        let (metadata, files) = (metadata.into(), Arc::default());
+        Ok(Self { source, location, metadata, metadata_offset, shared, files })
+    }
+
+    /// The same, which reads `files` in place of its own copies of them.
+    pub(crate) fn holding(self, files: HeldFiles) -> Self {
+        Self { files: Arc::new(files.into()), ..self }
     }
 
     /// Its header and its list of operators.
@@ -83,75 +114,128 @@ impl Snapshot {
 
     /// Reads all of it and checks every checksum.
     pub fn verify(&self) -> Result<(), Error> {
-        self.scan(|_, _, _| Ok(()))
+        self.records(|_| Ok(()))?;
+        let mut files = self.open_files(None)?.into_values();
+        files.try_for_each(|file| file.copy(|_| Ok(()))).map_err(|it| self.location.advised(it))
     }
 
-    /// Hands over each record in the order written, with its stored operator's index and subtask.
+    /// Its files of keyed state. With a `spill`, those that are remote are copied there.
+    pub(crate) fn open_files(&self, spill: Option<&Arc<Spill>>) -> Result<HeldFiles, Error> {
+        // Each file is added whole, so a lock that a panic has poisoned is safe to use.
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        self.add_files(&mut files, spill).map_err(|error| self.location.advised(error))?;
+        Ok(files.clone())
+    }
+
+    fn add_files(&self, files: &mut HeldFiles, spill: Option<&Arc<Spill>>) -> Result<(), Error> {
+        let mut by_place = BTreeMap::<_, Vec<_>>::new();
+        for stored in self.metadata.files.iter().filter(|it| !files.contains_key(&it.file.id)) {
+            by_place.entry(stored.shared.as_deref()).or_default().push(stored);
+        }
+        for (name, stored) in by_place {
+            let end = stored.iter().map(|it| it.offset.saturating_add(it.file.bytes)).max();
+            let source = match (name, &self.shared) {
+                (None, _) => self.source.clone(),
+                (Some(name), Some(shared)) if writer_of(name).is_some() => {
+                    shared.open(name, end.unwrap_or(0))?
+                }
+                (Some(name), _) => {
+                    return Err(self.location.damaged(format_args!("it has no file {name:?}")));
+                }
+            };
+            let open = stored.iter().map(|it| DataFile::stored(it.file, source.clone(), it.offset));
+            files.extend(open.map(|file| (file.id(), file)));
+        }
+        let Some(spill) = spill else { return Ok(()) };
+        // In the order in which they are stored, so that a reader can fetch ahead.
+        for stored in &self.metadata.files {
+            let local = files[&stored.file.id].clone().localised(spill)?;
+            files.insert(stored.file.id, local);
+        }
+        Ok(())
+    }
+
+    /// Hands over each record of the operators that are `wanted`, in the order written, with its
+    /// stored operator's index and subtask. Keyed state comes as handles: with a `spill`, to local files.
     pub(crate) fn scan(
         &self,
+        wanted: impl Fn(usize) -> bool,
+        spill: Option<&Arc<Spill>>,
         mut visit: impl FnMut(usize, u32, Part) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.reading_from(PREAMBLE_BYTES, |input| {
-            let mut offset = PREAMBLE_BYTES;
-            while offset < self.metadata_offset {
-                let (head, payload) =
-                    self.location.checked(self.read_record(input, &mut offset))?;
-                visit(head.operator as usize, head.subtask, head.with_payload(payload))?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Copies it byte for byte, so the copy has the same identity.
-    pub(crate) fn copy_into(&self, mut draft: Box<dyn Draft>) -> Result<Snapshot, Error> {
-        self.verify()?;
-        self.reading_from(0, |input| {
-            loop {
-                let chunk = self.location.checked(input.fill_buf())?;
-                let len = chunk.len();
-                if len == 0 {
-                    return Ok(());
+        let files = self.open_files(spill)?;
+        let whole = Descriptor { id: 0, bytes: self.metadata_offset, checksum: 0 };
+        let whole = DataFile::stored(whole, self.source.clone(), 0);
+        let copies = spill.filter(|_| self.source.is_remote()).cloned().map(PageWriter::new);
+        let part = |Record { head, offset, payload }: Record| {
+            let RecordHead { group, watermark, keys, fingerprint, .. } = head;
+            Ok::<_, Error>(match head.kind {
+                RecordKind::Keyed => Part::Keyed(self.keyed(&head, &payload, &files)?),
+                RecordKind::Block => {
+                    let entries = match &copies {
+                        Some(copies) => copies.write(&payload, Vec::new())?,
+                        None => Page::at(whole.clone(), offset, &payload, Vec::new())?,
+                    };
+                    Part::Block(KeyedBlock { group, watermark, keys, fingerprint, entries })
                 }
-                draft.append(chunk)?;
-                input.consume(len);
+                RecordKind::Item => Part::Item(payload),
+                RecordKind::Broadcast => Part::Broadcast(payload),
+                RecordKind::Enumerator => Part::Enumerator(payload),
+                RecordKind::InFlight => Part::InFlight(payload),
+                RecordKind::File => unreachable!("files are not handed over as records"),
+            })
+        };
+        let scanned = self.records(|record| match record.head {
+            RecordHead { operator, subtask, .. } if wanted(operator as usize) => {
+                visit(operator as usize, subtask, part(record)?)
             }
-        })?;
-        draft.publish()
+            _ => Ok(()),
+        });
+        scanned.map_err(|error| self.location.advised(error))
     }
 
-    fn reading_from(
+    fn keyed(
         &self,
-        offset: u64,
-        read: impl FnOnce(&mut dyn BufRead) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        // Every reader seeks first, so a lock that a panic has poisoned is safe to use.
-        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
-        self.location.checked(bytes.seek(SeekFrom::Start(offset)))?;
-        read(&mut BufReader::with_capacity(BUFFER_BYTES, &mut *bytes))
+        head: &RecordHead,
+        payload: &[u8],
+        files: &HeldFiles,
+    ) -> Result<KeyedState, Error> {
+        let stored: StoredKeys =
+            chainring_codec::from_slice(payload).map_err(|it| self.location.damaged(it))?;
+        let key_groups = self.metadata.operators[head.operator as usize].key_groups;
+        if stored.keys.len() > (key_groups - head.group) as usize {
+            return Err(self.location.damaged("it has more key groups than its operator"));
+        }
+        let unknown = || self.location.damaged("it names a file that it does not list");
+        stored.open((head.group, head.watermark), files, unknown)
     }
 
-    fn read_record(
-        &self,
-        input: &mut dyn Read,
-        offset: &mut u64,
-    ) -> io::Result<(RecordHead, Vec<u8>)> {
-        let start = *offset;
-        let bad = |what| invalid(format!("the record at byte {start} {what}"));
-        let head_bytes: [u8; RecordHead::BYTES] = read_array(input)?;
-        let head = RecordHead::parse(&head_bytes).ok_or_else(|| bad("is of no known kind"))?;
-        *offset = head.len.saturating_add(start + (RecordHead::BYTES + size_of::<u64>()) as u64);
-        if *offset > self.metadata_offset {
-            return Err(bad("runs past the end"));
+    /// Gives `visit` each record that is not a file.
+    fn records(&self, mut visit: impl FnMut(Record) -> Result<(), Error>) -> Result<(), Error> {
+        let mut reader = RecordReader::new(&*self.source, self.metadata_offset);
+        while let Some(record) = self.location.checked(reader.next())? {
+            match self.metadata.operators.get(record.head.operator as usize) {
+                _ if record.head.kind == RecordKind::File => {}
+                Some(operator) if operator.has_place_for(&record.head) => visit(record)?,
+                _ => {
+                    return Err(self
+                        .location
+                        .damaged("a record belongs to no subtask or key group"));
+                }
+            }
         }
-        let mut payload = vec![0; head.len as usize];
-        input.read_exact(&mut payload)?;
-        if read_u64(input)? != layout::checksum(start, &[&head_bytes, &payload]) {
-            return Err(bad("fails its checksum"));
-        }
-        match self.metadata.operators.get(head.operator as usize) {
-            Some(operator) if operator.has_place_for(&head) => Ok((head, payload)),
-            _ => Err(bad("belongs to no subtask or key group")),
-        }
+        Ok(())
+    }
+
+    /// Copies it as one file that refers to nothing outside. The copy has the same identity.
+    pub(crate) fn copy_into(&self, draft: Box<dyn Draft>) -> Result<Snapshot, Error> {
+        let mut out = RecordWriter::new(draft)?;
+        self.records(|record| out.record(record.head, &record.payload))?;
+        let files = self.open_files(None)?;
+        let copies = files.values().map(|file| out.file(file, &AtomicBool::default()));
+        let metadata =
+            Metadata { files: copies.collect::<Result<_, _>>()?, ..self.metadata().clone() };
+        out.publish(&metadata, HeldFiles::new())
     }
 }
 
@@ -159,43 +243,4 @@ impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Snapshot {} at {:?}", self.metadata.header.id, self.location.name())
     }
-}
-
-fn read_version(input: &mut dyn Bytes) -> io::Result<u32> {
-    input.rewind()?;
-    let preamble: [u8; PREAMBLE_BYTES as usize] = read_array(input)?;
-    let version = u32::from_le_bytes(read_array(&mut &preamble[layout::MAGIC.len()..])?);
-    if version == 0 || layout::preamble(version) != preamble {
-        return Err(invalid("it does not start like a chainring snapshot"));
-    }
-    Ok(version)
-}
-
-fn read_metadata(input: &mut dyn Bytes) -> io::Result<(Metadata, u64)> {
-    let end = input.seek(SeekFrom::End(-(TRAILER_BYTES as i64)))?;
-    let (offset, checksum) = (read_u64(input)?, read_u64(input)?);
-    if !(PREAMBLE_BYTES..end).contains(&offset) {
-        return Err(invalid("its end is cut off or overwritten"));
-    }
-    input.seek(SeekFrom::Start(offset))?;
-    let mut json = Vec::new();
-    input.take(end - offset).read_to_end(&mut json)?;
-    if checksum != layout::checksum(offset, &[&json]) {
-        return Err(invalid("its metadata fails its checksum"));
-    }
-    Ok((serde_json::from_slice(&json)?, offset))
-}
-
-fn read_array<const N: usize>(input: &mut dyn Read) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    input.read_exact(&mut bytes)?;
-    Ok(bytes)
-}
-
-fn read_u64(input: &mut dyn Read) -> io::Result<u64> {
-    read_array(input).map(u64::from_le_bytes)
-}
-
-fn invalid(reason: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, reason.into())
 }

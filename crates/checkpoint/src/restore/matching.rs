@@ -7,7 +7,7 @@ use super::pairing::Pairing;
 use super::refusal::{Problem, Refusal};
 use super::rescaling::{OperatorState, redistribute};
 use crate::format::Part;
-use crate::{Error, Header, Metadata, Operator, OperatorSummary, Snapshot};
+use crate::{Error, Header, Metadata, Operator, OperatorSummary, Snapshot, Spill};
 
 /// What to do with stored state that no operator claims.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub fn match_state(
     job: &[Operator],
     unclaimed: Unclaimed,
 ) -> Result<Matching, Refusal> {
-    let Metadata { header, operators: stored } = metadata;
+    let Metadata { header, operators: stored, .. } = metadata;
     let pairing = Pairing::new(stored, job);
     let candidates = |kind: &str| pairing.newcomers(kind).map(|(_, new)| new.clone()).collect();
     let mut problems = Vec::new();
@@ -98,14 +98,20 @@ impl Matching {
         &self.dropped
     }
 
-    /// Reads the snapshot once, checking all of it, and gives each of the job's operators its
-    /// state, in the job's order. One that claims nothing gets an empty state for each subtask.
+    /// Gives each of the job's operators its state, in the job's order. One that claims nothing gets
+    /// an empty state for each subtask.
+    ///
+    /// Keyed state is not read yet. If it is remote, it is copied to `spill`.
     ///
     /// # Panics
     ///
     /// If this matching was made for another snapshot.
-    pub fn load(&self, snapshot: &Snapshot) -> Result<Vec<OperatorState>, Error> {
-        let Metadata { header, operators } = snapshot.metadata();
+    pub fn load(
+        &self,
+        snapshot: &Snapshot,
+        spill: &Arc<Spill>,
+    ) -> Result<Vec<OperatorState>, Error> {
+        let Metadata { header, operators, .. } = snapshot.metadata();
         assert_eq!(header.identity, self.snapshot.identity, "matched with another snapshot");
 
         let mut claimed = vec![None; operators.len()];
@@ -113,18 +119,24 @@ impl Matching {
             claimed[place] = Some(OperatorState::empty(operators[place].parallelism()));
         }
         let mut in_flight = vec![Vec::new(); operators.len()];
-        snapshot.scan(|place, index, part| {
-            let Some(state) = &mut claimed[place] else { return Ok(()) };
-            let subtask = &mut state.subtasks[index as usize];
-            match part {
-                Part::Block(block) => subtask.keyed.push(block),
-                Part::Item(item) => subtask.items.push(item),
-                Part::Broadcast(value) => subtask.broadcast = Some(value),
-                Part::InFlight(batch) => in_flight[place].push(batch),
-                Part::Enumerator(value) => state.enumerator = Some(value),
-            }
-            Ok(())
-        })?;
+        let is_claimed = Vec::from_iter(claimed.iter().map(Option::is_some));
+        snapshot.scan(
+            |place| is_claimed[place],
+            Some(spill),
+            |place, index, part| {
+                let Some(state) = &mut claimed[place] else { return Ok(()) };
+                let subtask = &mut state.subtasks[index as usize];
+                match part {
+                    Part::Keyed(keyed) => subtask.keyed.push(keyed),
+                    Part::Block(block) => subtask.blocks.push(block),
+                    Part::Item(item) => subtask.items.push(item),
+                    Part::Broadcast(value) => subtask.broadcast = Some(value),
+                    Part::InFlight(batch) => in_flight[place].push(batch),
+                    Part::Enumerator(value) => state.enumerator = Some(value),
+                }
+                Ok(())
+            },
+        )?;
 
         let states = self.operators.iter().map(|Claim { operator, place, .. }| {
             let Some((place, state)) = place.and_then(|at| Some((at, claimed[at].take()?))) else {

@@ -1,7 +1,8 @@
-use chainring_codec::{Originals, SubtaskState, subtask_of};
+use chainring_codec::{groups_of, subtask_of};
+use chainring_store::{Originals, SubtaskState};
 
 /// What one of a job's operators starts with.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct OperatorState {
     /// Whether the snapshot had this operator. If not, all the rest is empty.
     pub restored: bool,
@@ -22,7 +23,7 @@ impl OperatorState {
 
 /// Redistributes the state of an operator's subtasks over `parallelism` subtasks.
 ///
-/// Keyed blocks follow their key group. If the parallelism is unchanged, all other state stays
+/// Keyed state follows its key group. If the parallelism is unchanged, all other state stays
 /// where it is. Otherwise items are assigned round-robin, and each subtask gets a copy of the
 /// broadcast state. No other bytes are copied.
 ///
@@ -38,10 +39,17 @@ pub fn redistribute(
     let rescaled = stored.len() != count;
     let mut subtasks = vec![SubtaskState { rescaled, ..SubtaskState::default() }; count];
     let mut unkeyed = Vec::new();
-    for SubtaskState { keyed, items, broadcast, .. } in stored {
-        for block in keyed {
-            subtasks[subtask_of(block.group, key_groups, parallelism) as usize].keyed.push(block);
+    let owner = |group| subtask_of(group, key_groups, parallelism);
+    for SubtaskState { keyed, blocks, items, broadcast, .. } in stored {
+        for state in keyed.iter().filter(|state| !state.groups().is_empty()) {
+            for index in owner(state.groups().start)..=owner(state.groups().end - 1) {
+                let part = state.within(&groups_of(index, key_groups, parallelism), key_groups);
+                subtasks[index as usize].keyed.extend(part);
+            }
         }
+        blocks
+            .into_iter()
+            .for_each(|block| subtasks[owner(block.group) as usize].blocks.push(block));
         unkeyed.push((items, broadcast));
     }
     for (subtask, share) in subtasks.iter_mut().zip(redistribute_unkeyed(unkeyed, count)) {

@@ -1,11 +1,13 @@
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::folder::{self, FolderDraft, PENDING_PREFIX, SNAPSHOT_FILE};
 use super::job_file::{JobFile, is_job_id};
+use super::shared::SharedFolder;
 use super::{Draft, Storage, disk, local_path, require_newer};
-use crate::{Error, Snapshot};
+use crate::{Error, Snapshot, StoredFile};
 
 const LOCK_FILE: &str = "chainring.lock";
 
@@ -48,6 +50,8 @@ impl DirectoryStorage {
         // A process that was killed just after its rename may have left a checkpoint that is not
         // yet durable. Sync it now, before output is committed for it.
         disk::sync_folder(&path).map_err(Error::io("sync", &path))?;
+        // What cannot be swept now is tried again after each checkpoint, which reports it.
+        let _ = sweep_shared(&path, Some(u64::MAX));
 
         let reserved = job.ids_reserved;
         let ids = Mutex::new(Ids { last_used: reserved.max(seen.unwrap_or(0)), reserved });
@@ -92,11 +96,17 @@ impl Storage for DirectoryStorage {
         newest_in(&self.path)
     }
 
+    fn reusable_files(&self) -> Vec<StoredFile> {
+        let newest = self.latest().ok().flatten().filter(|newest| newest.open_files(None).is_ok());
+        newest.map_or(Vec::new(), |newest| newest.metadata().files.clone())
+    }
+
     fn discard_older(&self) -> Result<(), Error> {
         let checkpoints = folders(&self.path, "")?;
         let older = &checkpoints[..checkpoints.len().saturating_sub(self.retained)];
         // One that cannot be removed must not keep the rest from going.
-        older.iter().map(|(_, path)| folder::remove(path)).fold(Ok(()), Result::and)
+        let removed = older.iter().map(|(_, path)| folder::remove(path)).fold(Ok(()), Result::and);
+        removed.and(sweep_shared(&self.path, checkpoints.last().map(|(newest, _)| *newest)))
     }
 }
 
@@ -105,6 +115,20 @@ impl Drop for DirectoryStorage {
         // Closing is not enough while a child process that is being started shares the handle.
         let _ = self.lock.unlock();
     }
+}
+
+/// Removes the shared files that no checkpoint names, of those that checkpoints up to `newest` wrote.
+/// If one cannot be read, nothing is known to be garbage.
+fn sweep_shared(directory: &Path, newest: Option<u64>) -> Result<(), Error> {
+    let (mut named, checkpoints) = (BTreeSet::new(), folders(directory, "")?);
+    for (nth, (_, path)) in checkpoints.iter().rev().enumerate() {
+        // An older folder without the file is one that was discarded, and has something else in it.
+        if nth == 0 || path.join(SNAPSHOT_FILE).exists() {
+            let snapshot = folder::read(path.join(SNAPSHOT_FILE), None)?;
+            named.extend(snapshot.metadata().files.iter().filter_map(|file| file.shared.clone()));
+        }
+    }
+    SharedFolder::of(directory).sweep(&named, newest.unwrap_or(0))
 }
 
 fn lock(directory: &Path) -> Result<File, Error> {
@@ -145,7 +169,7 @@ pub(super) fn newest_in(directory: &Path) -> Result<Option<Snapshot>, Error> {
     while let Some(((id, newest), older)) = checkpoints.split_last() {
         folder::refuse_flink(newest)?;
         let opened = folder::read(newest.join(SNAPSHOT_FILE), Some(fallback_advice(newest, older)));
-        if opened.is_err() {
+        if !opened.as_ref().is_ok_and(|snapshot| snapshot.open_files(None).is_ok()) {
             // The job may have replaced it since the listing.
             let now = folders(directory, "")?;
             if now.last().is_some_and(|(latest, _)| latest > id) {

@@ -25,6 +25,10 @@ steps! {
     CREATE_FOLDER = "checkpoint.begin.folder", "create";
     CREATE_FILE = "checkpoint.begin.file", "create";
     WRITE = "checkpoint.write", "write";
+    CREATE_SHARED = "checkpoint.shared.create", "create";
+    WRITE_SHARED = "checkpoint.shared.write", "write";
+    SYNC_SHARED = "checkpoint.shared.sync-file", "sync";
+    SYNC_SHARED_FOLDER = "checkpoint.shared.sync-folder", "sync";
     FLUSH = "checkpoint.complete.flush", "write";
     SYNC_FILE = "checkpoint.complete.sync-file", "sync";
     SYNC_FOLDER = "checkpoint.complete.sync-folder", "sync";
@@ -33,6 +37,8 @@ steps! {
     REOPEN = "checkpoint.complete.done", "read";
     REMOVE_FILE = "checkpoint.discard.file", "remove";
     REMOVE_FOLDER = "checkpoint.discard.folder", "remove";
+    SYNC_DISCARDS = "checkpoint.discard.sync", "sync";
+    REMOVE_SHARED = "checkpoint.discard.shared", "remove";
 }
 
 #[derive(Clone, Copy)]

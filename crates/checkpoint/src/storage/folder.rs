@@ -4,10 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use chainring_store::LocalFile;
+
+use super::shared::SharedFolder;
 use super::{Draft, disk};
 use crate::format::{BUFFER_BYTES, Location};
-use crate::{Error, Snapshot};
+use crate::{Error, HeldFiles, Pack, Snapshot};
 
 /// The name of the file in a snapshot's folder.
 pub const SNAPSHOT_FILE: &str = "snapshot.chainring";
@@ -24,16 +28,22 @@ pub(super) struct FolderDraft {
     dirty: Range<u64>,
     file: PathBuf,
     target: PathBuf,
+    shared: SharedFolder,
     folder: PendingFolder,
 }
 
-/// Removes the folder, if it is still there under its pending name.
-struct PendingFolder(PathBuf);
+/// Removes the folder if it is still there under its pending name, and then its shared files.
+struct PendingFolder {
+    path: PathBuf,
+    shared: Vec<PathBuf>,
+}
 
 impl Drop for PendingFolder {
     fn drop(&mut self) {
         // What stays behind is ignored by readers, and swept from a checkpoint directory later.
-        let _ = remove(&self.0);
+        if self.path.exists() && remove(&self.path).is_ok() {
+            self.shared.iter().for_each(|file| _ = fs::remove_file(file));
+        }
     }
 }
 
@@ -41,11 +51,18 @@ impl FolderDraft {
     pub fn create(parent: &Path, name: &str) -> Result<Self, Error> {
         let folder = parent.join(format!("{PENDING_PREFIX}{name}"));
         disk::CREATE_FOLDER.run(&folder, |path| fs::create_dir(path))?;
-        let folder = PendingFolder(folder);
-        let file = folder.0.join(SNAPSHOT_FILE);
+        let folder = PendingFolder { path: folder, shared: Vec::new() };
+        let file = folder.path.join(SNAPSHOT_FILE);
         let handle = disk::CREATE_FILE.run(&file, |path| File::create_new(path))?;
         let out = BufWriter::with_capacity(BUFFER_BYTES, handle);
-        Ok(Self { out, dirty: 0..0, file, target: parent.join(name), folder })
+        Ok(Self {
+            out,
+            dirty: 0..0,
+            file,
+            target: parent.join(name),
+            shared: SharedFolder::of(parent),
+            folder,
+        })
     }
 }
 
@@ -60,25 +77,43 @@ impl Draft for FolderDraft {
         Ok(())
     }
 
-    fn publish(self: Box<Self>) -> Result<Snapshot, Error> {
-        let Self { out, file, target, folder, .. } = *self;
+    fn share(&mut self, pack: &Pack) -> Result<(), Error> {
+        self.shared.write(pack, &mut self.folder.shared)
+    }
+
+    fn publish(self: Box<Self>, _: HeldFiles) -> Result<Snapshot, Error> {
+        let Self { out, file, target, shared, folder, .. } = *self;
+        if !folder.shared.is_empty() {
+            shared.sync()?;
+        }
         let handle = disk::FLUSH.run(&file, |_| Ok(out.into_inner()?))?;
         disk::SYNC_FILE.run(&file, move |_| handle.sync_all())?;
-        disk::SYNC_FOLDER.run(&folder.0, disk::sync_folder)?;
-        disk::RENAME_FOLDER.run(&target, |target| fs::rename(&folder.0, target))?;
+        disk::SYNC_FOLDER.run(&folder.path, disk::sync_folder)?;
+        disk::RENAME_FOLDER.run(&target, |target| fs::rename(&folder.path, target))?;
         disk::SYNC_PARENT.run(target.parent().unwrap_or(&target), disk::sync_folder)?;
         let file = target.join(SNAPSHOT_FILE);
         let handle = disk::REOPEN.run(&file, |path| File::open(path))?;
-        Snapshot::read(handle, Location { file: Some(file), advice: None })
+        read_open(handle, file, None)
     }
+}
+
+fn read_open(handle: File, file: PathBuf, advice: Option<String>) -> Result<Snapshot, Error> {
+    let len = handle.metadata().map_err(Error::io("read", &file))?.len();
+    // A link to a checkpoint leads to the directory that has its shared files.
+    let real = file.canonicalize().unwrap_or_else(|_| file.clone());
+    let shared =
+        real.ancestors().nth(2).map(|directory| Arc::new(SharedFolder::of(directory)) as _);
+    let source = Arc::new(LocalFile::new(handle, file.clone()));
+    Snapshot::read(source, len, Location { file: Some(file), advice }, shared)
 }
 
 /// Opens a snapshot file. `advice` goes with any report of damage, now or later.
 pub(super) fn read(file: PathBuf, advice: Option<String>) -> Result<Snapshot, Error> {
-    let location = Location { file: Some(file.clone()), advice };
     match File::open(&file) {
-        Ok(handle) => Snapshot::read(handle, location),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(location.damaged("it is missing")),
+        Ok(handle) => read_open(handle, file, advice),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            Err(Location { file: Some(file), advice }.damaged("it is missing"))
+        }
         Err(cause) => Err(Error::io("read", &file)(cause)),
     }
 }

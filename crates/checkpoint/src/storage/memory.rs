@@ -1,11 +1,12 @@
-use std::io::Cursor;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Draft, Storage, require_newer};
 use crate::format::Location;
-use crate::{Error, Snapshot};
+use crate::{Error, HeldFiles, Pack, Snapshot, StoredFile};
 
 /// Keeps the newest checkpoint in memory, in the same format as on disk. Clones share it.
+///
+/// It does not copy the files of keyed state, but keeps them from being deleted.
 #[derive(Debug, Clone)]
 pub struct MemoryStorage {
     job_id: String,
@@ -58,6 +59,10 @@ impl Storage for MemoryStorage {
         Ok(self.contents().newest.clone())
     }
 
+    fn reusable_files(&self) -> Vec<StoredFile> {
+        self.contents().newest.as_ref().map_or(Vec::new(), |newest| newest.metadata().files.clone())
+    }
+
     fn discard_older(&self) -> Result<(), Error> {
         // Publishing has already replaced the one before.
         Ok(())
@@ -75,8 +80,14 @@ impl Draft for MemoryDraft {
         Ok(())
     }
 
-    fn publish(self: Box<Self>) -> Result<Snapshot, Error> {
-        let snapshot = Snapshot::read(Cursor::new(self.bytes), Location::default())?;
+    fn share(&mut self, _: &Pack) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn publish(self: Box<Self>, held: HeldFiles) -> Result<Snapshot, Error> {
+        let len = self.bytes.len() as u64;
+        let snapshot =
+            Snapshot::read(Arc::new(self.bytes), len, Location::default(), None)?.holding(held);
         let mut contents = self.storage.contents();
         contents.require_newer(snapshot.metadata().header.id)?;
         contents.newest = Some(snapshot.clone());

@@ -8,6 +8,7 @@ mod folder;
 mod job_file;
 mod location;
 mod memory;
+mod shared;
 
 use std::path::Path;
 
@@ -17,7 +18,7 @@ pub use folder::SNAPSHOT_FILE;
 pub use location::{local_path, open};
 pub use memory::MemoryStorage;
 
-use crate::{Error, Header, Operator, Pending, Snapshot};
+use crate::{Error, Header, HeldFiles, Operator, Pack, Pending, Snapshot, StoredFile};
 
 /// The checkpoints of one job.
 pub trait Storage: Send + Sync {
@@ -35,12 +36,17 @@ pub trait Storage: Send + Sync {
     /// The newest complete checkpoint. If it is damaged, that is an error, never an older one.
     fn latest(&self) -> Result<Option<Snapshot>, Error>;
 
-    /// Discards the complete checkpoints beyond the number retained. Call it after completing one.
+    /// The files of the newest checkpoint, which the next may name instead of writing them. None of
+    /// them, if there is any doubt that they are all there.
+    fn reusable_files(&self) -> Vec<StoredFile>;
+
+    /// Discards the complete checkpoints beyond the number retained, and the shared files that none
+    /// of the others names. Call it after completing one.
     fn discard_older(&self) -> Result<(), Error>;
 
     /// Begins a checkpoint of a job with these operators.
     fn begin(&self, header: Header, job: &[Operator]) -> Result<Pending, Error> {
-        Pending::new(self.draft(header.id)?, header, job)
+        Pending::new(self.draft(header.id)?, header, job, Some(self.reusable_files()))
     }
 
     /// A place for the bytes of a savepoint: a fresh folder under `directory`, a path or `file:` URI.
@@ -58,7 +64,7 @@ pub trait Storage: Send + Sync {
         header: Header,
         job: &[Operator],
     ) -> Result<Pending, Error> {
-        Pending::new(self.savepoint_draft(directory, header.id)?, header, job)
+        Pending::new(self.savepoint_draft(directory, header.id)?, header, job, None)
     }
 
     /// Copies a complete snapshot as a savepoint under `directory`.
@@ -77,8 +83,12 @@ pub trait Draft: Send {
     /// Adds bytes at the end.
     fn append(&mut self, bytes: &[u8]) -> Result<(), Error>;
 
-    /// Makes the bytes durable, and then visible in one atomic step.
-    fn publish(self: Box<Self>) -> Result<Snapshot, Error>;
+    /// Stores a shared file that the snapshot will name. A savepoint has none.
+    fn share(&mut self, pack: &Pack) -> Result<(), Error>;
+
+    /// Makes all of it durable, and then visible in one atomic step. The snapshot may keep `held`,
+    /// its files of keyed state, if that spares reading them back.
+    fn publish(self: Box<Self>, held: HeldFiles) -> Result<Snapshot, Error>;
 }
 
 /// Recovery takes the highest id, so a snapshot with a lower one must not complete and commit.

@@ -66,7 +66,9 @@ impl Fold for Layouts {
 
     fn leave(&mut self) {
         let Layout { rust_type, memory, align, shown } = self.open.pop().expect("it was entered");
-        if shown.is_some_and(|shown| shown.next_multiple_of(align) < memory.len()) {
+        // The standard library skips nothing that matters, such as a range's mark that it is used up.
+        let is_users = !["core::", "alloc::", "std::"].iter().any(|it| rust_type.starts_with(it));
+        if is_users && shown.is_some_and(|shown| shown.next_multiple_of(align) < memory.len()) {
             self.found = Some(rust_type);
         }
     }

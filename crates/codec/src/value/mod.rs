@@ -7,6 +7,7 @@
 mod decoder;
 mod encoder;
 mod json;
+mod outline;
 mod token;
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -16,6 +17,7 @@ use decoder::Decoder;
 pub(crate) use decoder::{Notes, Unfilled};
 use encoder::Encoder;
 pub use json::{Json, to_json};
+pub use outline::{PAGED_LIST, PAGED_MAP, array_header, inline_pages};
 pub(crate) use token::{Entry, Token, Tokens};
 
 /// How deeply containers, options and newtypes may nest, in writing as in reading.

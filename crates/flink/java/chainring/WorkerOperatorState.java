@@ -77,7 +77,7 @@ final class WorkerOperatorState {
         return Math.max(keyed.sum(), other.sum());
     }
 
-    /** A group's stream does not end with the group, so each block says how many follow it. */
+    /** A group's stream does not end with the group, so each block says whether another follows. */
     private static void write(KeyedStateCheckpointOutputStream raw, FromWorker.Block block) throws IOException {
         if (raw.getCurrentKeyGroup() != block.keyGroup()) {
             raw.startNewKeyGroup(block.keyGroup());

@@ -96,7 +96,7 @@ pub(crate) enum Reply<'a> {
     Shared(&'a [u8]),
     /// State to store: see [`StatePart::Item`].
     Item(&'a [u8]),
-    /// Keyed state to store. `following` counts the blocks of this key group that are still to come.
+    /// Keyed state to store. `following` is 0 in the last block of a key group.
     Block { key_group: u32, following: usize, bytes: &'a [u8] },
     /// The final metrics.
     Metrics { json: &'a str },

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use chainring_chain::meter::{EdgeMeter, OperatorMeter};
 use chainring_chain::{Blueprint, Failure, MemberPlacement, Permanent};
-use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
+use chainring_store::{Spill, SubtaskState};
 
 use super::Assignment;
 use super::connection::Connection;
@@ -16,7 +16,7 @@ use super::fault::{Fault, Result};
 use super::metrics::MetricsReporter;
 use super::outputs::Outputs;
 use crate::protocol::{Request, Statement, ToWorker};
-use crate::state;
+use crate::state::Restore;
 
 /// What a session works with, and never changes.
 #[derive(Clone, Copy)]
@@ -29,24 +29,39 @@ pub(super) struct TaskContext<'a> {
 
 impl TaskContext<'_> {
     /// The state of each operator that has any, from the statements before `Open`.
-    pub fn read_states(&self, requests: &mut impl Read) -> Result<HashMap<usize, SubtaskState>> {
-        let mut parts = BTreeMap::<_, Vec<_>>::new();
+    pub fn read_states(
+        &self,
+        requests: &mut impl Read,
+        spill: &Arc<Spill>,
+    ) -> Result<HashMap<usize, SubtaskState>> {
+        let (plan, mut restores) = (self.plan, BTreeMap::new());
+        let refusal =
+            |index, cause| Failure::new(plan.operator(index), Permanent::new(cause).into());
+        // The task reads no reply before it has sent all, so a refusal waits for that.
+        let mut outcome = Ok(());
         loop {
             match ToWorker::read(requests)? {
                 ToWorker::Statement(Statement::Restore { operator, part }) => {
-                    parts.entry(operator).or_default().push(part)
+                    let begin = || {
+                        Restore::new(
+                            plan,
+                            plan.operator(operator),
+                            self.assignment.parallelism,
+                            spill,
+                        )
+                    };
+                    let restore = restores.entry(operator).or_insert_with(begin);
+                    outcome = outcome
+                        .and_then(|()| restore.add(part).map_err(|it| refusal(operator, it)));
                 }
-                ToWorker::Request(Request::Open) => break,
+                ToWorker::Request(Request::Open) => break outcome?,
                 _ => return Err(Fault::unexpected("anything but state before `Open`")),
             }
         }
-        let restore = |(index, parts)| {
-            let operator = self.plan.operator(index);
-            let state = state::restore(self.plan, operator, self.assignment.parallelism, parts)
-                .map_err(|cause| Failure::new(operator, Permanent::new(cause).into()))?;
-            Ok((index, state))
+        let finish = |(index, it): (_, Restore<'_>)| {
+            Ok((index, it.finish().map_err(|it| refusal(index, it))?))
         };
-        parts.into_iter().map(restore).collect()
+        restores.into_iter().map(finish).collect()
     }
 
     /// Places one operator, and adds its meters to `metrics`.

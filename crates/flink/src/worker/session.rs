@@ -13,12 +13,13 @@ use std::time::{Duration, Instant};
 
 use chainring_chain::memory::Budget;
 use chainring_chain::source::{LazyEnumerator, SourceMail};
-use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit};
+use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit, WriteOptions};
 use chainring_chain::{
     Barrier, BoxBatch, BoxError, Driver, Encoding, Failure, Mail, Message, Pace, Permanent,
     Placement, Report, Step, Subtask, catch_panic,
 };
 use chainring_plan::keys;
+use chainring_store::SubtaskState;
 
 use super::context::TaskContext;
 use super::discovery;
@@ -70,7 +71,9 @@ impl<'a> Session<'a> {
     /// Reads the state up to `Open`, and builds the chain from it.
     pub fn open(context: TaskContext<'a>, requests: &mut impl Read) -> Result<Self> {
         let TaskContext { plan, blueprint, assignment, connection } = context;
-        let mut states = context.read_states(requests)?;
+        let budget = Budget::of_one_subtask(plan);
+        budget.spill().sweep();
+        let mut states = context.read_states(requests, budget.spill())?;
         let encoding = match plan.settings.get(&keys::FLINK_COMPACT_CODEC) {
             true => Encoding::Compact,
             false => Encoding::SelfDescribing,
@@ -83,7 +86,7 @@ impl<'a> Session<'a> {
         let members = assignment.members.iter();
         let mut subtask = Subtask::new(assignment.subtask, assignment.parallelism);
         (subtask.checkpointing, subtask.cancelled) = (true, connection.ticks.cancelled.clone());
-        subtask.budget = Budget::of_one_subtask(plan);
+        subtask.budget = budget;
         let pace = Pace::up_to(batch_size, BATCH_BYTES.min(subtask.budget.limit() / 64));
         let placement = Placement {
             plan: Arc::new(plan.clone()),
@@ -361,15 +364,23 @@ impl<'a> Session<'a> {
             self.take_reports();
         }
         let snapshot = self.snapshots.remove(&index);
-        let snapshot = snapshot.ok_or_else(|| Fault::unexpected("this `Snapshot`"))?;
+        let mut snapshot = snapshot.ok_or_else(|| Fault::unexpected("this `Snapshot`"))?;
         if !snapshot.in_flight.is_empty() {
             return Err(Fault::unexpected("a `Snapshot` with records in flight"));
         }
         let operator = plan.operator(index);
-        let store = |it| {
-            state::store(plan, operator, assignment.parallelism, it, &mut *connection.replies())
-        };
-        let stored = snapshot.into_state(checked_bytes).and_then(store);
+        let options =
+            WriteOptions { checked_bytes, threads: 1, abandoned: &connection.ticks.cancelled };
+        let stored = snapshot.write_keyed(options).and_then(|keyed| {
+            let Snapshot { items, broadcast, .. } = snapshot;
+            let state = SubtaskState {
+                keyed: Vec::from_iter(keyed),
+                items,
+                broadcast,
+                ..SubtaskState::default()
+            };
+            state::store(plan, operator, assignment.parallelism, &state, &mut *connection.replies())
+        });
         Ok(stored.map_err(|cause| match cause.is::<Unfit>() {
             true => Failure::new(operator, Permanent::new(cause).into()),
             false => Failure::of_codec(operator, "its state cannot be stored", cause),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chainring_chain::time::AlignmentHandle;
 use chainring_chain::{MemberPlacement, Placement, Subtask, Writer};
 use chainring_checkpoint::OperatorState;
-use chainring_codec::SubtaskState;
 use chainring_plan::Plan;
+use chainring_store::SubtaskState;
 
 use super::{Deployment, SubtaskId, alignment};
 use crate::Program;

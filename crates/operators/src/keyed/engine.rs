@@ -3,19 +3,10 @@
 use std::ops::ControlFlow;
 
 use chainring_chain::raw::Taker;
-use chainring_chain::state::{Frozen, FrozenKeys, Keys, Layout};
+use chainring_chain::state::{Clock, Keys, Layout, Values};
 use chainring_chain::{Data, Fallible, Key, Result};
 
 use crate::Context;
-
-/// One of the two kinds of time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clock {
-    /// The time in the records, which passes when the watermark rises.
-    Event,
-    /// The time on the machine.
-    Processing,
-}
 
 /// How time bears on keyed state. By default it does not.
 pub trait TimeRules {
@@ -30,32 +21,27 @@ pub trait TimeRules {
         None
     }
 
+    /// The parameters that the times of its wakes depend on, as text. Wakes that were stored with
+    /// others are worked out anew.
+    fn timing(&self) -> String {
+        String::new()
+    }
+
     /// Takes the layout that its state was stored with, and the restored watermark.
     fn resume(&mut self, _stored: &Layout, _watermark: i64) {}
 }
 
-/// Holds the state of a keyed operator. It knows each key by its *slot*, a small number.
+/// Holds the state of a keyed operator's keys in memory, and works on it.
 ///
 /// It calls users' functions with the scope's context, and returns early when that says to stop.
-pub trait Engine<K: Key>: 'static {
+pub trait Engine<K: Key>: Values<K> {
     /// What it takes.
     type In: Data;
     /// What it emits.
     type Out: Data;
-    /// What a snapshot stores for each key.
-    type State: Data;
-    /// Its state at a barrier.
-    type Frozen: FrozenKeys<Key = K, State = Self::State>;
 
     /// How time bears on it.
     fn rules(&mut self) -> &mut impl TimeRules;
-
-    /// Takes the state of a key that has just been given the last slot. With a time-to-live, its
-    /// latest record came at `written`.
-    fn restore(&mut self, slot: u32, state: Self::State, written: i64) -> Fallible;
-
-    /// Makes room for keys that have just been added.
-    fn grow(&mut self, slots: usize);
 
     /// Takes the first of the records with these times, and any number after it. None is behind the
     /// watermark, if that matters. `slots` has the slot of each, and of all that follow in the batch.
@@ -80,11 +66,10 @@ pub trait Engine<K: Key>: 'static {
     /// [`Scope::after_key`] says so, and goes on from there at the next call.
     fn advance(&mut self, clock: Clock, until: i64, scope: &mut Scope<'_, K, Self::Out>) -> Result;
 
-    /// Forgets a slot if it has no state, and says whether it did.
-    fn release(&mut self, slot: u32) -> bool;
-
-    /// The state as it is now, with the keys by slot.
-    fn freeze(&mut self, keys: Frozen<K>) -> Self::Frozen;
+    /// Whether [`advance`](Self::advance) changes what is stored for keys that it does not report.
+    fn advances_all_keys(&self) -> bool {
+        false
+    }
 
     /// Releases what it owns.
     fn close(&mut self) -> Fallible {
@@ -99,8 +84,11 @@ pub struct Scope<'a, K, Out> {
     pub(crate) slot: u32,
     /// Processing time at the start of the batch or tick. It never goes back.
     pub(crate) now: i64,
-    /// Slots that may have no state left. A later record of the batch may still refer to one.
-    pub(crate) emptied: &'a mut Vec<u32>,
+    /// How many keys have state, in memory or not.
+    pub(crate) key_count: u64,
+    /// Slots whose state time has changed, or that may have none left. A later record of the batch
+    /// may still refer to one.
+    pub(crate) changed: &'a mut Vec<u32>,
     /// How many more keys this call may wake.
     pub(crate) keys_left: usize,
 }
@@ -120,7 +108,7 @@ impl<'a, K: Key, Out: Data> Scope<'a, K, Out> {
     #[inline(always)]
     pub(crate) fn at(&mut self, slot: u32, time: i64) -> Scope<'_, K, Out> {
         let context = Context { outputs: self.context.outputs, out: self.context.out, time };
-        Scope { context, slot, emptied: self.emptied, ..*self }
+        Scope { context, slot, changed: self.changed, ..*self }
     }
 
     /// Counts a key that time has woken, and says whether to go on with the next.

@@ -4,12 +4,11 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use chainring_chain::state::paged::Sorted;
 use chainring_chain::{Data, Either, Fallible, Key, NO_TIME};
-use chainring_codec::OwnedVariant;
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Logic, Scope, TimeRules, Wakes};
-use crate::sorted::{Place, SortedList};
 
 /// Joins `a` with `b` when `b`'s time less `a`'s is within `offsets`.
 pub struct IntervalJoin<A, B, F> {
@@ -20,22 +19,37 @@ pub struct IntervalJoin<A, B, F> {
 
 /// Records that may still find a partner, each side in order of time.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "A: Data, B: Data")]
 pub struct Kept<A, B> {
     left: Side<A>,
     right: Side<B>,
 }
 
-type Side<T> = SortedList<(i64, OwnedVariant<T>)>;
+type Side<T> = Sorted<i64, T>;
 
-fn between<T>(kept: &Side<T>, from: i64, to: i64) -> impl Iterator<Item = (i64, &T)> {
-    let first = kept.partition_point(|(time, _)| *time < from);
-    kept.iter_from(first).take_while(move |(time, _)| *time <= to).map(|(time, it)| (*time, &it.0))
+/// Shows `visit` the records from one time to another.
+fn between<T: Data>(kept: &Side<T>, from: i64, to: i64, mut visit: impl FnMut(i64, &T)) {
+    kept.visit_from(
+        |time| *time < from,
+        |(time, record)| (*time <= to).then(|| visit(*time, record)).is_some(),
+    );
 }
 
-fn keep<T>(kept: &mut Side<T>, time: i64, record: T) -> Wakes {
-    let at = kept.partition_point(|(other, _)| *other <= time);
-    kept.insert(at, (time, OwnedVariant(record)));
-    if at == Place::FIRST { Wakes::Changed } else { Wakes::Same }
+fn keep<T: Data>(kept: &mut Side<T>, time: i64, record: T) -> Wakes {
+    let is_first = kept.first_key().is_none_or(|first| time < *first);
+    kept.change(kept.last_part_where(|first| *first <= time), |records| {
+        records.insert(records.partition_point(|(other, _)| *other <= time), (time, record));
+    });
+    if is_first { Wakes::Changed } else { Wakes::Same }
+}
+
+/// Drops the first records for as long as their times have `expired`.
+fn drop_while<T: Data>(kept: &mut Side<T>, expired: impl Fn(i64) -> bool) {
+    while kept.first_key().is_some_and(|first| expired(*first)) {
+        kept.change(0, |records| {
+            _ = records.drain(..records.partition_point(|(time, _)| expired(*time)))
+        });
+    }
 }
 
 impl<A, B, F> IntervalJoin<A, B, F> {
@@ -57,6 +71,10 @@ impl<A, B, F> TimeRules for IntervalJoin<A, B, F> {
     fn clock(&self) -> Option<Clock> {
         Some(Clock::Event)
     }
+
+    fn timing(&self) -> String {
+        format!("{:?}", self.offsets)
+    }
 }
 
 impl<K: Key, A: Data, B: Data, U: Data, F> Logic<K> for IntervalJoin<A, B, F>
@@ -76,23 +94,29 @@ where
         let time = scope.event_time()?;
         let context = &mut scope.context;
         let (low, high) = self.offsets.clone().into_inner();
-        let kept = state.get_or_insert_with(|| Kept {
-            left: SortedList::default(),
-            right: SortedList::default(),
-        });
+        let kept =
+            state.get_or_insert_with(|| Kept { left: Side::default(), right: Side::default() });
         let mut emit = |other: i64, left: &A, right: &B| {
             context.time = time.max(other);
             context.emit((self.join)(left, right));
         };
         Ok(match record {
             Either::Left(left) => {
-                between(&kept.right, time.saturating_add(low), time.saturating_add(high))
-                    .for_each(|(other, right)| emit(other, &left, right));
+                between(
+                    &kept.right,
+                    time.saturating_add(low),
+                    time.saturating_add(high),
+                    |other, right| emit(other, &left, right),
+                );
                 keep(&mut kept.left, time, left)
             }
             Either::Right(right) => {
-                between(&kept.left, time.saturating_sub(high), time.saturating_sub(low))
-                    .for_each(|(other, left)| emit(other, left, &right));
+                between(
+                    &kept.left,
+                    time.saturating_sub(high),
+                    time.saturating_sub(low),
+                    |other, left| emit(other, left, &right),
+                );
                 keep(&mut kept.right, time, right)
             }
         })
@@ -104,8 +128,8 @@ where
     }
 
     fn next_wake(&self, kept: &Kept<A, B>, clock: Clock) -> Option<i64> {
-        let left = kept.left.front().map(|(time, _)| self.left_expiry(*time));
-        let right = kept.right.front().map(|(time, _)| self.right_expiry(*time));
+        let left = kept.left.first_key().map(|time| self.left_expiry(*time));
+        let right = kept.right.first_key().map(|time| self.right_expiry(*time));
         left.into_iter().chain(right).min().filter(|_| clock == Clock::Event)
     }
 
@@ -118,8 +142,8 @@ where
     ) -> Fallible {
         let watermark = scope.watermark();
         state.take_if(|Kept { left, right }| {
-            while left.pop_front_if(|(time, _)| self.left_expiry(*time) <= watermark).is_some() {}
-            while right.pop_front_if(|(time, _)| self.right_expiry(*time) <= watermark).is_some() {}
+            drop_while(left, |time| self.left_expiry(time) <= watermark);
+            drop_while(right, |time| self.right_expiry(time) <= watermark);
             left.is_empty() && right.is_empty()
         });
         Ok(())

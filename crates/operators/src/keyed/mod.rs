@@ -1,10 +1,11 @@
 //! Operators with state and timers for each key.
 //!
-//! [`Keyed`] is the one shell. It finds keys, keeps the clocks, decides what is late, yields, and
+//! [`Keyed`] is the one shell. It finds keys, in memory or on disk, keeps the clocks, decides what is late, yields, and
 //! takes snapshots. An [`Engine`] inside it holds the state: [`PerKey`], which runs a [`Logic`] on
-//! one key at a time, or the [panes](crate::window::Panes) of sliding windows.
+//! one key at a time, or the [panes](crate::window::Sliding) of sliding windows.
 
 mod engine;
+mod frozen;
 mod interval_join;
 mod late_records;
 mod lateness;
@@ -17,7 +18,9 @@ mod shell;
 mod timer_queue;
 mod times;
 
-pub use engine::{Clock, Engine, Scope, TimeRules};
+pub use chainring_chain::state::Clock;
+pub use engine::{Engine, Scope, TimeRules};
+pub use frozen::FrozenStates;
 pub use interval_join::IntervalJoin;
 pub use lateness::{Fate, LateOutput};
 pub use logic::{Logic, Wakes};

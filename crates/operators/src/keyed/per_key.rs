@@ -3,10 +3,12 @@
 use std::mem;
 use std::time::Duration;
 
+use chainring_chain::memory::heap_bytes_of;
 use chainring_chain::raw::{Taker, prefetch};
-use chainring_chain::state::{Frozen, FrozenKeys, KeyVisitor, Slab};
-use chainring_chain::{Data, Fallible, Key, NO_TIME, Result, millis_of};
+use chainring_chain::state::{Frozen, KeyVisitor, Slab, Values};
+use chainring_chain::{Fallible, Key, NO_TIME, Result, millis_of};
 
+use super::frozen::{FrozenStates, times};
 use super::timer_queue::TimerQueue;
 use super::{Clock, Engine, Logic, Scope, TimeRules, Wakes};
 
@@ -33,6 +35,10 @@ struct Expiry {
 }
 
 impl Expiry {
+    fn after(time_to_live: i64) -> Self {
+        Self { time_to_live, written: Slab::default(), queue: TimerQueue::default() }
+    }
+
     fn deadline(&self, slot: u32) -> i64 {
         self.written.get(slot).saturating_add(self.time_to_live)
     }
@@ -46,12 +52,14 @@ impl Expiry {
 impl<K: Key, L: Logic<K>> PerKey<K, L> {
     /// With a `time_to_live`, a key expires that long after its latest record.
     pub fn new(logic: L, time_to_live: Option<Duration>) -> Self {
-        let expiry = time_to_live.map(|time_to_live| Expiry {
-            time_to_live: millis_of(time_to_live),
-            written: Slab::default(),
-            queue: TimerQueue::default(),
-        });
+        let expiry = time_to_live.map(|time_to_live| Expiry::after(millis_of(time_to_live)));
         Self { logic, states: Slab::default(), timers: Default::default(), expiry }
+    }
+
+    /// Takes out each state, with its slot.
+    pub fn take_states(&mut self) -> impl Iterator<Item = (u32, L::State)> {
+        (0..self.states.len() as u32)
+            .filter_map(|slot| Some((slot, self.states.get_mut(slot).take()?)))
     }
 
     fn schedule(&mut self, slot: u32) {
@@ -74,7 +82,7 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
         }
         let wakes = self.logic.on_record(record, state, scope);
         match (scope.context.settle(wakes)?, state) {
-            (_, None) => scope.emptied.push(slot),
+            (_, None) => scope.changed.push(slot),
             (Wakes::Changed, Some(_)) => self.schedule(slot),
             (Wakes::Same, Some(_)) => {}
         }
@@ -95,8 +103,8 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
             let result = self.logic.on_wake(clock, time, state, scope);
             scope.context.settle(result)?;
         }
+        scope.changed.push(slot);
         if state.is_none() {
-            scope.emptied.push(slot);
             return Ok(());
         }
         self.schedule(slot);
@@ -112,7 +120,7 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
         while let Some((slot, _)) = expiry.queue.pop_due(until) {
             if expiry.deadline(slot) <= until {
                 self.logic.expire(self.states.get_mut(slot));
-                scope.emptied.push(slot);
+                scope.changed.push(slot);
             } else {
                 expiry.queue.schedule(slot, expiry.deadline(slot));
             }
@@ -123,29 +131,90 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
     }
 }
 
-impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
-    type In = L::In;
-    type Out = L::Out;
+impl<K: Key, L: Logic<K>> Values<K> for PerKey<K, L> {
     type State = L::State;
-    type Frozen = FrozenStore<K, L::State>;
+    type Frozen = FrozenStates<K, L::State>;
 
-    fn rules(&mut self) -> &mut impl TimeRules {
-        &mut self.logic
-    }
-
-    fn restore(&mut self, slot: u32, state: L::State, written: i64) -> Fallible {
-        self.states.push(Some(state));
-        self.schedule(slot);
-        if let Some(expiry) = &mut self.expiry {
-            expiry.written.push(NO_TIME);
-            expiry.touch(slot, written);
-        }
-        Ok(())
+    fn timing(&self) -> String {
+        let time_to_live = self.expiry.as_ref().map(|expiry| expiry.time_to_live);
+        format!("{} {time_to_live:?}", self.logic.timing())
     }
 
     fn grow(&mut self, slots: usize) {
         self.states.grow(slots, None);
         self.expiry.iter_mut().for_each(|expiry| expiry.written.grow(slots, NO_TIME));
+    }
+
+    fn put(&mut self, slot: u32, state: L::State, written: i64) -> Fallible {
+        *self.states.get_mut(slot) = Some(state);
+        self.schedule(slot);
+        self.expiry.iter_mut().for_each(|expiry| expiry.touch(slot, written));
+        Ok(())
+    }
+
+    fn release(&mut self, slot: u32) -> bool {
+        let is_empty = self.states.get(slot).is_none();
+        if is_empty {
+            let expiry = self.expiry.as_mut().map(|expiry| &mut expiry.queue);
+            self.timers.iter_mut().chain(expiry).for_each(|queue| queue.cancel(slot));
+        }
+        is_empty
+    }
+
+    fn freeze(&mut self, keys: Frozen<K>) -> Self::Frozen {
+        let [event, processing] = self.timers.each_mut().map(TimerQueue::freeze);
+        let expiry = self.expiry.as_mut().map(|it| (it.queue.freeze(), it.written.freeze()));
+        let (expires, written) = expiry.unwrap_or_default();
+        let times = [event, processing, expires, written];
+        FrozenStates { first_slot: 0, keys, states: self.states.freeze(), times }
+    }
+
+    fn bytes(&mut self, keys: usize) -> usize {
+        let expiry =
+            self.expiry.as_ref().map_or(0, |it| it.queue.bytes(keys) + keys * size_of::<i64>());
+        let timers: usize = self.timers.iter().map(|queue| queue.bytes(keys)).sum();
+        keys * size_of::<Option<L::State>>() + timers + expiry
+    }
+
+    fn has_heap(&self) -> bool {
+        mem::needs_drop::<L::State>()
+    }
+
+    fn heap_bytes(&self, slot: u32) -> usize {
+        heap_bytes_of(self.states.get(slot))
+    }
+
+    fn show(&self, slot: u32, key: &K, visitor: &mut impl KeyVisitor<K, L::State>) -> Fallible {
+        let Some(state) = self.states.get(slot) else { return Ok(()) };
+        let [event, processing] = self.timers.each_ref().map(|queue| queue.time_of(slot));
+        let expires = self.expiry.as_ref().and_then(|expiry| expiry.queue.time_of(slot));
+        let written = self.expiry.as_ref().map(|expiry| *expiry.written.get(slot));
+        visitor.entry(
+            slot,
+            key,
+            state,
+            || state.clone(),
+            times([event, processing, expires, written]),
+        )
+    }
+
+    fn evict(&mut self, slot: u32) {
+        *self.states.get_mut(slot) = None;
+        self.release(slot);
+    }
+
+    fn clear(&mut self) {
+        (self.states, self.timers) = Default::default();
+        self.expiry = self.expiry.as_ref().map(|expiry| Expiry::after(expiry.time_to_live));
+    }
+}
+
+impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
+    type In = L::In;
+    type Out = L::Out;
+
+    fn rules(&mut self) -> &mut impl TimeRules {
+        &mut self.logic
     }
 
     #[inline(always)]
@@ -188,7 +257,8 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
 
     fn advance(&mut self, clock: Clock, until: i64, scope: &mut Scope<'_, K, L::Out>) -> Result {
         if clock == Clock::Processing {
-            self.expire_keys(until, scope);
+            // Up to now, so that a timer finds the same whether its key was in memory or not.
+            self.expire_keys(until.max(scope.now), scope);
         }
         while let Some((slot, time)) = self.timers[clock as usize].pop_due(until) {
             if let Some(far) = self.timers[clock as usize].peek(LOOKAHEAD) {
@@ -204,58 +274,7 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
         Ok(())
     }
 
-    fn release(&mut self, slot: u32) -> bool {
-        let is_empty = self.states.get(slot).is_none();
-        if is_empty {
-            let expiry = self.expiry.as_mut().map(|expiry| &mut expiry.queue);
-            self.timers.iter_mut().chain(expiry).for_each(|queue| queue.cancel(slot));
-        }
-        is_empty
-    }
-
-    fn freeze(&mut self, keys: Frozen<K>) -> Self::Frozen {
-        let written = self.expiry.as_mut().map_or(Vec::new(), |expiry| expiry.written.freeze());
-        FrozenStore { keys, states: self.states.freeze(), written }
-    }
-
     fn close(&mut self) -> Fallible {
         self.logic.close()
-    }
-}
-
-/// The keys and their states at a barrier.
-#[derive(Clone)]
-pub struct FrozenStore<K, S> {
-    keys: Frozen<K>,
-    states: Frozen<Option<S>>,
-    /// Empty without a time-to-live.
-    written: Frozen<i64>,
-}
-
-impl<K: Key, S: Data> FrozenKeys for FrozenStore<K, S> {
-    type Key = K;
-    type State = S;
-
-    fn split_off(&mut self, parts: usize) -> Option<Self> {
-        let at = self.states.len() - self.states.len() / parts;
-        Some(Self {
-            keys: self.keys.split_off(at.min(self.keys.len())),
-            states: self.states.split_off(at),
-            written: self.written.split_off(at.min(self.written.len())),
-        })
-    }
-
-    fn visit(self, visitor: &mut impl KeyVisitor<K, S>) -> Fallible {
-        let mut written = self.written.into_iter();
-        // Each chunk is let go once it is encoded, so that the operator need not copy it.
-        for (keys, states) in self.keys.into_iter().zip(self.states) {
-            let written = written.next();
-            for (index, (key, state)) in keys.iter().zip(states.iter()).enumerate() {
-                let Some(state) = state else { continue };
-                let written = written.as_ref().map(|times| times[index]);
-                visitor.entry(key, state, || state.clone(), written)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -14,11 +14,12 @@ const ALLOWED: (u64, u64) = (1_000_000, 500);
 pub(super) struct RunawayTimers {
     latest_record: i64,
     suspects: u64,
+    most_keys: u64,
 }
 
 impl Default for RunawayTimers {
     fn default() -> Self {
-        Self { latest_record: NO_TIME, suspects: 0 }
+        Self { latest_record: NO_TIME, suspects: 0, most_keys: 0 }
     }
 }
 
@@ -47,7 +48,8 @@ impl RunawayTimers {
             return Ok(());
         };
         self.suspects += 1;
-        let allowed = ALLOWED.0 + ALLOWED.1 * scope.keys.slots() as u64;
+        self.most_keys = self.most_keys.max(scope.key_count);
+        let allowed = ALLOWED.0 + ALLOWED.1 * self.most_keys;
         if self.suspects <= allowed {
             return Ok(());
         }

@@ -4,13 +4,18 @@
 //! that it makes due has fired. If the shell yields in between, the watermark stays at the front of
 //! the batch. So no record is processed, and no later signal emitted, until the firing is over.
 //! A snapshot in between stores the watermark that was passed on, and what has not fired is state.
+//!
+//! Keys on disk are loaded a round at a time, in order of their wakes, and nothing fires that is due
+//! after the next of those. The shell yields after each round, as keys can only leave between calls.
 
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use chainring_chain::raw::Taker;
-use chainring_chain::state::{KeySelector, Keys, Snapshot};
+use chainring_chain::state::{Cache, KeySelector, Snapshot};
 use chainring_chain::{
     AnyBatch, Barrier, Downstream, END_OF_TIME, Fallible, Flow, Key, NO_TIME, Operator, Result,
     Setup, Signal, Tick,
@@ -25,17 +30,21 @@ use crate::time::count_within;
 /// How many keys one tick wakes or expires, so that records and barriers get their turn.
 const KEYS_PER_TICK: usize = 4096;
 
+/// While files are being merged, an idle operator goes on with that after this pause. Asking for a
+/// tick at once would keep its chain from flushing.
+const COMPACTION_PAUSE: Duration = Duration::from_micros(50);
+
 /// The operator for all keyed state. Input that the engine `E` finds late goes to `L`.
 pub struct Keyed<K: Key, E: Engine<K>, L> {
     engine: E,
     late_output: L,
     late: LateRecords,
     selector: Arc<dyn KeySelector<K, E::In>>,
-    keys: Keys<K>,
-    /// The slot of each record of the batch at hand.
+    cache: Cache<K>,
+    /// The slot of each record of the batch at hand, as far as their states are in memory.
     slots: Vec<u32>,
-    /// See [`Scope::emptied`].
-    emptied: Vec<u32>,
+    /// See [`Scope::changed`].
+    changed: Vec<u32>,
     outputs: Outputs<E::Out>,
     passed_on: i64,
     /// The highest watermark that any of the restored state had seen. A rescale can bring together
@@ -50,10 +59,11 @@ macro_rules! scope {
     ($shell:ident, $out:ident) => {
         Scope {
             context: Context { outputs: &mut $shell.outputs, out: $out, time: NO_TIME },
-            keys: &$shell.keys,
+            keys: $shell.cache.keys(),
+            key_count: $shell.cache.key_count(),
             slot: 0,
             now: $shell.now,
-            emptied: &mut $shell.emptied,
+            changed: &mut $shell.changed,
             keys_left: usize::MAX,
         }
     };
@@ -69,23 +79,27 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
     ) -> Fallible<Self> {
         let late = LateRecords::restore(&setup)?;
         let layout = setup.restored.layout(engine.rules().layout())?;
-        let now = setup.host.wall_millis();
-        let put =
-            |slot, state, written: Option<i64>| engine.restore(slot, state, written.unwrap_or(now));
-        let (keys, watermarks) = setup.restored.take_keys(put)?;
-        let (mut lowest, mut furthest) = watermarks.into_inner();
+        let (mut lowest, mut furthest) = setup.restored.watermarks().into_inner();
         setup.reset_spoilt_watermarks([&mut lowest, &mut furthest].into_iter());
         let furthest = furthest.max(lowest);
         layout.inspect(|stored| engine.rules().resume(stored, furthest));
         setup.subtask.meter.watermark_in.raise(furthest);
+        let Setup { restored, subtask, host, .. } = &mut setup;
+        let memory = (&subtask.budget, host.waker().clone());
+        let cache = Cache::open(
+            restored,
+            memory,
+            (host.wall_millis(), subtask.checkpointing),
+            &mut engine,
+        )?;
         Ok(Self {
             engine,
             late_output,
             late,
             selector,
-            keys,
+            cache,
             slots: Vec::new(),
-            emptied: Vec::new(),
+            changed: Vec::new(),
             outputs: Outputs { watermark: lowest, ..Outputs::new(setup) },
             passed_on: lowest,
             furthest_restored: furthest,
@@ -102,12 +116,16 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
         slots: &[u32],
         out: &mut dyn Downstream,
     ) -> Result<ControlFlow<()>> {
+        let first = records.taken();
+        let times = &times[..times.len().min(slots.len() - first)];
+        if times.is_empty() {
+            return Ok(Break(()));
+        }
         let on_time = match self.engine.rules().clock() {
             Some(Clock::Event) if self.outputs.watermark == END_OF_TIME => 0,
             Some(Clock::Event) => count_within(times, self.outputs.watermark + 1..=END_OF_TIME),
             _ => times.len(),
         };
-        let first = records.taken();
         if on_time == 0 {
             self.on_record_behind(records.take(), times[0], slots[first], out)?;
         }
@@ -136,7 +154,7 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
             }
             let fate = self.late_output.set_aside(record, &mut scope.context);
             self.late.count(fate, time, watermark);
-            scope.emptied.push(slot);
+            scope.changed.push(slot);
             scope.context.settle(Ok(()))
         })
     }
@@ -168,12 +186,34 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
         keys: usize,
         out: &mut dyn Downstream,
     ) -> Result<bool> {
-        let is_due = |engine: &E| engine.next_due(clock).is_some_and(|time| time <= until);
-        if !is_due(&self.engine) {
-            return Ok(true);
+        let mut has_loaded = false;
+        loop {
+            let on_disk = self.cache.next_wake(clock).filter(|time| *time <= until);
+            let bound = on_disk.unwrap_or(until);
+            let is_due = |engine: &E| engine.next_due(clock).is_some_and(|time| time <= bound);
+            if is_due(&self.engine) {
+                self.engine.advance(
+                    clock,
+                    bound,
+                    &mut Scope { keys_left: keys, ..scope!(self, out) },
+                )?;
+                if self.engine.advances_all_keys() {
+                    self.cache.change_all();
+                }
+                if is_due(&self.engine) {
+                    return Ok(false);
+                }
+            }
+            if on_disk.is_none() || has_loaded || self.outputs.is_interrupted {
+                return Ok(on_disk.is_none());
+            }
+            self.cache.load_due(clock, until, &mut self.engine)?;
+            has_loaded = true;
         }
-        self.engine.advance(clock, until, &mut Scope { keys_left: keys, ..scope!(self, out) })?;
-        Ok(!is_due(&self.engine))
+    }
+
+    fn next_due(&self, clock: Clock) -> Option<i64> {
+        self.engine.next_due(clock).into_iter().chain(self.cache.next_wake(clock)).min()
     }
 
     fn end_processing_time(&mut self, out: &mut dyn Downstream) -> Result<bool> {
@@ -185,21 +225,33 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
         self.now = self.now.max(self.outputs.host.wall_millis());
     }
 
-    /// Forgets the keys that have no state left, and emits the output.
-    fn end_call(&mut self, out: &mut dyn Downstream) -> Result {
-        let released = self.emptied.drain(..).filter(|slot| self.engine.release(*slot));
-        released.for_each(|slot| self.keys.remove(slot));
-        self.outputs.subtask.meter.keys.set(self.keys.live() as u64);
+    /// Tidies the cache after records with these slots, and emits the output.
+    fn end_call(&mut self, used: &[u32], out: &mut dyn Downstream) -> Result {
+        self.tidy(used)?;
         self.outputs.flush(out)
+    }
+
+    fn tidy(&mut self, used: &[u32]) -> Result {
+        self.cache.tidy(used, &self.changed, &mut self.engine)?;
+        self.changed.clear();
+        let (meter, usage) = (&self.outputs.subtask.meter, self.cache.usage());
+        meter.keys.set(usage.keys);
+        meter.state_memory_bytes.set(usage.memory_bytes);
+        meter.state_disk_bytes.set(usage.disk_bytes);
+        meter.state_reads.set(usage.reads);
+        meter.state_disk_reads.set(usage.disk_reads);
+        meter.state_is_pinned.store(usage.is_pinned, Relaxed);
+        Ok(())
     }
 }
 
 impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result<Option<i64>> {
+        let _paging = self.cache.enter();
         if self.passed_on != NO_TIME {
             self.outputs.signal(Signal::exact_watermark(self.passed_on));
         }
-        self.end_call(out)?;
+        self.end_call(&[], out)?;
         // Windows in between must fire before any new record, or it could open one that has fired.
         Ok(Some(self.furthest_restored).filter(|furthest| *furthest > self.passed_on))
     }
@@ -211,37 +263,48 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
         out: &mut dyn Downstream,
     ) -> Result<Flow> {
         let (batch, mut slots) = (batch.typed::<E::In>(), mem::take(&mut self.slots));
-        self.selector.slots(&batch.records, &mut self.keys, &mut slots)?;
-        self.engine.grow(self.keys.slots());
+        let (_paging, records) = (self.cache.enter(), batch.records.len());
+        self.cache.resolve(&*self.selector, &batch.records, &mut slots, &mut self.engine)?;
         self.read_clock();
         batch.consume_runs(
             &mut (&mut *self, &mut *out),
             |(this, out), records, times| this.on_run(records, times, &slots, *out),
             |(this, out), signal| this.on_signal(signal, *out),
         )?;
+        // Keys that were added for records which are left have no state yet.
+        let (used, left) = slots.split_at(records - batch.records.len());
+        self.changed.extend_from_slice(left);
+        self.end_call(used, out)?;
         self.slots = slots;
-        self.end_call(out).map(|()| Flow::done_if(batch.is_empty()))
+        Ok(Flow::done_if(batch.is_empty()))
     }
 
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
-        if self.engine.next_due(Clock::Processing).is_some() {
+        let _paging = self.cache.enter();
+        if self.next_due(Clock::Processing).is_some() {
             self.read_clock();
             self.advance(Clock::Processing, self.now, KEYS_PER_TICK, out)?;
-            self.end_call(out)?;
+            self.end_call(&[], out)?;
+        } else if self.cache.wants_tidying() {
+            self.tidy(&[])?;
         }
-        Ok(Tick::at(self.engine.next_due(Clock::Processing), self.now).min(self.late.report()))
+        let tidying =
+            if self.cache.wants_tidying() { Tick::After(COMPACTION_PAUSE) } else { Tick::OnWake };
+        Ok(Tick::at(self.next_due(Clock::Processing), self.now)
+            .min(self.late.report())
+            .min(tidying))
     }
 
     fn finish(&mut self, out: &mut dyn Downstream) -> Result<Flow> {
+        let _paging = self.cache.enter();
         // Records can follow the last watermark, from the `finish` of an operator upstream.
         let has_fired = self.end_processing_time(out)?;
-        self.end_call(out).map(|()| Flow::done_if(has_fired))
+        self.end_call(&[], out).map(|()| Flow::done_if(has_fired))
     }
 
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
         let layout = self.engine.rules().layout();
-        let frozen = self.engine.freeze(self.keys.freeze());
-        Ok(self.late.store(Snapshot::of_keys(&self.keys, self.passed_on, layout, frozen)?))
+        Ok(self.late.store(self.cache.snapshot(self.passed_on, layout, &mut self.engine)?))
     }
 
     fn close(&mut self) -> Result {

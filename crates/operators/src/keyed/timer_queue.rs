@@ -2,10 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use chainring_chain::state::{Frozen, Slab};
 use smallvec::SmallVec;
 
 /// No time is asked for before this, so the lowest one is free to mean "none".
 const UNSCHEDULED: i64 = i64::MIN;
+
+/// The time in a frozen queue's slot.
+pub(super) fn scheduled(time: i64) -> Option<i64> {
+    Some(time).filter(|time| *time != UNSCHEDULED)
+}
 
 type Slots = SmallVec<[u32; 4]>;
 
@@ -18,14 +24,14 @@ struct SlotsDue {
 
 /// Wakes each key no later than its state asks.
 ///
-/// The timers and windows themselves are in the keys' state, so this is never stored: a restore
-/// builds it again. A key has one live entry. Postponing a timer leaves that entry alone, and the
+/// The timers and windows themselves are in the keys' state, so this is built again as keys are
+/// loaded. A key has one live entry. Postponing a timer leaves that entry alone, and the
 /// key is woken in vain once, which is far cheaper than moving it for every record.
 #[derive(Default)]
 pub(super) struct TimerQueue {
     slots_by_time: BTreeMap<i64, Slots>,
     /// For each slot, the time of its live entry. Its other entries are stale.
-    scheduled: Vec<i64>,
+    scheduled: Slab<i64>,
     entries: usize,
     /// The entries of one time that are being taken out. They come before all others.
     due: SlotsDue,
@@ -34,12 +40,10 @@ pub(super) struct TimerQueue {
 impl TimerQueue {
     /// Makes sure that `slot` is woken at or before `time`.
     pub fn schedule(&mut self, slot: u32, time: i64) {
-        let (index, time) = (slot as usize, time.max(UNSCHEDULED + 1));
-        if index >= self.scheduled.len() {
-            self.scheduled.resize(index + 1, UNSCHEDULED);
-        }
-        if self.scheduled[index] == UNSCHEDULED || time < self.scheduled[index] {
-            self.scheduled[index] = time;
+        let time = time.max(UNSCHEDULED + 1);
+        if self.time_of(slot).is_none_or(|scheduled| time < scheduled) {
+            self.scheduled.grow(slot as usize + 1, UNSCHEDULED);
+            *self.scheduled.get_mut(slot) = time;
             self.slots_by_time.entry(time).or_default().push(slot);
             self.entries += 1;
             if self.entries > 2 * self.scheduled.len() + 1024 {
@@ -49,9 +53,26 @@ impl TimerQueue {
     }
 
     pub fn cancel(&mut self, slot: u32) {
-        if let Some(time) = self.scheduled.get_mut(slot as usize) {
-            *time = UNSCHEDULED;
+        if self.time_of(slot).is_some() {
+            *self.scheduled.get_mut(slot) = UNSCHEDULED;
         }
+    }
+
+    /// When `slot` is to be woken.
+    #[inline]
+    pub fn time_of(&self, slot: u32) -> Option<i64> {
+        self.scheduled.try_get(slot).copied().and_then(scheduled)
+    }
+
+    /// By slot, for [`scheduled`].
+    pub fn freeze(&mut self) -> Frozen<i64> {
+        self.scheduled.freeze()
+    }
+
+    /// About its memory with so many `keys`. Stale entries are dropped in time, and do not count.
+    pub fn bytes(&self, keys: usize) -> usize {
+        let of_keys = self.scheduled.len().min(keys);
+        16 * of_keys + 64 * self.slots_by_time.len().min(of_keys)
     }
 
     pub fn earliest(&self) -> Option<i64> {
@@ -74,7 +95,7 @@ impl TimerQueue {
                 return None;
             }
             self.due.next += 1;
-            if self.scheduled[slot as usize] == self.due.time {
+            if *self.scheduled.get(slot) == self.due.time {
                 self.cancel(slot);
                 return Some((slot, self.due.time));
             }
@@ -89,7 +110,7 @@ impl TimerQueue {
 
     fn drop_stale_entries(&mut self) {
         self.slots_by_time.retain(|time, slots| {
-            slots.retain(|slot| self.scheduled[*slot as usize] == *time);
+            slots.retain(|slot| self.scheduled.get(*slot) == time);
             slots.sort_unstable();
             slots.dedup();
             !slots.is_empty()

@@ -1,51 +1,79 @@
 //! One key's pending timers on one clock.
 
-use std::collections::BTreeSet;
+use chainring_chain::state::paged::{FirstKey, Paged};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use serde::{Deserialize, Serialize};
+type Many = Paged<i64, FirstKey<i64>>;
 
-/// A set of times that allocates nothing for the first, as most keys have no second.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<i64>", into = "Vec<i64>")]
-pub(super) struct Times {
-    earliest: Option<i64>,
-    later: BTreeSet<i64>,
+/// A set of times that allocates nothing for the first, as most keys have no second. It is stored as
+/// a rising sequence.
+#[derive(Clone, Default)]
+pub(super) enum Times {
+    #[default]
+    None,
+    One(i64),
+    /// At least one.
+    Many(Box<Many>),
 }
 
 impl Times {
+    #[inline]
     pub fn earliest(&self) -> Option<i64> {
-        self.earliest
+        match self {
+            Self::None => None,
+            Self::One(time) => Some(*time),
+            Self::Many(times) => times.first_key().copied(),
+        }
     }
 
     pub fn insert(&mut self, time: i64) {
-        match self.earliest {
-            Some(earliest) if earliest != time => {
-                self.earliest = Some(earliest.min(time));
-                self.later.insert(earliest.max(time));
+        match self {
+            Self::None => *self = Self::One(time),
+            Self::One(only) if *only == time => {}
+            Self::One(only) => {
+                let mut times = Many::default();
+                [time.min(*only), time.max(*only)].into_iter().for_each(|time| times.push(time));
+                *self = Self::Many(Box::new(times));
             }
-            _ => self.earliest = Some(time),
+            Self::Many(times) => {
+                let part = times.last_part_where(|first| *first <= time);
+                if let Err(at) = times.part(part).binary_search(&time) {
+                    times.change(part, |times| times.insert(at, time));
+                }
+            }
         }
     }
 
     pub fn remove(&mut self, time: i64) {
-        if self.earliest == Some(time) {
-            self.earliest = self.later.pop_first();
-        } else {
-            self.later.remove(&time);
+        match self {
+            Self::Many(times) if times.len() > 1 => {
+                let part = times.last_part_where(|first| *first <= time);
+                if let Ok(at) = times.part(part).binary_search(&time) {
+                    times.change(part, |times| times.remove(at));
+                }
+            }
+            _ if self.earliest() == Some(time) => *self = Self::None,
+            _ => {}
         }
     }
 }
 
-impl From<Vec<i64>> for Times {
-    fn from(times: Vec<i64>) -> Self {
-        let mut set = Self::default();
-        times.into_iter().for_each(|time| set.insert(time));
-        set
+impl Serialize for Times {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Many(times) => times.serialize(out),
+            _ => out.collect_seq(self.earliest()),
+        }
     }
 }
 
-impl From<Times> for Vec<i64> {
-    fn from(times: Times) -> Self {
-        times.earliest.into_iter().chain(times.later).collect()
+impl<'de> Deserialize<'de> for Times {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let times = Many::deserialize(input)?;
+        Ok(match times.first_key() {
+            None => Self::None,
+            Some(only) if times.len() == 1 => Self::One(*only),
+            Some(_) => Self::Many(Box::new(times)),
+        })
     }
 }

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::{Firing, Window, WindowFunction};
 use crate::keyed::{Logic, Scope, TimeRules, Wakes};
 
+/// Records that a window shows this rarely are worth putting away in between.
+const RARE_SLIDE: i64 = 1024;
+
 /// Fires on every `slide`-th record of a key, over the last `size`.
 pub struct Counts<T, F> {
     size: i64,
@@ -98,13 +101,16 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Counts<T, F> {
             self.function.add(last, record);
         }
         state.seen += 1;
-        if let Some(acc) = state.windows.front().filter(|_| state.seen % self.slide == 0) {
+        if let Some(acc) = state.windows.front_mut().filter(|_| state.seen % self.slide == 0) {
             let start = 0.max(state.seen - self.size);
             let window = Window { start, end: state.seen, firing: Firing::OnTime };
             // As in Flink, where a count window ends at the end of time.
             scope.context.time = END_OF_TIME;
             self.function.fire(scope.key(), window, acc, &mut scope.context)?;
             self.end_first(state);
+            if let Some(acc) = state.windows.front_mut().filter(|_| self.slide >= RARE_SLIDE) {
+                self.function.put_away(acc);
+            }
             slot.take_if(|state| state.windows.is_empty());
         }
         Ok(Wakes::Same)

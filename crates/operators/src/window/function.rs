@@ -2,9 +2,8 @@
 
 use std::marker::PhantomData;
 
+use chainring_chain::state::paged::Sequence;
 use chainring_chain::{Data, Either, Fallible, Key};
-use chainring_codec::Variant;
-use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Accumulate, Window, Windowed};
 use crate::Context;
@@ -38,9 +37,12 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
         &self,
         key: &K,
         window: Window,
-        acc: &Self::Acc,
+        acc: &mut Self::Acc,
         context: &mut Context<'_, Self::Out>,
     ) -> Fallible;
+
+    /// Lets what [`fire`](Self::fire) has brought into memory leave it again, as the window stays.
+    fn put_away(&self, _acc: &mut Self::Acc) {}
 }
 
 /// Emits one [`Windowed`] for each firing.
@@ -67,7 +69,7 @@ impl<K: Key, T, A: Accumulate<T>> WindowFunction<K, T> for Single<A> {
         &self,
         key: &K,
         window: Window,
-        acc: &A::Acc,
+        acc: &mut A::Acc,
         to: &mut Context<'_, Self::Out>,
     ) -> Fallible {
         to.emit(Windowed::new(key.clone(), window, self.0.result(acc)));
@@ -75,15 +77,8 @@ impl<K: Key, T, A: Accumulate<T>> WindowFunction<K, T> for Single<A> {
     }
 }
 
-/// The records of a window. It is stored as a `Vec` is, and shows a snapshot's check their variants.
-#[derive(Clone, Deserialize)]
-#[serde(transparent)]
-pub struct Records<T>(Vec<T>);
-
-impl<T: Serialize> Serialize for Records<T> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.0.iter().map(Variant))
-    }
+fn drop_oldest<T: Data>(records: &mut Sequence<T>, count: usize) {
+    (0..count).for_each(|_| _ = records.pop_front());
 }
 
 /// Keeps every record, and shows them all to a function that emits `U`s.
@@ -93,37 +88,41 @@ impl<K, T: Data, U: Data, F> WindowFunction<K, T> for Whole<F, U>
 where
     F: Fn(&K, Window, &[T], &mut Context<'_, U>) -> Fallible + Send + Sync + 'static,
 {
-    type Acc = Records<T>;
+    type Acc = Sequence<T>;
     type Out = U;
 
-    fn create(&self) -> Records<T> {
-        Records(Vec::new())
+    fn create(&self) -> Sequence<T> {
+        Sequence::default()
     }
 
-    fn add(&self, records: &mut Records<T>, record: T) {
-        records.0.push(record);
+    fn add(&self, records: &mut Sequence<T>, record: T) {
+        records.push(record);
     }
 
-    fn merge(&self, records: &mut Records<T>, later: Records<T>) {
-        records.0.extend(later.0);
+    fn merge(&self, records: &mut Sequence<T>, later: Sequence<T>) {
+        records.append(later);
     }
 
-    fn buffered(&self, records: &Records<T>) -> Option<[usize; 2]> {
-        Some([records.0.len(), 0])
+    fn buffered(&self, records: &Sequence<T>) -> Option<[usize; 2]> {
+        Some([records.len(), 0])
     }
 
-    fn evict(&self, records: &mut Records<T>, [oldest, _]: [usize; 2]) {
-        records.0.drain(..oldest);
+    fn evict(&self, records: &mut Sequence<T>, [oldest, _]: [usize; 2]) {
+        drop_oldest(records, oldest);
     }
 
     fn fire(
         &self,
         key: &K,
         window: Window,
-        records: &Records<T>,
+        records: &mut Sequence<T>,
         to: &mut Context<'_, U>,
     ) -> Fallible {
-        self.0(key, window, &records.0, to)
+        self.0(key, window, records.gather(), to)
+    }
+
+    fn put_away(&self, records: &mut Sequence<T>) {
+        records.scatter();
     }
 }
 
@@ -134,35 +133,46 @@ impl<K, A: Data, B: Data, U: Data, F> WindowFunction<K, Either<A, B>> for Pairs<
 where
     F: Fn(&K, Window, &[A], &[B], &mut Context<'_, U>) -> Fallible + Send + Sync + 'static,
 {
-    type Acc = (Records<A>, Records<B>);
+    type Acc = (Sequence<A>, Sequence<B>);
     type Out = U;
 
     fn create(&self) -> Self::Acc {
-        (Records(Vec::new()), Records(Vec::new()))
+        (Sequence::default(), Sequence::default())
     }
 
     fn add(&self, (left, right): &mut Self::Acc, record: Either<A, B>) {
         match record {
-            Either::Left(record) => left.0.push(record),
-            Either::Right(record) => right.0.push(record),
+            Either::Left(record) => left.push(record),
+            Either::Right(record) => right.push(record),
         }
     }
 
     fn merge(&self, (left, right): &mut Self::Acc, later: Self::Acc) {
-        left.0.extend(later.0.0);
-        right.0.extend(later.1.0);
+        left.append(later.0);
+        right.append(later.1);
     }
 
     fn buffered(&self, (left, right): &Self::Acc) -> Option<[usize; 2]> {
-        Some([left.0.len(), right.0.len()])
+        Some([left.len(), right.len()])
     }
 
     fn evict(&self, (left, right): &mut Self::Acc, oldest: [usize; 2]) {
-        left.0.drain(..oldest[0]);
-        right.0.drain(..oldest[1]);
+        drop_oldest(left, oldest[0]);
+        drop_oldest(right, oldest[1]);
     }
 
-    fn fire(&self, key: &K, window: Window, acc: &Self::Acc, to: &mut Context<'_, U>) -> Fallible {
-        self.0(key, window, &acc.0.0, &acc.1.0, to)
+    fn fire(
+        &self,
+        key: &K,
+        window: Window,
+        acc: &mut Self::Acc,
+        to: &mut Context<'_, U>,
+    ) -> Fallible {
+        self.0(key, window, acc.0.gather(), acc.1.gather(), to)
+    }
+
+    fn put_away(&self, (left, right): &mut Self::Acc) {
+        left.scatter();
+        right.scatter();
     }
 }

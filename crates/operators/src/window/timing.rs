@@ -7,7 +7,7 @@ use super::{Firing, Grid};
 use crate::keyed::{Clock, Scope};
 
 /// The options that all time windows share.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Timing {
     /// The time that windows are in.
     pub clock: Clock,

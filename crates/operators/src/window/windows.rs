@@ -7,10 +7,10 @@ use chainring_chain::state::Layout;
 use chainring_chain::{Data, Fallible, Key, raw};
 use serde::{Deserialize, Serialize};
 
+use super::sorted::{Place, SortedList};
 use super::timing::{begin_firing, check_range, is_in_range};
 use super::{Firing, Grid, Timing, WindowFunction};
 use crate::keyed::{Clock, Logic, Scope, TimeRules, Wakes};
-use crate::sorted::{Place, SortedList};
 
 /// Where windows start and end.
 #[derive(Clone, Copy, Debug)]
@@ -192,7 +192,11 @@ impl<T: Data, F> Windows<T, F> {
     {
         entry.status = if firing == Firing::Early { Status::Shown } else { Status::Closed };
         let window = begin_firing(entry.start, entry.end, firing, scope);
-        self.function.fire(scope.key(), window, &entry.acc, &mut scope.context)
+        self.function.fire(scope.key(), window, &mut entry.acc, &mut scope.context)?;
+        if firing == Firing::Early || self.timing.lateness > 0 {
+            self.function.put_away(&mut entry.acc);
+        }
+        Ok(())
     }
 }
 
@@ -291,6 +295,10 @@ impl<T, F> TimeRules for Windows<T, F> {
             Shape::Grid(grid) => self.timing.layout(grid),
             Shape::Sessions { .. } => self.timing.layout("sessions"),
         })
+    }
+
+    fn timing(&self) -> String {
+        format!("{:?}", self.timing)
     }
 
     fn resume(&mut self, stored: &Layout, watermark: i64) {

@@ -1,13 +1,14 @@
 //! Every key that has a meaning here. A new key is one entry in the table below, and one row in
 //! `docs/settings.md`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::size::memory_budget;
 use super::values::{
-    Parsed, RestartStrategy, boolean, count, duration, duration_or_off, factor, list, optional,
-    optional_text, parallelism, positive, positive_duration, restart_strategy, unless_minus_one,
-    whole,
+    Parsed, RestartStrategy, boolean, count, directories, duration, duration_or_off, factor, list,
+    optional, optional_text, parallelism, positive, positive_duration, restart_strategy,
+    unless_minus_one, whole,
 };
 
 /// A setting whose value is a `T`.
@@ -111,9 +112,13 @@ keys! {
     BATCH_SIZE: usize = "chainring.batch-size", "1024", |text| whole(text, 1..=65_536);
     /// The most batches in flight on one channel between two subtasks.
     EXCHANGE_BATCHES: usize = "chainring.exchange.batches", "16", positive;
-    /// The memory for records on their way and for the buffers of sources and sinks, such as `256m`. Unset, it is half of what the machine or its cgroup allows.
+    /// The memory for keyed state, for records on their way, and for the buffers of sources and sinks, such as `256m`. Unset, it is half of what the machine or its cgroup allows.
     MEMORY_BUDGET: Option<usize> = "chainring.memory.budget", "",
         |text| optional(text, memory_budget);
+    /// Where state that does not fit in memory goes: directories, separated by `,` or as in `PATH`. Unset, it is the system's directory for temporary files.
+    TMP_DIRS: Vec<PathBuf> = "io.tmp.dirs", "", directories;
+    /// Whether state with a `#[serde(skip)]` field may go to disk, which resets that field.
+    SPILL_SKIPPED_FIELDS: bool = "chainring.state.spill-skipped-fields", "false", boolean;
     /// How long a cancelled job waits for its subtasks to stop. 0 waits for ever.
     CANCELLATION_TIMEOUT: Option<Duration> = "task.cancellation.timeout", "10 s", duration_or_off;
     /// Whether a run begins with its plan, on standard error.

@@ -51,6 +51,15 @@ pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
     Ok(items.map(str::to_owned).collect())
 }
 
+/// As Flink divides `io.tmp.dirs`.
+pub(super) fn directories(text: &str) -> Parsed<Vec<std::path::PathBuf>> {
+    if text.contains("://") {
+        return Err("directories on this machine, as paths".to_owned());
+    }
+    let paths = text.split(',').map(str::trim).flat_map(std::env::split_paths);
+    Ok(paths.filter(|path| !path.as_os_str().is_empty()).collect())
+}
+
 pub(super) fn boolean(text: &str) -> Parsed<bool> {
     text.to_lowercase().parse().map_err(|_| "true or false".to_owned())
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::iter;
 use std::sync::Arc;
 
-use chainring_codec::{Original, SubtaskState};
 use chainring_plan::Plan;
+use chainring_store::{Original, SubtaskState};
 use parking_lot::Mutex;
 
 use super::{Header, Place, deciding_edge, has_keyed_state};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use chainring_codec::Original;
 use chainring_plan::Plan;
+use chainring_store::Original;
 use parking_lot::Mutex;
 
 use super::{Header, Place, has_keyed_state};

@@ -8,8 +8,8 @@ use std::{env, thread};
 
 use chainring::prelude::*;
 
-use super::every_state;
 use super::process::Stage;
+use super::{every_state, names_in};
 use crate::support::eventually;
 
 fn number_in(variable: &str, default: u64) -> u64 {
@@ -94,4 +94,43 @@ fn rollup_survives_kills_on_the_taxi_file() {
     let arguments = options.split_whitespace().map(OsString::from).chain([trips.into()]);
     let stage = Stage::of_program(rollup, arguments.collect());
     assert_survives(&stage, "--rate=6000", &["extract", "format", "write"]);
+}
+
+/// Many keys and a few large ones, so that spilling, merging and paging are under way at each kill.
+#[test]
+fn kills_while_state_spills_change_no_output() {
+    const NUMBERS: u64 = 20_000;
+    let stage = Stage::new(|env, words| {
+        env.set("chainring.memory.budget", "256k").set("io.tmp.dirs", "spill");
+        let rate = if words.has("paced") { 8000.0 } else { 1e9 };
+        let numbers =
+            env.source(Generator::new(NUMBERS, |n| n).rate(rate)).uid("numbers").parallelism(1);
+        let numbers = numbers
+            .assign_event_time(|n| *n as i64, Watermarks::ascending())
+            .uid("times")
+            .parallelism(1);
+        let by_key = || numbers.clone().key_by(|n| n * n % 4001);
+        let totals = by_key().reduce(|total, n| total.wrapping_mul(31) + n % 4001).uid("reduce");
+        let panes = by_key().window(Sliding::new(seconds(6), seconds(3))).sum(|n| *n).uid("panes");
+        let large = numbers.clone().key_by(|n| n % 2).window(Tumbling::new(seconds(12)));
+        let large = large.process(|key, _, all, context| {
+            Ok(context.emit(format!("large {key} {}", all.iter().sum::<u64>())))
+        });
+        let panes = panes
+            .filter(|it| it.key % 8 == 0)
+            .map(|it| format!("panes {} {} {}", it.key, it.end, it.value));
+        let totals = totals
+            .filter(|total| total % 8 == 0)
+            .name("filter")
+            .map(|total| format!("total {total}"));
+        let lines = totals.union(panes).union(large.uid("large"));
+        lines.sink(TextLines::new("out").roll_after(millis(50))).name("write");
+        env.execute("spilling").map(drop)
+    });
+    assert_survives(&stage, "paced", &["filter", "write"]);
+    assert_eq!(
+        names_in(stage.path("spill"), ""),
+        [""; 0],
+        "the files of killed processes are swept"
+    );
 }

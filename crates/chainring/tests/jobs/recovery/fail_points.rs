@@ -1,7 +1,9 @@
 //! Kills and errors at chosen steps of a checkpoint or a commit.
 
+use chainring::Env;
+
 use super::numbers::Numbers;
-use super::process::{NUMBERS, Stage, counting, lines_below, write_counts};
+use super::process::{NUMBERS, Stage, Words, counting, lines_below, write_counts};
 use super::{assert_says, names_in};
 
 /// Each fail point, and how often to pass it first, so that it comes with earlier output behind it.
@@ -9,15 +11,26 @@ fn fail_points() -> impl Iterator<Item = (&'static str, u32)> {
     let all = chainring_checkpoint::FAIL_POINTS.iter().chain(chainring_connectors::FAIL_POINTS);
     all.map(|&point| match point {
         _ if point.starts_with("checkpoint.job") || point.ends_with("sweep") => (point, 1),
-        "checkpoint.write" => (point, 500),
+        "checkpoint.write" => (point, 100),
         _ if point.starts_with("checkpoint") => (point, 2),
         _ => (point, 5),
     })
 }
 
+/// With enough keyed state that each checkpoint writes a shared file, and discards one.
+fn counting_with_ballast(env: Env, words: &Words) -> chainring::Result {
+    let ticks = env.source(Numbers::below(NUMBERS).per_checkpoint(20)).uid("ticks");
+    ticks
+        .key_by(|_| ())
+        .fold(String::new(), |text, n| *text = format!("{n:04}").repeat(20_000))
+        .uid("ballast")
+        .for_each(drop);
+    counting(env, words)
+}
+
 #[test]
 fn a_kill_at_any_step_changes_no_output() {
-    let stage = Stage::new(counting);
+    let stage = Stage::new(counting_with_ballast);
     for (point, passes) in fail_points() {
         stage.crash(&format!("-p2 FAILPOINTS={point}={passes}*off->panic"));
         stage.run("-p3 at-once");
@@ -28,7 +41,7 @@ fn a_kill_at_any_step_changes_no_output() {
 
 #[test]
 fn an_error_at_any_step_is_reported_and_changes_no_output() {
-    let stage = Stage::new(counting);
+    let stage = Stage::new(counting_with_ballast);
     for (point, passes) in fail_points() {
         let log = stage.run(&format!(
             "-p2 -Drestart-strategy.exponential-delay.initial-backoff=1ms \
@@ -75,8 +88,8 @@ fn a_file_stays_open_across_twenty_checkpoints_of_which_one_is_retained() {
 #[test]
 fn a_checkpoint_that_only_some_subtasks_have_written_is_ignored() {
     let stage = Stage::new(counting);
-    // Each of the four subtasks of the count writes 32 key groups.
-    stage.crash("-p4 FAILPOINTS=checkpoint.write=100*off->panic");
+    // Each subtask writes a few pieces.
+    stage.crash("-p4 FAILPOINTS=checkpoint.write=20*off->panic");
     assert_eq!(names_in(stage.path("checkpoints"), ".pending"), [".pending-chk-1"]);
     assert_eq!((stage.newest_checkpoint(), stage.output().len()), (0, 0));
 

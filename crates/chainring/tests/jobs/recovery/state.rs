@@ -69,7 +69,9 @@ fn a_record_for_a_window_that_fired_before_the_restore_is_late() {
 
 #[test]
 fn windows_between_unequal_stored_watermarks_fire_at_the_restore() {
-    use chainring_checkpoint::{MemoryStorage, Operator, Storage, Unclaimed, match_state, open};
+    use chainring_checkpoint::{
+        MemoryStorage, Operator, Spill, Storage, Unclaimed, match_state, open,
+    };
     let (tumbling, sliding) = (vec![(10, 1)], vec![(10, 1), (20, 1)]);
     for (size, expected) in [(10, tumbling), (20, sliding)] {
         let (folder, savepoints) = (tempdir().unwrap(), tempdir().unwrap());
@@ -99,12 +101,16 @@ fn windows_between_unequal_stored_watermarks_fire_at_the_restore() {
             marks: stored.marks.clone(),
         }];
         let matching = match_state(snapshot.metadata(), &job, Unclaimed::Drop).unwrap();
-        let mut blocks = matching.load(&snapshot).unwrap().remove(0).subtasks.remove(0).keyed;
-        blocks.iter_mut().find(|block| block.keys == 0).unwrap().watermark = 25;
+        let mut loaded = matching.load(&snapshot, &Spill::new(Vec::new(), 0)).unwrap();
+        let keyed = loaded.remove(0).subtasks.remove(0).keyed.remove(0);
+        let [mut ahead, rest] =
+            [0..1, 1..stored.key_groups].map(|it| keyed.within(&it, stored.key_groups).unwrap());
+        assert_eq!(ahead.keys, [0]);
+        ahead.watermark = 25;
         let header = snapshot.metadata().header.clone();
         let mut uneven =
             MemoryStorage::default().begin_savepoint(savepoints.path(), header, &job).unwrap();
-        blocks.iter().for_each(|block| uneven.write_block(0, 0, block).unwrap());
+        [ahead, rest].iter().for_each(|part| _ = uneven.write_keyed(0, 0, part).unwrap());
 
         let env = Env::new();
         let uneven = uneven.complete().unwrap();

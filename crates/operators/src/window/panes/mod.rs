@@ -4,7 +4,10 @@
 //! A *pane* is the stretch between one window bound and the next. State lies pane by pane, where
 //! other keyed operators have it key by key. So records touch only the newest panes, which stay in
 //! the processor's cache, and a firing reads memory in order.
+//!
+//! That needs all keys in memory. While some are on disk, the state lies key by key instead.
 
+mod by_key;
 mod engine;
 mod out_of_turn;
 mod pane;
@@ -12,4 +15,4 @@ mod stored;
 mod table;
 mod totals;
 
-pub use table::Panes;
+pub use engine::Sliding;

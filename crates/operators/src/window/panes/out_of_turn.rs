@@ -10,10 +10,7 @@ use super::table::{Out, Panes, lower};
 use super::totals::merge;
 use crate::keyed::Scope;
 use crate::window::timing::begin_firing;
-use crate::window::{Aggregate, Firing, Windowed};
-
-/// One key's accumulators, each with the start of its pane, in order of time.
-type Cells<'a, Acc> = [(i64, &'a Acc)];
+use crate::window::{Aggregate, Firing, Grid, Timing, Windowed};
 
 /// The keys that have had records since their last early results.
 #[derive(Default)]
@@ -60,57 +57,84 @@ impl Changes {
 impl<T: Data, A: Aggregate<T>> Panes<T, A> {
     /// Fires the open windows of the keys that have changed, until the scope says to stop.
     pub(super) fn fire_early<K: Key>(&mut self, scope: &mut Scope<'_, K, Out<K, T, A>>) {
-        let grid = self.grid;
         while let Some(slot) = self.changes.next_to_fire() {
-            let Some((lowest, highest)) = self.changes.take(slot) else { continue };
+            let Some(changed) = self.changes.take(slot) else { continue };
             let Some(first_open) = self.next_end else { continue };
             scope.slot = slot;
-            let cells = self.cells_of(slot, lowest - grid.size..highest + grid.size);
-            let mut end = first_open.max(self.key_infos.get(slot).from).max(grid.end_after(lowest));
-            let mut ends = Vec::new();
-            for (start, _) in within(&cells, grid.pane(lowest).start..highest + 1) {
-                end = end.max(grid.end_after(*start));
-                while end <= grid.last_end(*start) {
-                    ends.push(end);
-                    end += grid.slide;
-                }
-            }
-            let mut rest = &ends[..];
-            while let Some(&first) = rest.first() {
-                let overlapping;
-                (overlapping, rest) =
-                    rest.split_at(rest.partition_point(|end| end - grid.size < first));
-                let totals = self.totals_of(&cells, overlapping);
-                self.emit(overlapping.iter().zip(totals), Firing::Early, scope);
-            }
+            let first_open = first_open.max(self.key_infos.get(slot).from);
+            self.one_key(slot, around(&self.grid, changed)).fire_early(first_open, changed, scope);
             if scope.after_key().is_break() {
                 return;
             }
         }
     }
 
-    /// Fires closed windows around one time again, for the key at hand. Their `ends` are falling.
-    pub(super) fn fire_late<K: Key>(
+    /// A key's cells in the panes that start in `times`.
+    pub(super) fn one_key(&self, slot: u32, times: Range<i64>) -> OneKey<'_, T, A> {
+        let cells = self.panes.range(times).filter_map(|(at, pane)| Some((*at, pane.acc(slot)?)));
+        let cells = cells.take(self.key_infos.get(slot).cells as usize).collect();
+        OneKey { grid: self.grid, aggregate: &self.aggregate, cells }
+    }
+}
+
+/// The starts of the panes of all windows around the times from one to the other.
+pub(super) fn around(grid: &Grid, (lowest, highest): (i64, i64)) -> Range<i64> {
+    lowest - grid.size..highest + grid.size
+}
+
+/// The cells of the scope's key [`around`] some times.
+pub(super) struct OneKey<'a, T, A: Aggregate<T>> {
+    pub grid: Grid,
+    pub aggregate: &'a A,
+    /// Each with the start of its pane, in order of time.
+    pub cells: Vec<(i64, &'a A::Acc)>,
+}
+
+impl<T: Data, A: Aggregate<T>> OneKey<'_, T, A> {
+    /// Fires the windows from `first_open` on that have had records, of the times that have `changed`.
+    pub fn fire_early<K: Key>(
         &self,
-        mut ends: Vec<i64>,
+        first_open: i64,
+        (lowest, highest): (i64, i64),
         scope: &mut Scope<'_, K, Out<K, T, A>>,
     ) {
-        ends.reverse();
-        let Some((first, last)) = ends.first().zip(ends.last()) else { return };
-        let cells = self.cells_of(scope.slot, first - self.grid.size..*last);
-        self.emit(ends.iter().zip(self.totals_of(&cells, &ends)).rev(), Firing::Late, scope);
+        let (grid, mut ends) = (self.grid, Vec::new());
+        let mut end = first_open.max(grid.end_after(lowest));
+        for (start, _) in within(&self.cells, grid.pane(lowest).start..highest + 1) {
+            end = end.max(grid.end_after(*start));
+            while end <= grid.last_end(*start) {
+                ends.push(end);
+                end += grid.slide;
+            }
+        }
+        let mut rest = &ends[..];
+        while let Some(&first) = rest.first() {
+            let overlapping;
+            (overlapping, rest) =
+                rest.split_at(rest.partition_point(|end| end - grid.size < first));
+            self.emit(overlapping.iter().zip(self.totals_of(overlapping)), Firing::Early, scope);
+        }
     }
 
-    /// Those of the panes that start in `times`.
-    fn cells_of(&self, slot: u32, times: Range<i64>) -> Vec<(i64, &A::Acc)> {
-        let cells = self.panes.range(times).filter_map(|(at, pane)| Some((*at, pane.acc(slot)?)));
-        cells.take(self.key_infos.get(slot).cells as usize).collect()
+    /// Fires the windows around `time` again that have closed by `passed` and are still kept.
+    pub fn fire_late<K: Key>(
+        &self,
+        timing: &Timing,
+        (time, passed): (i64, i64),
+        scope: &mut Scope<'_, K, Out<K, T, A>>,
+    ) {
+        let closed = self.grid.ends_around(time).skip_while(|end| end - 1 > passed);
+        let mut ends = Vec::from_iter(closed.take_while(|end| timing.expires(*end) > passed));
+        ends.reverse();
+        if !ends.is_empty() {
+            self.emit(ends.iter().zip(self.totals_of(&ends)).rev(), Firing::Late, scope);
+        }
     }
 
     /// The totals of the windows with these rising ends, which all start before the first ends.
     /// Going outwards from there merges each cell once, however many windows it is in.
-    fn totals_of(&self, cells: &Cells<'_, A::Acc>, ends: &[i64]) -> Vec<Option<A::Acc>> {
-        let (aggregate, size) = (&*self.aggregate, self.grid.size);
+    fn totals_of(&self, ends: &[i64]) -> Vec<Option<A::Acc>> {
+        let (aggregate, cells, size) = (self.aggregate, &self.cells, self.grid.size);
         let add = |total: &mut _, times| {
             within(cells, times).iter().for_each(|(_, acc)| merge(aggregate, total, acc));
         };

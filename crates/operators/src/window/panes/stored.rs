@@ -1,44 +1,61 @@
-//! Panes in a snapshot, where they lie key by key, so that they can be dealt out by key group.
+//! Panes as they are stored, which is key by key, so that they can be dealt out by key group.
 
 use std::ops::Range;
 
-use chainring_chain::state::{Frozen, FrozenKeys, KeyVisitor};
+use chainring_chain::state::{Frozen, FrozenKeys, KeyVisitor, Times};
 use chainring_chain::{Data, END_OF_TIME, Fallible, Key};
 use serde::{Deserialize, Serialize};
 
 use super::pane::Cell;
 use super::table::{KeyInfo, Panes, lower, with_pane};
-use crate::window::{Aggregate, Grid};
+use crate::keyed::Clock;
+use crate::window::{Aggregate, Grid, Timing};
 
 /// The panes of one key.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State<Acc> {
     /// Those that have records, in order of time.
-    panes: Vec<Pane<Acc>>,
+    pub(super) panes: Vec<Pane<Acc>>,
     /// The end of the first open window that has records.
-    next_end: Option<i64>,
-    early: Option<Early>,
+    pub(super) next_end: Option<i64>,
+    pub(super) early: Option<Early>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Pane<Acc> {
-    start: i64,
-    end: i64,
-    acc: Acc,
+pub(super) struct Pane<Acc> {
+    pub(super) start: i64,
+    pub(super) end: i64,
+    pub(super) acc: Acc,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Early {
+pub(super) struct Early {
     /// The processing time of the next early results.
-    due: i64,
+    pub(super) due: i64,
     /// The lowest and highest times of the records since the last.
-    changed: (i64, i64),
+    pub(super) changed: (i64, i64),
+}
+
+impl<Acc> State<Acc> {
+    /// The first end from `earliest` on of a window that has records.
+    pub(super) fn first_end(panes: &[Pane<Acc>], grid: &Grid, earliest: i64) -> Option<i64> {
+        let pane = panes.get(panes.partition_point(|it| grid.last_end(it.start) < earliest))?;
+        Some(earliest.max(grid.end_after(pane.start)))
+    }
+
+    /// When its next window fires, its first pane expires, or its early results are due.
+    pub(super) fn next_wake(&self, grid: &Grid, timing: &Timing, clock: Clock) -> Option<i64> {
+        let expiry = self.panes.first().map(|pane| timing.expires(grid.last_end(pane.start)));
+        let windows = self.next_end.map(|end| timing.closes(end)).into_iter().chain(expiry).min();
+        timing.next_wake(clock, windows, self.early.as_ref().map(|early| early.due))
+    }
 }
 
 /// A table at a barrier.
 #[derive(Clone)]
 pub struct FrozenTable<K, Acc> {
     grid: Grid,
+    timing: Timing,
     keys: Frozen<K>,
     key_infos: Frozen<KeyInfo>,
     panes: Vec<(Range<i64>, Frozen<Cell<Acc>>)>,
@@ -52,6 +69,7 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
         let panes = self.panes.values_mut().map(|pane| (pane.times.clone(), pane.cells.freeze()));
         FrozenTable {
             grid: self.grid,
+            timing: self.timing,
             keys,
             key_infos: self.key_infos.freeze(),
             panes: panes.collect(),
@@ -61,11 +79,10 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
         }
     }
 
-    /// Takes the state of a key that has just been given the last slot.
+    /// Takes the state of a key that has none, before any window has fired here.
     pub(super) fn restore_key(&mut self, slot: u32, state: State<A::Acc>) -> Fallible {
-        let slots = slot as usize + 1;
-        self.key_infos.grow(slots, KeyInfo::EMPTY);
-        self.totals.grow(slots);
+        let slots = self.key_infos.len().max(slot as usize + 1);
+        self.grow(slots);
         let from = state.next_end.unwrap_or(END_OF_TIME);
         *self.key_infos.get_mut(slot) = KeyInfo { cells: state.panes.len() as u32, from };
         for Pane { start, acc, .. } in state.panes {
@@ -99,20 +116,26 @@ impl<K: Key, Acc: Data> FrozenKeys for FrozenTable<K, Acc> {
     fn visit(self, visitor: &mut impl KeyVisitor<K, State<Acc>>) -> Fallible {
         let by_key = self.cells_by_key();
         let (mut cells, mut changed) = (by_key.iter().flatten(), items(&self.changed));
-        for (key, info) in items(&self.keys).zip(items(&self.key_infos)) {
+        for (slot, (key, info)) in (0..).zip(items(&self.keys).zip(items(&self.key_infos))) {
             let early = self.early_due.zip(changed.next().copied().flatten());
             let own = cells.by_ref().take(info.cells as usize);
             let panes: Vec<_> =
                 own.map(|&(times, acc)| Pane { start: times.start, end: times.end, acc }).collect();
-            if !panes.is_empty() {
-                let next_end = self.next_end.and_then(|end| {
-                    let from = end.max(info.from);
-                    let pane = panes.iter().find(|it| self.grid.last_end(it.start) >= from)?;
-                    Some(from.max(self.grid.end_after(pane.start)))
-                });
+            if !panes.is_empty() && visitor.wants(slot) {
+                let next_end = self
+                    .next_end
+                    .and_then(|end| State::first_end(&panes, &self.grid, end.max(info.from)));
                 let early = early.map(|(due, changed)| Early { due, changed });
                 let view = State { panes, next_end, early };
-                visitor.entry(key, &view, || view.cloned(), None)?;
+                let wakes =
+                    Clock::BOTH.map(|clock| view.next_wake(&self.grid, &self.timing, clock));
+                visitor.entry(
+                    slot,
+                    key,
+                    &view,
+                    || view.cloned(),
+                    Times { wakes, written: None },
+                )?;
             }
         }
         Ok(())
@@ -145,8 +168,6 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::keyed::Clock;
-    use crate::window::Timing;
 
     struct Sum;
 

@@ -4,21 +4,23 @@ use std::marker::PhantomData;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use chainring_chain::memory::heap_bytes_of;
 use chainring_chain::raw::Taker;
 use chainring_chain::state::Slab;
-use chainring_chain::{Data, END_OF_TIME, Fallible, Key};
+use chainring_chain::{Data, END_OF_TIME, Fallible, Key, Result};
 
-use super::out_of_turn::Changes;
+use super::out_of_turn::{Changes, around};
 use super::pane::{Cell, Pane};
 use super::totals::{PaneMap, Totals};
 use crate::keyed::{Clock, Scope};
+use crate::time::count_within;
 use crate::window::timing::{begin_firing, check_range};
 use crate::window::{Aggregate, Firing, Grid, Timing, Windowed};
 
 pub(super) type Out<K, T, A> = Windowed<K, <A as Aggregate<T>>::Out>;
 
 /// Overlapping windows over records `T`, with an [`Aggregate`].
-pub struct Panes<T, A: Aggregate<T>> {
+pub(super) struct Panes<T, A: Aggregate<T>> {
     pub(super) grid: Grid,
     pub(super) timing: Timing,
     pub(super) aggregate: Arc<A>,
@@ -28,6 +30,8 @@ pub struct Panes<T, A: Aggregate<T>> {
     pub(super) next_end: Option<i64>,
     pub(super) changes: Changes,
     pub(super) totals: Totals<A::Acc>,
+    /// How many cells there were, and how many more calls pass before they are counted again.
+    counted: (usize, usize),
     record: PhantomData<fn(T)>,
 }
 
@@ -104,14 +108,83 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
             next_end: None,
             changes: Changes::default(),
             totals: Totals::default(),
+            counted: (0, 0),
             record: PhantomData,
         }
+    }
+
+    pub(super) fn grow(&mut self, slots: usize) {
+        self.key_infos.grow(slots, KeyInfo::EMPTY);
+        self.totals.grow(slots);
+    }
+
+    /// About its memory with so many `keys`, without what accumulators have on the heap.
+    pub(super) fn bytes(&mut self, keys: usize) -> usize {
+        self.counted = match self.counted {
+            (_, 0) => {
+                (self.panes.values().map(|pane| pane.cells.len()).sum(), self.panes.len() / 16)
+            }
+            (cells, calls) => (cells, calls - 1),
+        };
+        // A cell has an entry in its pane's index and in `later`, and a snapshot sorts them all.
+        let (acc, cells) = (size_of::<Option<A::Acc>>(), self.counted.0);
+        let of_panes = self.panes.len() * 2 * size_of::<Pane<A::Acc>>();
+        cells * (size_of::<Cell<A::Acc>>() + acc + 16) + keys * (2 * acc + 40) + of_panes
+    }
+
+    /// About what a key's accumulators have there, judging by its latest.
+    pub(super) fn heap_bytes(&self, slot: u32) -> usize {
+        let latest = self.panes.values().rev().find_map(|pane| pane.acc(slot));
+        latest.map_or(0, heap_bytes_of) * (2 * self.key_infos.get(slot).cells as usize + 2)
+    }
+
+    /// See [`Engine::add_run`](crate::keyed::Engine::add_run).
+    pub(super) fn add_run(
+        &mut self,
+        records: &mut Taker<'_, T>,
+        times: &[i64],
+        slots: &[u32],
+        now: i64,
+    ) -> Result {
+        let of_clock = (self.timing.clock == Clock::Processing).then_some(now);
+        let taken =
+            self.add_to_pane(
+                records,
+                of_clock.unwrap_or(times[0]),
+                slots,
+                |pane| match of_clock {
+                    Some(_) => times.len(),
+                    None => count_within(times, pane.start..=pane.end - 1),
+                },
+            )?;
+        if let Some(due) = self.timing.next_early(now) {
+            let run = slots[..taken].iter().zip(times);
+            run.for_each(|(slot, time)| self.changes.note(*slot, of_clock.unwrap_or(*time), due));
+        }
+        Ok(())
+    }
+
+    /// See [`Engine::advance`](crate::keyed::Engine::advance).
+    pub(super) fn advance<K: Key>(
+        &mut self,
+        clock: Clock,
+        until: i64,
+        scope: &mut Scope<'_, K, Out<K, T, A>>,
+    ) -> Result {
+        while let Some((_, due)) = self.first_due(clock).filter(|(time, _)| *time <= until) {
+            self.perform(due, scope);
+            scope.context.settle(Ok(()))?;
+            if scope.context.next().is_break() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Adds the first records, for as long as they belong to the pane around `time`. `count` says
     /// how many those are, given the times of that pane.
     #[inline(never)]
-    pub(super) fn add_to_pane(
+    fn add_to_pane(
         &mut self,
         records: &mut Taker<'_, T>,
         time: i64,
@@ -159,8 +232,11 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
             self.changes.note(slot, time, due);
         }
         if timing.lateness > 0 {
-            let closed = grid.ends_around(time).skip_while(|end| end - 1 > passed);
-            self.fire_late(closed.take_while(|end| timing.expires(*end) > passed).collect(), scope);
+            self.one_key(slot, around(&grid, (time, time))).fire_late(
+                &timing,
+                (time, passed),
+                scope,
+            );
         }
         Ok(())
     }
@@ -176,7 +252,7 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
     }
 
     /// Does what is due, or the part of it up to where the scope says to stop.
-    pub(super) fn perform<K: Key>(&mut self, due: Due, scope: &mut Scope<'_, K, Out<K, T, A>>) {
+    fn perform<K: Key>(&mut self, due: Due, scope: &mut Scope<'_, K, Out<K, T, A>>) {
         match due {
             Due::Fire { end } => {
                 let window = begin_firing(end - self.grid.size, end, Firing::OnTime, scope);
@@ -185,7 +261,7 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
                     scope.after_key()
                 });
             }
-            Due::DropFirstPane => self.drop_first_pane(scope.emptied),
+            Due::DropFirstPane => self.drop_first_pane(scope.changed),
             Due::FireEarly => self.fire_early(scope),
         }
     }
@@ -212,7 +288,7 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
         self.next_end = next_pane.map(|(_, pane)| pane.first_end.max(end + grid.slide));
     }
 
-    fn drop_first_pane(&mut self, emptied: &mut Vec<u32>) {
+    fn drop_first_pane(&mut self, changed: &mut Vec<u32>) {
         let Some((_, pane)) = self.panes.pop_first() else { return };
         for Cell { slot, .. } in pane.cells.iter() {
             let info = self.key_infos.get_mut(*slot);
@@ -220,7 +296,7 @@ impl<T: Data, A: Aggregate<T>> Panes<T, A> {
             if info.cells == 0 {
                 *info = KeyInfo::EMPTY;
                 self.changes.take(*slot);
-                emptied.push(*slot);
+                changed.push(*slot);
             }
         }
     }

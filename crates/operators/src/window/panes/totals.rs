@@ -71,7 +71,7 @@ impl<Acc> Default for Totals<Acc> {
 impl<Acc: Clone> Totals<Acc> {
     pub fn grow(&mut self, slots: usize) {
         let empty = Total { older: None, newer: None, is_listed: false, is_stale: false };
-        self.by_slot.resize(slots, empty);
+        self.by_slot.resize(slots.max(self.by_slot.len()), empty);
     }
 
     /// The total of a key that is about to get something.

@@ -1,28 +1,17 @@
+//! What a subtask is restored from.
+
 use std::any::Any;
 use std::sync::Arc;
 
-/// Some of the keys of one key group, with their state.
-///
-/// A group has one or more blocks, also when it has no keys, as its watermark must be kept.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct KeyedBlock {
-    /// The key group.
-    pub group: u32,
-    /// The operator's watermark when the snapshot was taken.
-    pub watermark: i64,
-    /// How many entries `bytes` holds.
-    pub keys: u32,
-    /// The wrapping sum of the keys' hashes, which differs once the key type has changed.
-    pub fingerprint: u64,
-    /// The encoded tuples `(key, state, last_written: Option<i64>)`, one after another.
-    pub bytes: Vec<u8>,
-}
+use crate::{KeyedBlock, KeyedState};
 
 /// The state of one operator in one subtask.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct SubtaskState {
-    /// State that follows its key group.
-    pub keyed: Vec<KeyedBlock>,
+    /// State that follows its key group: a part from each subtask that had some of the groups.
+    pub keyed: Vec<KeyedState>,
+    /// The same in a snapshot of format 1.
+    pub blocks: Vec<KeyedBlock>,
     /// Encoded values that a rescale can redistribute, such as splits and pending commits.
     pub items: Vec<Vec<u8>>,
     /// An encoded value that is the same in every subtask.
@@ -40,7 +29,7 @@ pub struct SubtaskState {
 
 /// State as the typed values that an operator held, without encoding. Only an operator of the same
 /// type can read them.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct Originals {
     /// The keyed state of whole subtasks, of which a reader takes its own groups.
     pub keyed: Vec<Original>,
@@ -52,7 +41,7 @@ pub struct Originals {
     pub in_flight: Vec<Original>,
 }
 
-/// A shared value of any type. It equals only its own clones.
+/// A shared value of any type.
 #[derive(Debug, Clone)]
 pub struct Original(Arc<dyn Any + Send + Sync>);
 
@@ -71,11 +60,3 @@ impl Original {
         self.0.downcast_ref().expect("a re-plan changes no operator's type")
     }
 }
-
-impl PartialEq for Original {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl Eq for Original {}

@@ -1,0 +1,88 @@
+//! Turns rows in any order into runs.
+
+use std::mem;
+use std::sync::Arc;
+
+use crate::{Page, PageFiles, PageWriter, Result, Row, Run, RunWriter, Times, Value};
+
+/// Gathers rows, each of another key, and writes a run whenever its buffer is full.
+pub struct Sorter {
+    pages: Arc<PageWriter>,
+    limit: usize,
+    rows: Vec<u8>,
+    /// The position of each row, and where it is in `rows`.
+    order: Vec<(u64, usize)>,
+    files: PageFiles,
+    obsoletes: u64,
+    /// That of the row which was prepared last.
+    body: Vec<u8>,
+    runs: Vec<Run>,
+}
+
+impl Sorter {
+    /// Its buffer takes about `limit` bytes.
+    pub fn new(pages: Arc<PageWriter>, limit: usize) -> Self {
+        Self {
+            pages,
+            limit,
+            rows: Vec::new(),
+            order: Vec::new(),
+            files: PageFiles::new(),
+            obsoletes: 0,
+            body: Vec::new(),
+            runs: Vec::new(),
+        }
+    }
+
+    /// Makes the row of an encoded key and state, so that the caller can decide whether to
+    /// [add](Self::add_prepared) it.
+    #[inline]
+    pub fn prepare<'a>(
+        &'a mut self,
+        (position, key): (u64, &'a [u8]),
+        value: Option<(Times, &[Page], &[u8])>,
+    ) -> Result<Row<'a>> {
+        match value {
+            Some(value) => Value::encode(value, &self.pages, &mut self.files, &mut self.body)?,
+            None => self.body.clear(),
+        }
+        Ok(Row { position, key, body: &self.body })
+    }
+
+    /// Adds the row that was prepared last, in place of an older one of the weight `replaced`.
+    #[inline]
+    pub fn add_prepared(&mut self, (position, key): (u64, &[u8]), replaced: u64) -> Result {
+        let row = Row { position, key, body: &self.body };
+        self.obsoletes += replaced + if row.body.is_empty() { row.weight() } else { 0 };
+        self.order.push((position, self.rows.len()));
+        row.write(&mut self.rows);
+        if self.rows.len() + size_of_val(&self.order[..]) < self.limit {
+            Ok(())
+        } else {
+            self.write_run()
+        }
+    }
+
+    /// The runs of all rows.
+    pub fn finish(mut self) -> Result<Vec<Run>> {
+        if !self.order.is_empty() {
+            self.write_run()?;
+        }
+        Ok(self.runs)
+    }
+
+    fn write_run(&mut self) -> Result {
+        let row = |at: usize| Row::read(&mut &self.rows[at..]).expect("it was written here");
+        self.order.sort_unstable_by_key(|(position, _)| *position);
+        let mut writer = RunWriter::new(self.pages.spill().clone());
+        for alike in self.order.chunk_by_mut(|a, b| a.0 == b.0) {
+            alike.sort_unstable_by_key(|(_, at)| row(*at).key);
+            alike.iter().try_for_each(|(_, at)| writer.add(row(*at), &self.files))?;
+        }
+        self.runs.push(writer.finish(mem::take(&mut self.obsoletes))?);
+        self.rows.clear();
+        self.order.clear();
+        self.files.clear();
+        Ok(())
+    }
+}
