@@ -64,6 +64,12 @@ impl PartCommit {
         self.directory.join(&self.hidden)
     }
 
+    /// Where a restore moves it before cutting it. A fenced process may still be running, and opens
+    /// the hidden name for each append.
+    fn claimed_path(&self) -> PathBuf {
+        self.directory.join(format!("{}.claimed", self.hidden))
+    }
+
     fn visible_path(&self) -> PathBuf {
         self.directory.join(&self.visible)
     }
@@ -85,23 +91,42 @@ impl PartCommit {
     }
 
     pub(super) fn has_trace(&self) -> bool {
-        [self.hidden_path(), self.visible_path(), self.receipt_path()].iter().any(|it| it.exists())
+        let paths =
+            [self.hidden_path(), self.claimed_path(), self.visible_path(), self.receipt_path()];
+        paths.iter().any(|it| it.exists())
     }
 
     /// Cuts the file to `length` and renames it. After a crash at any step, it can be called again.
-    pub(super) fn publish(&self, with_receipt: bool) -> Fallible<CommitOutcome> {
-        self.try_publish(with_receipt).cannot("commit", &self.hidden_path())
+    /// `is_own` says that the caller has written it.
+    pub(super) fn publish(&self, is_own: bool, with_receipt: bool) -> Fallible<CommitOutcome> {
+        self.try_publish(is_own, with_receipt).cannot("commit", &self.hidden_path())
     }
 
-    fn try_publish(&self, with_receipt: bool) -> io::Result<CommitOutcome> {
-        let (hidden, visible) = (self.hidden_path(), self.visible_path());
+    /// Gives the path that the file has now, if it is still hidden.
+    fn claim(&self) -> io::Result<PathBuf> {
+        let (hidden, claimed) = (self.hidden_path(), self.claimed_path());
+        match length_of(&hidden)? {
+            None => return Ok(claimed),
+            Some(found) if found < self.length => return Ok(hidden),
+            Some(_) => {}
+        }
+        // Its writer may be committing it just now.
+        match fs::rename(&hidden, &claimed) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(claimed),
+        }
+    }
+
+    fn try_publish(&self, is_own: bool, with_receipt: bool) -> io::Result<CommitOutcome> {
         fail_point("file-sink-before-commit")?;
+        let hidden = if is_own { self.hidden_path() } else { self.claim()? };
+        let visible = self.visible_path();
         match (length_of(&hidden)?, length_of(&visible)?) {
             (Some(found), _) if found < self.length => {
                 return Ok(CommitOutcome::Short { path: hidden, found });
             }
             (Some(found), _) => {
-                self.cut(found)?;
+                self.cut(&hidden, found)?;
                 fs::create_dir_all(visible.parent().unwrap_or(&self.directory))?;
                 fail_point("file-sink-before-rename")?;
                 fs::rename(&hidden, &visible)?;
@@ -122,8 +147,8 @@ impl PartCommit {
     }
 
     /// Drops what was written after the checkpoint.
-    fn cut(&self, found: u64) -> io::Result<()> {
-        let file = File::options().write(true).open(self.hidden_path())?;
+    fn cut(&self, path: &Path, found: u64) -> io::Result<()> {
+        let file = File::options().write(true).open(path)?;
         if found > self.length {
             file.set_len(self.length)?;
         }

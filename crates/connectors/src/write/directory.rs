@@ -40,6 +40,8 @@ pub(super) struct DirectoryWriter {
     /// The parts that are prepared but not committed, by hidden name.
     promised: BTreeMap<String, PartCommit>,
     checkpointing: bool,
+    /// The hidden files of earlier attempts, once they are listed.
+    left_overs: Option<Vec<PathBuf>>,
     swept: bool,
     has_failed_to_sync: bool,
 }
@@ -60,6 +62,7 @@ impl DirectoryWriter {
             ended: Vec::new(),
             promised: BTreeMap::new(),
             checkpointing: subtask.checkpointing,
+            left_overs: None,
             swept: false,
             has_failed_to_sync: false,
         })
@@ -114,6 +117,7 @@ impl DirectoryWriter {
 
     /// If it fails, the next checkpoint can try again, unless [`check`](Self::check) says otherwise.
     pub fn prepare(&mut self, prepared: &mut Prepared<PartCommit>) -> Fallible {
+        self.list_left_overs()?;
         let (last, age) = (prepared.is_last(), self.options.roll_after);
         self.names.with_receipts.store(self.checkpointing && !last, Ordering::Relaxed);
         let due = self.open.extract_if(.., |_, part| last || part.started.elapsed() >= age);
@@ -149,20 +153,23 @@ impl DirectoryWriter {
     /// Removes the hidden files of this job's earlier attempts.
     pub fn sweep(&mut self) -> Fallible {
         if !self.swept {
-            self.try_sweep().cannot("remove left-over files from", &self.names.directory)?;
+            self.list_left_overs()?;
+            // Every subtask sweeps, since they may not share a file system.
+            let mut left_overs = self.left_overs.iter().flatten();
+            fail_point("file-sink-before-sweep")
+                .and_then(|()| left_overs.try_for_each(|path| remove_if_present(path)))
+                .cannot("remove left-over files from", &self.names.directory)?;
             self.swept = true;
         }
         Ok(())
     }
 
-    fn try_sweep(&self) -> io::Result<()> {
-        fail_point("file-sink-before-sweep")?;
-        for entry in fs::read_dir(&self.names.directory)? {
-            let entry = entry?;
-            if entry.file_name().to_str().is_some_and(|name| self.names.is_left_over(name)) {
-                // Every subtask sweeps, since they may not share a file system.
-                remove_if_present(&entry.path())?;
-            }
+    /// This comes before the checkpoint that allows the sweep, whose completion proves that no newer
+    /// process had taken the job over. After it, another attempt's files may be a later one's.
+    fn list_left_overs(&mut self) -> Fallible {
+        if self.checkpointing && self.left_overs.is_none() {
+            let directory = &self.names.directory;
+            self.left_overs = Some(self.names.left_overs().cannot("list", directory)?);
         }
         Ok(())
     }
@@ -180,7 +187,7 @@ impl Drop for DirectoryWriter {
         // be no restore, and a savepoint may refer to these parts. So publish them now.
         if !self.checkpointing {
             for commit in self.promised.values() {
-                let _ = commit.publish(false);
+                let _ = commit.publish(true, false);
             }
         }
     }
@@ -241,6 +248,17 @@ impl Names {
             length: 0,
             with_receipt: Arc::clone(&self.with_receipts),
         }
+    }
+
+    fn left_overs(&self) -> io::Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for entry in fs::read_dir(&self.directory)? {
+            let entry = entry?;
+            if entry.file_name().to_str().is_some_and(|name| self.is_left_over(name)) {
+                found.push(entry.path());
+            }
+        }
+        Ok(found)
     }
 
     fn is_left_over(&self, name: &str) -> bool {

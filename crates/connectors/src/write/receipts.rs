@@ -37,7 +37,7 @@ impl Committer {
             self.needed.push(part.receipt_path());
         }
         let hidden = printable(part.hidden_path().display());
-        let loss = match part.publish(with_receipt)? {
+        let loss = match part.publish(is_own, with_receipt)? {
             CommitOutcome::Committed => return Ok(()),
             CommitOutcome::Gone if is_own => {
                 return Err(format!("cannot commit {hidden}: something has removed it").into());

@@ -1,3 +1,4 @@
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -217,6 +218,39 @@ fn a_sweep_takes_only_this_jobs_left_overs() {
     assert_holds(&folder, &[], 3);
     Numbers::new(&sink(&folder), current).finish();
     assert_holds(&folder, &[], 2);
+}
+
+#[test]
+fn a_late_sweep_spares_the_attempt_that_has_taken_over() {
+    let folder = Folder::new();
+    let mut fenced = Numbers::new(&sink(&folder), subtask("job", true));
+    fenced.prepare(false);
+    let mut newer = Numbers::new(&sink(&folder), subtask("job", true));
+    newer.write([1]);
+    newer.prepare(false);
+    fenced.0.checkpoint_complete().unwrap();
+    newer.finish();
+    assert_holds(&folder, &["1\n"], 0);
+}
+
+#[test]
+fn a_fenced_writer_cannot_add_to_a_part_whose_restore_has_begun() {
+    let folder = Folder::new();
+    let mut fenced = Numbers::new(&sink(&folder), subtask("job", true));
+    fenced.write([1]);
+    let (_, unfinished) = fenced.prepare(false);
+    // A folder under the part's name stops the restore between its cut and its rename.
+    let visible = serde_json::to_value(&unfinished[0]).unwrap()["visible"].take();
+    let obstacle = folder.path(visible.as_str().unwrap());
+    fs::create_dir(&obstacle).unwrap();
+    let mut newer = Numbers::new(&sink(&folder), subtask("job", true));
+    newer.0.commit(unfinished[0].clone()).unwrap_err();
+
+    fenced.write([2]);
+    fenced.0.prepare(&mut Prepared::new(false)).unwrap_err();
+    fs::remove_dir(obstacle).unwrap();
+    newer.commit(&unfinished);
+    assert_eq!(contents(&folder.path("")).0, ["1\n"]);
 }
 
 #[test]

@@ -85,6 +85,9 @@ pub trait SinkWriter<T>: 'static {
     ///
     /// Every subtask has by now committed what was restored. So whatever earlier
     /// [attempts](Subtask::attempt) of this [job](Subtask::job) left uncommitted is garbage.
+    ///
+    /// With checkpoints on S3, a newer process may have taken the job over since. So remove only
+    /// what was already there at [`prepare`](Self::prepare).
     fn checkpoint_complete(&mut self) -> Fallible {
         Ok(())
     }
