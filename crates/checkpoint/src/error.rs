@@ -16,6 +16,15 @@ pub enum Error {
     )]
     Locked(PathBuf),
 
+    #[error(
+        "another process has taken over the checkpoints in {0:?}, or their job file was deleted; \
+         this process is fenced, and commits nothing more"
+    )]
+    Fenced(PathBuf),
+
+    #[error("cannot use S3: {0}")]
+    S3Setup(String),
+
     #[error("{file:?} is damaged: {reason}{}", advice.as_ref().map_or(String::new(), |a| format!("\n{a}")))]
     Damaged { file: PathBuf, reason: String, advice: Option<String> },
 

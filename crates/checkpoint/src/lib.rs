@@ -50,9 +50,10 @@ pub use operator::{IdForm, Operator};
 pub use restore::{
     Matching, OperatorState, Refusal, Unclaimed, match_state, redistribute, redistribute_originals,
 };
-pub use storage::{
-    DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage, local_path, open,
-};
+#[cfg(feature = "s3")]
+pub use storage::S3;
+pub use storage::{DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage};
+pub use storage::{S3Url, absolute, is_gone, local_path, open, open_storage};
 
 /// 32 random hexadecimal digits, the form of Flink's job ids.
 fn random_id() -> String {

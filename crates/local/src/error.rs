@@ -51,7 +51,9 @@ pub enum Error {
 impl Error {
     /// Whether starting the job again can help.
     pub fn permanence(&self) -> Permanence {
-        use chainring_checkpoint::Error::{Damaged, NewerFormat, NotLocal, WrittenByFlink};
+        use chainring_checkpoint::Error::{
+            Damaged, Fenced, NewerFormat, NotLocal, S3Setup, WrittenByFlink,
+        };
         match self {
             Self::Operator(failure) => failure.permanence,
             Self::Settings(_)
@@ -59,7 +61,12 @@ impl Error {
             | Self::Restore(_)
             | Self::Unfit(_)
             | Self::Storage(
-                Damaged { .. } | NewerFormat { .. } | NotLocal(_) | WrittenByFlink(_),
+                Damaged { .. }
+                | NewerFormat { .. }
+                | Fenced(_)
+                | NotLocal(_)
+                | S3Setup(_)
+                | WrittenByFlink(_),
             ) => Permanence::Permanent,
             Self::Storage(_)
             | Self::Checkpoint(_)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chainring_chain::memory::Budget;
 use chainring_chain::notice;
 use chainring_checkpoint::{
-    self as checkpoint, DirectoryStorage, Header, Kind, Matching, MemoryStorage, OperatorState,
-    Snapshot, Spill, Storage, Unclaimed, match_state,
+    self as checkpoint, Header, Kind, Matching, MemoryStorage, OperatorState, Snapshot, Spill,
+    Storage, Unclaimed, match_state,
 };
 use chainring_plan::{Plan, Settings, keys};
 
@@ -60,8 +60,7 @@ impl Lineage {
         });
         let Some(location) = settings.get(&keys::RECOVERY_PATH) else { return Ok(inherited) };
         // A supervisor repeats its command line long after the savepoint has been cleared away.
-        let is_gone = checkpoint::local_path(&location).is_ok_and(|path| !path.exists());
-        if is_gone && inherited.location.as_ref() == Some(&location) {
+        if inherited.location.as_ref() == Some(&location) && checkpoint::is_gone(&location)? {
             return Ok(inherited);
         }
         let savepoint = open(&location)?;
@@ -86,12 +85,12 @@ impl Lineage {
 }
 
 impl Recovery {
-    /// Locks the checkpoint directory, if there is one.
+    /// Locks the checkpoint directory, or takes it over on S3, if there is one.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
         let storage: Arc<dyn Storage> = match settings.get(&keys::CHECKPOINT_DIR) {
             Some(directory) => {
                 let retained = settings.get(&keys::CHECKPOINTS_RETAINED);
-                Arc::new(DirectoryStorage::open(directory, retained)?)
+                checkpoint::open_storage(&directory, retained)?
             }
             None => Arc::new(MemoryStorage::default()),
         };
@@ -221,12 +220,10 @@ pub fn read_savepoint(location: &str, plan: &Plan) -> Result<Option<Vec<Operator
 /// Which state would go to which operator, if the job would be restored. It locks and changes nothing.
 pub fn dry_run(plan: &Plan) -> Result<Option<Matching>, Error> {
     let newest = match plan.settings.get(&keys::CHECKPOINT_DIR) {
-        Some(directory) if checkpoint::local_path(&directory)?.exists() => {
-            match checkpoint::open(directory) {
-                Err(checkpoint::Error::NoSnapshot { .. }) => None,
-                opened => Some(opened?),
-            }
-        }
+        Some(directory) if !checkpoint::is_gone(&directory)? => match checkpoint::open(directory) {
+            Err(checkpoint::Error::NoSnapshot { .. }) => None,
+            opened => Some(opened?),
+        },
         _ => None,
     };
     let chosen =

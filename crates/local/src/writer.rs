@@ -236,7 +236,7 @@ impl SnapshotWriter {
         self.stored.savepoint = match &self.target {
             Target::Savepoint => Some(Ok(folder(&snapshot))),
             Target::Both(directory) if !is_retaken => {
-                let copy = self.storage.copy_as_savepoint(&snapshot, directory);
+                let copy = self.storage.copy_as_savepoint(&snapshot, directory, &self.abandoned);
                 Some(copy.map(|copy| folder(&copy)).map_err(Error::from))
             }
             _ => None,

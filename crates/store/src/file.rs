@@ -229,9 +229,14 @@ impl DataFile {
         if hasher.digest() == checksum { Ok(()) } else { Err(self.fails_checksum(0).into()) }
     }
 
+    /// See [`Source::is_remote`].
+    pub fn is_remote(&self) -> bool {
+        self.contents.read().body.source().0.is_remote()
+    }
+
     /// Itself, or a copy in the spill folder if it is remote.
     pub fn localised(self: Arc<Self>, spill: &Arc<Spill>) -> Result<Arc<Self>> {
-        if !self.contents.read().body.source().0.is_remote() {
+        if !self.is_remote() {
             return Ok(self);
         }
         let copy = Self::create_as(self.id, spill);

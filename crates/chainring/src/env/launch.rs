@@ -88,7 +88,7 @@ fn report_settings(plan: &Plan) {
 
 fn serve(handle: &Handle, address: String) -> Result<Server> {
     let settings = &handle.plan().settings;
-    let savepoint_dir = settings.get(&keys::SAVEPOINT_DIR).map(chainring_checkpoint::local_path);
+    let savepoint_dir = settings.get(&keys::SAVEPOINT_DIR).map(chainring_checkpoint::absolute);
     let options = Options {
         address,
         token: std::env::var_os("CHAINRING_TOKEN").map(|token| token.to_string_lossy().into()),

@@ -4,6 +4,7 @@ mod files;
 mod keyed;
 mod layout;
 mod metadata;
+mod parallel;
 mod reader;
 mod records;
 mod writer;

@@ -13,6 +13,7 @@ use chainring_store::{
 
 use super::keyed::StoredKeys;
 use super::layout::{FORMAT_VERSION, RecordHead, RecordKind};
+use super::parallel::in_parallel;
 use super::records::{Record, RecordReader, RecordWriter, read_metadata, read_version};
 use super::{HeldFiles, Metadata, SharedFiles, writer_of};
 use crate::{Draft, Error};
@@ -115,8 +116,9 @@ impl Snapshot {
     /// Reads all of it and checks every checksum.
     pub fn verify(&self) -> Result<(), Error> {
         self.records(|_| Ok(()))?;
-        let mut files = self.open_files(None)?.into_values();
-        files.try_for_each(|file| file.copy(|_| Ok(()))).map_err(|it| self.location.advised(it))
+        let files = self.in_stored_order(&self.open_files(None)?);
+        let checked = in_parallel(&files, |file| file.copy(|_| Ok(())));
+        checked.map_err(|error| self.location.advised(error))
     }
 
     /// Its files of keyed state. With a `spill`, those that are remote are copied there.
@@ -147,12 +149,21 @@ impl Snapshot {
             files.extend(open.map(|file| (file.id(), file)));
         }
         let Some(spill) = spill else { return Ok(()) };
-        // In the order in which they are stored, so that a reader can fetch ahead.
-        for stored in &self.metadata.files {
-            let local = files[&stored.file.id].clone().localised(spill)?;
-            files.insert(stored.file.id, local);
-        }
-        Ok(())
+        let stored = self.in_stored_order(files);
+        // Each is kept as it arrives, so that a restore which fails does not lose what it has.
+        let files = Mutex::new(files);
+        in_parallel(&stored, |file| {
+            let local = file.clone().localised(spill)?;
+            files.lock().unwrap_or_else(PoisonError::into_inner).insert(local.id(), local);
+            Ok(())
+        })
+    }
+
+    /// Neighbours can then be read by one request.
+    fn in_stored_order(&self, files: &HeldFiles) -> Vec<Arc<DataFile>> {
+        let mut stored = Vec::from_iter(&self.metadata.files);
+        stored.sort_by_key(|it| (&it.shared, it.offset));
+        stored.iter().map(|it| files[&it.file.id].clone()).collect()
     }
 
     /// Hands over each record of the operators that are `wanted`, in the order written, with its
@@ -228,11 +239,16 @@ impl Snapshot {
     }
 
     /// Copies it as one file that refers to nothing outside. The copy has the same identity.
-    pub(crate) fn copy_into(&self, draft: Box<dyn Draft>) -> Result<Snapshot, Error> {
+    pub(crate) fn copy_into(
+        &self,
+        mut draft: Box<dyn Draft>,
+        abandoned: &Arc<AtomicBool>,
+    ) -> Result<Snapshot, Error> {
+        draft.abandon_at(abandoned.clone());
         let mut out = RecordWriter::new(draft)?;
         self.records(|record| out.record(record.head, &record.payload))?;
         let files = self.open_files(None)?;
-        let copies = files.values().map(|file| out.file(file, &AtomicBool::default()));
+        let copies = files.values().map(|file| out.file(file, abandoned));
         let metadata =
             Metadata { files: copies.collect::<Result<_, _>>()?, ..self.metadata().clone() };
         out.publish(&metadata, HeldFiles::new())

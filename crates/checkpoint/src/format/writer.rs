@@ -74,8 +74,9 @@ impl Pending {
         })
     }
 
-    /// Once `flag` is set, a write of keyed state gives up.
+    /// Once `flag` is set, a write of keyed state and a wait for the network give up.
     pub fn abandon_at(&mut self, flag: Arc<AtomicBool>) {
+        self.out.draft.abandon_at(flag.clone());
         self.abandoned = flag;
     }
 

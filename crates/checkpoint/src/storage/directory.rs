@@ -6,13 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use super::folder::{self, FolderDraft, PENDING_PREFIX, SNAPSHOT_FILE};
 use super::job_file::{JobFile, is_job_id};
 use super::shared::SharedFolder;
-use super::{Draft, Storage, disk, local_path, require_newer};
+use super::{Draft, ID_RESERVE, Storage, disk, local_path, require_newer};
 use crate::{Error, Snapshot, StoredFile};
 
 const LOCK_FILE: &str = "chainring.lock";
-
-/// Ids are reserved on disk this many at a time, so that few checkpoints pay for it.
-const ID_RESERVE: u64 = 100;
 
 /// Checkpoints in a directory, which is locked until this is dropped.
 #[derive(Debug)]

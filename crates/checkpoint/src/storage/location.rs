@@ -1,18 +1,32 @@
-//! Resolves a path or URI that the user gave to a snapshot.
+//! Resolves a path or URI that the user gave to a snapshot or a storage.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
 use super::folder::{self, SNAPSHOT_FILE};
 use super::job_file::JOB_FILE;
-use super::{directory, disk};
+use super::s3::S3;
+use super::{DirectoryStorage, S3Url, Storage, directory, disk};
 use crate::{Error, Snapshot};
+
+/// Takes the checkpoints at a path, a `file:` URI or an `s3:` URI into use, and keeps the newest
+/// `retained`. On disk that fails if another process has them, and on S3 it fences the other.
+pub fn open_storage(location: &str, retained: usize) -> Result<Arc<dyn Storage>, Error> {
+    match S3Url::parse(location)? {
+        Some(url) => S3::from_env()?.open_storage(&url, retained),
+        None => Ok(Arc::new(DirectoryStorage::open(location, retained)?)),
+    }
+}
 
 /// Opens a snapshot's folder, the file in it, or the newest checkpoint of a checkpoint directory.
 ///
-/// `location` is a path or a `file:` URI. Nothing is locked or changed.
+/// `location` is a path, a `file:` URI or an `s3:` URI. Nothing is locked or changed.
 pub fn open(location: impl AsRef<Path>) -> Result<Snapshot, Error> {
+    if let Some(url) = S3Url::parse(&location)? {
+        return S3::from_env()?.open(&url);
+    }
     let path = local_path(location)?;
     let found = path.metadata().map_err(Error::io("open", &path))?;
     if found.is_file() {
@@ -40,6 +54,25 @@ fn why_no_snapshot(directory: &Path) -> Result<String, Error> {
         Some(name) => format!("name one of the savepoints in it, such as {name:?}"),
         None => format!("it has no file {SNAPSHOT_FILE} and no chk-N folder"),
     })
+}
+
+/// Whether a path does not exist, or a location on S3 has no snapshot.
+pub fn is_gone(location: &str) -> Result<bool, Error> {
+    if S3Url::parse(location)?.is_none() {
+        return Ok(!local_path(location)?.exists());
+    }
+    match open(location) {
+        Err(Error::NoSnapshot { .. }) => Ok(true),
+        opened => opened.map(|_| false),
+    }
+}
+
+/// The absolute path or the `s3:` URI that a location names, if this process is set up to use it.
+pub fn absolute(location: impl AsRef<Path>) -> Result<PathBuf, Error> {
+    match S3Url::parse(&location)? {
+        Some(url) => S3::from_env().map(|_| url.to_path()),
+        None => local_path(location),
+    }
 }
 
 /// The absolute path that a path or a `file:` URI names. Other URIs are refused.

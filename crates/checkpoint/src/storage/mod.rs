@@ -8,17 +8,28 @@ mod folder;
 mod job_file;
 mod location;
 mod memory;
+#[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
+mod s3;
+mod s3_url;
 mod shared;
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use directory::DirectoryStorage;
 pub use disk::FAIL_POINTS;
 pub use folder::SNAPSHOT_FILE;
-pub use location::{local_path, open};
+pub use location::{absolute, is_gone, local_path, open, open_storage};
 pub use memory::MemoryStorage;
+#[cfg(feature = "s3")]
+pub use s3::S3;
+pub use s3_url::S3Url;
 
 use crate::{Error, Header, HeldFiles, Operator, Pack, Pending, Snapshot, StoredFile};
+
+/// Ids are reserved in the job file this many at a time, so that few checkpoints pay for it.
+const ID_RESERVE: u64 = 100;
 
 /// The checkpoints of one job.
 pub trait Storage: Send + Sync {
@@ -49,11 +60,14 @@ pub trait Storage: Send + Sync {
         Pending::new(self.draft(header.id)?, header, job, Some(self.reusable_files()))
     }
 
-    /// A place for the bytes of a savepoint: a fresh folder under `directory`, a path or `file:` URI.
+    /// A place for the bytes of a savepoint: a fresh folder under `directory`, a path or a URI.
     fn savepoint_draft(&self, directory: &Path, id: u64) -> Result<Box<dyn Draft>, Error> {
+        let name = format!("savepoint-{id}-{:.12}", crate::random_id());
+        if let Some(url) = S3Url::parse(directory)? {
+            return s3::S3::from_env()?.savepoint_draft(&url.child(&name));
+        }
         let directory = local_path(directory)?;
         disk::create_directory(&directory)?;
-        let name = format!("savepoint-{id}-{:.12}", crate::random_id());
         Ok(Box::new(folder::FolderDraft::create(&directory, &name)?))
     }
 
@@ -67,9 +81,15 @@ pub trait Storage: Send + Sync {
         Pending::new(self.savepoint_draft(directory, header.id)?, header, job, None)
     }
 
-    /// Copies a complete snapshot as a savepoint under `directory`.
-    fn copy_as_savepoint(&self, snapshot: &Snapshot, directory: &Path) -> Result<Snapshot, Error> {
-        snapshot.copy_into(self.savepoint_draft(directory, snapshot.metadata().header.id)?)
+    /// Copies a complete snapshot as a savepoint under `directory`, unless that is `abandoned`.
+    fn copy_as_savepoint(
+        &self,
+        snapshot: &Snapshot,
+        directory: &Path,
+        abandoned: &Arc<AtomicBool>,
+    ) -> Result<Snapshot, Error> {
+        let draft = self.savepoint_draft(directory, snapshot.metadata().header.id)?;
+        snapshot.copy_into(draft, abandoned)
     }
 
     /// Opens a savepoint, as [`open`] does.
@@ -80,6 +100,9 @@ pub trait Storage: Send + Sync {
 
 /// The bytes of a snapshot that no reader sees yet. Dropping it removes them.
 pub trait Draft: Send {
+    /// Once the flag is set, a wait for the network gives up.
+    fn abandon_at(&mut self, _flag: Arc<AtomicBool>) {}
+
     /// Adds bytes at the end.
     fn append(&mut self, bytes: &[u8]) -> Result<(), Error>;
 

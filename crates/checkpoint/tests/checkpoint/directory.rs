@@ -80,13 +80,15 @@ fn retention_counts_by_number() {
 #[test]
 fn what_others_wrote_is_never_deleted() {
     let (directory, elsewhere) = (tempdir().unwrap(), tempdir().unwrap());
-    let foreign = ["chk-1/notes", ".pending-chk-0/notes", "chk-01/snapshot.chainring", "chk-x/a"];
-    let savepoint = MemoryStorage::default()
-        .copy_as_savepoint(
-            &checkpoint(&DirectoryStorage::open(&directory, 1).unwrap()),
-            elsewhere.path(),
-        )
-        .unwrap();
+    let foreign = [
+        "chk-1/notes",
+        ".pending-chk-0/notes",
+        "chk-01/snapshot.chainring",
+        "chk-x/a",
+        "shared/1-notes.state",
+    ];
+    let savepoint =
+        copy_as_savepoint(&checkpoint(&DirectoryStorage::open(&directory, 1).unwrap()), &elsewhere);
     std::os::unix::fs::symlink(savepoint.folder().unwrap(), directory.path().join("chk-0"))
         .unwrap();
     let foreign = foreign.map(|file| directory.path().join(file));

@@ -5,7 +5,7 @@ use tempfile::tempdir;
 
 use crate::support::*;
 
-/// Written by the first version, from `complete_sample`. Every later one must load it.
+/// Written by the first version, with what `complete_sample` has. Every later one must load it.
 const FORMAT_1: &[u8] = include_bytes!("format-1.chainring");
 
 fn open_bytes(bytes: &[u8]) -> Result<Snapshot, Error> {
@@ -16,30 +16,35 @@ fn open_bytes(bytes: &[u8]) -> Result<Snapshot, Error> {
 
 #[test]
 fn format_1_loads() {
-    let (stored, fresh) = (open_bytes(FORMAT_1).unwrap(), checkpoint(&MemoryStorage::default()));
-    assert_eq!(stored.metadata().operators, fresh.metadata().operators);
-    let [stored, fresh] = [stored, fresh].map(|snapshot| {
-        let mut states = load(&snapshot, &sample_job()).unwrap();
-        // They were taken at different times.
-        states.iter_mut().for_each(|state| state.enumerator_time_ms = None);
-        states
+    let stored = open_bytes(FORMAT_1).unwrap();
+    assert_eq!(printed_sample(&stored), printed_sample(&checkpoint(&MemoryStorage::default())));
+    let states = load(&stored, &sample_job()).unwrap();
+    let blocks = states[2].subtasks.iter().map(|subtask| {
+        Vec::from_iter(
+            subtask.blocks.iter().map(|it| (it.group, it.watermark, it.keys, it.fingerprint)),
+        )
     });
-    assert_eq!(stored, fresh);
+    assert_eq!(Vec::from_iter(blocks), [[(3, 0, 0, 0)], [(70, -5, 2, 11)]]);
 }
 
 #[test]
 fn damage_to_any_byte_is_found() {
+    let directory = tempdir().unwrap();
+    let fresh = checkpoint(&DirectoryStorage::open(&directory, 1).unwrap());
+    let format_2 = fs::read(fresh.folder().unwrap().join(SNAPSHOT_FILE)).unwrap();
     let check = |bytes: &[u8], at| {
         let result = open_bytes(bytes).and_then(|snapshot| snapshot.verify());
         assert!(matches!(result, Err(Error::Damaged { .. })), "at {at}: {result:?}");
     };
-    for at in 0..FORMAT_1.len() {
-        let mut bytes = FORMAT_1.to_vec();
-        bytes[at] ^= 1 << (at % 8);
-        check(&bytes, at);
-        check(&FORMAT_1[..at], at);
+    for whole in [FORMAT_1, &format_2] {
+        for at in 0..whole.len() {
+            let mut bytes = whole.to_vec();
+            bytes[at] ^= 1 << (at % 8);
+            check(&bytes, at);
+            check(&whole[..at], at);
+        }
+        check(&[whole, b"\n"].concat(), whole.len());
     }
-    check(&[FORMAT_1, b"\n"].concat(), FORMAT_1.len());
 }
 
 #[test]

@@ -2,8 +2,12 @@
 
 mod directory;
 mod format;
+mod incremental;
 mod inspect;
+mod keyed;
 mod matching;
 mod rescaling;
+#[cfg(feature = "s3")]
+mod s3;
 mod savepoints;
 mod support;

@@ -1,8 +1,8 @@
 //! A job is written as `KIND ID, KIND ID`, in the notation of [`operator`].
 
 use chainring_checkpoint::*;
-use chainring_codec::KeyedBlock;
 
+use crate::keyed;
 use crate::support::*;
 
 fn job(text: &str) -> Vec<Operator> {
@@ -23,7 +23,7 @@ fn snapshot_of(job: &[Operator]) -> Snapshot {
     for (index, operator) in job.iter().enumerate() {
         match operator.state_kind.as_deref() {
             None | Some("print") => {}
-            Some("idle") => pending.write_block(index, 0, &KeyedBlock::default()).unwrap(),
+            Some("idle") => _ = pending.write_keyed(index, 0, &keyed::state(0..128, [])).unwrap(),
             Some(_) => pending.write_item(index, 0, operator.id.as_bytes()).unwrap(),
         }
     }
@@ -35,7 +35,7 @@ fn restore(old: &str, new: &str, unclaimed: Unclaimed) -> Result<String, String>
     let snapshot = snapshot_of(&job(old));
     let matching =
         match_state(snapshot.metadata(), &job(new), unclaimed).map_err(|r| r.to_string())?;
-    let states = matching.load(&snapshot).unwrap();
+    let states = matching.load(&snapshot, &keyed::spill()).unwrap();
     let owners = states.iter().map(|state| match state.subtasks[0].items.first() {
         Some(id) => str::from_utf8(id).unwrap(),
         None if state.restored => "empty",
@@ -124,7 +124,14 @@ fn a_named_source_may_come_before_an_unnamed_one_that_it_cannot_be() {
     let loads = |named, unnamed| {
         let new = [of_kind(named, &new[0]), of_kind(unnamed, &new[1])];
         let matching = match_state(snapshot.metadata(), &new, Unclaimed::Refuse).ok()?;
-        Some(matching.load(&snapshot).unwrap().iter().map(|state| state.restored).collect())
+        Some(
+            matching
+                .load(&snapshot, &keyed::spill())
+                .unwrap()
+                .iter()
+                .map(|state| state.restored)
+                .collect(),
+        )
     };
     assert_eq!(loads("generator", "csv"), Some(vec![false, true]));
     // Either may be the old source, now with a name.
@@ -140,11 +147,14 @@ fn the_dry_run_shows_where_state_goes() {
             .unwrap();
     assert_eq!(
         matching.to_string(),
-        r#"State from checkpoint 1 of job "job":
-  "revenue" at job.rs:2 gets "revenue" (2 keys, 1 value, 45 bytes), rescaled from 2 to 1
+        format!(
+            r#"State from checkpoint 1 of job "job":
+  "revenue" at job.rs:2 gets "revenue" (2 keys, 1 value, {} bytes), rescaled from 2 to 1
   "out" at job.rs:3 starts empty
   "source#0" (2 values, 16 bytes) is dropped
-"#
+"#,
+            sample_keys().bytes() + 6
+        )
     );
     let json = serde_json::to_value(&matching).unwrap();
     assert_eq!(json["operators"][0]["state"]["keys"], 2);

@@ -1,41 +1,39 @@
 use chainring_checkpoint::*;
-use chainring_codec::{KeyedBlock, SubtaskState, groups_of};
+use chainring_codec::groups_of;
+use chainring_store::{KeyedState, SubtaskState};
 
+use crate::keyed::{self, Entry};
 use crate::support::*;
-
-fn block(group: u32) -> KeyedBlock {
-    KeyedBlock {
-        group,
-        watermark: -i64::from(group),
-        keys: 1,
-        fingerprint: !u64::from(group),
-        bytes: vec![group as u8],
-    }
-}
 
 #[test]
 fn keyed_state_follows_its_group_through_every_parallelism() {
     let storage = MemoryStorage::default();
     let job = |parallelism| [Operator { parallelism, ..operator("reduce", "sum") }];
-    let owned =
-        |subtask, parallelism| groups_of(subtask, 128, parallelism).map(block).collect::<Vec<_>>();
-    let mut subtasks = vec![SubtaskState { keyed: owned(0, 1), ..SubtaskState::default() }];
+    let entry = |group| Entry::new(group, group, ());
+    let mut states = vec![keyed::state(0..128, (0..128).map(entry))];
     for parallelism in [2, 5, 5, 128, 1] {
-        let before = subtasks.len() as u32;
+        let before = states.len() as u32;
         let mut pending = storage.begin(header(&storage), &job(before)).unwrap();
-        for subtask in (0..before).rev() {
-            for block in &subtasks[subtask as usize].keyed {
-                pending.write_block(0, subtask, block).unwrap();
-            }
+        for (subtask, state) in states.iter().enumerate().rev() {
+            pending.write_keyed(0, subtask as u32, state).unwrap();
         }
-        subtasks =
-            load(&pending.complete().unwrap(), &job(parallelism)).unwrap().remove(0).subtasks;
-        let expected = (0..parallelism).map(|subtask| SubtaskState {
-            keyed: owned(subtask, parallelism),
-            rescaled: before != parallelism,
-            ..SubtaskState::default()
-        });
-        assert_eq!(subtasks, expected.collect::<Vec<_>>());
+        let loaded = load(&pending.complete().unwrap(), &job(parallelism)).unwrap().remove(0);
+        assert_eq!(loaded.subtasks.len(), parallelism as usize);
+        states.clear();
+        for (subtask, index) in loaded.subtasks.iter().zip(0..) {
+            let (groups, runs) =
+                (groups_of(index, 128, parallelism), KeyedState::joined_runs(&subtask.keyed));
+            let owned = groups.clone().map(|group| (entry(group).key, entry(group).state));
+            assert_eq!(keyed::rows(&runs), Vec::from_iter(owned));
+            let keys = Vec::from_iter(subtask.keyed.iter().flat_map(|part| part.keys.clone()));
+            assert_eq!((&keys, subtask.rescaled), (&vec![1; groups.len()], before != parallelism));
+            states.push(KeyedState {
+                first_group: groups.start,
+                keys,
+                runs,
+                ..KeyedState::default()
+            });
+        }
     }
 }
 
@@ -52,18 +50,19 @@ fn a_changed_max_parallelism_is_refused_for_keyed_state_only() {
 
 #[test]
 fn items_and_broadcast_state_move_only_on_a_rescale() {
-    let subtask = |items: &[u8], broadcast, rescaled| SubtaskState {
-        keyed: Vec::new(),
+    let subtask = |items: &[u8], broadcast| SubtaskState {
         items: items.iter().map(|&item| vec![item]).collect(),
         broadcast: Some(vec![broadcast]),
-        rescaled,
         ..SubtaskState::default()
     };
-    let stored = || vec![subtask(&[1, 2, 3, 4], 10, false), subtask(&[5], 11, false)];
-    assert_eq!(redistribute(stored(), 2, 128), stored());
-    assert_eq!(redistribute(stored(), 1, 128), [subtask(&[1, 2, 3, 4, 5], 10, true)]);
-    assert_eq!(
-        redistribute(stored(), 3, 128),
-        [&[1, 4][..], &[2, 5], &[3]].map(|items| subtask(items, 10, true))
-    );
+    let at = |parallelism| {
+        let stored = vec![subtask(&[1, 2, 3, 4], 10), subtask(&[5], 11)];
+        let subtasks = redistribute(stored, parallelism, 128).into_iter();
+        Vec::from_iter(
+            subtasks.map(|it| (it.items.concat(), it.broadcast.unwrap()[0], it.rescaled)),
+        )
+    };
+    assert_eq!(at(2), [(vec![1, 2, 3, 4], 10, false), (vec![5], 11, false)]);
+    assert_eq!(at(1), [(vec![1, 2, 3, 4, 5], 10, true)]);
+    assert_eq!(at(3), [vec![1, 4], vec![2, 5], vec![3]].map(|items| (items, 10, true)));
 }

@@ -1,8 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use chainring_checkpoint::*;
-use chainring_codec::{KeyedBlock, to_vec};
+use chainring_codec::to_vec;
+use chainring_store::KeyedState;
+
+use crate::keyed::{self, Entry};
 
 /// From `"KIND"` and `"ID"`: an id with `#` is positional, `uid:ID` is a uid, any other a name.
 pub fn operator(kind: &str, id: &str) -> Operator {
@@ -33,14 +37,17 @@ pub fn sample_job() -> [Operator; 3] {
     [operator("source", "source#0"), operator("map", "parse"), two(operator("window", "revenue"))]
 }
 
+pub fn sample_keys() -> KeyedState {
+    let entries = [("Bronx", (1, 2.5), None), ("Queens", (2, f64::NAN), Some(9))];
+    let entry = |(key, state, written)| Entry { written, ..Entry::new(70, key, state) };
+    KeyedState { watermark: -5, ..keyed::state(64..128, entries.map(entry)) }
+}
+
 /// Completes a snapshot of [`sample_job`] with every kind of record.
 pub fn complete_sample(mut pending: Pending) -> Snapshot {
-    let entries = [("Bronx", (1, 2.5), None), ("Queens", (2, f64::NAN), Some(9))];
-    let bytes = entries.iter().flat_map(|entry| to_vec(entry).unwrap()).collect();
-    let block = KeyedBlock { group: 70, watermark: -5, keys: 2, fingerprint: 11, bytes };
-    pending.write_block(2, 1, &block).unwrap();
+    pending.write_keyed(2, 1, &sample_keys()).unwrap();
     pending.write_item(0, 0, &to_vec(&BTreeMap::from([("offset", 12)])).unwrap()).unwrap();
-    pending.write_block(2, 0, &KeyedBlock { group: 3, ..KeyedBlock::default() }).unwrap();
+    pending.write_keyed(2, 0, &keyed::state(0..64, [])).unwrap();
     pending.write_enumerator(0, &to_vec(&["a.csv"]).unwrap()).unwrap();
     pending.write_broadcast(2, 0, &to_vec("rules").unwrap()).unwrap();
     pending.complete().unwrap()
@@ -53,7 +60,26 @@ pub fn checkpoint(storage: &dyn Storage) -> Snapshot {
 }
 
 pub fn load(snapshot: &Snapshot, job: &[Operator]) -> Result<Vec<OperatorState>, Error> {
-    match_state(snapshot.metadata(), job, Unclaimed::Refuse).unwrap().load(snapshot)
+    match_state(snapshot.metadata(), job, Unclaimed::Refuse)
+        .unwrap()
+        .load(snapshot, &keyed::spill())
+}
+
+pub fn json_lines(snapshot: &Snapshot, operator: &str) -> Result<String, Error> {
+    let mut out = Vec::new();
+    snapshot.write_json_lines(operator, &mut out)?;
+    Ok(String::from_utf8(out).unwrap())
+}
+
+/// All that a snapshot of [`sample_job`] holds.
+pub fn printed_sample(snapshot: &Snapshot) -> String {
+    ["source", "revenue"].map(|operator| json_lines(snapshot, operator).unwrap()).concat()
+}
+
+pub fn copy_as_savepoint(snapshot: &Snapshot, directory: impl AsRef<Path>) -> Snapshot {
+    MemoryStorage::default()
+        .copy_as_savepoint(snapshot, directory.as_ref(), &Arc::default())
+        .unwrap()
 }
 
 pub fn latest_id(storage: &dyn Storage) -> Option<u64> {

@@ -34,7 +34,9 @@ impl Start {
         read: impl FnOnce(&str) -> std::result::Result<Option<Vec<OperatorState>>, E>,
     ) -> Result<Self> {
         let named = settings.get(&keys::RECOVERY_PATH);
-        let own = named.as_ref().and_then(|location| checkpoint::open(location).ok());
+        // Any other location is the cluster's to read, with its own keys.
+        let local = named.as_ref().and_then(|location| checkpoint::local_path(location).ok());
+        let own = local.and_then(|path| checkpoint::open(path).ok());
         let own = own.as_ref().map(|snapshot| &snapshot.metadata().header);
         let supersedes = |newest: &Snapshot| {
             named.is_none() || own.is_some_and(|it| newest.metadata().header.descends_from(it))

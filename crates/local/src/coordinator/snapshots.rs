@@ -319,6 +319,11 @@ impl Coordinator {
     ) -> Result<(), Error> {
         let error = match error {
             _ if self.config.mode == Mode::Harness => return Err(error),
+            // No later checkpoint can succeed, however many failures are tolerated.
+            Error::Storage(chainring_checkpoint::Error::Fenced(_)) => {
+                self.refuse(snapshot.request.asker.take(), &error);
+                return Err(error);
+            }
             Error::Checkpoint(_) | Error::Unfit(_) => error,
             other => Error::Checkpoint(other.to_string()),
         };

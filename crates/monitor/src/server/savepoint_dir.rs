@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
+use chainring_checkpoint::S3Url;
+
 use super::refusal::Refusal;
 
 const KEY: &str = chainring_plan::keys::SAVEPOINT_DIR.name;
@@ -13,7 +15,11 @@ pub(super) struct SavepointDir(Option<PathBuf>);
 
 impl SavepointDir {
     pub fn new(configured: Option<&Path>) -> Self {
-        Self(configured.map(|dir| std::path::absolute(dir).unwrap_or_else(|_| dir.into())))
+        let absolute = |dir: &Path| match S3Url::parse(dir) {
+            Ok(Some(url)) => url.to_path(),
+            _ => std::path::absolute(dir).unwrap_or_else(|_| dir.into()),
+        };
+        Self(configured.map(absolute))
     }
 
     pub fn display(&self) -> Option<String> {
@@ -24,14 +30,16 @@ impl SavepointDir {
         self.0.is_some()
     }
 
-    /// The real path of the directory that a request names: absolute, a `file:` URI, or relative to the configured one.
+    /// The real path of the directory that a request names: absolute, a URI, or relative to the configured one.
     pub fn resolve(&self, requested: Option<&str>) -> Result<PathBuf, Refusal> {
         let Some(configured) = &self.0 else {
             return Err(Refusal::bad_request(format!(
                 "the job has no savepoint directory; start it with -D {KEY}=DIR"
             )));
         };
-        let root = real_path(configured).map_err(|cause| {
+        let on_s3 = S3Url::parse(configured).ok().flatten();
+        let root = if on_s3.is_some() { Ok(configured.clone()) } else { real_path(configured) };
+        let root = root.map_err(|cause| {
             Refusal::bad_request(format!("cannot use {} ({KEY}): {cause}", configured.display()))
         })?;
         let Some(requested) = requested else { return Ok(root) };
@@ -40,8 +48,11 @@ impl SavepointDir {
         }
 
         // One answer for every fault, so that a client learns nothing about the files outside.
-        let target = local_path(requested).and_then(|path| real_path(&root.join(path)).ok());
-        target.filter(|target| target.starts_with(&root)).ok_or_else(|| {
+        let target = match on_s3 {
+            Some(root) => under_prefix(&root, requested),
+            None => under_directory(&root, requested),
+        };
+        target.ok_or_else(|| {
             Refusal::forbidden(format!(
                 "{requested} is not a directory under {} ({KEY})",
                 configured.display()
@@ -50,10 +61,26 @@ impl SavepointDir {
     }
 }
 
+fn under_directory(root: &Path, requested: &str) -> Option<PathBuf> {
+    real_path(&root.join(local_path(requested)?)).ok().filter(|target| target.starts_with(root))
+}
+
+fn under_prefix(root: &S3Url, requested: &str) -> Option<PathBuf> {
+    let target = match S3Url::parse(requested).ok()? {
+        Some(url) => url,
+        None if is_uri(requested) || requested.starts_with('/') => return None,
+        None => root.join(requested).ok()?,
+    };
+    target.starts_with(root).then(|| target.to_path())
+}
+
+fn is_uri(text: &str) -> bool {
+    text.starts_with("file:") || text.contains("://")
+}
+
 /// A relative path stays relative, since it is not the working directory that it starts from.
 fn local_path(text: &str) -> Option<PathBuf> {
-    let is_uri = text.starts_with("file:") || text.contains("://");
-    if is_uri { chainring_checkpoint::local_path(text).ok() } else { Some(text.into()) }
+    if is_uri(text) { chainring_checkpoint::local_path(text).ok() } else { Some(text.into()) }
 }
 
 /// Resolves the links and `..` in a path whose last folders may not exist yet.

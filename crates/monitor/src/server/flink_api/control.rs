@@ -74,6 +74,9 @@ fn location(path: Option<PathBuf>) -> Value {
 
 /// A path as Flink writes it. Only `%` is encoded, since only that would be misread by `--from-savepoint`.
 pub(super) fn file_uri(path: &str) -> String {
+    if path.starts_with("s3://") {
+        return path.to_owned();
+    }
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     format!("file:{}", path.to_string_lossy().replace('%', "%25"))
 }
