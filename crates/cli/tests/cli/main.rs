@@ -11,6 +11,8 @@ mod flink_cluster;
 mod new;
 mod real_flink;
 mod run;
+#[cfg(feature = "s3")]
+mod s3;
 mod site;
 mod state;
 mod tune;

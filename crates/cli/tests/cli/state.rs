@@ -3,9 +3,10 @@ use serde_json::Value;
 use crate::run::{fails, succeeds};
 
 /// A savepoint with every kind of state.
-const SAVEPOINT: &[u8] = include_bytes!("../../../checkpoint/tests/checkpoint/format-1.chainring");
+pub const SAVEPOINT: &[u8] =
+    include_bytes!("../../../checkpoint/tests/checkpoint/format-1.chainring");
 
-fn saved(bytes: &[u8]) -> (tempfile::TempDir, String) {
+pub fn saved(bytes: &[u8]) -> (tempfile::TempDir, String) {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join(chainring_checkpoint::SNAPSHOT_FILE), bytes).unwrap();
     let path = dir.path().display().to_string();

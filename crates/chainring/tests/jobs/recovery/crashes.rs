@@ -17,7 +17,7 @@ fn number_in(variable: &str, default: u64) -> u64 {
 }
 
 /// Runs the job again and again from its start to its end, until it has been killed often enough.
-fn assert_survives(stage: &Stage, pace: &str, operators: &[&str]) {
+pub fn assert_survives(stage: &Stage, pace: &str, operators: &[&str]) {
     stage.run("-Dexecution.checkpointing.interval=1h");
     let undisturbed = stage.output();
     assert!(undisturbed.len() > 1000);

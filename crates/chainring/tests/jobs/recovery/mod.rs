@@ -1,5 +1,7 @@
 //! Checkpoints, savepoints, restarts and restores.
 
+#[cfg(unix)]
+mod bucket;
 mod changes;
 mod checkpoints;
 #[cfg(unix)]
@@ -21,6 +23,8 @@ mod numbers;
 #[cfg(unix)]
 pub mod process;
 mod restarts;
+#[cfg(unix)]
+mod s3;
 mod savepoints;
 #[cfg(unix)]
 mod signals;

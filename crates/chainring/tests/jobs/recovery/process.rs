@@ -12,6 +12,7 @@ use chainring::prelude::*;
 use signal_hook::consts::SIGKILL;
 use tempfile::{NamedTempFile, TempDir, tempdir};
 
+use super::bucket::Bucket;
 use super::numbers::Numbers;
 use super::{count, counts_below, names_in};
 use crate::support::{eventually, sorted};
@@ -23,6 +24,8 @@ const IS_CHILD: &str = "CHAINRING_TEST_CHILD";
 pub struct Stage {
     folder: TempDir,
     program: Option<(PathBuf, Vec<OsString>)>,
+    /// Where its checkpoints go instead.
+    bucket: Option<Bucket>,
 }
 
 /// The arguments of a child that are not job flags.
@@ -38,7 +41,7 @@ impl Stage {
     /// Call it first in a test. In the child, the fail point action `panic` is a `kill -9`.
     pub fn new(main: fn(Env, &Words) -> chainring::Result) -> Self {
         if env::var_os(IS_CHILD).is_none() {
-            return Self { folder: tempdir().unwrap(), program: None };
+            return Self { folder: tempdir().unwrap(), program: None, bucket: None };
         }
         panic::set_hook(Box::new(|panic| {
             eprintln!("{panic}");
@@ -53,7 +56,16 @@ impl Stage {
 
     /// For a job that has a binary of its own.
     pub fn of_program(program: PathBuf, arguments: Vec<OsString>) -> Self {
-        Self { folder: tempdir().unwrap(), program: Some((program, arguments)) }
+        Self { folder: tempdir().unwrap(), program: Some((program, arguments)), bucket: None }
+    }
+
+    /// The same, with its checkpoints on S3. In a word, `S3/` then stands for the bucket's prefix.
+    pub fn on_s3(self) -> Self {
+        Self { bucket: Some(Bucket::new()), ..self }
+    }
+
+    pub fn bucket(&self) -> &Bucket {
+        self.bucket.as_ref().unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -66,11 +78,15 @@ impl Stage {
                               -Dchainring.summary=false";
         let (program, arguments) = self.program.clone().unwrap_or_else(|| {
             let test = thread::current().name().unwrap().into();
-            (env::current_exe().unwrap(), vec![test, "--exact".into(), "--nocapture".into()])
+            let flags = ["--exact", "--nocapture", "--include-ignored"].map(OsString::from);
+            (env::current_exe().unwrap(), [test].into_iter().chain(flags).collect())
         });
         let mut command = Command::new(program);
         command.args(arguments);
-        for word in ALWAYS.split_whitespace().chain(words.split_whitespace()) {
+        self.bucket.iter().for_each(|bucket| bucket.connect(&mut command));
+        let on_s3 = self.bucket.as_ref().map(|_| "--checkpoint-dir=S3/checkpoints");
+        for word in ALWAYS.split_whitespace().chain(on_s3).chain(words.split_whitespace()) {
+            let word = &self.bucket.as_ref().map_or(word.into(), |bucket| bucket.expand(word));
             match word.strip_prefix("FAILPOINTS=") {
                 Some(points) => command.env("FAILPOINTS", points),
                 // The test harness refuses flags that it does not know, except as such a value.
@@ -98,6 +114,9 @@ impl Stage {
     }
 
     pub fn newest_checkpoint(&self) -> u64 {
+        if let Some(bucket) = &self.bucket {
+            return bucket.newest_checkpoint();
+        }
         let names = names_in(self.path("checkpoints"), "chk-");
         names.iter().map(|name| name["chk-".len()..].parse().unwrap()).max().unwrap_or(0)
     }
@@ -130,8 +149,10 @@ impl Stage {
 
     /// Makes the next run a fresh start.
     pub fn clear(&self) {
-        for folder in ["out", "checkpoints"] {
-            fs::remove_dir_all(self.path(folder)).unwrap();
+        fs::remove_dir_all(self.path("out")).unwrap();
+        match &self.bucket {
+            Some(bucket) => bucket.clear(),
+            None => fs::remove_dir_all(self.path("checkpoints")).unwrap(),
         }
     }
 }

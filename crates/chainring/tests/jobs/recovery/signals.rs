@@ -14,7 +14,7 @@ use super::{assert_says, names_in, start_and_read};
 use crate::support::{eventually, sorted};
 
 /// Starts a job, and waits until it has taken some checkpoints.
-fn under_way(stage: &Stage, words: &str) -> Running {
+pub fn under_way(stage: &Stage, words: &str) -> Running {
     let mut running = stage.start(words);
     for _ in 0..3 {
         let before = stage.newest_checkpoint();
