@@ -43,7 +43,8 @@ fn saved(answer: &str, parent: &str) -> String {
 fn kills_at_random_moments_change_no_output() {
     const EVENTS: u64 = 1000;
     let stage = Stage::new(|env, words| {
-        let rate = if words.has("paced") { 500.0 } else { 1e9 };
+        // Faster than on disk, as fewer checkpoints complete between two kills.
+        let rate = if words.has("paced") { 3000.0 } else { 1e9 };
         env.set("pipeline.max-parallelism", 12);
         // Enough state for shared files from the start, and more with each checkpoint.
         let at_once = env.source(Generator::new(40, |n| (1000 + n, 20_000))).uid("at once");
