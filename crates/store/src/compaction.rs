@@ -3,6 +3,7 @@
 //! Runs of about one size are merged eight at a time, so a row is rewritten once for each eightfold
 //! of the state. All runs are merged when they take more than twice the space that is needed.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,6 +17,8 @@ pub(crate) const MANY_RUNS: usize = 24;
 
 /// Smaller runs count as this size, as merging them costs next to nothing.
 const SMALL_RUN_BYTES: u64 = 4 << 10;
+
+const SMALL_PAGE_FILE_BYTES: u64 = 16 << 20;
 
 /// So much space may be wasted whatever the size of the state.
 const SLACK_BYTES: u64 = 64 << 10;
@@ -39,6 +42,22 @@ pub(crate) fn first_to_merge(sizes: &[u64]) -> Option<usize> {
 /// Has the live pages moved out of the files that are mostly dead.
 pub(crate) fn retire_sparse_files<'a>(runs: impl Iterator<Item = &'a Run>) {
     page_uses(runs).filter(|it| it.referred < it.taken * 3 / 5).for_each(|it| it.file.retire());
+}
+
+/// Each checkpoint ends a file of pages. Once there are many small ones of about one size, this has
+/// their pages moved, which puts them together.
+pub(crate) fn retire_small_files<'a>(runs: impl Iterator<Item = &'a Run>) {
+    let mut by_size = BTreeMap::<_, Vec<_>>::new();
+    for file in page_uses(runs)
+        .map(|it| it.file)
+        .filter(|it| !it.is_retired() && it.bytes() < SMALL_PAGE_FILE_BYTES)
+    {
+        by_size
+            .entry(file.bytes().max(SMALL_RUN_BYTES).ilog(FAN_IN as u64))
+            .or_default()
+            .push(file);
+    }
+    by_size.values().filter(|files| files.len() >= FAN_IN).flatten().for_each(|file| file.retire());
 }
 
 /// A merge of neighbouring runs that is under way.

@@ -245,8 +245,8 @@ impl DataFile {
         Ok(copy)
     }
 
-    /// Marks a file of pages that are mostly dead. Whoever writes a reference to one of the others
-    /// moves it first.
+    /// Marks a file of pages that is to go. Whoever writes a reference to one of its pages moves
+    /// that first.
     pub(crate) fn retire(&self) {
         self.is_retired.store(true, Relaxed);
     }

@@ -54,6 +54,10 @@ impl Sorter {
     pub fn add_prepared(&mut self, (position, key): (u64, &[u8]), replaced: u64) -> Result {
         let row = Row { position, key, body: &self.body };
         self.obsoletes += replaced + if row.body.is_empty() { row.weight() } else { 0 };
+        if self.rows.len() > 1 << 18 && self.rows.capacity() < self.limit {
+            // Doubling on would leave as much again with the allocator.
+            self.rows.reserve_exact(self.limit + (1 << 16) - self.rows.len());
+        }
         self.order.push((position, self.rows.len()));
         row.write(&mut self.rows);
         if self.rows.len() + size_of_val(&self.order[..]) < self.limit {

@@ -165,8 +165,13 @@ impl Store {
     pub fn probe(&mut self, positions: impl Iterator<Item = u64> + Clone) {
         self.candidates.clear();
         for run in &self.runs {
-            let passes = |at| run.slice_at(at).is_some_and(|(_, index)| index.may_have(at));
-            self.candidates.extend(positions.clone().map(passes));
+            match (&run.run.slices[..], &run.indexes[..]) {
+                ([_], [index]) => index.may_have_each(positions.clone(), &mut self.candidates),
+                _ => {
+                    let passes = |at| run.slice_at(at).is_some_and(|(_, index)| index.may_have(at));
+                    self.candidates.extend(positions.clone().map(passes));
+                }
+            }
         }
     }
 
@@ -266,6 +271,7 @@ impl Store {
     /// A merge takes the runs from this one to the newest.
     fn first_to_merge(&self) -> Option<usize> {
         let merging = self.merges.last().map_or(0, |merge| merge.inputs.end);
+        compaction::retire_small_files(self.runs());
         // Only a merge that starts at 0 drops tombstones, and the reserved runs may need those.
         let reserved = self.reserved.map_or(0, |place| place.max(1));
         let free = merging.max(reserved);

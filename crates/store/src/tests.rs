@@ -177,6 +177,28 @@ fn space_follows_the_state_down_to_nothing() {
 }
 
 #[test]
+fn a_value_that_gains_a_page_at_each_checkpoint_lies_in_few_files() {
+    let (mut case, mut pages) = (Case::new(1), Vec::new());
+    for step in 0..1000u32 {
+        pages.push(case.pages.write(&step.to_le_bytes().repeat(1000), Vec::new()).unwrap());
+        let mut sorter = Sorter::new(case.pages.clone(), 1 << 20);
+        let weight =
+            sorter.prepare((7, b"key"), Some((Times::default(), &pages, b""))).unwrap().weight();
+        sorter.add_prepared((7, b"key"), case.weights.insert(0, weight).unwrap_or(0)).unwrap();
+        case.store.push(sorter.finish().unwrap());
+        case.settle();
+    }
+    let state = KeyedState { runs: case.store.runs().cloned().collect(), ..KeyedState::default() };
+    assert!(
+        state.files().len() < 60 && state.bytes() < 9_000_000,
+        "{} {}",
+        state.files().len(),
+        state.bytes()
+    );
+    assert_eq!(pages[3].read().unwrap(), 3u32.to_le_bytes().repeat(1000));
+}
+
+#[test]
 fn damage_to_any_byte_of_a_segment_is_found() {
     let mut case = Case::new(1);
     let run = case.write((0..80).map(|key| (key, Some((Some(1), None, vec![7; 20])))).collect());

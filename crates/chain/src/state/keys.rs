@@ -107,6 +107,15 @@ impl<K: Key> Keys<K> {
         }
     }
 
+    /// Frees these slots. Their entries are first fetched together, as each is far from the others.
+    pub(super) fn remove_all(&mut self, slots: &[u32]) {
+        for slots in slots.chunks(64) {
+            let found = slots.iter().filter_map(|slot| self.find(self.by_slot.get(*slot)));
+            std::hint::black_box(found.count());
+            slots.iter().for_each(|slot| self.remove(*slot));
+        }
+    }
+
     /// Removes all keys.
     pub fn clear(&mut self) {
         (self.index, self.by_slot) = (Index::default(), Slab::default());

@@ -22,6 +22,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use digest::{Digest, Order};
 pub use shape::Shapes;
 pub use skipped::check_nothing_skipped;
+pub(crate) use skipped::has_more_than;
 pub(crate) use variant::variant_number;
 pub use variant::{OwnedVariant, Variant};
 pub(crate) use walk::walk;
@@ -52,6 +53,7 @@ pub struct RoundTrips {
     until_search: usize,
     /// After one refusal every value is checked, so that a retry cannot miss what a sample found.
     has_refused: bool,
+    skipping: Option<&'static str>,
 }
 
 impl RoundTrips {
@@ -100,7 +102,13 @@ impl RoundTrips {
     ) -> Result<Option<T>, Error> {
         let seeks_unwritten = self.until_search == 0 || self.has_refused;
         self.until_search = self.until_search.checked_sub(1).unwrap_or(SEEK_UNWRITTEN_EVERY - 1);
-        read_back(value, bytes, seeks_unwritten).inspect_err(|_| self.note_refusal())
+        read_back(value, bytes, seeks_unwritten, &mut self.skipping)
+            .inspect_err(|_| self.note_refusal())
+    }
+
+    /// A struct in the values so far that has a field which serde skips. That is no refusal.
+    pub fn skipping(&self) -> Option<&'static str> {
+        self.skipping
     }
 
     /// Records a refusal, after which every value is checked.
@@ -110,7 +118,8 @@ impl RoundTrips {
 
     /// Goes on from a clone that has been in use. No refusal of either is forgotten.
     pub fn continue_from(&mut self, clone: Self) {
-        *self = Self { has_refused: self.has_refused || clone.has_refused, ..clone };
+        let skipping = self.skipping.or(clone.skipping);
+        *self = Self { has_refused: self.has_refused || clone.has_refused, skipping, ..clone };
     }
 }
 
@@ -122,9 +131,14 @@ fn read_back<T: Serialize + DeserializeOwned>(
     value: &impl Serialize,
     bytes: &[u8],
     seeks_unwritten: bool,
+    skipping: &mut Option<&'static str>,
 ) -> Result<Option<T>, Error> {
-    let (copy, notes, unfilled) = crate::value::survey::<T>(bytes)
+    let (copy, notes, unfilled, found) = crate::value::survey::<T>(bytes)
         .map_err(|it| unreadable(it, &|digest| walk(value, digest)))?;
+    *skipping = skipping.or(found);
+    if seeks_unwritten && skipping.is_none() {
+        *skipping = skipped::find_skipping(&copy)?;
+    }
     // Compare variants only if serde buffered the input, as it does to guess an untagged one. Any
     // other change of variant is deliberate, as when a borrowed `Cow` comes back owned.
     let guessed = notes.has_buffered;

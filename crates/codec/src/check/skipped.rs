@@ -3,8 +3,9 @@
 //! The compiler packs a struct's fields, so their sizes add up to its own but for padding at the end.
 //! If the fields that it shows leave more room than that, it has another. This misses a field that
 //! fits into the padding, and structs that lie behind a pointer or in a collection, or that show a
-//! field through a function of their own.
+//! field through a function of their own. The decoder makes the same sum, and does see behind pointers.
 
+use std::alloc;
 use std::any::type_name;
 use std::fmt::Display;
 use std::ops::Range;
@@ -18,10 +19,21 @@ use crate::Error;
 /// Fails if `value`, or a struct that lies inside it, plainly has a field that is not written.
 #[inline(never)]
 pub fn check_nothing_skipped(value: &impl Serialize) -> Result<(), Error> {
-    let mut layouts = Layouts::default();
-    walk(value, &mut layouts)?;
     let refusal = |name| Error::new(format_args!("`{name}` has a field that serde skips"));
-    layouts.found.map(refusal).map_or(Ok(()), Err)
+    find_skipping(value)?.map(refusal).map_or(Ok(()), Err)
+}
+
+/// Whether a struct has room for another field beside those of so many bytes.
+pub(crate) fn has_more_than(field_bytes: usize, rust_type: &str, layout: alloc::Layout) -> bool {
+    // The standard library skips nothing that matters, such as a range's mark that it is used up.
+    field_bytes.next_multiple_of(layout.align()) < layout.size()
+        && !["core::", "alloc::", "std::"].iter().any(|it| rust_type.starts_with(it))
+}
+
+/// The name of such a struct in `value`.
+pub(super) fn find_skipping(value: &impl Serialize) -> Result<Option<&'static str>, Error> {
+    let mut layouts = Layouts::default();
+    walk(value, &mut layouts).map(|_| layouts.found)
 }
 
 #[derive(Default)]
@@ -66,9 +78,8 @@ impl Fold for Layouts {
 
     fn leave(&mut self) {
         let Layout { rust_type, memory, align, shown } = self.open.pop().expect("it was entered");
-        // The standard library skips nothing that matters, such as a range's mark that it is used up.
-        let is_users = !["core::", "alloc::", "std::"].iter().any(|it| rust_type.starts_with(it));
-        if is_users && shown.is_some_and(|shown| shown.next_multiple_of(align) < memory.len()) {
+        let layout = alloc::Layout::from_size_align(memory.len(), align).expect("it is a value's");
+        if shown.is_some_and(|shown| has_more_than(shown, rust_type, layout)) {
             self.found = Some(rust_type);
         }
     }

@@ -108,12 +108,13 @@ pub(crate) fn probe<T: DeserializeOwned>(bytes: &[u8]) -> Probe {
 }
 
 /// As [`decode_noting`], and lists each type of struct that was not given all names that it knows.
+/// It also names one with a field that serde skips, if it sees any.
 pub(crate) fn survey<T: DeserializeOwned>(
     bytes: &[u8],
-) -> Result<(T, Notes, Vec<Unfilled>), Error> {
+) -> Result<(T, Notes, Vec<Unfilled>, Option<&'static str>), Error> {
     let (mut unfilled, mut decoder) = (Vec::new(), Decoder::new(bytes));
     decoder.unfilled = Some(&mut unfilled);
     let value = T::deserialize(&mut decoder)?;
-    let notes = decoder.notes;
-    Ok((value, notes, unfilled))
+    let (notes, skipping) = (decoder.notes, decoder.skipping);
+    Ok((value, notes, unfilled, skipping))
 }

@@ -38,6 +38,16 @@ impl Index {
         let passes = |it: &Vec<u64>| filter::passes(position, it[filter::word(position, it.len())]);
         self.filter.as_ref().is_none_or(passes)
     }
+
+    /// The same for many positions, in a loop without a branch.
+    #[inline]
+    pub fn may_have_each(&self, positions: impl Iterator<Item = u64>, answers: &mut Vec<bool>) {
+        match &self.filter {
+            Some(it) => answers
+                .extend(positions.map(|at| filter::passes(at, it[filter::word(at, it.len())]))),
+            None => answers.extend(positions.map(|_| true)),
+        }
+    }
 }
 
 fn fit(held: &mut Option<Vec<u64>>, segment: &Segment, table: Table, room: &mut usize) -> Result {

@@ -2,14 +2,9 @@
 
 use std::sync::atomic::AtomicBool;
 
-use chainring_store::Times;
-use serde::Serialize;
-
 use super::rows::{Order, Purpose, Rows, Written};
 use super::{Cache, Marks, StoredRow, Weights};
-use crate::state::checks::needs_no_check;
-use crate::state::paged::{Frame, Pager};
-use crate::state::{CHECKED_BYTES, FrozenKeys, KeyVisitor, Keys, Slab, Unfit, Values, spellings};
+use crate::state::{CHECKED_BYTES, FrozenKeys, Keys, Slab, Unfit, Values, spellings};
 use crate::{Fallible, Key};
 
 /// One eviction frees a quarter of the cache, which makes runs of a useful size, but no more than
@@ -19,34 +14,32 @@ const EVICTED_BYTES: usize = 16 << 20;
 /// A key of this size stays while it gets records, as moving it for each batch would stall the job.
 const HEAVY_BYTES: usize = 256 << 10;
 
-/// How many keys of each eviction are searched for a field that serde skips.
-const SEARCHED_KEYS: usize = 16;
+/// It stays for so many calls with work for other keys.
+const HEAVY_CALLS: usize = 16;
 
 /// Less than this is not worth a write to get back.
 const DROPPED_BYTES: u64 = 64 << 10;
 
-struct SkippedFields<'a> {
-    pager: &'a Pager,
-    left: usize,
+/// The heavy keys that were used last.
+#[derive(Default)]
+pub(super) struct Heavy {
+    /// Sorted.
+    slots: Vec<u32>,
+    idle_calls: usize,
 }
 
-impl<K: Key, S> KeyVisitor<K, S> for SkippedFields<'_> {
-    fn wants(&self, _: u32) -> bool {
-        self.left > 0
-    }
-
-    fn entry(
-        &mut self,
-        _: u32,
-        key: &K,
-        state: &impl Serialize,
-        _: impl FnOnce() -> S,
-        _: Times,
-    ) -> Fallible {
-        self.left = self.left.saturating_sub(1);
-        // The frame keeps a large value from being read whole.
-        let _frame = Frame::writing();
-        self.pager.check_nothing_skipped(&(key, state))
+impl Heavy {
+    /// Takes note of a call that has used or changed these slots.
+    fn note(&mut self, slots: [&[u32]; 2], weights: &Weights) {
+        let is_heavy = |slot: &u32| weights.of(*slot) >= HEAVY_BYTES;
+        let mut heavy = Vec::from_iter(slots.into_iter().flatten().copied().filter(is_heavy));
+        self.idle_calls += usize::from(slots.iter().any(|slots| !slots.is_empty()));
+        if !heavy.is_empty() || self.idle_calls > HEAVY_CALLS {
+            heavy.sort_unstable();
+            heavy.dedup();
+            *self = Self { slots: heavy, idle_calls: 0 };
+        }
+        self.slots.retain(is_heavy);
     }
 }
 
@@ -59,8 +52,12 @@ impl<K: Key> Cache<K> {
             + self.weights.bytes()
     }
 
-    /// Evicts until the state is within its share. `used` are the slots of the last records.
-    pub(super) fn make_room(&mut self, used: &[u32], values: &mut impl Values<K>) -> Fallible {
+    /// Evicts until the state is within its share. `used` are the slots that the last call has used.
+    pub(super) fn make_room(
+        &mut self,
+        mut used: [&[u32]; 2],
+        values: &mut impl Values<K>,
+    ) -> Fallible {
         loop {
             let (cached, of_store) = (self.cached_bytes(values), self.store.memory_bytes());
             let (bytes, allowance) = (cached + self.pager.resident_bytes(), self.share.allowance());
@@ -78,11 +75,8 @@ impl<K: Key> Cache<K> {
             if bytes <= room || self.pager.is_pinned() {
                 return Ok(());
             }
-            let mut heavy = Vec::from_iter(
-                used.iter().copied().filter(|it| self.weights.of(*it) >= HEAVY_BYTES),
-            );
-            heavy.sort_unstable();
-            heavy.dedup();
+            self.heavy.note(std::mem::take(&mut used), &self.weights);
+            let heavy = self.heavy.slots.clone();
             let of_heavy: usize = heavy.iter().map(|slot| self.weights.of(*slot) * 5 / 4).sum();
             let excess = bytes.saturating_sub(room.max(of_heavy + room / 2));
             if excess == 0 || self.keys.live() == heavy.len() {
@@ -108,30 +102,18 @@ impl<K: Key> Cache<K> {
         self.weights.update(&[], &[], &self.keys, &self.marks, values);
     }
 
-    pub(super) fn pin_if_unfit(&self, outcome: Fallible) -> Fallible {
+    fn pin_if_unfit(&self, outcome: Fallible) -> Fallible {
         outcome.or_else(|error| error.downcast::<Unfit>().map(|unfit| self.pager.pin(&unfit)))
     }
 
-    /// Fails with [`Unfit`] if state would not come back from disk as it is, for a reason that a
-    /// snapshot tolerates. It looks at some of these `slots`.
-    pub(super) fn check_can_spill<V: Values<K>>(
-        &mut self,
-        slots: &[u32],
-        values: &mut V,
-    ) -> Fallible {
+    /// Fails with [`Unfit`] if what has been written so far would not come back from disk as it is,
+    /// for a reason that a snapshot tolerates.
+    fn check_can_spill(&self) -> Fallible {
         if let Some((one, other)) = self.keys.spellings() {
             let why = format!("{}. {}", spellings::describe(one, other), spellings::ADVICE);
             return Err(Unfit::because(why).into());
         }
-        let visitor = &mut SkippedFields { pager: &self.pager, left: SEARCHED_KEYS };
-        if needs_no_check::<(K, V::State)>() {
-            Ok(())
-        } else if values.is_by_key() {
-            let mut searched = slots.iter().step_by(slots.len().div_ceil(SEARCHED_KEYS).max(1));
-            searched.try_for_each(|slot| values.show(*slot, self.keys.get(*slot), visitor))
-        } else {
-            values.freeze(self.keys.freeze()).visit(visitor)
-        }
+        self.pager.refuse_skipping(&self.checks.lock()).and(self.pager.refuse_skipping_in_pages())
     }
 
     fn evict_some<V: Values<K>>(
@@ -152,7 +134,6 @@ impl<K: Key> Cache<K> {
                 break;
             }
         }
-        self.check_can_spill(&victims, values)?;
         let (keys, marks) = (&self.keys, &self.marks);
         let written = self.write::<V::State>(|rows| {
             victims.iter().filter(|slot| marks.is_unsaved(**slot)).try_for_each(|&slot| match marks
@@ -162,19 +143,21 @@ impl<K: Key> Cache<K> {
                 false => values.show(slot, keys.get(slot), rows),
             })
         })?;
+        self.check_can_spill()?;
         self.store.push(written.runs);
         self.marks.begin_saving();
+        self.keys.remove_all(&victims);
         for slot in victims {
             self.counts.cold += u64::from(!self.marks.is_empty(slot));
             values.evict(slot);
-            self.free(slot);
+            self.forget(slot);
         }
         Ok(())
     }
 
-    pub(super) fn evict_all(&mut self, values: &mut impl Values<K>) -> Fallible {
-        self.check_can_spill(&Vec::from_iter(0..self.keys.slots() as u32), values)?;
+    fn evict_all(&mut self, values: &mut impl Values<K>) -> Fallible {
         self.save_all(values)?;
+        self.check_can_spill()?;
         values.clear();
         self.keys.clear();
         (self.marks, self.stored, self.weights) =

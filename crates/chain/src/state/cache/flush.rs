@@ -201,7 +201,10 @@ impl<F: FrozenKeys> FrozenCache for Flush<F> {
 
         state.runs.retain(|_| !is_complete);
         state.runs.extend_from_slice(&written.runs);
-        let timing = self.timing.filter(|_| !is_whole || state.bytes() > SMALL_BYTES);
+        let can_spill =
+            pager.refuse_skipping(&checks.lock()).and(pager.refuse_skipping_in_pages()).is_ok();
+        let timing =
+            self.timing.filter(|_| can_spill && (!is_whole || state.bytes() > SMALL_BYTES));
         state.schema = timing.map(|timing| schema_of::<F::Key, F::State>(&timing));
         // The operator may have ended, or have begun another checkpoint.
         let _ = self.done.send((written, is_complete));

@@ -30,6 +30,7 @@ use super::paged::{Pager, Paging};
 use super::{Keys, Slab, Values};
 use crate::memory::StateShare;
 use crate::{BoxError, Fallible, Key, Permanent};
+use evict::Heavy;
 use flush::Flushing;
 use marks::Marks;
 use rows::StoredRow;
@@ -43,6 +44,7 @@ pub struct Cache<K> {
     /// By slot, as far as any has a row.
     stored: Slab<StoredRow>,
     weights: Weights,
+    heavy: Heavy,
     counts: Counts,
     store: Store,
     /// The checkpoint that is writing what had changed.
@@ -167,7 +169,7 @@ impl<K: Key> Cache<K> {
         }
         self.weights.update(used, changed, &self.keys, &self.marks, values);
         self.settle_flush(flush::SLOTS_PER_CALL);
-        self.make_room(used, values)?;
+        self.make_room([used, changed], values)?;
         self.free_dropped_space(values)?;
         self.store.compact().map_err(failure)
     }
@@ -207,6 +209,11 @@ impl<K: Key> Cache<K> {
 
     fn free(&mut self, slot: u32) {
         self.keys.remove(slot);
+        self.forget(slot);
+    }
+
+    /// Resets a slot whose key has been removed.
+    fn forget(&mut self, slot: u32) {
         self.marks.free(slot);
         self.weights.forget(slot);
         self.set_stored(slot, StoredRow::default());

@@ -13,7 +13,7 @@ use chainring_store::{KeyedBlock, KeyedState, Page, Row, Scan, Segment, Store, V
 use super::flush::schema_of;
 use super::load::Loaded;
 use super::original::{Entry, KeyedOriginal};
-use super::{Cache, Counts, Marks, Usage, Weights, failure};
+use super::{Cache, Counts, Heavy, Marks, Usage, Weights, failure};
 use crate::memory::Budget;
 use crate::state::paged::{Frame, Pager};
 use crate::state::{Keys, Loader, Restored, Slab, Values, does_not_load};
@@ -23,9 +23,6 @@ const CHANGED_KEY: &str = "the type of its key has changed";
 
 /// State of up to this size is read at once, if it fits. The job then runs at full speed from the start.
 const EAGER_BYTES: usize = 64 << 20;
-
-/// So many keys are read in any case, to see whether their types can be spilled.
-const TRIED_KEYS: usize = 16;
 
 /// Room is made after so many bytes of entries, or so many entries if their size is not known.
 const BYTES_PER_ROUND: usize = 64 << 10;
@@ -49,6 +46,7 @@ impl<K: Key> Cache<K> {
             marks: Marks::default(),
             stored: Slab::default(),
             weights: Weights::default(),
+            heavy: Heavy::default(),
             counts: Counts {
                 key_groups,
                 owned_groups: owned_groups.clone(),
@@ -81,6 +79,8 @@ impl<K: Key> Cache<K> {
             }
         }
         cache.adopt(&usable, values)?;
+        // The copies share their pages with the originals, whose operators are gone.
+        cache.pager.set_adopting(!originals.is_empty());
         let mut importer =
             Importer { cache: &mut cache, values, loader: Loader::default(), unweighed: 0 };
         imported.iter().try_for_each(|part| importer.rows(part))?;
@@ -93,6 +93,7 @@ impl<K: Key> Cache<K> {
         loader.absorb(cache.pager.take_migrated());
         loader.finish(&restored.operator, &state.droppable_fields)?;
         cache.tidy(&[], &[], values)?;
+        cache.pager.set_adopting(false);
         cache.usage.disk_reads = 0;
         Ok(cache)
     }
@@ -136,25 +137,17 @@ impl<K: Key> Cache<K> {
         self.counts.cold = self.counts.all;
         self.store.push(KeyedState::joined_runs(parts));
 
-        let is_small =
-            self.store.live_bytes() as usize <= EAGER_BYTES.min(self.share.allowance() / 8);
+        if self.store.live_bytes() as usize > EAGER_BYTES.min(self.share.allowance() / 8) {
+            values.clear();
+            self.marks.begin_saving();
+            return Ok(());
+        }
         let mut scan = Scan::new(self.store.runs()).map_err(failure)?;
-        let mut slots = Vec::new();
         while let Some((row, segment)) = scan.next_row().map_err(failure)? {
             let Some(value) = row.value() else { continue };
             let slot =
                 self.admit(codec::from_slice(row.key).map_err(does_not_load)?, false, values)?;
             self.put_loaded(slot, Loaded::of(&row, &value, segment)?, values)?;
-            if !is_small && !self.pager.is_pinned() {
-                slots.push(slot);
-                if slots.len() == TRIED_KEYS || row.body.len() > BYTES_PER_ROUND {
-                    let evicted = self.evict_all(values);
-                    self.pin_if_unfit(evicted)?;
-                    if !self.pager.is_pinned() {
-                        break;
-                    }
-                }
-            }
         }
         Ok(())
     }

@@ -152,9 +152,10 @@ impl<K: Ord + Data, V: Data + PartialEq> PartialEq for MapState<K, V> {
 impl<K: Ord + Data, V: Data> Serialize for MapState<K, V> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         if let Some(weight) = self.0.weight() {
-            return weight.serialize(out);
+            // As a map, which is all that `flatten` takes.
+            return out.collect_map([((), weight)]);
         }
-        if let Some(outline) = self.0.outline()? {
+        if let Some(outline) = self.0.outline::<S>()? {
             return (PAGED_MAP, outline).serialize(out);
         }
         let mut map = out.serialize_map(Some(self.len()))?;

@@ -50,7 +50,12 @@ impl<E: Data, F: Fence<E>> Body<E, F> {
         self.leaves.append(&mut later.leaves);
     }
 
-    pub fn change<R>(&mut self, page: usize, change: impl FnOnce(&mut VecDeque<E>) -> R) -> R {
+    pub fn change<R>(
+        &mut self,
+        page: usize,
+        is_due: bool,
+        change: impl FnOnce(&mut VecDeque<E>) -> R,
+    ) -> R {
         if !self.leaves[page].1.is_resident() {
             let latest = std::mem::replace(&mut self.latest, page);
             self.make_room(latest, page);
@@ -59,7 +64,7 @@ impl<E: Data, F: Fence<E>> Body<E, F> {
         let before = leaf.len();
         let (result, first, half) = Leaf::change(leaf, |entries| {
             let result = change(entries);
-            let half = (entries.len() > before && is_full(entries)).then(|| {
+            let half = is_full(entries, before, is_due).then(|| {
                 let half = entries.split_off(entries.len() / 2);
                 entries.shrink_to_fit();
                 half

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use chainring_codec::{self as codec, RoundTrips};
 use chainring_store::Page;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::pager::Charge;
@@ -27,20 +28,20 @@ pub(super) struct Leaf<E> {
 
 struct Resident<E> {
     entries: VecDeque<E>,
-    charge: Charge,
+    charge: Mutex<Charge>,
     /// How many more changes pass before the entries are weighed again.
     unweighed: usize,
 }
 
 impl<E: Data> Resident<E> {
     fn new(entries: VecDeque<E>) -> Self {
-        let mut resident = Self { entries, charge: Charge::to_current(), unweighed: 0 };
+        let mut resident = Self { entries, charge: Charge::to_current().into(), unweighed: 0 };
         resident.weigh();
         resident
     }
 
     fn weigh(&mut self) {
-        self.charge.set(memory_of(&self.entries));
+        self.charge.get_mut().set(memory_of(&self.entries));
         self.unweighed = self.entries.len() / 8;
     }
 }
@@ -59,6 +60,10 @@ impl<E> Leaf<E> {
 
     pub fn is_resident(&self) -> bool {
         self.resident.get().is_some()
+    }
+
+    pub fn move_charge(&self) {
+        self.resident.get().inspect(|resident| resident.charge.lock().move_to_current());
     }
 
     fn forget_page(&mut self) {
@@ -133,8 +138,8 @@ impl<E: Data> Leaf<E> {
 
     /// Leaves only the stored form, unless the entries would not come back as they are.
     pub fn release<F: Fence<E>>(this: &mut Arc<Self>, pager: &Pager) {
-        let first = this.resident.get().and_then(|resident| resident.entries.front());
-        let stored = pager.check_nothing_skipped(&first).and_then(|()| this.store::<F>(pager));
+        let stored =
+            this.store::<F>(pager).and_then(|page| pager.refuse_skipping_in_pages().map(|()| page));
         match stored.map_err(|error| error.downcast::<Unfit>()) {
             Ok(page) => *this = Self::stored(page, this.len),
             Err(Ok(unfit)) => pager.pin(&unfit),

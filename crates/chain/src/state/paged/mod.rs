@@ -41,11 +41,13 @@ pub type Sorted<K, V> = Paged<(K, V), FirstKey<K>>;
 pub struct Paged<E, F> {
     body: Option<Arc<Body<E, F>>>,
     tail: VecDeque<E>,
+    /// Counts changes, wrapping, to look now and then whether entries have grown in place.
+    changes: u8,
 }
 
 impl<E, F> Default for Paged<E, F> {
     fn default() -> Self {
-        Self { body: None, tail: VecDeque::new() }
+        Self { body: None, tail: VecDeque::new(), changes: 0 }
     }
 }
 
@@ -55,12 +57,15 @@ fn entries_per_page<E: Data>(entries: &VecDeque<E>) -> usize {
     (2 * PAGE_BYTES / samples.map(bytes_of).sum::<usize>().max(2)).max(1)
 }
 
-/// Whether entries that have just grown fill a page. It looks only now and then.
+/// Whether entries fill a page, after a change from `before` of them. Weighing them has a cost, so it
+/// looks only when their number has doubled, or if that `is_due`.
 #[inline]
-fn is_full<E: Data>(entries: &VecDeque<E>) -> bool {
-    entries.len() >= 4
-        && entries.len().is_power_of_two()
-        && entries.len() >= entries_per_page(entries)
+fn is_full<E: Data>(entries: &VecDeque<E>, before: usize, is_due: bool) -> bool {
+    match entries.len() {
+        len @ 4.. if len > before && len.is_power_of_two() => len >= entries_per_page(entries),
+        len @ 2.. if is_due && std::mem::needs_drop::<E>() => len > 2 * entries_per_page(entries),
+        _ => false,
+    }
 }
 
 impl<E, F> Paged<E, F> {
@@ -115,8 +120,10 @@ impl<E: Data, F: Fence<E>> Paged<E, F> {
     /// Changes the entries of a part. That may renumber the parts.
     #[inline]
     pub fn change<R>(&mut self, part: usize, change: impl FnOnce(&mut VecDeque<E>) -> R) -> R {
+        self.changes = self.changes.wrapping_add(2);
+        let is_due = self.changes == 0;
         if let Some(body) = self.body.as_mut().filter(|body| part < body.leaves.len()) {
-            let result = Arc::make_mut(body).change(part, change);
+            let result = Arc::make_mut(body).change(part, is_due, change);
             self.body.take_if(|body| body.leaves.is_empty());
             return result;
         }
@@ -126,7 +133,8 @@ impl<E: Data, F: Fence<E>> Paged<E, F> {
             self.tail.reserve_exact(1);
         }
         let result = change(&mut self.tail);
-        if self.tail.len() > before && is_full(&self.tail) {
+        // A check's copy must be written as its original is, however long that one's tail.
+        if is_full(&self.tail, before, is_due) && !Frame::is_writing() {
             // The entry that stays draws the next larger ones to the tail, so pages stay full.
             self.seal(1);
         }

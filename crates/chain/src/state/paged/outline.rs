@@ -2,6 +2,7 @@
 //!
 //! `chainring-codec` defines the outline, so that it can be read without its type.
 
+use std::any::type_name;
 use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
@@ -37,28 +38,43 @@ impl<E: Data, F: Fence<E>> Paged<E, F> {
     /// An empty one, with room for a stored length.
     pub(crate) fn for_about(len: Option<usize>) -> Self {
         Self {
-            body: None,
             tail: VecDeque::with_capacity(len.filter(|len| *len <= 256).unwrap_or(0)),
+            ..Self::default()
         }
     }
 
     /// What to serialize if it is being weighed. The pages in memory count by themselves.
     pub(crate) fn weight(&self) -> Option<Weight> {
+        if !is_weighing() {
+            return None;
+        } else if let Some(body) = &self.body
+            && Pager::current().is_some_and(|pager| pager.is_adopting())
+        {
+            body.leaves.iter().for_each(|(_, leaf)| leaf.move_charge());
+        }
         let fence = || self.body.as_ref().map_or(0, |body| heap_bytes_of(&body.leaves[0].0));
         let pages = || self.pages() * (LEAF_BYTES + size_of::<F>() + fence());
-        is_weighing().then(|| Weight(EMPTY_BYTES + pages() + memory_of(&self.tail)))
+        Some(Weight(EMPTY_BYTES + pages() + memory_of(&self.tail)))
     }
 
     /// What to serialize if it has pages and is being written for the store. They are stored first.
-    pub(crate) fn outline<Error: ser::Error>(&self) -> Result<Option<impl Serialize>, Error> {
-        let Some(body) = self.body.as_ref().filter(|_| Frame::is_open()) else { return Ok(None) };
+    pub(crate) fn outline<S: Serializer>(&self) -> Result<Option<impl Serialize>, S::Error> {
+        // Another serializer has come in between, as under `flatten`, and may not take an outline.
+        let is_ours = || type_name::<S>().trim_start_matches("&mut ").starts_with("chainring_");
+        let Some(body) = self.body.as_ref().filter(|_| Frame::is_open() && is_ours()) else {
+            return Ok(None);
+        };
         let pager = Pager::current().expect("the store is written with a pager");
         let pages = body.leaves.iter().map(|(fence, leaf)| {
-            let id =
-                Frame::add(leaf.store::<F>(&pager).map_err(|it| Error::custom(Frame::fail(it)))?);
+            let id = Frame::add(
+                leaf.store::<F>(&pager).map_err(|it| ser::Error::custom(Frame::fail(it)))?,
+            );
             Ok((id, leaf.len(), fence))
         });
-        Ok(Some((pages.collect::<Result<Vec<_>, _>>()?, Entries::<E, F>(&self.tail, PhantomData))))
+        Ok(Some((
+            pages.collect::<Result<Vec<_>, S::Error>>()?,
+            Entries::<E, F>(&self.tail, PhantomData),
+        )))
     }
 
     /// Shows `write` all entries.
@@ -84,7 +100,7 @@ impl<E: Data, F: Fence<E>> Paged<E, F> {
             body.leaves.push_back((fence, Leaf::stored(find(id).map_err(Error::custom)?, len)));
             body.len += len;
         }
-        Ok(Self { body: (!body.leaves.is_empty()).then(|| Arc::new(body)), tail })
+        Ok(Self { body: (!body.leaves.is_empty()).then(|| Arc::new(body)), tail, changes: 0 })
     }
 }
 
@@ -93,7 +109,7 @@ impl<E: Data, F: Fence<E>> Serialize for Paged<E, F> {
         if let Some(weight) = self.weight() {
             return weight.serialize(out);
         }
-        if let Some(outline) = self.outline()? {
+        if let Some(outline) = self.outline::<S>()? {
             return out.collect_map([(PAGED_LIST, outline)]);
         }
         let mut sequence = out.serialize_seq(Some(self.len()))?;

@@ -7,10 +7,9 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use chainring_codec::{self as codec, RoundTrips};
+use chainring_codec::RoundTrips;
 use chainring_store::{Page, PageWriter};
 use parking_lot::Mutex;
-use serde::Serialize;
 
 use crate::memory::Budget;
 use crate::state::{Loader, Unfit};
@@ -32,6 +31,7 @@ pub(crate) struct Pager {
     /// The stored bytes of pages that their values have let go of.
     dropped: AtomicU64,
     is_pinned: AtomicBool,
+    is_adopting: AtomicBool,
     /// By type of entry.
     checks: Mutex<HashMap<TypeId, RoundTrips>>,
     /// What the pages of a changed type have shown.
@@ -58,6 +58,7 @@ impl Pager {
             limit: 0.into(),
             dropped: 0.into(),
             is_pinned: false.into(),
+            is_adopting: false.into(),
             checks: Mutex::default(),
             migrated: Mutex::default(),
         })
@@ -114,17 +115,31 @@ impl Pager {
         }
     }
 
-    /// A restore may reset a field that serde skips, but a job that runs undisturbed must not.
-    pub fn check_nothing_skipped<T: Serialize>(&self, value: &T) -> Fallible {
-        match codec::check_nothing_skipped(value) {
-            Err(fault) if !self.spills_skipped_fields => {
-                let setting = chainring_plan::keys::SPILL_SKIPPED_FIELDS.name;
-                let why =
-                    format!("{fault}. If that may get its default at any time, set {setting}=true");
-                Err(Unfit::because(why).into())
-            }
-            _ => Ok(()),
-        }
+    /// Fails with [`Unfit`] if the `checks` have met a field that serde skips. A restore may reset
+    /// that, but a job that runs undisturbed must not.
+    pub fn refuse_skipping(&self, checks: &RoundTrips) -> Fallible {
+        let Some(name) = checks.skipping().filter(|_| !self.spills_skipped_fields) else {
+            return Ok(());
+        };
+        let setting = chainring_plan::keys::SPILL_SKIPPED_FIELDS.name;
+        let why = format!(
+            "`{name}` has a field that serde skips. If that may get its default at any time, set {setting}=true"
+        );
+        Err(Unfit::because(why).into())
+    }
+
+    /// The same for the entries of all pages so far.
+    pub fn refuse_skipping_in_pages(&self) -> Fallible {
+        self.checks.lock().values().try_for_each(|checks| self.refuse_skipping(checks))
+    }
+
+    /// While this is set, weighing a value moves the charges of its pages here.
+    pub fn set_adopting(&self, is_adopting: bool) {
+        self.is_adopting.store(is_adopting, Relaxed);
+    }
+
+    pub(super) fn is_adopting(&self) -> bool {
+        self.is_adopting.load(Relaxed)
     }
 
     /// No lock is held meanwhile, as entries can hold pages of their own.
@@ -159,6 +174,13 @@ impl Charge {
         Self { pager: Pager::current(), bytes: 0 }
     }
 
+    /// Has it count for the operator at hand from now on.
+    pub fn move_to_current(&mut self) {
+        let mut moved = Self::to_current();
+        moved.set(self.bytes);
+        *self = moved;
+    }
+
     pub fn set(&mut self, bytes: usize) {
         let more = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
         self.pager.as_ref().map(|pager| pager.resident.fetch_add(more, Relaxed));
@@ -180,6 +202,7 @@ pub(crate) struct Frame(Option<Contents>);
 struct Contents {
     pages: Vec<Page>,
     by_id: HashMap<u64, usize, foldhash::fast::FixedState>,
+    is_writing: bool,
     is_migrating: bool,
     /// Why a page could not be stored. Serde would pass on only the text.
     failure: Option<BoxError>,
@@ -193,13 +216,13 @@ impl Drop for Frame {
 
 impl Frame {
     pub fn writing() -> Self {
-        Self::reading(Vec::new(), false)
+        Self(FRAME.replace(Some(Contents { is_writing: true, ..Contents::default() })))
     }
 
     /// If it `is_migrating`, the pages may have been written by another type.
     pub fn reading(pages: Vec<Page>, is_migrating: bool) -> Self {
         let by_id = pages.iter().map(Page::id).zip(0..).collect();
-        Self(FRAME.replace(Some(Contents { pages, by_id, is_migrating, failure: None })))
+        Self(FRAME.replace(Some(Contents { pages, by_id, is_migrating, ..Contents::default() })))
     }
 
     fn with<R: Default>(work: impl FnOnce(&mut Contents) -> R) -> R {
@@ -225,6 +248,11 @@ impl Frame {
 
     pub(super) fn is_open() -> bool {
         Self::with(|_| true)
+    }
+
+    /// Whether a value that is built now is a copy, for a check of the value that is being written.
+    pub(super) fn is_writing() -> bool {
+        Self::with(|it| it.is_writing)
     }
 
     /// Gives the page's id.

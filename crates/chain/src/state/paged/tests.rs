@@ -154,3 +154,16 @@ fn pages_come_back_within_pages_and_through_serdes_own_buffer() {
         copy.inner.lists.iter().map(|(key, list)| (key, Vec::from_iter(list.iter()))).eq(model)
     );
 }
+
+#[test]
+fn pages_count_for_the_operator_that_adopts_them() {
+    let (old, new) = (pager(usize::MAX), pager(usize::MAX));
+    let mut list = ListState::default();
+    let paging = old.enter();
+    (0..10_000u64).for_each(|n| list.push(n));
+    drop(paging);
+    let (bytes, _paging) = (old.resident_bytes(), new.enter());
+    new.set_adopting(true);
+    crate::memory::bytes_of(&list);
+    assert_eq!((old.resident_bytes(), new.resident_bytes(), bytes > 70_000), (0, bytes, true));
+}

@@ -110,3 +110,42 @@ fn a_side_of_a_join() {
             .pairs(|entry, _| entry.0)
     });
 }
+
+#[test]
+fn a_map_whose_values_grow_in_place_and_one_that_is_flattened() {
+    #[derive(Clone, Default, Serialize, Deserialize)]
+    struct Flat {
+        #[serde(flatten)]
+        by_name: MapState<String, u8>,
+    }
+    assert_holds(|numbers| {
+        numbers.process_with_timers(
+            |n, state: &mut ValueState<(MapState<u64, Vec<Entry>>, Flat)>, context| {
+                let (lists, flat) = state.or_default();
+                lists.update(n % 100, |list| list.push(n.into()));
+                flat.by_name.insert((n % 1000).to_string(), 0);
+                Ok(context.set_timer(Timer::Event(i64::MAX)))
+            },
+            |_, state, context| {
+                let (lists, flat) = state.or_default();
+                assert_eq!(flat.by_name.len(), 1000);
+                Ok(context.emit(sum(lists.iter().flat_map(|(_, list)| list).map(|it| it.0))))
+            },
+        )
+    });
+}
+
+#[test]
+fn a_long_count_window_is_stored_between_its_firings() {
+    let env = Env::new();
+    let (input, numbers) = env.channel(3000);
+    let windows = numbers.map(Entry::from).key_by(|_| ()).sliding_count_window(2500, 1);
+    let sizes = windows.process(|_, _, all, context| Ok(context.emit(all.len()))).collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    for round in 0..3 {
+        (0..1100).for_each(|n| input.send(round + n).unwrap());
+        job.step().unwrap();
+    }
+    job.finish().unwrap();
+    assert!(sizes.eq((1..=3300).map(|seen| seen.min(2500))));
+}

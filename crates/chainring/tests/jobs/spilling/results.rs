@@ -136,6 +136,11 @@ fn state_that_would_not_come_back_as_it_is_stays_in_memory() {
     }
     assert_eq!(counts(|n| n % 300, |it: &mut Doubled| &mut it.0, &[]), [10; 300]);
     assert_eq!(counts(|n| n % 300, |it: &mut Cached| &mut it.count, &[]), [10; 300]);
+    let in_a_list: fn(&mut Vec<Box<Cached>>) -> &mut u64 = |list| {
+        list.resize_with(1, Box::default);
+        &mut list[0].count
+    };
+    assert_eq!(counts(|n| n % 300, in_a_list, &[]), [10; 300]);
     let allowed =
         [("chainring.state.spill-skipped-fields", "true"), ("chainring.batch-size", "10")];
     assert_eq!(counts(|n| n % 300, |it: &mut Cached| &mut it.count, &allowed), [1; 300]);
@@ -157,4 +162,21 @@ fn keys_that_are_equal_and_written_differently_stay_in_memory() {
     }
     let key = |n| Caseless(format!("{}{}", ["key", "KEY"][n as usize / 300 % 2], n % 300));
     assert_eq!(counts(key, |count: &mut u64| count, &[]), [10; 300]);
+}
+
+#[test]
+fn a_reduced_record_keeps_its_skipped_field() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Visit {
+        user: u64,
+        #[serde(skip)]
+        count: u64,
+    }
+    let disk = Disk::new();
+    let env = disk.env("1k");
+    let visits = env.source(Generator::new(3000, |n| Visit { user: n % 300, count: 1 }));
+    let totals = visits.key_by(|it| it.user).reduce(|a, b| Visit { count: a.count + b.count, ..a });
+    let last = totals.filter(|it| it.count == 10).collect();
+    env.execute("visits").unwrap();
+    assert_eq!(last.count(), 300);
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::{Decoder, mismatch};
 use crate::Error;
@@ -24,6 +24,8 @@ pub(super) struct Contents<'a, 'de> {
     pub key: Tokens<'de>,
     pub len: usize,
     pub read: usize,
+    /// The size in memory of the values of the entries so far.
+    pub value_bytes: usize,
 }
 
 impl<'de> Contents<'_, 'de> {
@@ -105,6 +107,7 @@ impl<'de> de::MapAccess<'de> for Contents<'_, 'de> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        self.value_bytes += size_of::<S::Value>();
         self.value(|decoder| seed.deserialize(decoder))
     }
 
@@ -144,6 +147,6 @@ impl<'de> de::VariantAccess<'de> for &mut Contents<'_, 'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        self.value(|decoder| decoder.deserialize_struct(decoder.enum_name, fields, visitor))
+        self.value(|decoder| decoder.fields(decoder.enum_name, fields, visitor, false))
     }
 }

@@ -1,5 +1,7 @@
 mod contents;
 
+use std::alloc::Layout;
+
 use contents::{Contents, Keys};
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, Deserializer, IgnoredAny, Visitor};
@@ -7,6 +9,7 @@ use serde::de::{self, Deserializer, IgnoredAny, Visitor};
 use super::token::{Token, Tokens};
 use super::{Depth, EXT_SOME_NIL, MAX_DEPTH};
 use crate::Error;
+use crate::check::has_more_than;
 
 pub(super) struct Decoder<'de> {
     tokens: Tokens<'de>,
@@ -14,6 +17,8 @@ pub(super) struct Decoder<'de> {
     pub notes: Notes,
     /// If set, collects the structs that know more field names than were stored.
     pub unfilled: Option<&'de mut Vec<Unfilled>>,
+    /// If `unfilled` is set: a struct that is larger than its fields, so that serde skips one.
+    pub skipping: Option<&'static str>,
     /// The index of the field whose name was read last. A field's aliases have the same index.
     pub last_field: u8,
     /// The name of the enum whose variant was read last.
@@ -61,6 +66,7 @@ impl<'de> Decoder<'de> {
             depth: Depth(MAX_DEPTH),
             notes: Notes::default(),
             unfilled: None,
+            skipping: None,
             last_field: 0,
             enum_name: "",
         }
@@ -122,6 +128,36 @@ impl<'de> Decoder<'de> {
         }
     }
 
+    /// Reads a struct, or else a variant with named fields. Serde would also fill one from a
+    /// sequence, by position.
+    #[inline]
+    fn fields<V: Visitor<'de>>(
+        &mut self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+        is_struct: bool,
+    ) -> Result<V::Value, Error> {
+        let bytes_left = self.rest().len();
+        let len = match self.tokens.read()? {
+            Token::Map(len) => len,
+            other => return Err(mismatch(other, &visitor)),
+        };
+        if len != fields.len() {
+            self.note_struct(Unfilled { name, fields, stored: len, bytes_left });
+        }
+        self.contents(len, Keys::Names, |entries| {
+            let value = visitor.visit_map(&mut *entries);
+            if is_struct && len == fields.len() && entries.decoder.unfilled.is_some() {
+                let rust_type = std::any::type_name::<V::Value>();
+                if has_more_than(entries.value_bytes, rust_type, Layout::new::<V::Value>()) {
+                    entries.decoder.skipping = Some(rust_type);
+                }
+            }
+            value
+        })
+    }
+
     /// Reads whatever comes next.
     #[inline]
     fn next<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Error> {
@@ -137,7 +173,8 @@ impl<'de> Decoder<'de> {
         read: impl FnOnce(&mut Contents<'_, 'de>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         self.nested(|decoder| {
-            let mut contents = Contents { key: decoder.tokens, decoder, keys, len, read: 0 };
+            let mut contents =
+                Contents { key: decoder.tokens, decoder, keys, len, read: 0, value_bytes: 0 };
             let value = read(&mut contents)?;
             if contents.read < len { Err(left_over(len, contents.read)) } else { Ok(value) }
         })
@@ -252,7 +289,6 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self.nested(|inner| visitor.visit_newtype_struct(inner))
     }
 
-    // Serde would also fill a struct from a sequence, by position.
     #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
@@ -260,16 +296,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let bytes_left = self.rest().len();
-        match self.tokens.read()? {
-            Token::Map(len) => {
-                if len != fields.len() {
-                    self.note_struct(Unfilled { name, fields, stored: len, bytes_left });
-                }
-                self.contents(len, Keys::Names, |fields| visitor.visit_map(fields))
-            }
-            other => Err(mismatch(other, &visitor)),
-        }
+        self.fields(name, fields, visitor, true)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
