@@ -116,7 +116,8 @@ impl Executor {
 
     /// Publishes the job's end, after letting go of all that the job owns.
     pub fn publish(self, result: Result<Outcome, Error>) {
-        let Self { status, askers, last_answer, .. } = { self };
+        let Self { status, askers, last_answer, budget, .. } = { self };
+        budget.spill().remove_folders();
         status.end(result);
         if let Some((asker, answer)) = last_answer {
             let _ = askers[&asker].send(Ok(answer));

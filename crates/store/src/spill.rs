@@ -58,6 +58,12 @@ impl Spill {
         }
     }
 
+    /// Removes its folders now, as the process may exit before the last of its files is dropped.
+    /// Those stay readable.
+    pub fn remove_folders(&self) {
+        self.directories.iter().for_each(|(_, folder)| drop(folder.lock().take()));
+    }
+
     /// The bytes in its files.
     pub fn bytes(&self) -> u64 {
         self.held.load(Relaxed)
