@@ -203,7 +203,7 @@ fn damage_to_any_byte_of_a_segment_is_found() {
     let mut case = Case::new(1);
     let run = case.write((0..80).map(|key| (key, Some((Some(1), None, vec![7; 20])))).collect());
     let (file, mut bytes) = (run[0].slices[0].segment.file(), Vec::new());
-    file.copy(|piece| Ok::<_, Error>(bytes.extend_from_slice(piece))).unwrap();
+    file.read(0, file.bytes() as usize, &mut bytes).unwrap();
     let mut read_all = |bytes: Vec<u8>| {
         let segment =
             Segment::open(DataFile::stored(file.seal(), Arc::new(bytes), 0), &PageFiles::new())?;

@@ -44,6 +44,11 @@ impl StateShare {
         self.limit.saturating_sub(others).max(self.equal_part())
     }
 
+    /// How much it holds.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn equal_part(&self) -> usize {
         self.limit / self.pool.holders.load(Relaxed)
     }

@@ -87,6 +87,16 @@ impl<K: Key> Index<K> {
         }
     }
 
+    /// Leaves room for no more than twice its keys.
+    pub fn shrink(&mut self) {
+        self.copies.shrink_to(2 * self.copies.len(), |it| self.hasher.hash_one(&it.0));
+        self.hashes.shrink_to(2 * self.hashes.len(), Entry::wide_hash);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.copies.allocation_size() + self.hashes.allocation_size()
+    }
+
     pub fn len(&self) -> usize {
         self.copies.len() + self.hashes.len()
     }

@@ -30,9 +30,6 @@ pub struct Keys<K> {
 }
 
 impl<K: Key> Keys<K> {
-    /// About the memory of a key in its slot and in the index.
-    pub(super) const BYTES: usize = size_of::<K>() + 40;
-
     /// For a subtask that owns these of all `key_groups`.
     pub fn new(key_groups: u32, owned_groups: Range<u32>) -> Self {
         Self {
@@ -114,6 +111,17 @@ impl<K: Key> Keys<K> {
             std::hint::black_box(found.count());
             slots.iter().for_each(|slot| self.remove(*slot));
         }
+    }
+
+    /// Drops the slots from this one on, which are free.
+    pub(super) fn truncate(&mut self, slots: usize) {
+        self.free.retain(|slot| (*slot as usize) < slots);
+        self.by_slot.truncate(slots);
+        self.index.shrink();
+    }
+
+    pub(super) fn index_bytes(&self) -> usize {
+        self.index.bytes()
     }
 
     /// Removes all keys.

@@ -117,6 +117,17 @@ impl<T: Clone> Slab<T> {
         (self.len()..len).for_each(|_| self.push(filler.clone()));
     }
 
+    /// Shrinks to at most `len` items.
+    pub fn truncate(&mut self, len: usize) {
+        if len < self.len() {
+            self.chunks.truncate(len.div_ceil(CHUNK));
+            self.chunks
+                .last_mut()
+                .into_iter()
+                .for_each(|it| it.thaw().truncate((len - 1) % CHUNK + 1));
+        }
+    }
+
     /// The items as they are now, in chunks of the same size for every slab.
     pub fn freeze(&mut self) -> Frozen<T> {
         self.chunks.iter_mut().map(Chunk::freeze).collect()

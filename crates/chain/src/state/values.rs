@@ -49,6 +49,9 @@ pub trait Values<K: Key>: 'static {
     /// Forgets a slot with its state. Only if it is by key.
     fn evict(&mut self, slot: u32);
 
+    /// Frees the memory of the slots from this one on, which are empty. Only if it is by key.
+    fn truncate(&mut self, slots: usize);
+
     /// Forgets all slots, and frees their memory. From then on it is by key.
     fn clear(&mut self);
 

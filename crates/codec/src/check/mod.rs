@@ -27,6 +27,7 @@ pub(crate) use variant::variant_number;
 pub use variant::{OwnedVariant, Variant};
 pub(crate) use walk::walk;
 
+use crate::value::Survey;
 use crate::{Error, from_slice, to_vec};
 
 /// Of values with a known shape, about one byte in this many is checked.
@@ -133,7 +134,7 @@ fn read_back<T: Serialize + DeserializeOwned>(
     seeks_unwritten: bool,
     skipping: &mut Option<&'static str>,
 ) -> Result<Option<T>, Error> {
-    let (copy, notes, unfilled, found) = crate::value::survey::<T>(bytes)
+    let (copy, Survey { notes, unfilled, skipping: found }) = crate::value::survey::<T>(bytes)
         .map_err(|it| unreadable(it, &|digest| walk(value, digest)))?;
     *skipping = skipping.or(found);
     if seeks_unwritten && skipping.is_none() {

@@ -107,14 +107,19 @@ pub(crate) fn probe<T: DeserializeOwned>(bytes: &[u8]) -> Probe {
     Probe { error, last_field: decoder.last_field }
 }
 
-/// As [`decode_noting`], and lists each type of struct that was not given all names that it knows.
-/// It also names one with a field that serde skips, if it sees any.
-pub(crate) fn survey<T: DeserializeOwned>(
-    bytes: &[u8],
-) -> Result<(T, Notes, Vec<Unfilled>, Option<&'static str>), Error> {
+/// What decoding a value has shown of its type.
+pub(crate) struct Survey {
+    pub notes: Notes,
+    /// Each type of struct that was not given all names that it knows.
+    pub unfilled: Vec<Unfilled>,
+    /// A struct with a field that serde skips.
+    pub skipping: Option<&'static str>,
+}
+
+pub(crate) fn survey<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Survey), Error> {
     let (mut unfilled, mut decoder) = (Vec::new(), Decoder::new(bytes));
     decoder.unfilled = Some(&mut unfilled);
     let value = T::deserialize(&mut decoder)?;
     let (notes, skipping) = (decoder.notes, decoder.skipping);
-    Ok((value, notes, unfilled, skipping))
+    Ok((value, Survey { notes, unfilled, skipping }))
 }

@@ -203,6 +203,15 @@ impl<K: Key, L: Logic<K>> Values<K> for PerKey<K, L> {
         self.release(slot);
     }
 
+    fn truncate(&mut self, slots: usize) {
+        self.states.truncate(slots);
+        self.timers.iter_mut().for_each(|queue| queue.truncate(slots));
+        if let Some(Expiry { written, queue, .. }) = &mut self.expiry {
+            written.truncate(slots);
+            queue.truncate(slots);
+        }
+    }
+
     fn clear(&mut self) {
         (self.states, self.timers) = Default::default();
         self.expiry = self.expiry.as_ref().map(|expiry| Expiry::after(expiry.time_to_live));
@@ -262,7 +271,7 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
         }
         while let Some((slot, time)) = self.timers[clock as usize].pop_due(until) {
             if let Some(far) = self.timers[clock as usize].peek(LOOKAHEAD) {
-                prefetch(self.states.get(far));
+                self.states.try_get(far).into_iter().for_each(prefetch);
             }
             self.wake(slot, clock, time, scope)?;
             // Timers that emit nothing would otherwise never be asked.

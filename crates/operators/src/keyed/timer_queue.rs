@@ -64,6 +64,11 @@ impl TimerQueue {
         self.scheduled.try_get(slot).copied().and_then(scheduled)
     }
 
+    /// Forgets the slots from this one on, which are not scheduled.
+    pub fn truncate(&mut self, slots: usize) {
+        self.scheduled.truncate(slots);
+    }
+
     /// By slot, for [`scheduled`].
     pub fn freeze(&mut self) -> Frozen<i64> {
         self.scheduled.freeze()
@@ -95,7 +100,7 @@ impl TimerQueue {
                 return None;
             }
             self.due.next += 1;
-            if *self.scheduled.get(slot) == self.due.time {
+            if self.time_of(slot) == Some(self.due.time) {
                 self.cancel(slot);
                 return Some((slot, self.due.time));
             }
@@ -110,7 +115,7 @@ impl TimerQueue {
 
     fn drop_stale_entries(&mut self) {
         self.slots_by_time.retain(|time, slots| {
-            slots.retain(|slot| self.scheduled.get(*slot) == time);
+            slots.retain(|slot| self.scheduled.try_get(*slot) == Some(time));
             slots.sort_unstable();
             slots.dedup();
             !slots.is_empty()

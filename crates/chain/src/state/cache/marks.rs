@@ -30,8 +30,12 @@ impl Marks {
         self.by_slot.get(slot as usize).is_some_and(|marks| marks & bits != 0)
     }
 
+    pub fn is_taken(&self, slot: u32) -> bool {
+        self.has(slot, TAKEN)
+    }
+
     pub fn has_state(&self, slot: u32) -> bool {
-        self.has(slot, TAKEN) && !self.is_empty(slot)
+        self.is_taken(slot) && !self.is_empty(slot)
     }
 
     /// Whether the store may lack its state.
@@ -110,6 +114,10 @@ impl Marks {
 
     pub fn free(&mut self, slot: u32) {
         self.by_slot[slot as usize] = 0;
+    }
+
+    pub fn truncate(&mut self, slots: usize) {
+        self.by_slot.truncate(slots);
     }
 
     /// Gives all that have changed to a checkpoint.

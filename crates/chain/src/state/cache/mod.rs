@@ -16,6 +16,7 @@ mod load;
 mod marks;
 mod open;
 mod original;
+mod room;
 mod rows;
 mod weights;
 
@@ -30,9 +31,9 @@ use super::paged::{Pager, Paging};
 use super::{Keys, Slab, Values};
 use crate::memory::StateShare;
 use crate::{BoxError, Fallible, Key, Permanent};
-use evict::Heavy;
 use flush::Flushing;
 use marks::Marks;
+use room::Heavy;
 use rows::StoredRow;
 use weights::Weights;
 
@@ -153,7 +154,7 @@ impl<K: Key> Cache<K> {
     pub fn wants_tidying(&self) -> bool {
         self.store.wants_compaction()
             || matches!(self.flushing, Some(Flushing::Marking(_)))
-            || self.share.allowance() < self.allowance.min(self.usage.memory_bytes as usize)
+            || self.share.allowance() < self.allowance.min(self.share.bytes())
     }
 
     /// Ends a call of the operator: forgets keys that have no state left, spills what does not fit,

@@ -49,6 +49,10 @@ impl Weights {
         }
     }
 
+    pub fn truncate(&mut self, slots: usize) {
+        self.by_slot.truncate(slots);
+    }
+
     /// Has a key weighed by the next [`update`](Self::update).
     #[inline]
     pub fn add(&mut self, slot: u32) {

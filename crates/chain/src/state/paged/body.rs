@@ -115,11 +115,11 @@ impl<E: Data, F: Fence<E>> Body<E, F> {
     fn make_room(&mut self, otherwise: usize, spared: usize) {
         let Some(pager) = Pager::current().filter(|pager| pager.is_short()) else { return };
         let count = self.leaves.len();
-        let searched = (1..=SEARCHED).map(|step| (self.hand + step) % count);
+        let mut searched = (1..=SEARCHED).map(|step| (self.hand + step) % count);
         let can_leave =
             |at: &usize| *at != spared && self.leaves.get(*at).is_some_and(|it| it.1.is_resident());
-        let found = searched.clone().find(can_leave);
-        self.hand = found.or(searched.last()).unwrap_or(0);
+        let found = searched.find(can_leave);
+        self.hand = found.unwrap_or((self.hand + SEARCHED) % count);
         if let Some(page) = found.or(Some(otherwise).filter(can_leave)) {
             Leaf::release::<F>(&mut self.leaves[page].1, &pager);
         }

@@ -114,7 +114,8 @@ fn kills_while_state_spills_change_no_output() {
         let panes = by_key().window(Sliding::new(seconds(6), seconds(3))).sum(|n| *n).uid("panes");
         let large = numbers.clone().key_by(|n| n % 2).window(Tumbling::new(seconds(12)));
         let large = large.process(|key, _, all, context| {
-            Ok(context.emit(format!("large {key} {}", all.iter().sum::<u64>())))
+            context.emit(format!("large {key} {}", all.iter().sum::<u64>()));
+            Ok(())
         });
         let panes = panes
             .filter(|it| it.key % 8 == 0)

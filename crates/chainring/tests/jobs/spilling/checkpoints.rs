@@ -26,7 +26,8 @@ impl Running {
         let (input, records) = env.channel::<(u64, u64)>(1024);
         let changed = records.key_by(|(key, _)| *key).process(
             move |(_, n), state: &mut ValueState<S>, context| {
-                Ok(context.emit(change(state.or_default(), n)))
+                context.emit(change(state.or_default(), n));
+                Ok(())
             },
         );
         let results = changed.uid("state").collect();

@@ -68,9 +68,13 @@ fn a_list() {
         numbers.process_with_timers(
             |n, list: &mut ValueState<ListState<Entry>>, context| {
                 list.or_default().push(n.into());
-                Ok(context.set_timer(Timer::Event(i64::MAX)))
+                context.set_timer(Timer::Event(i64::MAX));
+                Ok(())
             },
-            |_, list, context| Ok(context.emit(sum(list.or_default().drain().map(|it| it.0)))),
+            |_, list, context| {
+                context.emit(sum(list.or_default().drain().map(|it| it.0)));
+                Ok(())
+            },
         )
     });
 }
@@ -82,10 +86,12 @@ fn a_map_with_a_timer_for_each_entry() {
             |n, map: &mut ValueState<MapState<i64, Entry>>, context| {
                 let time = context.event_time().unwrap();
                 map.or_default().insert(time, n.into());
-                Ok(context.set_timer(Timer::Event(time)))
+                context.set_timer(Timer::Event(time));
+                Ok(())
             },
             |timer, map, context| {
-                Ok(context.emit(map.or_default().remove(&timer.time()).unwrap().0))
+                context.emit(map.or_default().remove(&timer.time()).unwrap().0);
+                Ok(())
             },
         )
     });
@@ -95,7 +101,10 @@ fn a_map_with_a_timer_for_each_entry() {
 fn a_window() {
     assert_holds(|numbers| {
         let windows = numbers.map(Entry::from).key_by(|_| ()).window(Session::new(hours(1)));
-        windows.process(|_, _, all, context| Ok(context.emit(sum(all.iter().map(|it| it.0)))))
+        windows.process(|_, _, all, context| {
+            context.emit(sum(all.iter().map(|it| it.0)));
+            Ok(())
+        })
     });
 }
 
@@ -124,12 +133,14 @@ fn a_map_whose_values_grow_in_place_and_one_that_is_flattened() {
                 let (lists, flat) = state.or_default();
                 lists.update(n % 100, |list| list.push(n.into()));
                 flat.by_name.insert((n % 1000).to_string(), 0);
-                Ok(context.set_timer(Timer::Event(i64::MAX)))
+                context.set_timer(Timer::Event(i64::MAX));
+                Ok(())
             },
             |_, state, context| {
                 let (lists, flat) = state.or_default();
                 assert_eq!(flat.by_name.len(), 1000);
-                Ok(context.emit(sum(lists.iter().flat_map(|(_, list)| list).map(|it| it.0))))
+                context.emit(sum(lists.iter().flat_map(|(_, list)| list).map(|it| it.0)));
+                Ok(())
             },
         )
     });
@@ -140,7 +151,12 @@ fn a_long_count_window_is_stored_between_its_firings() {
     let env = Env::new();
     let (input, numbers) = env.channel(3000);
     let windows = numbers.map(Entry::from).key_by(|_| ()).sliding_count_window(2500, 1);
-    let sizes = windows.process(|_, _, all, context| Ok(context.emit(all.len()))).collect();
+    let sizes = windows
+        .process(|_, _, all, context| {
+            context.emit(all.len());
+            Ok(())
+        })
+        .collect();
     let mut job = Harness::new(env).unwrap().restore_after_every_step();
     for round in 0..3 {
         (0..1100).for_each(|n| input.send(round + n).unwrap());

@@ -101,6 +101,32 @@ fn every_kind_of_state_gives_the_same_at_each_step() {
     }
 }
 
+#[test]
+fn an_operator_gives_up_its_memory_when_another_needs_it() {
+    const KEYS: u64 = 12_000;
+    let disk = Disk::new();
+    let env = disk.env("4m");
+    let mut jobs = [(); 2].map(|()| {
+        let (input, keys) = env.channel::<u64>(2 * KEYS as usize);
+        let windows = keys.key_by(|key| *key).window(Tumbling::new(seconds(1)));
+        (input, windows.count().map(|window| (window.key, window.value)).collect())
+    });
+    let mut job = Harness::new(env).unwrap();
+    for (turn, count) in [(0, KEYS / 2), (1, KEYS), (0, KEYS), (1, KEYS / 2)] {
+        (0..count).for_each(|key| jobs[turn].0.send_at(key, 0).unwrap());
+        job.step().unwrap();
+        assert_eq!(disk.bytes_in("spill") == 0, turn == 0 && count < KEYS, "alone, the first fits");
+    }
+    job.finish().unwrap();
+    for (_, counts) in &mut jobs {
+        assert!(
+            sorted(counts)
+                .into_iter()
+                .eq((0..KEYS).map(|key| (key, 1 + u64::from(key < KEYS / 2))))
+        );
+    }
+}
+
 /// The last count of each of 300 keys, which get ten records each.
 fn counts<K: Key, S: Data + Default>(
     key: fn(u64) -> K,

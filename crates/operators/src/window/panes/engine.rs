@@ -123,6 +123,11 @@ impl<K: Key, T: Data, A: Aggregate<T>> Values<K> for Sliding<K, T, A> {
         keys.evict(slot);
     }
 
+    fn truncate(&mut self, slots: usize) {
+        let Form::ByKey(keys) = &mut self.form else { unreachable!("it is by key") };
+        keys.truncate(slots);
+    }
+
     fn clear(&mut self) {
         let logic = PanesByKey::new(self.grid, self.timing, self.aggregate.clone());
         self.form = Form::ByKey(PerKey::new(logic, None));
