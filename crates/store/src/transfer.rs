@@ -1,12 +1,13 @@
 //! Keyed state as a stream of chunks for each key group, for a host that stores it by group.
 //!
-//! A chunk is a kind, its contents and their XXH3-64. A group has a `HEAD`, and then `ROWS`. The `PAGE`s
-//! of a row come before it. These bytes are in users' savepoints, and must never change.
+//! A chunk is a kind, its contents and a [`checksum`]. A group has a `HEAD`, any number of `ROWS`, and
+//! then `LAST_ROWS`. The `PAGE`s of a row come before it. These bytes are in users' savepoints, and must
+//! never change.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{Error, KeyedState, Page, PageFiles, PageWriter, Result, Row, RunWriter, Scan, Schema};
 use crate::{Value, group_at, page};
@@ -14,6 +15,7 @@ use crate::{Value, group_at, page};
 const HEAD: u8 = 0;
 const PAGE: u8 = 1;
 const ROWS: u8 = 2;
+const LAST_ROWS: u8 = 3;
 
 const ROWS_BYTES: usize = 64 << 10;
 
@@ -30,38 +32,43 @@ pub struct Chunk<'a> {
     pub bytes: &'a [u8],
 }
 
+/// It covers the group too, which the host stores without a checksum.
+fn checksum(group: u32, kind: u8, contents: &[u8]) -> [u8; 8] {
+    xxh3_64_with_seed(contents, u64::from(group) << 8 | u64::from(kind)).to_le_bytes()
+}
+
 /// Gives `write` the live rows of `state`, group by group. There are `key_groups` in all.
 pub fn export<E: From<Error>>(
     state: &KeyedState,
     key_groups: u32,
     mut write: impl FnMut(Chunk<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut send = |group, is_last, kind, contents: &[u8]| {
-        let bytes = [&[kind], contents, &xxh3_64(contents).to_le_bytes()].concat();
-        write(Chunk { group, is_last, bytes: &bytes })
+    let mut send = |group, kind, contents: &[u8]| {
+        let bytes = [&[kind], contents, &checksum(group, kind, contents)].concat();
+        write(Chunk { group, is_last: kind == LAST_ROWS, bytes: &bytes })
     };
     let (mut scan, mut rows) = (Scan::new(&state.runs)?, Vec::new());
     let mut next = scan.next_row()?;
     for (group, keys) in state.groups().zip(&state.keys) {
         let head: Head = (state.watermark, *keys, state.schema);
-        send(group, false, HEAD, &chainring_codec::to_vec(&head).expect("it has only numbers"))?;
+        send(group, HEAD, &chainring_codec::to_vec(&head).expect("it has only numbers"))?;
         while let Some((row, segment)) =
             next.filter(|(row, _)| group_at(row.position, key_groups) == group)
         {
             if let Some(value) = row.value() {
                 let mut pages = segment.pages(&value)?;
                 while let Some(page) = pages.pop() {
-                    send(group, false, PAGE, &page.read()?)?;
+                    send(group, PAGE, &page.read()?)?;
                     pages.extend_from_slice(page.children());
                 }
                 row.write(&mut rows);
             }
             if rows.len() >= ROWS_BYTES {
-                send(group, false, ROWS, &std::mem::take(&mut rows))?;
+                send(group, ROWS, &std::mem::take(&mut rows))?;
             }
             next = scan.next_row()?;
         }
-        send(group, true, ROWS, &std::mem::take(&mut rows))?;
+        send(group, LAST_ROWS, &std::mem::take(&mut rows))?;
     }
     Ok(())
 }
@@ -74,13 +81,13 @@ pub struct Import {
     run: RunWriter,
     /// Those of the rows to come, by id.
     pages: HashMap<u64, Page>,
+    /// The group that has begun and not ended.
+    open_group: Option<u32>,
 }
 
 fn damaged(group: u32) -> Error {
-    Error::Damaged {
-        file: format!("key group {group}").into(),
-        reason: "a chunk fails its checksum".into(),
-    }
+    let reason = "a chunk is missing or fails its checksum".into();
+    Error::Damaged { file: format!("key group {group}").into(), reason }
 }
 
 impl Import {
@@ -91,6 +98,7 @@ impl Import {
             writer,
             parts: Vec::new(),
             pages: HashMap::new(),
+            open_group: None,
         }
     }
 
@@ -99,7 +107,7 @@ impl Import {
         let parts =
             chunk.split_first().and_then(|(kind, rest)| Some((*kind, rest.split_last_chunk()?)));
         let parts =
-            parts.filter(|(_, (contents, sum))| xxh3_64(contents) == u64::from_le_bytes(**sum));
+            parts.filter(|(kind, (contents, sum))| checksum(group, *kind, contents) == **sum);
         match parts.ok_or_else(|| damaged(group))? {
             (HEAD, (head, _)) => {
                 self.begin(group, chainring_codec::from_slice(head).map_err(|_| damaged(group))?)
@@ -109,10 +117,11 @@ impl Import {
                 self.pages.insert(page.id(), page);
                 Ok(())
             }
-            (ROWS, (mut rows, _)) if !self.parts.is_empty() => {
+            (kind @ (ROWS | LAST_ROWS), (mut rows, _)) if self.open_group == Some(group) => {
                 std::iter::from_fn(|| Row::read(&mut rows))
                     .try_for_each(|row| self.add_row(group, row))?;
                 self.pages.clear();
+                self.open_group.take_if(|_| kind == LAST_ROWS);
                 Ok(())
             }
             _ => Err(damaged(group)),
@@ -120,6 +129,7 @@ impl Import {
     }
 
     fn begin(&mut self, group: u32, (watermark, keys, schema): Head) -> Result {
+        self.open_group.replace(group).map_or(Ok(()), |cut| Err(damaged(cut)))?;
         match self.parts.last_mut() {
             Some(part)
                 if (part.groups().end, part.watermark, part.schema)
@@ -162,6 +172,35 @@ impl Import {
 
     /// The state of each stretch of neighbouring groups.
     pub fn finish(mut self) -> Result<Vec<KeyedState>> {
+        self.open_group.map_or(Ok(()), |cut| Err(damaged(cut)))?;
         self.end_part().map(|()| self.parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Spill;
+
+    fn import(chunks: &[(u32, Vec<u8>)]) -> Result<Vec<KeyedState>> {
+        let mut import = Import::new(PageWriter::new(Spill::new(Vec::new(), usize::MAX)));
+        chunks.iter().try_for_each(|(group, chunk)| import.add(*group, chunk))?;
+        import.finish()
+    }
+
+    #[test]
+    fn a_chunk_that_is_missing_or_in_another_group_is_found() {
+        let (state, mut chunks) = (KeyedState { keys: vec![0; 2], ..Default::default() }, vec![]);
+        let keep = |it: Chunk<'_>| {
+            chunks.push((it.group, it.bytes.to_vec()));
+            Ok::<_, Error>(())
+        };
+        export(&state, 2, keep).unwrap();
+        assert_eq!(import(&chunks).unwrap()[0].groups(), 0..2);
+        for lost in 0..chunks.len() {
+            assert!(import(&[&chunks[..lost], &chunks[lost + 1..]].concat()).is_err(), "{lost}");
+        }
+        chunks.iter_mut().for_each(|(group, _)| *group ^= 1);
+        assert!(import(&chunks).is_err());
     }
 }
