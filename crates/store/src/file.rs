@@ -131,7 +131,7 @@ impl DataFile {
         Self::create_as(new_id(), spill)
     }
 
-    fn create_as(id: u64, spill: &Arc<Spill>) -> Arc<Self> {
+    pub(crate) fn create_as(id: u64, spill: &Arc<Spill>) -> Arc<Self> {
         let phase = Phase::Open { hasher: Box::default(), spill: spill.clone() };
         Self::new(id, Contents { body: Body::Memory(Vec::new()), len: 0, phase })
     }
