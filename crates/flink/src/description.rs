@@ -73,7 +73,7 @@ pub(crate) fn operators(plan: &Plan) -> Vec<Operator> {
         },
         uid: it.id.text.clone(),
         state: it.declared.state.map(str::to_owned),
-        keyed: it.keyed && it.declared.state.is_some(),
+        keyed: has_keyed_state(it),
         parallelism: it.parallelism,
         max_parallelism: max_parallelism(plan, it),
         slot_sharing_group: it.slot_sharing_group.clone(),
@@ -81,6 +81,10 @@ pub(crate) fn operators(plan: &Plan) -> Vec<Operator> {
         inputs: it.inputs.iter().map(edge).collect(),
     };
     plan.operators().map(operator).collect()
+}
+
+pub(crate) fn has_keyed_state(operator: &PlannedOperator) -> bool {
+    operator.keyed && operator.declared.state.is_some()
 }
 
 /// Flink stores the max parallelism of a chain's head for all its operators, and refuses a

@@ -4,8 +4,12 @@ use std::io::Write;
 use std::sync::Arc;
 
 use chainring_chain::Fallible;
+use chainring_codec::groups_of;
 use chainring_plan::{Plan, PlannedOperator, keys};
-use chainring_store::{Chunk, Import, KeyedBlock, PageWriter, Spill, SubtaskState, export};
+use chainring_store::{
+    Chunk, FileCopies, Import, KeyedBlock, KeyedState, Manifest, PageWriter, Spill, SubtaskState,
+    export,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::positions::Peers;
@@ -27,7 +31,7 @@ struct SharedHeader {
     peers: Peers,
 }
 
-/// Writes a subtask's state as replies to a snapshot, for `WorkerOperatorState.java` to store.
+/// Writes all but the keyed state as replies to a snapshot, for `WorkerOperatorState.java` to store.
 pub(crate) fn store(
     plan: &Plan,
     operator: &PlannedOperator,
@@ -39,20 +43,45 @@ pub(crate) fn store(
         Reply::Shared(&shared).write(to)?;
         state.items.iter().try_for_each(|item| Reply::Item(item).write(to))?;
     }
+    Ok(())
+}
+
+/// Writes keyed state whole, for `KeyedBlocks.java` to store.
+pub(crate) fn store_blocks(
+    operator: &PlannedOperator,
+    state: &KeyedState,
+    to: &mut dyn Write,
+) -> Fallible {
     chunks(operator, state, |Chunk { group, is_last, bytes }| {
         Ok(Reply::Block { key_group: group, following: usize::from(!is_last), bytes }.write(to)?)
     })
 }
 
-/// Streams the keyed state as blocks.
+/// Writes the files of keyed state that are not stored yet, for `KeyedFiles.java` to store.
+pub(crate) fn store_files(
+    operator: &PlannedOperator,
+    state: &KeyedState,
+    is_stored: impl Fn(u64) -> bool,
+    to: &mut dyn Write,
+) -> Fallible {
+    for file in state.files() {
+        if !is_stored(file.id()) {
+            file.copy(|piece| Fallible::Ok(Reply::Piece(piece).write(to)?))?;
+        }
+        Reply::EndOfFile { id: file.id() }.write(to)?;
+    }
+    Ok(Reply::Manifest(&Manifest::encode(state, operator.key_groups as u32)).write(to)?)
+}
+
+/// Streams keyed state as blocks.
 fn chunks(
     operator: &PlannedOperator,
-    state: &SubtaskState,
+    state: &KeyedState,
     mut write: impl FnMut(Chunk<'_>) -> Fallible,
 ) -> Fallible {
-    let mut write =
-        |chunk: Chunk<'_>| write(Chunk { bytes: &[&CHUNK, chunk.bytes].concat(), ..chunk });
-    state.keyed.iter().try_for_each(|part| export(part, operator.key_groups as u32, &mut write))
+    export(state, operator.key_groups as u32, |chunk| {
+        write(Chunk { bytes: &[&CHUNK, chunk.bytes].concat(), ..chunk })
+    })
 }
 
 /// Writes a subtask's state as the statements that restore it, for a jar to carry.
@@ -73,9 +102,12 @@ pub(crate) fn package(
     for block in &state.blocks {
         write(StatePart::Block { key_group: block.group, bytes: &block_body(block)? })?;
     }
-    chunks(operator, state, |it| {
-        Ok(write(StatePart::Block { key_group: it.group, bytes: it.bytes })?)
-    })
+    for part in &state.keyed {
+        chunks(operator, part, |it| {
+            Ok(write(StatePart::Block { key_group: it.group, bytes: it.bytes })?)
+        })?;
+    }
+    Ok(())
 }
 
 /// Builds the state that a subtask is restored from. Keyed state goes to files as it comes.
@@ -87,6 +119,8 @@ pub(crate) struct Restore<'a> {
     in_flight: Vec<Vec<u8>>,
     pages: Arc<PageWriter>,
     keyed: Import,
+    files: FileCopies,
+    manifests: Vec<Manifest>,
 }
 
 impl<'a> Restore<'a> {
@@ -105,6 +139,8 @@ impl<'a> Restore<'a> {
             in_flight: Vec::new(),
             keyed: Import::new(pages.clone()),
             pages,
+            files: FileCopies::new(spill.clone()),
+            manifests: Vec::new(),
         }
     }
 
@@ -115,6 +151,9 @@ impl<'a> Restore<'a> {
                 Some(chunk) => self.keyed.add(key_group, chunk)?,
                 None => self.state.blocks.push(read_block(key_group, &bytes, &self.pages)?),
             },
+            StatePart::File { id, name } => self.files.begin(id, String::from_utf8(name)?.into()),
+            StatePart::Piece { id, bytes } => self.files.append(id, &bytes)?,
+            StatePart::Manifest(bytes) => self.manifests.push(Manifest::decode(&bytes)?),
             StatePart::InFlight(batch) => self.in_flight.push(batch),
             StatePart::Shared(bytes) => self.add_shared(&bytes)?,
         }
@@ -136,9 +175,19 @@ impl<'a> Restore<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Fallible<SubtaskState> {
-        let (keyed, droppable_fields) =
-            (self.keyed.finish()?, self.plan.settings.get(&keys::DROP_FIELDS));
+    /// The state for the subtask with this index.
+    pub fn finish(self, subtask: usize) -> Fallible<SubtaskState> {
+        let (mut keyed, key_groups) = (self.keyed.finish()?, self.operator.key_groups as u32);
+        let groups = groups_of(subtask as u32, key_groups, self.parallelism as u32);
+        for manifest in self.manifests {
+            let stored = manifest.key_groups;
+            // Flink misses a change from or to 1, as it is not told of that value.
+            if stored != key_groups {
+                return Err(format!("its max parallelism was {stored}, and is {key_groups}").into());
+            }
+            keyed.extend(manifest.open(&self.files, &groups)?);
+        }
+        let droppable_fields = self.plan.settings.get(&keys::DROP_FIELDS);
         Ok(SubtaskState { keyed, in_flight: self.in_flight.into(), droppable_fields, ..self.state })
     }
 }

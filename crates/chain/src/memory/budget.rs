@@ -54,16 +54,14 @@ impl Budget {
     }
 
     /// The part of a job's budget for a subtask that has a process to itself, as on Flink.
-    pub fn of_one_subtask(plan: &Plan) -> Self {
-        let subtasks = plan.subtasks().count();
+    ///
+    /// Its TaskManager has so many `slots`, and has `reserved` so many bytes for workers, or none.
+    pub fn of_one_subtask(plan: &Plan, slots: usize, reserved: usize) -> Self {
         let limit = match plan.settings.get(&keys::MEMORY_BUDGET) {
-            Some(of_job) => of_job / subtasks,
-            // The JVM takes most of a TaskManager. That has about a slot for each core, and a slot
-            // runs one subtask of each task.
-            None => {
-                let cores = std::thread::available_parallelism().map_or(1, usize::from);
-                *ALLOWED_BYTES / 4 / subtasks.min(cores * plan.tasks.len())
-            }
+            Some(of_job) => of_job / plan.subtasks().count(),
+            // The JVM takes most of a TaskManager. A slot runs at most one subtask of each task.
+            None if reserved == 0 => *ALLOWED_BYTES / 4 / slots / plan.tasks.len(),
+            None => reserved / slots / plan.tasks.len(),
         };
         Self { is_for_one_subtask: true, ..Self::with(limit, &plan.settings) }
     }

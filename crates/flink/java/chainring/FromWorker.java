@@ -8,7 +8,7 @@ import java.nio.charset.StandardCharsets;
 sealed interface FromWorker {
     /** In the order of {@code protocol/frame.rs}. */
     enum Kind {
-        OUTPUT, SHARED, ITEM, BLOCK, DONE, FAIL, METRICS,
+        OUTPUT, SHARED, ITEM, BLOCK, PIECE, END_OF_FILE, MANIFEST, DONE, FAIL, METRICS,
         WAKE, FOUND_SPLIT, DISCOVERED, STATUS, ASK_PROBE, ASK_CLOCK;
 
         private static final Kind[] ALL = values();
@@ -26,6 +26,12 @@ sealed interface FromWorker {
     record Item(byte[] bytes) implements FromWorker {}
 
     record Block(int keyGroup, int following, byte[] bytes) implements FromWorker {}
+
+    record Piece(byte[] bytes) implements FromWorker {}
+
+    record EndOfFile(long id) implements FromWorker {}
+
+    record Manifest(byte[] bytes) implements FromWorker {}
 
     record Done(Next next) implements FromWorker {}
 
@@ -52,15 +58,18 @@ sealed interface FromWorker {
     static FromWorker read(DataInputStream in) throws IOException {
         Kind kind = Kind.ALL[in.readByte()];
         int index = in.readInt();
-        int number = Math.toIntExact(in.readLong());
+        long number = in.readLong();
         byte[] body = new byte[in.readInt()];
         in.readFully(body);
         return switch (kind) {
-            case OUTPUT -> new Output(index, number, body);
+            case OUTPUT -> new Output(index, (int) number, body);
             case SHARED -> new Shared(body);
             case ITEM -> new Item(body);
-            case BLOCK -> new Block(index, number, body);
-            case DONE -> new Done(Next.values()[number]);
+            case BLOCK -> new Block(index, (int) number, body);
+            case PIECE -> new Piece(body);
+            case END_OF_FILE -> new EndOfFile(number);
+            case MANIFEST -> new Manifest(body);
+            case DONE -> new Done(Next.values()[(int) number]);
             case FAIL -> new Fail(new String(body, StandardCharsets.UTF_8), number == 1);
             case METRICS -> new Metrics(body);
             case WAKE -> new Wake();

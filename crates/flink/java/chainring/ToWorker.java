@@ -2,14 +2,16 @@ package chainring;
 
 import java.io.DataOutputStream;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 
 /** A statement or a request to a worker. {@code protocol/mod.rs} says what each one means. */
 final class ToWorker {
     /** In the order of {@code protocol/frame.rs}. */
     private enum Kind {
-        ASSIGN, RESTORE_SHARED, RESTORE_ITEM, RESTORE_BLOCK, RESTORE_IN_FLIGHT, INPUT, END_OF_EDGE,
+        ASSIGN, RESTORE_SHARED, RESTORE_ITEM, RESTORE_BLOCK, RESTORE_FILE, RESTORE_PIECE,
+        RESTORE_MANIFEST, RESTORE_IN_FLIGHT, INPUT, END_OF_EDGE,
         ADD_SPLIT, NO_MORE_SPLITS, BEGIN, DISCOVER, SIBLING_STATUS, PROBE, CLOCK,
-        OPEN, TICK, FLUSH, SNAPSHOT, COMMIT, FINISH, CLOSE
+        OPEN, TICK, FLUSH, SNAPSHOT, UPLOAD, COMMIT, FINISH, CLOSE
     }
 
     /** What a snapshot is for. */
@@ -53,6 +55,18 @@ final class ToWorker {
         return new ToWorker(Kind.RESTORE_BLOCK, operator, keyGroup, bytes);
     }
 
+    static ToWorker restoreFile(int operator, long id, String name) {
+        return new ToWorker(Kind.RESTORE_FILE, operator, id, name.getBytes(StandardCharsets.UTF_8));
+    }
+
+    static ToWorker restorePiece(int operator, long id, byte[] bytes) {
+        return new ToWorker(Kind.RESTORE_PIECE, operator, id, bytes);
+    }
+
+    static ToWorker restoreManifest(int operator, byte[] bytes) {
+        return new ToWorker(Kind.RESTORE_MANIFEST, operator, 0, bytes);
+    }
+
     static ToWorker input(byte[] batch) {
         return new ToWorker(Kind.INPUT, 0, 0, batch);
     }
@@ -83,6 +97,10 @@ final class ToWorker {
 
     static ToWorker snapshot(int operator, long checkpoint, Purpose purpose) {
         return new ToWorker(Kind.SNAPSHOT, operator, checkpoint, new byte[] {(byte) purpose.ordinal()});
+    }
+
+    static ToWorker upload(int operator, byte[] json) {
+        return new ToWorker(Kind.UPLOAD, operator, 0, json);
     }
 
     static ToWorker commit(long checkpoint) {

@@ -4,7 +4,6 @@ import chainring.FromWorker.Next;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
-import java.nio.file.Path;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -13,6 +12,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.common.operators.MailboxExecutor;
+import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
@@ -25,7 +25,8 @@ import org.apache.flink.util.function.ThrowingRunnable;
 final class Worker {
     private record Assignment(
             Job job, String jobId, int subtask, int parallelism, Set<Integer> members,
-            Map<Integer, Integer> inputs, Map<Integer, Integer> outputs, long clock, boolean hasOwnCheckpoint) {}
+            Map<Integer, Integer> inputs, Map<Integer, Integer> outputs, long clock, boolean hasOwnCheckpoint,
+            int slots, long offHeapBytes) {}
 
     private enum Phase { NEW, LISTENING, ANSWERING, CLOSED }
 
@@ -151,6 +152,21 @@ final class Worker {
         throw new IOException(failure.message());
     }
 
+    /** The same for an error on this side, which is returned unless it ends the job. */
+    IOException startupFailure(String what, IOException cause) throws IOException {
+        String message = what + ": " + cause.getMessage();
+        // A worker that was killed says nothing about the job.
+        if (!process.wasKilled() && startup.isErrorFinal()) {
+            throw unrecoverable(message);
+        }
+        return new IOException(message, cause);
+    }
+
+    /** From any thread. */
+    void failTask(Throwable cause) {
+        env.failExternally(cause);
+    }
+
     /** Runs an action in the task's mailbox. Any thread may call this. */
     void post(ThrowingRunnable<Exception> action) {
         try {
@@ -196,7 +212,7 @@ final class Worker {
 
     private void start() throws IOException {
         try {
-            process.start(Path.of(env.getTaskManagerInfo().getTmpDirectories()[0]));
+            process.start(env.getTaskManagerInfo().getTmpDirectories());
         } catch (IOException broken) {
             IOException explained = process.explain(broken);
             if (process.exitedByItself() && startup.isErrorFinal()) {
@@ -206,9 +222,11 @@ final class Worker {
         }
         phase = Phase.LISTENING;
         TaskInfo info = env.getTaskInfo();
+        var config = env.getTaskManagerInfo().getConfiguration();
         var assignment = new Assignment(Job.CURRENT, env.getJobID().toHexString(), info.getIndexOfThisSubtask(),
                 info.getNumberOfParallelSubtasks(), metrics.members(), network.inputWidths(), network.outputWidths(),
-                JobClock.ask(env), startup.hasOwnCheckpoint());
+                JobClock.ask(env), startup.hasOwnCheckpoint(), Math.max(1, config.get(TaskManagerOptions.NUM_TASK_SLOTS)),
+                config.get(TaskManagerOptions.TASK_OFF_HEAP_MEMORY).getBytes());
         send(ToWorker.assign(Job.JSON.writeValueAsBytes(assignment)));
         write(() -> process.requests.flush());
     }

@@ -5,10 +5,9 @@ import java.io.IOException;
 import org.apache.flink.runtime.checkpoint.CheckpointOptions;
 import org.apache.flink.runtime.checkpoint.SavepointType;
 import org.apache.flink.runtime.state.CheckpointStreamFactory;
+import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
-import org.apache.flink.runtime.state.memory.MemCheckpointStreamFactory;
-import org.apache.flink.runtime.state.storage.JobManagerCheckpointStorage;
 import org.apache.flink.streaming.api.operators.*;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -51,8 +50,7 @@ final class WorkerOperator extends AbstractStreamOperator<byte[]>
     private transient WorkerOperatorState state;
     /** Of the snapshot under way. */
     private transient Purpose purpose;
-    /** The bytes of state that the snapshot under way has room for. */
-    private transient long room;
+    private transient Room room;
 
     private WorkerOperator(int index, StreamOperatorParameters<byte[]> parameters) {
         super(parameters);
@@ -64,7 +62,8 @@ final class WorkerOperator extends AbstractStreamOperator<byte[]>
     @Override
     public void initializeState(StateInitializationContext context) throws Exception {
         if (operator.state() != null) {
-            state = new WorkerOperatorState(operator, worker, context);
+            var restored = getContainingTask().getEnvironment().getTaskStateManager().prioritizedOperatorState(getOperatorID());
+            state = new WorkerOperatorState(operator, worker, context, restored.getJobManagerManagedKeyedState());
         }
     }
 
@@ -121,9 +120,14 @@ final class WorkerOperator extends AbstractStreamOperator<byte[]>
         purpose = options.getCheckpointType() instanceof SavepointType savepoint
                 ? savepoint.isSynchronous() ? Purpose.STOP : Purpose.SAVEPOINT
                 : Purpose.CHECKPOINT;
-        room = streams instanceof MemCheckpointStreamFactory ? JobManagerCheckpointStorage.DEFAULT_MAX_STATE_SIZE : Long.MAX_VALUE;
+        room = Room.of(operator, streams);
         worker.submission.snapshotting(checkpoint, options);
-        return super.snapshotState(checkpoint, time, options, streams);
+        OperatorSnapshotFutures futures = super.snapshotState(checkpoint, time, options, streams);
+        if (operator.keyed()) {
+            var groups = ((CheckpointableKeyedStateBackend<?>) getKeyedStateBackend()).getKeyGroupRange();
+            state.upload(checkpoint, options.getCheckpointType(), groups, streams, futures);
+        }
+        return futures;
     }
 
     @Override
@@ -131,18 +135,27 @@ final class WorkerOperator extends AbstractStreamOperator<byte[]>
         var request = ToWorker.snapshot(operator.index(), context.getCheckpointId(), purpose);
         if (state == null) {
             worker.call(request);
-        } else if (state.store(request, context) > room) {
-            // Flink would restart the job, which would then come to the same state.
-            throw Worker.unrecoverable("the state of `" + operator.name() + "` has outgrown the " + (room >> 20)
-                    + " MB that a JobManager keeps in memory for a subtask; give the job a --checkpoint-dir");
+        } else {
+            state.store(request, room);
         }
     }
 
     @Override
     public void notifyCheckpointComplete(long checkpoint) throws Exception {
         super.notifyCheckpointComplete(checkpoint);
+        if (state != null) {
+            state.completed(checkpoint);
+        }
         if (forwarder != null) {
             worker.commit(checkpoint);
+        }
+    }
+
+    @Override
+    public void notifyCheckpointAborted(long checkpoint) throws Exception {
+        super.notifyCheckpointAborted(checkpoint);
+        if (state != null) {
+            state.aborted(checkpoint);
         }
     }
 

@@ -1,34 +1,42 @@
 package chainring;
 
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
 import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.Future;
+import java.util.concurrent.RunnableFuture;
 import java.util.concurrent.atomic.LongAdder;
 import org.apache.flink.api.common.state.BroadcastState;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.state.MapStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.runtime.state.KeyGroupStatePartitionStreamProvider;
-import org.apache.flink.runtime.state.KeyedStateCheckpointOutputStream;
-import org.apache.flink.runtime.state.StateInitializationContext;
-import org.apache.flink.runtime.state.StateSnapshotContext;
+import org.apache.flink.runtime.checkpoint.SnapshotType;
+import org.apache.flink.runtime.checkpoint.SnapshotType.SharingFilesStrategy;
+import org.apache.flink.runtime.state.*;
+import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
 
 /**
- * One operator's state in Flink's checkpoints, as bytes that only the worker reads: items as list
- * state, what all subtasks share as broadcast state, and blocks as raw keyed state.
+ * One operator's state in Flink's checkpoints, as bytes that only the worker reads: items as list state, what
+ * all subtasks share as broadcast state, and keyed state as {@link KeyedFiles} or {@link KeyedBlocks}.
  *
  * <p>The names and the layout here are in users' savepoints, and must never change.
  */
 final class WorkerOperatorState {
     private static final int ONLY_KEY = 0;
 
+    private final Job.Operator operator;
     private final Worker worker;
     private final ListState<byte[]> items;
     private final BroadcastState<Integer, byte[]> shared;
+    private final SharedFiles files;
+    /** By checkpoint: those that may still run. */
+    private final Map<Long, Future<?>> uploads = new HashMap<>();
 
-    /** Sends the worker whatever was restored. */
-    WorkerOperatorState(Job.Operator operator, Worker worker, StateInitializationContext context) throws Exception {
+    /** Sends the worker whatever was restored, of which {@code managed} is the managed keyed state. */
+    WorkerOperatorState(Job.Operator operator, Worker worker, StateInitializationContext context,
+            Iterable<KeyedStateHandle> managed) throws Exception {
+        this.operator = operator;
         this.worker = worker;
         var store = context.getOperatorStateStore();
         items = store.getListState(new ListStateDescriptor<>("items", Main.BYTES));
@@ -39,52 +47,68 @@ final class WorkerOperatorState {
         for (byte[] item : items.get()) {
             worker.send(ToWorker.restoreItem(operator.index(), item));
         }
-        if (operator.keyed()) {
-            for (KeyGroupStatePartitionStreamProvider group : context.getRawKeyedStateInputs()) {
-                var in = new DataInputStream(group.getStream());
-                int following;
-                do {
-                    following = in.readInt();
-                    byte[] block = new byte[in.readInt()];
-                    in.readFully(block);
-                    worker.send(ToWorker.restoreBlock(operator.index(), group.getKeyGroupId(), block));
-                } while (following > 0);
-            }
+        files = new SharedFiles(operator.keyed() ? restoreKeyed(context, managed) : Map.of());
+    }
+
+    private Map<Long, StreamStateHandle> restoreKeyed(StateInitializationContext context, Iterable<KeyedStateHandle> managed)
+            throws IOException {
+        try {
+            KeyedBlocks.restore(operator, context.getRawKeyedStateInputs(), worker);
+            return KeyedFiles.restore(operator.index(), managed, worker);
+        } catch (IOException unreadable) {
+            throw worker.startupFailure("the state of `" + operator.name() + "` cannot be restored", unreadable);
         }
     }
 
-    /**
-     * Blocks come in the order of their groups and are written at once, so the heap never holds them all.
-     *
-     * @return the bytes of the keyed or of the other state, whichever is larger, as Flink limits each
-     */
-    long store(ToWorker request, StateSnapshotContext context) throws Exception {
+    /** Has the worker take its snapshot, and stores all of it but the keyed state. */
+    void store(ToWorker request, Room room) throws Exception {
         items.clear();
-        LongAdder keyed = new LongAdder(), other = new LongAdder();
+        var size = new LongAdder();
         worker.call(request, part -> {
-            if (part instanceof FromWorker.Block block) {
-                keyed.add(block.bytes().length);
-                write(context.getRawKeyedOperatorStateOutput(), block);
-            } else if (part instanceof FromWorker.Item item) {
-                other.add(item.bytes().length);
+            if (part instanceof FromWorker.Item item) {
+                size.add(item.bytes().length);
                 items.add(item.bytes());
             } else {
                 byte[] bytes = ((FromWorker.Shared) part).bytes();
-                other.add(bytes.length);
+                size.add(bytes.length);
                 shared.put(ONLY_KEY, bytes);
             }
         });
-        return Math.max(keyed.sum(), other.sum());
+        room.check(size.sum());
     }
 
-    /** A group's stream does not end with the group, so each block says whether another follows. */
-    private static void write(KeyedStateCheckpointOutputStream raw, FromWorker.Block block) throws IOException {
-        if (raw.getCurrentKeyGroup() != block.keyGroup()) {
-            raw.startNewKeyGroup(block.keyGroup());
+    /** Adds the keyed state of that snapshot to {@code futures}, in place of the backend's, which is empty. */
+    void upload(long checkpoint, SnapshotType type, KeyGroupRange groups, CheckpointStreamFactory streams,
+            OperatorSnapshotFutures futures) throws Exception {
+        var room = Room.of(operator, streams);
+        uploads.values().removeIf(Future::isDone);
+        if (type.isSavepoint() || room.isInJobManager()) {
+            futures.setKeyedStateRawFuture(start(checkpoint, streams, new KeyedBlocks(groups, room)));
+            return;
         }
-        var out = new DataOutputStream(raw);
-        out.writeInt(block.following());
-        out.writeInt(block.bytes().length);
-        out.write(block.bytes());
+        // Flink asks for a full one until the job no longer depends on a snapshot that it has not claimed.
+        var stored = files.begin(checkpoint, type.getSharingFilesStrategy() != SharingFilesStrategy.FORWARD_BACKWARD);
+        var format = new KeyedFiles(checkpoint, groups, stored, uploaded -> files.uploaded(checkpoint, uploaded));
+        StateUtil.discardStateFuture(futures.getKeyedStateManagedFuture());
+        futures.setKeyedStateManagedFuture(start(checkpoint, streams, format));
+    }
+
+    private RunnableFuture<SnapshotResult<KeyedStateHandle>> start(
+            long checkpoint, CheckpointStreamFactory streams, KeyedUpload.Format format) throws IOException {
+        var upload = new KeyedUpload(worker, streams, format).start(operator.index());
+        uploads.put(checkpoint, upload);
+        return upload;
+    }
+
+    void completed(long checkpoint) {
+        files.completed(checkpoint);
+    }
+
+    void aborted(long checkpoint) {
+        files.aborted(checkpoint);
+        // Flink's own cancel waits for the thread that runs the upload, and so comes too late.
+        if (uploads.containsKey(checkpoint)) {
+            uploads.remove(checkpoint).cancel(true);
+        }
     }
 }

@@ -32,7 +32,7 @@ final class WorkerProcess implements Closeable {
     DataInputStream notices;
 
     /** Returns once the binary's {@code main} has reached {@code execute}. */
-    void start(Path temporary) throws IOException {
+    void start(String[] temporary) throws IOException {
         // Not under `temporary`, as the path of a socket must be short. Only its owner can enter it.
         Path folder = Files.createTempDirectory("chainring-"), socket = folder.resolve("socket");
         // The arguments go in a file, as they may hold passwords and any user can read a command line.
@@ -41,7 +41,7 @@ final class WorkerProcess implements Closeable {
             resources.registerCloseable(server);
             Files.write(arguments, Job.JSON.writeValueAsBytes(Job.CURRENT.arguments()));
             server.bind(UnixDomainSocketAddress.of(socket));
-            Process started = spawn(binary.unpack(temporary), socket);
+            Process started = spawn(binary.unpack(Path.of(temporary[0])), socket, temporary);
             process = started;
             // A worker ends by itself when its sockets close. This is for one that is frozen.
             resources.registerCloseable(() -> started.onExit()
@@ -62,12 +62,16 @@ final class WorkerProcess implements Closeable {
         }
     }
 
-    private static Process spawn(Path binary, Path socket) throws IOException {
+    private static Process spawn(Path binary, Path socket, String[] temporary) throws IOException {
         var builder = new ProcessBuilder(binary.toString()).redirectOutput(ProcessBuilder.Redirect.INHERIT);
         builder.environment().put("CHAINRING_FLINK_SOCKET", socket.toString());
-        File directory = new File(Job.CURRENT.directory());
-        builder.directory(directory.isDirectory() ? directory : null);
-        return builder.start();
+        File ofClient = new File(Job.CURRENT.directory());
+        File directory = ofClient.isDirectory() ? ofClient : new File("").getAbsoluteFile();
+        var spill = SpillFolders.choose(temporary, directory.toPath());
+        builder.environment().put("CHAINRING_FLINK_SPILL", spill.setting());
+        Process started = builder.directory(directory).start();
+        started.onExit().thenRun(spill::remove);
+        return started;
     }
 
     private SocketChannel accept(ServerSocketChannel server) throws IOException {
@@ -76,7 +80,7 @@ final class WorkerProcess implements Closeable {
         return channel;
     }
 
-    private static DataInputStream reader(SocketChannel channel) {
+    static DataInputStream reader(SocketChannel channel) {
         return new DataInputStream(new BufferedInputStream(Channels.newInputStream(channel), BUFFER_BYTES));
     }
 
@@ -125,6 +129,10 @@ final class WorkerProcess implements Closeable {
     /** Whether it ended by its own choice, and not by a signal. */
     boolean exitedByItself() {
         return process != null && !process.isAlive() && process.exitValue() <= 128;
+    }
+
+    boolean wasKilled() {
+        return process != null && !process.isAlive() && !exitedByItself();
     }
 
     /** Waits a short while, and says whether the process has ended. */

@@ -7,7 +7,7 @@ use crate::description::Config;
 
 /// Flink settings that the user cannot change. With other values, a job would lose output or would
 /// not run as planned.
-const PINNED: [(&str, &str); 10] = [
+const PINNED: [(&str, &str); 11] = [
     // BATCH takes no checkpoints, so nothing would be committed.
     ("execution.runtime-mode", "STREAMING"),
     ("execution.checkpointing.mode", "EXACTLY_ONCE"),
@@ -20,8 +20,10 @@ const PINNED: [(&str, &str); 10] = [
     ("execution.checkpointing.externalized-checkpoint-retention", "RETAIN_ON_CANCELLATION"),
     // The next submission looks for the checkpoints in the folder of their job.
     ("execution.checkpointing.create-subdir", "true"),
-    // The workers hold the state. RocksDB may claim the raw keyed stream for its timers.
-    ("state.backend.type", "hashmap"),
+    // A merged file would be deleted while a later checkpoint refers to a part of it.
+    ("execution.checkpointing.file-merging.enabled", "false"),
+    // The workers hold the keyed state, and no other backend would leave its handles to them.
+    ("state.backend.type", "chainring.WorkerStateBackend"),
     ("state.changelog.enabled", "false"),
     // The plan has already decided where chains start.
     (keys::CHAIN_DIFFERENT_MAX_PARALLELISM.name, "true"),

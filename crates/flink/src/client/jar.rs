@@ -21,18 +21,24 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 23] = sources![
+const SOURCES: [(&str, &str); 30] = sources![
     "Binary",
     "Defaults",
     "FromWorker",
     "InputForwarder",
     "Job",
     "JobClock",
+    "KeyedBlocks",
+    "KeyedFiles",
+    "KeyedUpload",
     "Lineage",
     "Main",
     "Network",
     "Resumption",
+    "Room",
+    "SharedFiles",
     "Snapshots",
+    "SpillFolders",
     "StartupFailurePolicy",
     "Submission",
     "SubmissionTracker",
@@ -44,7 +50,8 @@ const SOURCES: [(&str, &str); 23] = sources![
     "WorkerOperatorState",
     "WorkerProcess",
     "WorkerReader",
-    "WorkerSource"
+    "WorkerSource",
+    "WorkerStateBackend"
 ];
 
 /// A packaged job, in a temporary directory.

@@ -22,14 +22,15 @@ macro_rules! kinds {
 
 kinds! {
     /// In the order of `ToWorker.java`.
-    In: Assign, RestoreShared, RestoreItem, RestoreBlock, RestoreInFlight, Input, EndOfEdge,
+    In: Assign, RestoreShared, RestoreItem, RestoreBlock, RestoreFile, RestorePiece,
+        RestoreManifest, RestoreInFlight, Input, EndOfEdge,
         AddSplit, NoMoreSplits, Begin, Discover, SiblingStatus, Probe, Clock,
-        Open, Tick, Flush, Snapshot, Commit, Finish, Close
+        Open, Tick, Flush, Snapshot, Upload, Commit, Finish, Close
 }
 
 kinds! {
     /// In the order of `FromWorker.java`.
-    Out: Output, Shared, Item, Block, Done, Fail, Metrics,
+    Out: Output, Shared, Item, Block, Piece, EndOfFile, Manifest, Done, Fail, Metrics,
         Wake, FoundSplit, Discovered, Status, AskProbe, AskClock
 }
 
@@ -49,6 +50,9 @@ impl ToWorker {
             In::RestoreShared => restore(StatePart::Shared(body)),
             In::RestoreItem => restore(StatePart::Item(body)),
             In::RestoreBlock => restore(StatePart::Block { key_group: number as u32, bytes: body }),
+            In::RestoreFile => restore(StatePart::File { id: number, name: body }),
+            In::RestorePiece => restore(StatePart::Piece { id: number, bytes: body }),
+            In::RestoreManifest => restore(StatePart::Manifest(body)),
             In::RestoreInFlight => restore(StatePart::InFlight(body)),
             In::Input => statement(Statement::Input { batch: body }),
             In::EndOfEdge => statement(Statement::EndOfEdge { edge: index }),
@@ -73,6 +77,7 @@ impl ToWorker {
                 };
                 request(Request::Snapshot { operator: index, checkpoint: number, purpose })
             }
+            In::Upload => request(Request::Upload { operator: index, json: body }),
             In::Commit => request(Request::Commit { checkpoint: number }),
             In::Finish => request(Request::Finish),
             In::Close => request(Request::Close),
@@ -87,6 +92,9 @@ impl StatePart<&[u8]> {
             Self::Shared(bytes) => (In::RestoreShared, 0, bytes),
             Self::Item(bytes) => (In::RestoreItem, 0, bytes),
             Self::Block { key_group, bytes } => (In::RestoreBlock, key_group.into(), bytes),
+            Self::File { id, name } => (In::RestoreFile, id, name),
+            Self::Piece { id, bytes } => (In::RestorePiece, id, bytes),
+            Self::Manifest(bytes) => (In::RestoreManifest, 0, bytes),
             Self::InFlight(bytes) => (In::RestoreInFlight, 0, bytes),
         };
         write(to, kind as u8, operator, number, body)
@@ -103,6 +111,9 @@ impl Reply<'_> {
                 (Out::Block, key_group as usize, following as u64, bytes)
             }
             Self::Metrics { json } => (Out::Metrics, 0, 0, json.as_bytes()),
+            Self::Piece(bytes) => (Out::Piece, 0, 0, bytes),
+            Self::EndOfFile { id } => (Out::EndOfFile, 0, id, &[]),
+            Self::Manifest(bytes) => (Out::Manifest, 0, 0, bytes),
             Self::Done(next) => (Out::Done, 0, next as u64, &[]),
             Self::Fail { message, is_permanent } => {
                 (Out::Fail, 0, is_permanent.into(), message.as_bytes())

@@ -7,7 +7,8 @@
 //! - The worker writes nothing until it has read the request. It then sends [`Reply`]s, of which
 //!   the last is `Done` or `Fail`.
 //!
-//! A second socket carries [`Notice`]s, which the worker may send at any time.
+//! A second socket carries [`Notice`]s, which the worker may send at any time. Each
+//! [`Request::Upload`] opens one more, on which only the worker writes.
 //!
 //! Both ends come from one build, so the framing may change. The bytes of a [`StatePart`] may not:
 //! they are in users' savepoints.
@@ -56,12 +57,17 @@ pub(crate) enum StatePart<B> {
     Item(B),
     /// Some of the keys of a key group.
     Block { key_group: u32, bytes: B },
+    /// Begins a file of keyed state, which is stored under this name.
+    File { id: u64, name: B },
+    /// The next bytes of that file.
+    Piece { id: u64, bytes: B },
+    /// How such files make up the keyed state of a subtask.
+    Manifest(B),
     /// A batch that was in flight. Only snapshots of the embedded host have these.
     InFlight(B),
 }
 
 /// A message from the task that the worker answers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Request {
     /// All state has been sent: restore and open the operators.
     Open,
@@ -69,8 +75,11 @@ pub(crate) enum Request {
     Tick,
     /// Process the input and flush, because a barrier follows.
     Flush,
-    /// Reply with one operator's state.
+    /// Reply with one operator's state, but for its keyed state.
     Snapshot { operator: usize, checkpoint: u64, purpose: Purpose },
+    /// Connect to the socket that `json` names, and reply. Then send the keyed state of the
+    /// operator's snapshot there, as blocks or as files, and `Done` or `Fail`.
+    Upload { operator: usize, json: Vec<u8> },
     /// This checkpoint is complete.
     Commit { checkpoint: u64 },
     /// The input has ended, or the source is being drained.
@@ -98,6 +107,12 @@ pub(crate) enum Reply<'a> {
     Item(&'a [u8]),
     /// Keyed state to store. `following` is 0 in the last block of a key group.
     Block { key_group: u32, following: usize, bytes: &'a [u8] },
+    /// The next bytes of a file of keyed state.
+    Piece(&'a [u8]),
+    /// Ends a file. One that Flink has already comes without pieces.
+    EndOfFile { id: u64 },
+    /// Follows the files: see [`StatePart::Manifest`].
+    Manifest(&'a [u8]),
     /// The final metrics.
     Metrics { json: &'a str },
     /// The request is answered.

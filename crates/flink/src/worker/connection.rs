@@ -3,13 +3,15 @@
 use std::cell::{RefCell, RefMut};
 use std::ffi::OsString;
 use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{process, thread};
 
 use parking_lot::Mutex;
 
+use super::folders;
 use super::ticks::TickScheduler;
 use crate::protocol::{Notice, Reply};
 
@@ -19,7 +21,7 @@ pub(super) type Socket = std::os::unix::net::UnixStream;
 #[cfg(not(unix))]
 pub(super) type Socket = std::fs::File;
 
-const BUFFER_BYTES: usize = 64 << 10;
+pub(super) const BUFFER_BYTES: usize = 64 << 10;
 
 /// How long operators have to close once the task has gone. `WorkerProcess.java` waits longer.
 const GRACE: Duration = Duration::from_secs(2);
@@ -60,13 +62,17 @@ impl Notices {
     }
 }
 
+pub(super) fn open(path: &Path) -> io::Result<Socket> {
+    #[cfg(unix)]
+    return Socket::connect(path);
+    #[cfg(not(unix))]
+    return Socket::open(path);
+}
+
 /// Opens both sockets. From now on, the process exits soon after its task hangs up.
 pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Connection)> {
     let began = Instant::now();
-    #[cfg(unix)]
-    let (commands, notices) = (Socket::connect(&path)?, Socket::connect(&path)?);
-    #[cfg(not(unix))]
-    let (commands, notices) = (Socket::open(&path)?, Socket::open(&path)?);
+    let (commands, notices) = (open(path.as_ref())?, open(path.as_ref())?);
 
     let ticks = Arc::<TickScheduler>::default();
     let (mut hang_up, watched) = (notices.try_clone()?, ticks.clone());
@@ -75,7 +81,7 @@ pub(super) fn connect(path: OsString) -> io::Result<(BufReader<Socket>, Connecti
         let _ = hang_up.read_exact(&mut [0]);
         watched.cancel();
         thread::sleep(GRACE);
-        process::exit(1)
+        folders::exit(1)
     })?;
     let requests = BufReader::with_capacity(BUFFER_BYTES, commands.try_clone()?);
     let replies = Rc::new(RefCell::new(BufWriter::with_capacity(BUFFER_BYTES, commands)));

@@ -59,7 +59,7 @@ impl TaskContext<'_> {
             }
         }
         let finish = |(index, it): (_, Restore<'_>)| {
-            Ok((index, it.finish().map_err(|it| refusal(index, it))?))
+            Ok((index, it.finish(self.assignment.subtask).map_err(|it| refusal(index, it))?))
         };
         restores.into_iter().map(finish).collect()
     }

@@ -25,6 +25,8 @@ pub(super) struct MetricsReporter {
     pub operators: Vec<(String, Arc<OperatorMeter>)>,
     /// Of the edges that leave the task.
     pub outgoing_edges: Vec<Arc<EdgeMeter>>,
+    /// The bytes that this worker may hold.
+    pub budget: usize,
     /// The members' counts at earlier reports.
     history: VecDeque<(Instant, Vec<Counts>)>,
 }
@@ -83,7 +85,7 @@ impl MetricsReporter {
 
         let operators = self.operators.iter().enumerate().map(|(at, (_, meter))| {
             let own_ms = (after[at].own_nanos - before[at].own_nanos) as f64 / 1e6;
-            of_operator(meter, own_ms / seconds, after[at].hit_rate(before[at]))
+            of_operator(meter, own_ms / seconds, after[at].hit_rate(before[at]), self.budget)
         });
         let totals = self.operators.iter().flat_map(|(name, it)| totals::accumulators(name, it));
         let report = json!({
@@ -95,7 +97,12 @@ impl MetricsReporter {
     }
 }
 
-fn of_operator(meter: &OperatorMeter, own_ms_per_second: f64, hit_rate: Option<f64>) -> Value {
+fn of_operator(
+    meter: &OperatorMeter,
+    own_ms_per_second: f64,
+    hit_rate: Option<f64>,
+    budget: usize,
+) -> Value {
     let own = &meter.own_metrics;
     let counters = own.counters.all().into_iter().map(|(name, it)| (name, json!(it.get())));
     let gauges = own.gauges.all().into_iter().map(|(name, it)| (name, json!(it.get())));
@@ -118,6 +125,7 @@ fn of_operator(meter: &OperatorMeter, own_ms_per_second: f64, hit_rate: Option<f
     // Gauges that would always be 0 are not worth their room in Flink's metric store.
     if meter.state_reads.get() + meter.state_memory_bytes.get() + meter.state_disk_bytes.get() > 0 {
         let gauges = &mut report["gauges"];
+        gauges["memoryBudget"] = json!(budget);
         gauges["stateMemoryBytes"] = json!(meter.state_memory_bytes.get());
         gauges["stateDiskBytes"] = json!(meter.state_disk_bytes.get());
         gauges["numStateReads"] = json!(meter.state_reads.get());

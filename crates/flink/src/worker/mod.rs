@@ -4,6 +4,7 @@ mod connection;
 mod context;
 mod discovery;
 mod fault;
+mod folders;
 mod host;
 mod inputs;
 mod metrics;
@@ -11,13 +12,13 @@ mod outputs;
 mod probes;
 mod session;
 mod ticks;
+mod upload;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufReader};
-use std::process;
 
 use chainring_chain::Blueprint;
-use chainring_plan::{Origin, Plan, Settings};
+use chainring_plan::{Origin, Plan, Settings, keys};
 use connection::{Connection, Socket};
 use context::TaskContext;
 use fault::Fault;
@@ -49,6 +50,10 @@ struct Assignment {
     clock: u64,
     /// Whether the state is from a checkpoint that this submission has taken.
     has_own_checkpoint: bool,
+    /// How many slots the TaskManager has.
+    slots: usize,
+    /// The TaskManager's `taskmanager.memory.task.off-heap.size`.
+    off_heap_bytes: usize,
 }
 
 /// This process, when a Flink task has started it.
@@ -83,10 +88,11 @@ impl Worker {
         arguments.map_err(Error::cannot("read the arguments that Flink gives this worker"))
     }
 
-    /// The settings that the client planned with.
+    /// The settings that the client planned with, but for where this worker spills.
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::default();
-        for (key, value) in &self.assignment.job.settings {
+        let spill = (&keys::TMP_DIRS.name.to_owned(), &folders::setting());
+        for (key, value) in self.assignment.job.settings.iter().chain([spill]) {
             let origin = Origin::File("the job's jar".into());
             settings.set(key, value, origin).map_err(Error::cannot("take the job's settings"))?;
         }
@@ -108,7 +114,7 @@ impl Worker {
                 .send_last(fault.as_reply())
                 .and_then(|()| io::copy(&mut requests, &mut io::sink()));
         }
-        process::exit(0)
+        folders::exit(0)
     }
 }
 

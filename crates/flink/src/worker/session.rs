@@ -8,29 +8,30 @@
 use std::collections::HashMap;
 use std::io::Read;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use chainring_chain::memory::Budget;
 use chainring_chain::source::{LazyEnumerator, SourceMail};
-use chainring_chain::state::{CHECKED_BYTES, Snapshot, Unfit, WriteOptions};
+use chainring_chain::state::{CHECKED_BYTES, Snapshot, WriteOptions};
 use chainring_chain::{
-    Barrier, BoxBatch, BoxError, Driver, Encoding, Failure, Mail, Message, Pace, Permanent,
-    Placement, Report, Step, Subtask, catch_panic,
+    Barrier, BoxBatch, BoxError, Driver, Encoding, Failure, Mail, Message, Pace, Placement, Report,
+    Step, Subtask, catch_panic,
 };
 use chainring_plan::keys;
 use chainring_store::SubtaskState;
 
 use super::context::TaskContext;
-use super::discovery;
 use super::fault::{Fault, Result};
 use super::host::WorkerHost;
 use super::inputs::Inputs;
 use super::metrics::MetricsReporter;
 use super::outputs::Outputs;
 use super::probes::PeriodicQuery;
+use super::upload::{Upload, cannot_store};
+use super::{discovery, folders};
 use crate::protocol::{Next, Notice, Purpose, Reply, Request, Statement, ToWorker};
-use crate::state;
+use crate::{description, state};
 
 /// How long a busy chain keeps its task from handling barriers and other mail.
 const SLICE: Duration = Duration::from_millis(10);
@@ -61,6 +62,10 @@ pub(super) struct Session<'a> {
     snapshots: HashMap<usize, Snapshot>,
     /// The checkpoint that those are for.
     snapshot_id: Option<u64>,
+    /// How much of their keyed state is checked in full.
+    checked_bytes: usize,
+    /// For each of their uploads, a channel that closes once it has flushed the changes.
+    flushes: Vec<mpsc::Receiver<()>>,
     metrics: MetricsReporter,
     host: Rc<WorkerHost>,
     /// When to ask for the next probe. Only a source does.
@@ -71,8 +76,8 @@ impl<'a> Session<'a> {
     /// Reads the state up to `Open`, and builds the chain from it.
     pub fn open(context: TaskContext<'a>, requests: &mut impl Read) -> Result<Self> {
         let TaskContext { plan, blueprint, assignment, connection } = context;
-        let budget = Budget::of_one_subtask(plan);
-        budget.spill().sweep();
+        let budget = Budget::of_one_subtask(plan, assignment.slots, assignment.off_heap_bytes);
+        folders::sweep();
         let mut states = context.read_states(requests, budget.spill())?;
         let encoding = match plan.settings.get(&keys::FLINK_COMPACT_CODEC) {
             true => Encoding::Compact,
@@ -83,6 +88,7 @@ impl<'a> Session<'a> {
         let outputs =
             Outputs::new(connection.clone(), assignment.subtask, widths, encoding, batch_size);
         let (inputs, mut metrics) = (Inputs::new(&assignment.inputs), MetricsReporter::default());
+        metrics.budget = budget.limit();
         let members = assignment.members.iter();
         let mut subtask = Subtask::new(assignment.subtask, assignment.parallelism);
         (subtask.checkpointing, subtask.cancelled) = (true, connection.ticks.cancelled.clone());
@@ -116,6 +122,8 @@ impl<'a> Session<'a> {
             batches,
             snapshots,
             snapshot_id: None,
+            checked_bytes: 0,
+            flushes: Vec::new(),
             metrics,
             host,
             probe,
@@ -152,6 +160,9 @@ impl<'a> Session<'a> {
                 Request::Finish => self.finish()?,
                 Request::Snapshot { operator, checkpoint, purpose } => {
                     self.snapshot(operator, checkpoint, purpose).map(|()| Next::Wait)?
+                }
+                Request::Upload { operator, json } => {
+                    self.upload(operator, &json).map(|()| Next::Wait)?
                 }
                 Request::Commit { checkpoint } => {
                     self.driver.handle(Mail::Commit(checkpoint)).map(|()| Next::Wait)?
@@ -358,32 +369,45 @@ impl<'a> Session<'a> {
     fn snapshot(&mut self, index: usize, checkpoint: u64, purpose: Purpose) -> Result {
         let TaskContext { plan, assignment, connection, .. } = self.context;
         let barrier = Barrier { id: checkpoint, last: purpose == Purpose::Stop, hands_over: false };
-        let checked_bytes = if purpose == Purpose::Checkpoint { CHECKED_BYTES } else { usize::MAX };
         if self.snapshot_id.replace(barrier.id) != Some(barrier.id) {
+            // Snapshots may overlap, but the budget has room for only one frozen copy of the state.
+            self.flushes.drain(..).for_each(|flush| _ = flush.recv());
+            self.checked_bytes =
+                if purpose == Purpose::Checkpoint { CHECKED_BYTES } else { usize::MAX };
             self.driver.handle(Mail::Snapshot(barrier))?;
             self.take_reports();
         }
-        let snapshot = self.snapshots.remove(&index);
-        let mut snapshot = snapshot.ok_or_else(|| Fault::unexpected("this `Snapshot`"))?;
+        let snapshot = self.snapshots.get_mut(&index);
+        let snapshot = snapshot.ok_or_else(|| Fault::unexpected("this `Snapshot`"))?;
         if !snapshot.in_flight.is_empty() {
             return Err(Fault::unexpected("a `Snapshot` with records in flight"));
         }
         let operator = plan.operator(index);
-        let options =
-            WriteOptions { checked_bytes, threads: 1, abandoned: &connection.ticks.cancelled };
-        let stored = snapshot.write_keyed(options).and_then(|keyed| {
-            let Snapshot { items, broadcast, .. } = snapshot;
-            let state = SubtaskState {
-                keyed: Vec::from_iter(keyed),
-                items,
-                broadcast,
-                ..SubtaskState::default()
-            };
-            state::store(plan, operator, assignment.parallelism, &state, &mut *connection.replies())
-        });
-        Ok(stored.map_err(|cause| match cause.is::<Unfit>() {
-            true => Failure::new(operator, Permanent::new(cause).into()),
-            false => Failure::of_codec(operator, "its state cannot be stored", cause),
-        })?)
+        if !description::has_keyed_state(operator) {
+            // No upload follows, so this is where state that is unfit must be refused.
+            let abandoned = &connection.ticks.cancelled;
+            let options = WriteOptions { checked_bytes: 0, threads: 1, abandoned };
+            if snapshot.write_keyed(options).map_err(|it| cannot_store(operator, it))?.is_some() {
+                return Err(Fault::unexpected("keyed state in an operator without keys"));
+            }
+        }
+        let (items, broadcast) = (std::mem::take(&mut snapshot.items), snapshot.broadcast.take());
+        let state = SubtaskState { items, broadcast, ..SubtaskState::default() };
+        state::store(plan, operator, assignment.parallelism, &state, &mut *connection.replies())
+            .map_err(|cause| cannot_store(operator, cause).into())
+    }
+
+    fn upload(&mut self, index: usize, json: &[u8]) -> Result {
+        let snapshot = self.snapshots.remove(&index);
+        let (flushing, flush) = mpsc::channel();
+        self.flushes.push(flush);
+        let upload = Upload {
+            operator: self.context.plan.operator(index).clone(),
+            snapshot: snapshot.ok_or_else(|| Fault::unexpected("this `Upload`"))?,
+            checked_bytes: self.checked_bytes,
+            cancelled: self.context.connection.ticks.cancelled.clone(),
+            flushing,
+        };
+        Ok(upload.spawn(serde_json::from_slice(json).map_err(BoxError::from)?)?)
     }
 }
