@@ -8,6 +8,7 @@ mod refusals;
 mod restarts;
 mod resuming;
 mod running;
+mod spilling;
 mod state;
 mod support;
 mod time;

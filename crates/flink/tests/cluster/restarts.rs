@@ -2,10 +2,6 @@
 
 use crate::support::*;
 
-/// Without end, so that only the job can end a loop.
-const RESTARTS: &str =
-    "-Drestart-strategy=fixed-delay -Drestart-strategy.fixed-delay.attempts=1000";
-
 fn assert_ends_at_once(step: &str, cause: &str) {
     let (dir, often) = (WorkDir::new(), "-Dexecution.checkpointing.interval=1s");
     let failures = dir.detach(&format!("flink-trials doomed {step} {often} {RESTARTS}")).fail();

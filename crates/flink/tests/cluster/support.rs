@@ -12,6 +12,10 @@ use tempfile::TempDir;
 const TAXIS: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/nyc-taxi-2019-03.csv");
 
+/// Without end, so that only the job can end a loop.
+pub const RESTARTS: &str =
+    "-Drestart-strategy=fixed-delay -Drestart-strategy.fixed-delay.attempts=1000";
+
 pub fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("{name} is not set; see .ci/flink-cluster"))
 }
@@ -219,6 +223,16 @@ impl Job {
     pub fn outcome(&self, kind: &str, accepted: &Value) -> Value {
         let route = format!("/{kind}/{}", accepted["request-id"].as_str().unwrap());
         self.until(kind, || Some(self.get(&route)["operation"].take()).filter(Value::is_object))
+    }
+
+    /// Takes a savepoint, and gives its path.
+    #[track_caller]
+    pub fn savepoint(&self, dir: &WorkDir) -> String {
+        let request =
+            json!({"target-directory": format!("file://{}", dir.path("savepoints").display())});
+        let asked = rest(&format!("/jobs/{}/savepoints", self.0), &["-d", &request.to_string()]);
+        let done = self.outcome("savepoints", &asked);
+        done["location"].as_str().unwrap_or_else(|| panic!("no savepoint: {done}")).to_owned()
     }
 
     /// Stops it with a savepoint, and gives the path of that.

@@ -1,5 +1,6 @@
 //! The jobs that the cluster tests run.
 
+mod hoard;
 mod troubles;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,12 @@ enum Trial {
     /// Every kind of operator and edge. The output does not depend on plan, timing or restarts.
     Everything {
         output: PathBuf,
+        rate: Option<f64>,
+    },
+    /// Keeps about 2 kB of state for each key.
+    Hoard {
+        output: PathBuf,
+        keys: u64,
         rate: Option<f64>,
     },
     /// Copies the lines of the files that appear in a directory.
@@ -58,6 +65,7 @@ fn main() -> chainring::Result {
     let few = || env.source(Generator::new(10, |n| n));
     match trial {
         Trial::Everything { output, rate } => everything(&env, &output, rate),
+        Trial::Hoard { output, keys, rate } => hoard::hoard(&env, &output, keys, rate),
         Trial::Follow { input, output } => {
             let lines = env.source(TextLines::new(input).follow(millis(200)));
             lines.sink(TextLines::new(output).roll_after(millis(1)));
