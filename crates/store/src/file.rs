@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
@@ -42,7 +42,8 @@ impl Source for Vec<u8> {
 
 /// An open file. It stays readable after it has been deleted.
 pub struct LocalFile {
-    pub(crate) file: File,
+    /// None while it is being dropped.
+    file: Option<File>,
     pub(crate) path: PathBuf,
     _counted: OpenFile,
 }
@@ -50,19 +51,36 @@ pub struct LocalFile {
 impl LocalFile {
     /// `file` was opened at `path`.
     pub fn new(file: File, path: PathBuf) -> Self {
-        Self { file, path, _counted: OpenFile::count() }
+        Self { file: Some(file), path, _counted: OpenFile::count() }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        self.file.as_ref().expect("it is open")
+    }
+}
+
+/// Closing a large file that has been deleted frees its blocks, which can take a second.
+impl Drop for LocalFile {
+    fn drop(&mut self) {
+        let is_slow = |file: &mut File| {
+            file.metadata().is_ok_and(|it| it.len() >= COPY_BYTES) && !self.path.exists()
+        };
+        if let Some(file) = self.file.take_if(is_slow) {
+            // If no thread can be started, it is closed here.
+            let _ = std::thread::Builder::new().name("chainring-close".into()).spawn(|| drop(file));
+        }
     }
 }
 
 impl Source for LocalFile {
     #[cfg(unix)]
     fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        std::os::unix::fs::FileExt::read_exact_at(&self.file, into, offset)
+        std::os::unix::fs::FileExt::read_exact_at(self.file(), into, offset)
     }
 
     #[cfg(windows)]
     fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        let read = std::os::windows::fs::FileExt::seek_read(&self.file, into, offset)?;
+        let read = std::os::windows::fs::FileExt::seek_read(self.file(), into, offset)?;
         if read == into.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
@@ -90,6 +108,8 @@ pub struct DataFile {
     id: u64,
     contents: RwLock<Contents>,
     is_retired: AtomicBool,
+    /// The bytes of its pages that are known to have been replaced.
+    dead: AtomicU64,
 }
 
 struct Contents {
@@ -144,7 +164,12 @@ impl DataFile {
     }
 
     fn new(id: u64, contents: Contents) -> Arc<Self> {
-        Arc::new(Self { id, contents: RwLock::new(contents), is_retired: false.into() })
+        Arc::new(Self {
+            id,
+            contents: RwLock::new(contents),
+            is_retired: false.into(),
+            dead: 0.into(),
+        })
     }
 
     /// See [`Descriptor::id`].
@@ -249,6 +274,13 @@ impl DataFile {
     /// that first.
     pub(crate) fn retire(&self) {
         self.is_retired.store(true, Relaxed);
+    }
+
+    /// Counts a page that has been replaced, and retires the file once such are two fifths of it.
+    pub(crate) fn note_dead(&self, bytes: u64) {
+        if self.dead.fetch_add(bytes, Relaxed) + bytes > self.bytes().max(1 << 20) * 2 / 5 {
+            self.retire();
+        }
     }
 
     pub(crate) fn is_retired(&self) -> bool {

@@ -6,7 +6,7 @@
 //! row of a key counts. A large value keeps most of itself in [`Page`]s, to which its row refers.
 //!
 //! Each store has one writer, and durability comes from checkpoints. So there is no log, there are
-//! no versions, and nothing here starts a thread: the owner lends its own for merging.
+//! no versions, and no thread for merging: the owner lends its own.
 //!
 //! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
 

@@ -60,6 +60,12 @@ impl Page {
         u64::from(self.0.len) + self.children().iter().map(Self::bytes).sum::<u64>()
     }
 
+    /// Says that its value has put another in its place. A merge would find that out too, but only
+    /// after checkpoints had stored a file that is mostly dead.
+    pub fn note_replaced(&self) {
+        self.place().0.note_dead(self.0.len.into());
+    }
+
     /// Whether it has no clone.
     pub fn is_last_handle(&self) -> bool {
         Arc::strong_count(&self.0) == 1

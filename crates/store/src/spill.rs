@@ -151,7 +151,7 @@ pub(crate) struct SpillFile {
 
 impl SpillFile {
     pub fn append(&mut self, bytes: &[u8]) -> Result {
-        let LocalFile { file, path, .. } = &mut self.file;
+        let (mut file, path) = (self.file.file(), &self.file.path);
         if let Err(cause) = file.write_all(bytes) {
             // Or the next bytes would follow a part of these.
             let _ = file.set_len(self.len);

@@ -88,11 +88,10 @@ impl<K: Key> Cache<K> {
     /// The store learns that rows and pages are dead only from newer rows. Without checkpoints or
     /// evictions there would be none, so they are written once they free more than they cost.
     pub(super) fn free_dropped_space(&mut self, values: &mut impl Values<K>) -> Fallible {
-        let dropped = self.pager.dropped_bytes();
-        if dropped < DROPPED_BYTES.max(self.store.live_bytes() / 2)
-            || self.pager.is_pinned()
-            || self.is_checkpointed && self.is_whole()
-        {
+        let (dropped, live) = (self.pager.dropped_bytes(), self.store.live_bytes());
+        // Between two checkpoints, state that fits in memory cannot drop more than it has stored.
+        let tolerated = if self.is_checkpointed && self.is_whole() { 2 * live } else { live / 2 };
+        if dropped < tolerated.max(DROPPED_BYTES) || self.pager.is_pinned() {
             return Ok(());
         }
         let with_state = (self.counts.all - self.counts.cold) as usize;

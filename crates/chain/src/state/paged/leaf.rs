@@ -120,13 +120,19 @@ impl<E: Data> Leaf<E> {
     }
 
     pub fn change<R>(this: &mut Arc<Self>, change: impl FnOnce(&mut VecDeque<E>) -> R) -> R {
+        this.page.get().inspect(|page| page.note_replaced());
         if Arc::strong_count(this) > 1 || !this.is_resident() {
             *this = Self::of(this.clone().into_entries());
         }
         let leaf = Arc::get_mut(this).expect("it is not shared");
         leaf.forget_page();
         let resident = leaf.resident.get_mut().expect("it is in memory");
-        let (capacity, result) = (resident.entries.capacity(), change(&mut resident.entries));
+        let capacity = resident.entries.capacity();
+        if capacity == leaf.len {
+            // Doubling would leave a third of all pages' memory unused.
+            resident.entries.reserve_exact(leaf.len / 8 + 1);
+        }
+        let result = change(&mut resident.entries);
         match resident.unweighed.checked_sub(1).filter(|_| resident.entries.capacity() == capacity)
         {
             Some(left) => resident.unweighed = left,
