@@ -105,7 +105,9 @@ pub fn retain<T>(vec: &mut Vec<T>, mut keep: impl FnMut(&T, usize, usize) -> boo
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in [0, size_of::<T>().saturating_sub(1).min(127)] {
+    for offset in
+        (0..size_of::<T>().min(192)).step_by(64).chain([size_of::<T>().saturating_sub(1).min(191)])
+    {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: a prefetch cannot fault, and every x86-64 processor has SSE.
         unsafe {

@@ -40,7 +40,7 @@ pub use page::{Page, PageFiles, PageWriter};
 pub use position::{Positions, group_at, position, positions_of};
 pub use program::program_hash;
 pub use row::{Clock, Row, Times, Value};
-pub use run::{Run, Slice};
+pub use run::{Run, Slice, StoredRun};
 pub use scan::Scan;
 pub use segment::{RunWriter, Segment};
 pub use sorter::Sorter;

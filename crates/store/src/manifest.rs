@@ -11,8 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{DataFile, Descriptor, Error, KeyedState, PageFiles, Result, Run, Schema};
-use crate::{Segment, Slice, Spill};
+use crate::{DataFile, Descriptor, Error, KeyedState, PageFiles, Result, Schema, Spill, StoredRun};
 
 /// How files make up one subtask's keyed state. These names are stored.
 #[derive(Serialize, Deserialize)]
@@ -27,13 +26,6 @@ pub struct Manifest {
     runs: Vec<StoredRun>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredRun {
-    /// The id of each segment's file, and the first and last of its positions that count.
-    slices: Vec<(u64, u64, u64)>,
-    obsoletes: u64,
-}
-
 fn damaged(file: impl Into<PathBuf>, reason: &str) -> Error {
     Error::Damaged { file: file.into(), reason: reason.into() }
 }
@@ -41,12 +33,6 @@ fn damaged(file: impl Into<PathBuf>, reason: &str) -> Error {
 impl Manifest {
     /// The encoded manifest of `state`, which is a part of so many `key_groups`.
     pub fn encode(state: &KeyedState, key_groups: u32) -> Vec<u8> {
-        let slice =
-            |it: &Slice| (it.segment.file().id(), *it.positions.start(), *it.positions.end());
-        let run = |it: &Run| StoredRun {
-            slices: it.slices.iter().map(slice).collect(),
-            obsoletes: it.obsoletes,
-        };
         let manifest = Self {
             key_groups,
             first_group: state.first_group,
@@ -54,7 +40,7 @@ impl Manifest {
             watermark: state.watermark,
             schema: state.schema,
             files: state.files().iter().map(|file| file.seal()).collect(),
-            runs: state.runs.iter().map(run).collect(),
+            runs: state.runs.iter().map(StoredRun::of).collect(),
         };
         let mut bytes = chainring_codec::to_vec(&manifest).expect("it has only numbers");
         bytes.extend(xxh3_64(&bytes).to_le_bytes());
@@ -73,15 +59,7 @@ impl Manifest {
     pub fn open(self, copies: &FileCopies, groups: &Range<u32>) -> Result<Option<KeyedState>> {
         let files = self.files.iter().map(|it| Ok((it.id, copies.checked(it)?)));
         let files: PageFiles = files.collect::<Result<_>>()?;
-        let slice = |&(id, first, last): &(u64, u64, u64)| {
-            let file = files.get(&id).ok_or_else(|| missing(id))?.clone();
-            Ok(Slice { segment: Segment::open(file, &files)?, positions: first..=last })
-        };
-        let runs = self.runs.iter().map(|run| {
-            let slices = run.slices.iter().map(slice).collect::<Result<_>>()?;
-            Ok(Run { slices, obsoletes: run.obsoletes })
-        });
-        let runs = runs.collect::<Result<_>>()?;
+        let runs = self.runs.iter().map(|run| run.open(&files, missing)).collect::<Result<_>>()?;
         let Self { key_groups, first_group, keys, watermark, schema, .. } = self;
         Ok(KeyedState { first_group, keys, watermark, schema, runs }.within(groups, key_groups))
     }

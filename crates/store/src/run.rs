@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::position::overlap;
-use crate::{DataFile, Positions, Segment};
+use crate::{DataFile, Error, PageFiles, Positions, Segment};
 
 /// The rows of a segment within some positions. After a rescale, the others are another subtask's.
 #[derive(Clone, Debug)]
@@ -51,6 +53,37 @@ impl Run {
         let part = Self { slices: slices.collect(), obsoletes: 0 };
         let share = part.weight() as f64 / self.weight().max(1) as f64;
         Self { obsoletes: (self.obsoletes as f64 * share) as u64, ..part }
+    }
+}
+
+/// What a checkpoint records of a [`Run`]. These names are stored.
+#[derive(Serialize, Deserialize)]
+pub struct StoredRun {
+    /// The id of each segment's file, and the first and last of its positions that count.
+    slices: Vec<(u64, u64, u64)>,
+    obsoletes: u64,
+}
+
+impl StoredRun {
+    /// Describes `run`.
+    pub fn of(run: &Run) -> Self {
+        let slice =
+            |it: &Slice| (it.segment.file().id(), *it.positions.start(), *it.positions.end());
+        Self { slices: run.slices.iter().map(slice).collect(), obsoletes: run.obsoletes }
+    }
+
+    /// Reads the footers of its segments, and no rows. `missing` makes the error for an id that is not
+    /// among `files`.
+    pub fn open<E: From<Error>>(
+        &self,
+        files: &PageFiles,
+        missing: impl Fn(u64) -> E,
+    ) -> Result<Run, E> {
+        let slices = self.slices.iter().map(|&(id, first, last)| {
+            let file = files.get(&id).ok_or_else(|| missing(id))?.clone();
+            Ok(Slice { segment: Segment::open(file, files)?, positions: first..=last })
+        });
+        Ok(Run { slices: slices.collect::<Result<_, E>>()?, obsoletes: self.obsoletes })
     }
 }
 

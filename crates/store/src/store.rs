@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::compaction::{self, MANY_RUNS, Merge};
 use crate::run::Space;
-use crate::segment::Index;
+use crate::segment::{Index, Probe};
 use crate::wakes::WakeCursor;
 use crate::{Clock, PageWriter, Result, Row, Run, Segment, Slice};
 
@@ -31,7 +31,10 @@ pub struct Store {
     index_bytes: usize,
     /// By clock: the time, run and slice of each cursor that has wakes left.
     wakes: [BinaryHeap<Reverse<(i64, usize, usize)>>; 2],
-    /// For each run and each of the positions probed last, whether its filter passed.
+    /// The positions that were probed last, in order, and the place that each has among them.
+    probes: Vec<(Probe, u32)>,
+    ranks: Vec<u32>,
+    /// For each run and each of those, whether its filter passed.
     candidates: Vec<bool>,
     block: Vec<u8>,
 }
@@ -75,6 +78,8 @@ impl Store {
             may_merge: false,
             index_bytes: 0,
             wakes: Default::default(),
+            probes: Vec::new(),
+            ranks: Vec::new(),
             candidates: Vec::new(),
             block: Vec::new(),
         }
@@ -162,16 +167,22 @@ impl Store {
 
     /// Asks the filters about the positions that [`get`](Self::get) will be called for. In a loop of
     /// their own, the processor overlaps their cache misses.
-    pub fn probe(&mut self, positions: impl Iterator<Item = u64> + Clone) {
+    pub fn probe(&mut self, positions: impl Iterator<Item = u64>) {
+        self.probes.clear();
+        self.probes.extend(positions.map(Probe::of).zip(0..));
+        self.probes.sort_unstable_by_key(|(probe, _)| probe.position);
+        self.ranks.resize(self.probes.len(), 0);
+        (0..).zip(&self.probes).for_each(|(rank, (_, nth))| self.ranks[*nth as usize] = rank);
         self.candidates.clear();
-        for run in &self.runs {
-            match (&run.run.slices[..], &run.indexes[..]) {
-                ([_], [index]) => index.may_have_each(positions.clone(), &mut self.candidates),
-                _ => {
-                    let passes = |at| run.slice_at(at).is_some_and(|(_, index)| index.may_have(at));
-                    self.candidates.extend(positions.clone().map(passes));
-                }
+        for OpenRun { run, indexes, .. } in &self.runs {
+            let (start, probes) = (self.candidates.len(), &self.probes);
+            for (Slice { positions, .. }, index) in run.slices.iter().zip(indexes) {
+                let first = probes.partition_point(|(it, _)| it.position < *positions.start());
+                let end = probes.partition_point(|(it, _)| it.position <= *positions.end());
+                self.candidates.resize(start + first, false);
+                index.may_have_each(probes[first..end].iter().map(|it| it.0), &mut self.candidates);
             }
+            self.candidates.resize(start + probes.len(), false);
         }
     }
 
@@ -183,9 +194,9 @@ impl Store {
         position: u64,
         key: &[u8],
     ) -> Result<Option<(Row<'_>, &Segment)>> {
-        let probed = self.candidates.len().checked_div(self.runs.len()).unwrap_or(0);
+        let (probed, rank) = (self.probes.len(), self.ranks[nth] as usize);
         for (place, run) in self.runs.iter().enumerate().rev() {
-            if !self.candidates[place * probed + nth] {
+            if !self.candidates[place * probed + rank] {
                 continue;
             }
             let Some((segment, index)) = run.slice_at(position) else { continue };
@@ -227,7 +238,7 @@ impl Store {
         let mut hidden = Vec::new();
         for (place, open) in self.runs.iter().enumerate().skip(run).rev() {
             let Some((segment, index)) = open.slice_at(position) else { continue };
-            if !index.may_have(position) {
+            if !index.may_have(&Probe::of(position)) {
                 continue;
             }
             let rows = segment.block(index, position, &mut self.block)?;
@@ -261,7 +272,7 @@ impl Store {
             self.merges.push(Merge::new(&runs, first, &self.pages)?);
         }
         let Some(merge) = self.merges.last_mut() else { return Ok(()) };
-        if merge.step(STEP_BYTES << self.runs.len().saturating_sub(MANY_RUNS).min(6))? {
+        if merge.step(STEP_BYTES << (self.runs.len().saturating_sub(MANY_RUNS) / 2).min(12))? {
             let merge = self.merges.pop().expect("it has just been stepped");
             self.splice(merge.inputs.clone(), vec![merge.finish()?]);
         }

@@ -1,6 +1,6 @@
 //! The record that describes a subtask's keyed state. These names are stored.
 
-use chainring_store::{KeyedState, Run, Schema, Segment, Slice};
+use chainring_store::{KeyedState, Schema, StoredRun};
 use serde::{Deserialize, Serialize};
 
 use super::HeldFiles;
@@ -14,25 +14,12 @@ pub struct StoredKeys {
     runs: Vec<StoredRun>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredRun {
-    /// The id of each segment's file, and the first and last of its positions that count.
-    slices: Vec<(u64, u64, u64)>,
-    obsoletes: u64,
-}
-
 impl StoredKeys {
     pub fn of(state: &KeyedState) -> Self {
-        let slice =
-            |it: &Slice| (it.segment.file().id(), *it.positions.start(), *it.positions.end());
-        let run = |it: &Run| StoredRun {
-            slices: it.slices.iter().map(slice).collect(),
-            obsoletes: it.obsoletes,
-        };
         Self {
             keys: state.keys.clone(),
             schema: state.schema,
-            runs: state.runs.iter().map(run).collect(),
+            runs: state.runs.iter().map(StoredRun::of).collect(),
         }
     }
 
@@ -44,15 +31,8 @@ impl StoredKeys {
         files: &HeldFiles,
         unknown: impl Fn() -> Error,
     ) -> Result<KeyedState, Error> {
-        let slice = |&(id, first, last): &(u64, u64, u64)| {
-            let file = files.get(&id).ok_or_else(&unknown)?.clone();
-            Ok(Slice { segment: Segment::open(file, files)?, positions: first..=last })
-        };
-        let runs = self.runs.iter().map(|run| {
-            let slices = run.slices.iter().map(slice).collect::<Result<_, Error>>()?;
-            Ok(Run { slices, obsoletes: run.obsoletes })
-        });
-        let runs = runs.collect::<Result<_, Error>>()?;
+        let runs =
+            self.runs.iter().map(|run| run.open(files, |_| unknown())).collect::<Result<_, _>>()?;
         Ok(KeyedState { first_group, keys: self.keys, watermark, schema: self.schema, runs })
     }
 }

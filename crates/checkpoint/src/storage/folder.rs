@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use chainring_store::LocalFile;
 
-use super::shared::SharedFolder;
+use super::shared::{SharedFolder, Unsynced};
 use super::{Draft, disk};
 use crate::format::{BUFFER_BYTES, Location};
 use crate::{Error, HeldFiles, Pack, Snapshot};
@@ -22,6 +22,9 @@ pub(super) const PENDING_PREFIX: &str = ".pending-";
 /// The disk is put to work after each stretch of this length, so that the final sync is short.
 const WRITEBACK_BYTES: u64 = 16 << 20;
 
+/// So many shared files wait for their sync, while the disk works on them and the next are written.
+const UNSYNCED_FILES: usize = 16;
+
 pub(super) struct FolderDraft {
     out: BufWriter<File>,
     /// The part of the file whose writeback has not been started.
@@ -29,6 +32,7 @@ pub(super) struct FolderDraft {
     file: PathBuf,
     target: PathBuf,
     shared: SharedFolder,
+    unsynced: Vec<Unsynced>,
     folder: PendingFolder,
 }
 
@@ -61,6 +65,7 @@ impl FolderDraft {
             file,
             target: parent.join(name),
             shared: SharedFolder::of(parent),
+            unsynced: Vec::new(),
             folder,
         })
     }
@@ -78,11 +83,14 @@ impl Draft for FolderDraft {
     }
 
     fn share(&mut self, pack: &Pack) -> Result<(), Error> {
-        self.shared.write(pack, &mut self.folder.shared)
+        self.unsynced.push(self.shared.write(pack, &mut self.folder.shared)?);
+        let excess = self.unsynced.len().saturating_sub(UNSYNCED_FILES);
+        self.unsynced.drain(..excess).try_for_each(Unsynced::sync)
     }
 
     fn publish(self: Box<Self>, _: HeldFiles) -> Result<Snapshot, Error> {
-        let Self { out, file, target, shared, folder, .. } = *self;
+        let Self { out, file, target, shared, unsynced, folder, .. } = *self;
+        unsynced.into_iter().try_for_each(Unsynced::sync)?;
         if !folder.shared.is_empty() {
             shared.sync()?;
         }

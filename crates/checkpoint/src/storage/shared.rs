@@ -14,26 +14,51 @@ use crate::{Error, Pack};
 
 pub(super) const SHARED_FOLDER: &str = "shared";
 
+const WRITEBACK_BYTES: u64 = 4 << 20;
+
 pub(super) struct SharedFolder(PathBuf);
+
+/// A shared file that is written, and not yet durable.
+pub(super) struct Unsynced {
+    file: File,
+    path: PathBuf,
+    bytes: u64,
+}
+
+impl Unsynced {
+    pub fn sync(self) -> Result<(), Error> {
+        disk::SYNC_SHARED.run(&self.path, |_| self.file.sync_all())?;
+        // The job reads its own copy, so this one need not crowd that out of the page cache.
+        disk::start_writeback(&self.file, 0..self.bytes);
+        Ok(())
+    }
+}
 
 impl SharedFolder {
     pub fn of(directory: &Path) -> Self {
         Self(directory.join(SHARED_FOLDER))
     }
 
-    /// Writes a file durably, but for its name. `created` gets its path as soon as it exists.
-    pub fn write(&self, pack: &Pack, created: &mut Vec<PathBuf>) -> Result<(), Error> {
+    /// Writes a file, and has the disk begin on it. `created` gets its path as soon as it exists.
+    pub fn write(&self, pack: &Pack, created: &mut Vec<PathBuf>) -> Result<Unsynced, Error> {
         disk::create_directory(&self.0)?;
         let path = self.0.join(pack.name());
         let mut file = disk::CREATE_SHARED.run(&path, |path| File::create_new(path))?;
         created.push(path.clone());
-        pack.copy(|piece| disk::WRITE_SHARED.run(&path, |_| file.write_all(piece)))?;
-        disk::SYNC_SHARED.run(&path, |_| file.sync_all())?;
-        // The job reads its own copy, so this one need not crowd that out of the page cache.
-        disk::start_writeback(&file, 0..pack.bytes());
-        Ok(())
+        let mut dirty = 0..0;
+        pack.copy(|piece| {
+            disk::WRITE_SHARED.run(&path, |_| file.write_all(piece))?;
+            dirty.end += piece.len() as u64;
+            if dirty.end - dirty.start >= WRITEBACK_BYTES || dirty.end == pack.bytes() {
+                disk::start_writeback(&file, dirty.clone());
+                dirty.start = dirty.end;
+            }
+            Ok(())
+        })?;
+        Ok(Unsynced { file, path, bytes: pack.bytes() })
     }
 
+    /// Makes the names of its files durable.
     pub fn sync(&self) -> Result<(), Error> {
         disk::SYNC_SHARED_FOLDER.run(&self.0, disk::sync_folder)
     }

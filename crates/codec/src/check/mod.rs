@@ -134,11 +134,10 @@ fn read_back<T: Serialize + DeserializeOwned>(
     seeks_unwritten: bool,
     skipping: &mut Option<&'static str>,
 ) -> Result<Option<T>, Error> {
-    let (copy, Survey { notes, unfilled, skipping: found }) = crate::value::survey::<T>(bytes)
+    let (copy, Survey { notes, unfilled, oversized }) = crate::value::survey::<T>(bytes)
         .map_err(|it| unreadable(it, &|digest| walk(value, digest)))?;
-    *skipping = skipping.or(found);
-    if seeks_unwritten && skipping.is_none() {
-        *skipping = skipped::find_skipping(&copy)?;
+    if skipping.is_none() && (seeks_unwritten || oversized.is_some()) {
+        *skipping = skipped::find_skipping(&copy, oversized)?;
     }
     // Compare variants only if serde buffered the input, as it does to guess an untagged one. Any
     // other change of variant is deliberate, as when a borrowed `Cow` comes back owned.

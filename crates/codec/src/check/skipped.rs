@@ -15,12 +15,13 @@ use serde::Serialize;
 use super::fold::{Fold, Step};
 use super::walk;
 use crate::Error;
+use crate::value::Oversized;
 
 /// Fails if `value`, or a struct that lies inside it, plainly has a field that is not written.
 #[inline(never)]
 pub fn check_nothing_skipped(value: &impl Serialize) -> Result<(), Error> {
     let refusal = |name| Error::new(format_args!("`{name}` has a field that serde skips"));
-    find_skipping(value)?.map(refusal).map_or(Ok(()), Err)
+    find_skipping(value, None)?.map(refusal).map_or(Ok(()), Err)
 }
 
 /// Whether a struct has room for another field beside those of so many bytes.
@@ -30,10 +31,15 @@ pub(crate) fn has_more_than(field_bytes: usize, rust_type: &str, layout: alloc::
         && !["core::", "alloc::", "std::"].iter().any(|it| rust_type.starts_with(it))
 }
 
-/// The name of such a struct in `value`.
-pub(super) fn find_skipping(value: &impl Serialize) -> Result<Option<&'static str>, Error> {
+/// The name of a struct in `value` with a field that serde skips. `oversized` is what the decoder saw.
+pub(super) fn find_skipping(
+    value: &impl Serialize,
+    oversized: Option<Oversized>,
+) -> Result<Option<&'static str>, Error> {
     let mut layouts = Layouts::default();
-    walk(value, &mut layouts).map(|_| layouts.found)
+    walk(value, &mut layouts)?;
+    let oversized = oversized.filter(|it| it.has_all_names || !layouts.has_left_out);
+    Ok(layouts.found.or(oversized.map(|it| it.rust_type)))
 }
 
 #[derive(Default)]
@@ -41,6 +47,8 @@ struct Layouts {
     /// The values that are being walked, the outermost first.
     open: Vec<Layout>,
     found: Option<&'static str>,
+    /// Whether `skip_serializing_if` has left out any field.
+    has_left_out: bool,
 }
 
 struct Layout {
@@ -72,7 +80,7 @@ impl Fold for Layouts {
     fn note_struct(&mut self, step: Step) {
         // `skip_serializing_if` does not say how large the field is.
         if let (Step::Skipped(_), Some(layout)) = (step, self.open.last_mut()) {
-            layout.shown = None;
+            (layout.shown, self.has_left_out) = (None, true);
         }
     }
 
@@ -117,6 +125,9 @@ impl Fold for Layouts {
 mod tests {
     use std::time::Duration;
 
+    use serde::Deserialize;
+    use serde::de::DeserializeOwned;
+
     use super::*;
 
     #[derive(Default, Serialize)]
@@ -147,6 +158,41 @@ mod tests {
         id: u8,
         #[serde(skip_serializing_if = "String::is_empty")]
         note: String,
+    }
+
+    #[test]
+    fn a_round_trip_sees_one_behind_a_pointer() {
+        #[derive(Default, Serialize, Deserialize)]
+        struct Renamed {
+            #[serde(alias = "old")]
+            new: u64,
+            #[serde(skip)]
+            _cache: u64,
+        }
+        #[derive(Default, Serialize, Deserialize)]
+        struct Pair(
+            u64,
+            u64,
+            #[serde(skip)]
+            #[expect(dead_code)]
+            u64,
+        );
+        #[derive(Default, Serialize, Deserialize)]
+        struct Whole {
+            #[serde(alias = "old")]
+            id: u8,
+            #[serde(default, skip_serializing_if = "String::is_empty")]
+            note: String,
+        }
+        fn skips<T: Default + Serialize + DeserializeOwned>() -> bool {
+            let (value, mut checks) = (vec![T::default()], crate::RoundTrips::default());
+            checks.check::<Vec<T>>(&value, &crate::to_vec(&value).unwrap()).unwrap();
+            checks.skipping().is_some()
+        }
+        assert_eq!(
+            [skips::<Renamed>(), skips::<Pair>(), skips::<Whole>(), skips::<Duration>()],
+            [true, true, false, false]
+        );
     }
 
     #[test]

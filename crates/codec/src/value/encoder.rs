@@ -105,8 +105,20 @@ impl<'e, 'a> ser::Serializer for &'e mut Encoder<'a> {
     type SerializeStruct = Open<'e, 'a>;
     type SerializeStructVariant = Open<'e, 'a>;
 
-    integers!(write_uint: serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64));
+    integers!(write_uint: serialize_u8(u8), serialize_u16(u16), serialize_u32(u32));
     integers!(write_sint: serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64));
+
+    /// Hashes and ids take the widest form, which is quicker in one piece.
+    #[inline]
+    fn serialize_u64(self, value: u64) -> Result<(), Error> {
+        if let Ok(narrow) = u32::try_from(value) {
+            return self.serialize_u32(narrow);
+        }
+        let mut bytes = [Marker::U64.to_u8(); 9];
+        bytes[1..].copy_from_slice(&value.to_be_bytes());
+        self.out.extend_from_slice(&bytes);
+        Ok(())
+    }
 
     fn serialize_u128(self, value: u128) -> Result<(), Error> {
         match u64::try_from(value) {

@@ -14,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Error;
 use decoder::Decoder;
-pub(crate) use decoder::{Notes, Unfilled};
+pub(crate) use decoder::{Notes, Oversized, Unfilled};
 use encoder::Encoder;
 pub use json::{Json, to_json};
 pub use outline::{PAGED_LIST, PAGED_MAP, array_header, inline_pages};
@@ -112,14 +112,13 @@ pub(crate) struct Survey {
     pub notes: Notes,
     /// Each type of struct that was not given all names that it knows.
     pub unfilled: Vec<Unfilled>,
-    /// A struct with a field that serde skips.
-    pub skipping: Option<&'static str>,
+    pub oversized: Option<Oversized>,
 }
 
 pub(crate) fn survey<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Survey), Error> {
     let (mut unfilled, mut decoder) = (Vec::new(), Decoder::new(bytes));
     decoder.unfilled = Some(&mut unfilled);
     let value = T::deserialize(&mut decoder)?;
-    let (notes, skipping) = (decoder.notes, decoder.skipping);
-    Ok((value, Survey { notes, unfilled, skipping }))
+    let (notes, oversized) = (decoder.notes, decoder.oversized);
+    Ok((value, Survey { notes, unfilled, oversized }))
 }

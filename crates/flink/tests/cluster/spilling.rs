@@ -25,10 +25,13 @@ fn largest_file(folder: &Path) -> PathBuf {
 }
 
 fn damage(file: &Path) {
-    let mut bytes = fs::read(file).unwrap();
+    // Flink may still be deleting the files of a job that has ended.
+    let mut bytes = fs::read(file).unwrap_or_default();
     let middle = bytes.len() / 2;
-    bytes[middle] ^= 1;
-    fs::write(file, bytes).unwrap();
+    if let Some(byte) = bytes.get_mut(middle) {
+        *byte ^= 1;
+        fs::write(file, bytes).unwrap();
+    }
 }
 
 #[track_caller]
@@ -100,8 +103,10 @@ fn state_far_over_the_budget_goes_through_kills_rescales_and_a_savepoint() {
 
     let (folders, files) = (spill_folders(&tmp), job.shared_files(&dir));
     assert_eq!((folders.is_empty(), job.failures()), (false, vec![]));
-    // In one call, as the others end once one has.
-    succeed(Command::new("sh").args(["-c", "kill -s KILL \"$@\"", "kill"]).args(all_workers()));
+    // In one call, as the others end once one has. Some may have even so.
+    succeed(
+        Command::new("sh").args(["-c", "kill -s KILL \"$@\"; true", "kill"]).args(all_workers()),
+    );
     job.until("a failure", || job.failures().pop());
     job.checkpoint();
     job.until("the files of killed workers to go", || {

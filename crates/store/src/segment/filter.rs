@@ -9,26 +9,44 @@ const BITS_PER_ROW: usize = 12;
 pub fn build(positions: &[u64]) -> Vec<u64> {
     let len = (positions.len() * BITS_PER_ROW).div_ceil(64).max(1);
     let mut words = vec![0; len];
-    positions.iter().for_each(|position| words[word(*position, len)] |= mask(*position));
+    for probe in positions.iter().copied().map(Probe::of) {
+        words[probe.word(len)] |= probe.mask;
+    }
     words
 }
 
-/// Which of `len` words has the bits of a position. Neighbours in a segment share their high bits,
-/// so they are mixed first.
-#[inline]
-pub fn word(position: u64, len: usize) -> usize {
-    ((u128::from(position.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * len as u128) >> 64) as usize
+/// A position, with what every filter needs to know of it.
+#[derive(Clone, Copy)]
+pub struct Probe {
+    pub position: u64,
+    /// Neighbours in a segment share their high bits, so these are mixed.
+    mixed: u64,
+    mask: u64,
 }
 
-/// Whether a position may be in the filter that has this `word` for it.
-#[inline]
-pub fn passes(position: u64, word: u64) -> bool {
-    mask(position) & !word == 0
-}
+impl Probe {
+    #[inline]
+    pub fn of(position: u64) -> Self {
+        let mask = (0..5).fold(0, |mask, nth| mask | 1 << (position >> (6 * nth) & 63));
+        Self { position, mixed: position.wrapping_mul(0x9e37_79b9_7f4a_7c15), mask }
+    }
 
-#[inline]
-fn mask(position: u64) -> u64 {
-    (0..5).fold(0, |mask, nth| mask | 1 << (position >> (6 * nth) & 63))
+    /// Which of `len` words has its bits.
+    #[inline]
+    pub fn word(&self, len: usize) -> usize {
+        ((u128::from(self.mixed) * len as u128) >> 64) as usize
+    }
+
+    /// Whether it may be in the filter that has this `word` for it.
+    #[inline]
+    pub fn fits(&self, word: u64) -> bool {
+        self.mask & !word == 0
+    }
+
+    #[inline]
+    pub fn passes(&self, filter: &[u64]) -> bool {
+        self.fits(filter[self.word(filter.len())])
+    }
 }
 
 #[cfg(test)]
@@ -42,7 +60,7 @@ mod tests {
         let (members, others) = (narrow(), narrow());
         let filter = build(&members);
         let count = |positions: &[u64]| {
-            positions.iter().filter(|it| passes(**it, filter[word(**it, filter.len())])).count()
+            positions.iter().filter(|it| Probe::of(**it).passes(&filter)).count()
         };
         assert_eq!(count(&members), 20_000);
         assert!(count(&others) < 300, "{}", count(&others));

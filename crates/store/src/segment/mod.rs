@@ -13,6 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+pub(crate) use filter::Probe;
 pub(crate) use reader::{Index, Rows};
 use table::Table;
 pub use writer::RunWriter;
@@ -42,15 +43,21 @@ struct Footer {
     weight: u64,
     /// The blocks end where this begins.
     filter: Table,
-    /// Two words for each block: the position of its last row, and its offset and length.
+    /// A word for each block: the [`prefix`] of its last row, and in the low half where it ends.
     fences: Table,
-    /// The last position in each sheet of `fences`.
+    /// The last word of each sheet of `fences`.
     summary: Vec<u64>,
     /// By clock, two words for each row that has a wake: its time and its position, in that order.
     wakes: [Table; 2],
     first_wakes: [Option<i64>; 2],
     /// The id of each file of pages, and the bytes in it that rows refer to.
     pages: Vec<(u64, u64)>,
+}
+
+/// The high half of a position. The rows of one lie in one block, so that a lookup reads no second.
+#[inline]
+fn prefix(position: u64) -> u64 {
+    position >> 32
 }
 
 /// Appends the checksum of the bytes from `start`, which will lie at `offset`.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::table::{SHEET, Table};
-use super::{CHECKSUM_BYTES, LENGTH_BYTES, Segment, checked, filter};
+use super::{CHECKSUM_BYTES, LENGTH_BYTES, Probe, Segment, checked, prefix};
 use crate::{Clock, Positions, Result, Row, Slice};
 
 /// How much a scan reads at once.
@@ -32,20 +32,18 @@ impl Index {
         fit(&mut self.fences, segment, segment.footer.fences, room)
     }
 
-    /// False if it is certain, without a read, that the segment has no row at `position`.
+    /// False if it is certain, without a read, that the segment has no row at the position.
     #[inline]
-    pub fn may_have(&self, position: u64) -> bool {
-        let passes = |it: &Vec<u64>| filter::passes(position, it[filter::word(position, it.len())]);
-        self.filter.as_ref().is_none_or(passes)
+    pub fn may_have(&self, probe: &Probe) -> bool {
+        self.filter.as_ref().is_none_or(|filter| probe.passes(filter))
     }
 
-    /// The same for many positions, in a loop without a branch.
+    /// The same for many, in a loop without a branch.
     #[inline]
-    pub fn may_have_each(&self, positions: impl Iterator<Item = u64>, answers: &mut Vec<bool>) {
-        match &self.filter {
-            Some(it) => answers
-                .extend(positions.map(|at| filter::passes(at, it[filter::word(at, it.len())]))),
-            None => answers.extend(positions.map(|_| true)),
+    pub fn may_have_each(&self, probes: impl Iterator<Item = Probe>, answers: &mut Vec<bool>) {
+        match self.filter.as_deref() {
+            Some(filter) => answers.extend(probes.map(|probe| probe.passes(filter))),
+            None => answers.extend(probes.map(|_| true)),
         }
     }
 }
@@ -69,20 +67,23 @@ impl Segment {
         buffer: &mut Vec<u8>,
     ) -> Result<Range<usize>> {
         if index.filter.is_none() {
-            let word = filter::word(position, self.footer.filter.words);
+            let probe = Probe::of(position);
+            let word = probe.word(self.footer.filter.words);
             let sheet = self.footer.filter.read(&self.file, word / SHEET, 1)?;
-            if !filter::passes(position, sheet[word % SHEET]) {
+            if !probe.fits(sheet[word % SHEET]) {
                 return Ok(0..0);
             }
         }
         let Some((offset, len)) = self.fence(index, position)? else { return Ok(0..0) };
-        self.file.read(offset, LENGTH_BYTES + len + CHECKSUM_BYTES, buffer)?;
+        self.file.read(offset, len, buffer)?;
         Ok(LENGTH_BYTES..checked(buffer, &self.file, offset)?.len())
     }
 
-    /// The offset and the length of the rows of the first block that reaches `position`.
+    /// The offset and the length of the first block that reaches `position`.
     fn fence(&self, index: &Index, position: u64) -> Result<Option<(u64, usize)>> {
-        let sheet = self.footer.summary.partition_point(|last| *last < position);
+        let (summary, is_before) =
+            (&self.footer.summary, |fence: &u64| prefix(*fence) < prefix(position));
+        let sheet = summary.partition_point(is_before);
         let read;
         let words = match &index.fences {
             Some(all) => all.chunks(SHEET).nth(sheet).unwrap_or_default(),
@@ -91,8 +92,11 @@ impl Segment {
                 &read
             }
         };
-        let fence = words.as_chunks().0.iter().find(|[last, _]| *last >= position);
-        Ok(fence.map(|[_, place]| (place >> 32, *place as u32 as usize)))
+        // Counting fetches all of the sheet at once, where a search would wait for each step.
+        let at = words.iter().filter(|fence| is_before(fence)).count();
+        let previous = words[..at].last().or(summary[..sheet].last());
+        let start = previous.map_or(0, |fence| *fence as u32);
+        Ok(words.get(at).map(|fence| (start.into(), (*fence as u32 - start) as usize)))
     }
 
     /// The time of its first wake.

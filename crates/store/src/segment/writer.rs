@@ -5,11 +5,11 @@ use std::mem;
 use std::sync::Arc;
 
 use super::table::{SHEET, Table};
-use super::{Footer, LENGTH_BYTES, Segment, append_checksum, filter};
+use super::{CHECKSUM_BYTES, Footer, LENGTH_BYTES, Segment, append_checksum, filter, prefix};
 use crate::{DataFile, Error, PageFiles, Result, Row, Run, Slice, Spill, page};
 
 /// A block is closed at this size. A lookup reads and checks a whole one.
-const BLOCK_BYTES: usize = 2 << 10;
+const BLOCK_BYTES: usize = 1 << 10;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -33,9 +33,8 @@ impl RunWriter {
     /// Adds a row, whose pages lie in `files`.
     #[inline]
     pub fn add(&mut self, row: Row<'_>, files: &PageFiles) -> Result {
-        // Rows of one position stay in one block, so that a lookup reads no second.
         if let Some(open) = &mut self.open
-            && open.footer.last != row.position
+            && prefix(open.footer.last) != prefix(row.position)
             && open.out.len() - open.block_start >= BLOCK_BYTES
         {
             open.end_block()?;
@@ -124,10 +123,11 @@ impl SegmentWriter {
     fn end_block(&mut self) -> Result {
         let (start, offset) = (self.block_start, self.written + self.block_start as u64);
         let len = self.out.len() - start - LENGTH_BYTES;
-        let len = u32::try_from(len).map_err(|_| Error::TooLarge(len))?;
+        let end = offset + (LENGTH_BYTES + len + CHECKSUM_BYTES) as u64;
+        let (end, len) = (u32::try_from(end).map_err(|_| Error::TooLarge(len))?, len as u32);
         self.out[start..start + LENGTH_BYTES].copy_from_slice(&len.to_le_bytes());
         append_checksum(&mut self.out, start, offset);
-        self.fences.extend([self.footer.last, offset << 32 | u64::from(len)]);
+        self.fences.push(prefix(self.footer.last) << 32 | u64::from(end));
         if self.out.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
     }
 
@@ -147,7 +147,7 @@ impl SegmentWriter {
         let (positions, fences) = (mem::take(&mut self.positions), mem::take(&mut self.fences));
         self.footer.filter = self.table(&filter::build(&positions))?;
         self.footer.fences = self.table(&fences)?;
-        self.footer.summary = fences.chunks(SHEET).map(|sheet| sheet[sheet.len() - 2]).collect();
+        self.footer.summary = fences.chunks(SHEET).map(|sheet| sheet[sheet.len() - 1]).collect();
         for (clock, mut wakes) in mem::take(&mut self.wakes).into_iter().enumerate() {
             wakes.sort_unstable();
             self.footer.first_wakes[clock] = wakes.first().map(|(time, _)| *time);

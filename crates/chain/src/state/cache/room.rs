@@ -1,12 +1,17 @@
 //! Decides how much of the state may stay in memory, and what has to leave.
 
+use std::cmp::Reverse;
+
 use super::{Cache, StoredRow, Weights};
 use crate::state::{Unfit, Values};
 use crate::{Fallible, Key};
 
 /// One eviction frees a quarter of the cache, which makes runs of a useful size, but no more than
-/// this, which takes some tens of milliseconds.
-const EVICTED_BYTES: usize = 16 << 20;
+/// this, as the operator stands still meanwhile.
+const EVICTED_BYTES: usize = 4 << 20;
+
+/// The most that is set aside for sorting and merging.
+const BUFFER_BYTES: usize = 64 << 20;
 
 /// A key of this size stays while it gets records, as moving it for each batch would stall the job.
 const HEAVY_BYTES: usize = 256 << 10;
@@ -26,14 +31,20 @@ pub(super) struct Heavy {
 }
 
 impl Heavy {
-    /// Takes note of a call that has used or changed these slots.
-    fn note(&mut self, slots: [&[u32]; 2], weights: &Weights) {
+    /// Takes note of a call that has used or changed these slots. It keeps the heaviest, and as many
+    /// others as fit in `room`.
+    fn note(&mut self, slots: [&[u32]; 2], weights: &Weights, mut room: usize) {
         let is_heavy = |slot: &u32| weights.of(*slot) >= HEAVY_BYTES;
         let mut heavy = Vec::from_iter(slots.into_iter().flatten().copied().filter(is_heavy));
         self.idle_calls += usize::from(slots.iter().any(|slots| !slots.is_empty()));
         if !heavy.is_empty() || self.idle_calls > HEAVY_CALLS {
-            heavy.sort_unstable();
+            heavy.sort_unstable_by_key(|slot| (Reverse(weights.of(*slot)), *slot));
             heavy.dedup();
+            let fits = |slot: &&u32| {
+                room.checked_sub(weights.of(**slot) * 2).map(|left| room = left).is_some()
+            };
+            heavy.truncate(heavy.iter().take_while(fits).count().max(1));
+            heavy.sort_unstable();
             *self = Self { slots: heavy, idle_calls: 0 };
         }
         self.slots.retain(is_heavy);
@@ -59,7 +70,7 @@ impl<K: Key> Cache<K> {
             let bytes = of_slots + self.weights.bytes() + of_pages;
             let idle = self.slot_bytes(slots, values).saturating_sub(of_slots);
             // Sorting and merging take their buffers out of the share too.
-            let buffers = if self.is_whole() { 0 } else { (allowance / 4).min(4 * EVICTED_BYTES) };
+            let buffers = if self.is_whole() { 0 } else { (allowance / 4).min(BUFFER_BYTES) };
             let fixed = self.keys.index_bytes() + self.store.memory_bytes();
             let room = allowance.saturating_sub(buffers + fixed).max(allowance / 8);
 
@@ -78,7 +89,7 @@ impl<K: Key> Cache<K> {
             if bytes <= room && !must_shrink || is_pinned {
                 return Ok(());
             }
-            self.heavy.note(std::mem::take(&mut used), &self.weights);
+            self.heavy.note(std::mem::take(&mut used), &self.weights, room);
             let of_heavy: usize =
                 self.heavy.slots.iter().map(|slot| self.weights.of(*slot) * 5 / 4).sum();
             let excess = bytes.saturating_sub(room.max(of_heavy + room / 2));

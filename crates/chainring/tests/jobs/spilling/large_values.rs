@@ -165,3 +165,24 @@ fn a_long_count_window_is_stored_between_its_firings() {
     job.finish().unwrap();
     assert!(sizes.eq((1..=3300).map(|seen| seen.min(2500))));
 }
+
+#[test]
+fn plain_values_that_are_all_large_and_all_in_use_still_spill() {
+    let disk = Disk::new();
+    let env = disk.env("4m");
+    let (input, keys) = env.channel::<u64>(100);
+    let grown = keys.key_by(|key| *key).process(|_, text: &mut ValueState<String>, context| {
+        text.or_default().push_str(&"x".repeat(300_000));
+        context.emit(text.or_default().len());
+        Ok(())
+    });
+    let lengths = grown.collect();
+    let mut job = Harness::new(env).unwrap();
+    for _ in 0..3 {
+        (0..5).for_each(|key| input.send(key).unwrap());
+        job.step().unwrap();
+    }
+    assert!(disk.bytes_in("spill") > 2_000_000, "{}", disk.bytes_in("spill"));
+    job.finish().unwrap();
+    assert_eq!(lengths.max(), Some(900_000));
+}

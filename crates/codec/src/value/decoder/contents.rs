@@ -24,7 +24,7 @@ pub(super) struct Contents<'a, 'de> {
     pub key: Tokens<'de>,
     pub len: usize,
     pub read: usize,
-    /// The size in memory of the values of the entries so far.
+    /// The size in memory of the elements, or of the entries' values, so far.
     pub value_bytes: usize,
 }
 
@@ -70,6 +70,7 @@ impl<'de> de::SeqAccess<'de> for Contents<'_, 'de> {
             return Ok(None);
         }
         self.read += 1;
+        self.value_bytes += size_of::<S::Value>();
         seed.deserialize(&mut *self.decoder).map(Some).map_err(|error| error.at_index(index))
     }
 

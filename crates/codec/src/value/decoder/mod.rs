@@ -17,8 +17,8 @@ pub(super) struct Decoder<'de> {
     pub notes: Notes,
     /// If set, collects the structs that know more field names than were stored.
     pub unfilled: Option<&'de mut Vec<Unfilled>>,
-    /// If `unfilled` is set: a struct that is larger than its fields, so that serde skips one.
-    pub skipping: Option<&'static str>,
+    /// It is looked for only if `unfilled` is set.
+    pub oversized: Option<Oversized>,
     /// The index of the field whose name was read last. A field's aliases have the same index.
     pub last_field: u8,
     /// The name of the enum whose variant was read last.
@@ -47,6 +47,14 @@ pub(crate) struct Unfilled {
     pub bytes_left: usize,
 }
 
+/// A struct that is larger than the fields that it has read, as when serde skips one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Oversized {
+    /// If not, the other names are aliases, or the room is that of a field which was left out.
+    pub has_all_names: bool,
+    pub rust_type: &'static str,
+}
+
 /// The encoding of a nil inside each number of `Some`s.
 static NILS: [[u8; 3]; 256] = {
     let mut nils = [[rmp::Marker::FixExt1.to_u8(), EXT_SOME_NIL as u8, 0]; 256];
@@ -66,7 +74,7 @@ impl<'de> Decoder<'de> {
             depth: Depth(MAX_DEPTH),
             notes: Notes::default(),
             unfilled: None,
-            skipping: None,
+            oversized: None,
             last_field: 0,
             enum_name: "",
         }
@@ -148,14 +156,20 @@ impl<'de> Decoder<'de> {
         }
         self.contents(len, Keys::Names, |entries| {
             let value = visitor.visit_map(&mut *entries);
-            if is_struct && len == fields.len() && entries.decoder.unfilled.is_some() {
-                let rust_type = std::any::type_name::<V::Value>();
-                if has_more_than(entries.value_bytes, rust_type, Layout::new::<V::Value>()) {
-                    entries.decoder.skipping = Some(rust_type);
-                }
+            if is_struct {
+                entries.decoder.note_size::<V::Value>(entries.value_bytes, len == fields.len());
             }
             value
         })
+    }
+
+    /// Notes a struct `T` that is larger than the fields that were read.
+    #[inline]
+    fn note_size<T>(&mut self, field_bytes: usize, has_all_names: bool) {
+        let rust_type = std::any::type_name::<T>();
+        if self.unfilled.is_some() && has_more_than(field_bytes, rust_type, Layout::new::<T>()) {
+            self.oversized = self.oversized.max(Some(Oversized { has_all_names, rust_type }));
+        }
     }
 
     /// Reads whatever comes next.
@@ -242,7 +256,24 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_bytes() deserialize_byte_buf() deserialize_identifier() deserialize_map()
         deserialize_unit() deserialize_unit_struct(&str) deserialize_seq()
-        deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
+        deserialize_tuple(usize)
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        match self.tokens.read()? {
+            Token::Array(len) => self.contents(len, Keys::Any, |items| {
+                let value = visitor.visit_seq(&mut *items);
+                items.decoder.note_size::<V::Value>(items.value_bytes, true);
+                value
+            }),
+            other => self.visit(other, visitor),
+        }
     }
 
     #[inline]

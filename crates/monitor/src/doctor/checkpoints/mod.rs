@@ -148,7 +148,7 @@ fn snapshot_fix(engine: Engine, part: &OperatorCheckpoint) -> String {
     let advice = match (engine, is_large) {
         (Engine::Chainring, true) => {
             "A checkpoint writes what has changed, so change less: put what grows large in a \
-             `ListState` or a `MapState`, which are written by the entry, and aggregate instead of \
+             `ListState` or a `MapState`, which are written page by page, and aggregate instead of \
              keeping records. Or use faster checkpoint storage."
         }
         (Engine::Chainring, false) => {
