@@ -5,6 +5,11 @@ use std::sync::Arc;
 
 use crate::{Page, PageFiles, PageWriter, Result, Row, Run, RunWriter, Times, Value};
 
+/// A buffer grows by doubling to the first size, and then at once to its limit or the second.
+/// Doubling on would leave as much again with the allocator.
+const GROWN_BYTES: usize = 256 << 10;
+const RESERVED_BYTES: usize = 64 << 20;
+
 /// Gathers rows, each of another key, and writes a run whenever its buffer is full.
 pub struct Sorter {
     pages: Arc<PageWriter>,
@@ -54,9 +59,9 @@ impl Sorter {
     pub fn add_prepared(&mut self, (position, key): (u64, &[u8]), replaced: u64) -> Result {
         let row = Row { position, key, body: &self.body };
         self.obsoletes += replaced + if row.body.is_empty() { row.weight() } else { 0 };
-        if self.rows.len() > 1 << 18 && self.rows.capacity() < self.limit {
-            // Doubling on would leave as much again with the allocator.
-            self.rows.reserve_exact(self.limit + (1 << 16) - self.rows.len());
+        let whole = self.limit.min(RESERVED_BYTES);
+        if self.rows.len() > GROWN_BYTES && self.rows.capacity() < whole {
+            self.rows.reserve_exact(whole + GROWN_BYTES - self.rows.len());
         }
         self.order.push((position, self.rows.len()));
         row.write(&mut self.rows);

@@ -12,12 +12,14 @@ fn fail_points() -> impl Iterator<Item = (&'static str, u32)> {
     all.map(|&point| match point {
         _ if point.starts_with("checkpoint.job") || point.ends_with("sweep") => (point, 1),
         "checkpoint.write" => (point, 100),
+        // Shared files go only after a merge, and how many of those there are depends on timing.
+        "checkpoint.discard.sync" | "checkpoint.discard.shared" => (point, 0),
         _ if point.starts_with("checkpoint") => (point, 2),
         _ => (point, 5),
     })
 }
 
-/// With enough keyed state that each checkpoint writes a shared file, and discards one.
+/// With enough keyed state that checkpoints write and discard shared files.
 fn counting_with_ballast(env: Env, words: &Words) -> chainring::Result {
     let ticks = env.source(Numbers::below(NUMBERS).per_checkpoint(20)).uid("ticks");
     ticks
