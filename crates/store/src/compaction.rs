@@ -31,12 +31,14 @@ pub(crate) fn is_wasteful(space: Space) -> bool {
 /// Of runs with these sizes, the oldest first: the first of the newest ones that are due for a merge.
 pub(crate) fn first_to_merge(sizes: &[u64]) -> Option<usize> {
     let sizes = Vec::from_iter(sizes.iter().map(|size| SMALL_RUN_BYTES.max(*size)));
-    let outweighed = if sizes.len() > MANY_RUNS { 2 } else { FAN_IN as u64 - 2 };
-    let starts = 0..(sizes.len() + 1).saturating_sub(FAN_IN);
-    starts.into_iter().find(|first| {
-        let (largest, all) = (sizes[*first..].iter().max(), sizes[*first..].iter().sum::<u64>());
+    let is_even = |first: usize, outweighed: u64| {
+        let (largest, all) = (sizes[first..].iter().max(), sizes[first..].iter().sum::<u64>());
         largest.is_some_and(|largest| largest * outweighed <= all - largest)
-    })
+    };
+    let mut starts = 0..(sizes.len() + 1).saturating_sub(FAN_IN);
+    // If there are too many, the smallest merge will do: the next checkpoint has to write its result.
+    let even = starts.clone().find(|first| is_even(*first, FAN_IN as u64 - 2));
+    even.or_else(|| starts.rfind(|first| sizes.len() > MANY_RUNS && is_even(*first, 2)))
 }
 
 /// Has the live pages moved out of the files that are mostly dead.

@@ -84,9 +84,15 @@ impl Sorter {
         let row = |at: usize| Row::read(&mut &self.rows[at..]).expect("it was written here");
         self.order.sort_unstable_by_key(|(position, _)| *position);
         let mut writer = RunWriter::new(self.pages.spill().clone());
-        for alike in self.order.chunk_by_mut(|a, b| a.0 == b.0) {
+        for alike in self.order.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
             alike.sort_unstable_by_key(|(_, at)| row(*at).key);
-            alike.iter().try_for_each(|(_, at)| writer.add(row(*at), &self.files))?;
+        }
+        for next in self.order.chunks(64) {
+            // The rows lie all over the buffer. In a loop of their own, the cache misses overlap.
+            let bytes =
+                next.iter().flat_map(|(_, at)| [self.rows.get(*at), self.rows.get(at + 64)]);
+            std::hint::black_box(bytes.fold(0, |all, byte| all ^ byte.unwrap_or(&0)));
+            next.iter().try_for_each(|(_, at)| writer.add(row(*at), &self.files))?;
         }
         self.runs.push(writer.finish(mem::take(&mut self.obsoletes))?);
         self.rows.clear();

@@ -78,7 +78,7 @@ impl<K: Key> Cache<K> {
         })?;
         self.store.push(written.runs);
         self.marks.begin_saving();
-        for (slot, row) in written.slots {
+        for (slot, row) in written.slots.into_iter().flatten() {
             self.marks.save(slot);
             self.note_saved(slot, row);
         }

@@ -25,9 +25,6 @@ use crate::state::snapshot::FrozenCache;
 use crate::state::{Frozen, FrozenKeys, Layout, Snapshot, Values, WriteOptions};
 use crate::{Fallible, Key};
 
-/// How many slots one call of the operator marks as saved, so that none takes long.
-pub(super) const SLOTS_PER_CALL: usize = 1 << 15;
-
 /// So many changed keys are worth a thread of their own, since a stop waits for them.
 const KEYS_PER_THREAD: usize = 100_000;
 
@@ -38,7 +35,7 @@ pub(super) enum Flushing {
     /// The answer also says whether the runs have every key.
     Writing(mpsc::Receiver<(Written, bool)>),
     /// The runs are in the store, and these slots are still to learn that.
-    Marking(vec::IntoIter<(u32, StoredRow)>),
+    Marking(vec::IntoIter<Vec<(u32, StoredRow)>>),
 }
 
 /// The schema of keys `K` with states `S`. A user's type may have changed with the program, under
@@ -94,8 +91,8 @@ impl<K: Key> Cache<K> {
             .with_own_broadcast(layout.as_ref())
     }
 
-    /// Takes in what the last checkpoint has written, for up to so many slots.
-    pub(super) fn settle_flush(&mut self, slots: usize) {
+    /// Takes in what the last checkpoint has written, for up to so many pieces of its slots.
+    pub(super) fn settle_flush(&mut self, pieces: usize) {
         let mut saved = match self.flushing.take() {
             None => return,
             Some(Flushing::Marking(saved)) => saved,
@@ -112,7 +109,7 @@ impl<K: Key> Cache<K> {
                 }
             },
         };
-        for (slot, row) in saved.by_ref().take(slots) {
+        for (slot, row) in saved.by_ref().take(pieces).flatten() {
             // Otherwise it has been spilled since, and may be another key's.
             if self.marks.is_flushing(slot) {
                 self.marks.end_flush(slot);

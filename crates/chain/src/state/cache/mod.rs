@@ -169,7 +169,7 @@ impl<K: Key> Cache<K> {
             }
         }
         self.weights.update(used, changed, &self.keys, &self.marks, values);
-        self.settle_flush(flush::SLOTS_PER_CALL);
+        self.settle_flush(1);
         self.make_room([used, changed], values)?;
         self.free_dropped_space(values)?;
         self.store.compact().map_err(failure)

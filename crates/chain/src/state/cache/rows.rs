@@ -53,11 +53,15 @@ pub(super) enum Purpose {
     Everything,
 }
 
+/// So many slots are marked as saved in well under a millisecond.
+const SLOTS_PER_PIECE: usize = 1 << 15;
+
 /// The runs of some rows, and what each of their slots now has stored.
 #[derive(Default)]
 pub(super) struct Written {
     pub runs: Vec<Run>,
-    pub slots: Vec<(u32, StoredRow)>,
+    /// In pieces, which are taken in and freed one at a time.
+    pub slots: Vec<Vec<(u32, StoredRow)>>,
     /// How many of them differ from what was stored before.
     pub changed: u64,
 }
@@ -143,7 +147,10 @@ impl Rows<'_> {
         let value = value.map(|(times, pages)| (times, pages, &self.pair[key_end..]));
         let new = StoredRow::of(&self.sorter.prepare(address, value).map_err(failure)?);
         let old = (self.order.stored)(slot);
-        self.written.slots.push((slot, new));
+        match self.written.slots.last_mut().filter(|piece| piece.len() < SLOTS_PER_PIECE) {
+            Some(piece) => piece.push((slot, new)),
+            None => self.written.slots.push(vec![(slot, new)]),
+        }
         self.written.changed += u64::from(new != old);
         let (old, is_needed) = match self.order.purpose {
             Purpose::Everything => (0, value.is_some()),
