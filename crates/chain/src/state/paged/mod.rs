@@ -4,7 +4,7 @@
 //! at most one page, however many snapshots share the rest, and a checkpoint writes only the pages
 //! that have changed. A short one is a `VecDeque` and no more.
 //!
-//! It lies anywhere within a user's type, so it learns from the [`Pager`] of its thread where to
+//! It lies anywhere within a user's type, so it learns from the *pager* of its thread where to
 //! write, whether memory is short, and whether it is being serialized for the store.
 
 mod body;
