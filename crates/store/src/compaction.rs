@@ -1,19 +1,27 @@
-//! Which runs to merge, and a merge that is done a little at a time.
+//! Which runs to merge, and how fast.
 //!
 //! Runs of about one size are merged eight at a time, so a row is rewritten once for each eightfold
 //! of the state. All runs are merged when they take more than twice the space that is needed.
+//!
+//! A checkpoint has to store what merges have written. So a large merge goes on only as new runs
+//! *earn* it credit, and what a checkpoint writes stays in proportion to what has changed.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::Arc;
 
+use crate::merge::Merge;
 use crate::run::{Space, page_uses};
-use crate::{PageFiles, PageWriter, Result, Row, Run, RunWriter, Scan, Value, page};
+use crate::{Run, Spill};
 
 const FAN_IN: usize = 8;
 
 /// With more runs than this, lookups suffer, so less even merges are worth their cost.
-pub(crate) const MANY_RUNS: usize = 24;
+const MANY_RUNS: usize = 24;
+
+/// With more than this, merging is behind, and whoever adds a run waits for the merging that it earns.
+const TOO_MANY_RUNS: usize = 48;
+
+/// How much one step works through, which takes from a fraction of a millisecond to a few.
+const STEP_BYTES: (u64, u64) = (256 << 10, 2 << 20);
 
 /// Smaller runs count as this size, as merging them costs next to nothing.
 const SMALL_RUN_BYTES: u64 = 4 << 10;
@@ -26,6 +34,41 @@ const SLACK_BYTES: u64 = 64 << 10;
 /// Whether a merge of everything is due.
 pub(crate) fn is_wasteful(space: Space) -> bool {
     space.taken > 2 * space.live + SLACK_BYTES
+}
+
+/// Frees the merges of a store with so many `runs` from waiting for credit, if that would do harm. When
+/// much state has expired, for example, no more may come.
+pub(crate) fn hurry(merges: &mut [Merge], runs: usize, space: Space) {
+    let is_mostly_dead = space.taken > space.live * 5 / 2 + SLACK_BYTES;
+    for merge in merges {
+        merge.is_urgent |= runs > 2 * TOO_MANY_RUNS || merge.is_oldest && is_mostly_dead;
+    }
+}
+
+/// The credit with which a merge begins, and the size at which it hands over a segment.
+pub(crate) fn installment(space: Space, spill: &Spill) -> u64 {
+    // Smaller segments would stay in memory.
+    (space.live / 24).max(2 * spill.small_file_bytes() as u64)
+}
+
+/// Credits each merge for new runs of so many `bytes`, and gives the sum.
+///
+/// Each ends well before the next of its size is due. No next waits for the oldest, which only has to
+/// free space as fast as it is taken.
+pub(crate) fn earn(merges: &mut [Merge], bytes: u64) -> u64 {
+    let credit = |merge: &mut Merge| {
+        let earned = if merge.is_oldest { bytes } else { bytes * 3 / 2 };
+        merge.credit += earned;
+        earned
+    };
+    merges.iter_mut().map(credit).sum()
+}
+
+/// How much the next step works through, in a store of so many `runs` whose writer has `earned` so much
+/// since the last.
+pub(crate) fn step_bytes(merges: &[Merge], runs: usize, earned: u64) -> u64 {
+    let backlog: u64 = merges.iter().map(|merge| merge.credit).sum();
+    (backlog / 16).clamp(STEP_BYTES.0, STEP_BYTES.1) + if runs > TOO_MANY_RUNS { earned } else { 0 }
 }
 
 /// Of runs with these sizes, the oldest first: the first of the newest ones that are due for a merge.
@@ -60,62 +103,6 @@ pub(crate) fn retire_small_files<'a>(runs: impl Iterator<Item = &'a Run>) {
             .push(file);
     }
     by_size.values().filter(|files| files.len() >= FAN_IN).flatten().for_each(|file| file.retire());
-}
-
-/// A merge of neighbouring runs that is under way.
-pub(crate) struct Merge {
-    /// The places of its inputs in the store.
-    pub inputs: Range<usize>,
-    scan: Scan,
-    writer: RunWriter,
-    pages: Arc<PageWriter>,
-    /// What its inputs had made obsolete.
-    obsoletes: u64,
-    /// Whether no older run is left for a tombstone to hide anything in.
-    is_oldest: bool,
-}
-
-impl Merge {
-    pub fn new(runs: &[&Run], first: usize, pages: &Arc<PageWriter>) -> Result<Self> {
-        Ok(Self {
-            inputs: first..first + runs.len(),
-            scan: Scan::new(runs.iter().copied())?,
-            writer: RunWriter::new(pages.spill().clone()),
-            pages: pages.clone(),
-            obsoletes: runs.iter().map(|run| run.obsoletes).sum(),
-            is_oldest: first == 0,
-        })
-    }
-
-    /// Works through about `bytes` of rows, and says whether it has come to their end.
-    pub fn step(&mut self, bytes: u64) -> Result<bool> {
-        let (mut done, hidden) = (0, self.scan.hidden());
-        while done + (self.scan.hidden() - hidden) < bytes {
-            let Some((row, segment)) = self.scan.next_row()? else { return Ok(true) };
-            let files = segment.files_of_pages();
-            done += (row.key.len() + row.body.len() + 16) as u64;
-            match row.value() {
-                None if self.is_oldest => {}
-                Some(value)
-                    if page::references(value.references)
-                        .any(|it| files[&it.file].is_retired()) =>
-                {
-                    let (mut files, mut body) = (PageFiles::new(), Vec::new());
-                    let parts = (value.times, &segment.pages(&value)?[..], value.state);
-                    Value::encode(parts, &self.pages, &mut files, &mut body)?;
-                    self.writer.add(Row { body: &body, ..row }, &files)?;
-                    done += row.weight();
-                }
-                _ => self.writer.add(row, files)?,
-            }
-        }
-        Ok(false)
-    }
-
-    pub fn finish(self) -> Result<Run> {
-        let left = self.obsoletes.saturating_sub(self.scan.hidden());
-        self.writer.finish(if self.is_oldest { 0 } else { left })
-    }
 }
 
 #[cfg(test)]

@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use crate::{Page, PageFiles, PageWriter, Result, Row, Run, RunWriter, Times, Value};
 
-/// A buffer grows by doubling to the first size, and then at once to its limit or the second.
-/// Doubling on would leave as much again with the allocator.
+/// A buffer grows by doubling to this size, and then at once to its limit. Doubling on would leave as
+/// much again with the allocator.
 const GROWN_BYTES: usize = 256 << 10;
-const RESERVED_BYTES: usize = 64 << 20;
+
+/// Where a row begins in the buffer fits in these bits.
+const OFFSET_MASK: u64 = (64 << 20) - 1;
 
 /// Gathers rows, each of another key, and writes a run whenever its buffer is full.
 pub struct Sorter {
     pages: Arc<PageWriter>,
     limit: usize,
     rows: Vec<u8>,
-    /// The position of each row, and where it is in `rows`.
-    order: Vec<(u64, usize)>,
+    /// The high bits of each row's position, and where it is in `rows`. Single words sort fastest.
+    order: Vec<u64>,
     files: PageFiles,
     obsoletes: u64,
     /// That of the row which was prepared last.
@@ -25,11 +27,11 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    /// Its buffer takes about `limit` bytes.
+    /// Its buffer takes about `limit` bytes, and at most 64 MiB.
     pub fn new(pages: Arc<PageWriter>, limit: usize) -> Self {
         Self {
             pages,
-            limit,
+            limit: limit.min(OFFSET_MASK as usize),
             rows: Vec::new(),
             order: Vec::new(),
             files: PageFiles::new(),
@@ -59,11 +61,10 @@ impl Sorter {
     pub fn add_prepared(&mut self, (position, key): (u64, &[u8]), replaced: u64) -> Result {
         let row = Row { position, key, body: &self.body };
         self.obsoletes += replaced + if row.body.is_empty() { row.weight() } else { 0 };
-        let whole = self.limit.min(RESERVED_BYTES);
-        if self.rows.len() > GROWN_BYTES && self.rows.capacity() < whole {
-            self.rows.reserve_exact(whole + GROWN_BYTES - self.rows.len());
+        if self.rows.len() > GROWN_BYTES && self.rows.capacity() < self.limit {
+            self.rows.reserve_exact(self.limit + GROWN_BYTES - self.rows.len());
         }
-        self.order.push((position, self.rows.len()));
+        self.order.push(position & !OFFSET_MASK | self.rows.len() as u64);
         row.write(&mut self.rows);
         if self.rows.len() + size_of_val(&self.order[..]) < self.limit {
             Ok(())
@@ -81,18 +82,18 @@ impl Sorter {
     }
 
     fn write_run(&mut self) -> Result {
-        let row = |at: usize| Row::read(&mut &self.rows[at..]).expect("it was written here");
-        self.order.sort_unstable_by_key(|(position, _)| *position);
-        let mut writer = RunWriter::new(self.pages.spill().clone());
-        for alike in self.order.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-            alike.sort_unstable_by_key(|(_, at)| row(*at).key);
+        let rest = |entry: &u64| &self.rows[(entry & OFFSET_MASK) as usize..];
+        let row = |entry: &u64| Row::read(&mut rest(entry)).expect("it was written here");
+        self.order.sort_unstable();
+        for alike in self.order.chunk_by_mut(|a, b| a ^ b <= OFFSET_MASK) {
+            alike.sort_unstable_by_key(|entry| (row(entry).position, row(entry).key));
         }
+        let mut writer = RunWriter::new(self.pages.spill().clone());
         for next in self.order.chunks(64) {
             // The rows lie all over the buffer. In a loop of their own, the cache misses overlap.
-            let bytes =
-                next.iter().flat_map(|(_, at)| [self.rows.get(*at), self.rows.get(at + 64)]);
-            std::hint::black_box(bytes.fold(0, |all, byte| all ^ byte.unwrap_or(&0)));
-            next.iter().try_for_each(|(_, at)| writer.add(row(*at), &self.files))?;
+            let ends = |row: &[u8]| row[0] ^ row.get(64).unwrap_or(&0);
+            std::hint::black_box(next.iter().fold(0, |all, entry| all ^ ends(rest(entry))));
+            next.iter().try_for_each(|entry| writer.add(row(entry), &self.files))?;
         }
         self.runs.push(writer.finish(mem::take(&mut self.obsoletes))?);
         self.rows.clear();

@@ -2,18 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::compaction::{self, MANY_RUNS, Merge};
+use crate::lookup::{Candidate, Lookup};
+use crate::merge::Merge;
+use crate::open_run::OpenRun;
 use crate::run::Space;
 use crate::segment::{Index, Probe};
-use crate::wakes::WakeCursor;
-use crate::{Clock, PageWriter, Result, Row, Run, Segment, Slice};
-
-/// How much one [`Store::compact`] merges, which takes a fraction of a millisecond. It does more
-/// while runs pile up, which slows their writer down.
-const STEP_BYTES: u64 = 256 << 10;
+use crate::{Clock, PageWriter, Result, Row, Run, Segment, compaction};
 
 /// A list of runs, in which the newest row of a key counts.
 pub struct Store {
@@ -24,6 +22,8 @@ pub struct Store {
     reserved: Option<usize>,
     /// Those of older runs first. Small ones overtake a large one.
     merges: Vec<Merge>,
+    /// The credit that [`push`](Self::push) has given them since their last step.
+    earned: u64,
     space: Space,
     /// Whether the runs have changed since the indexes were fitted, and since a merge was sought.
     is_unfitted: bool,
@@ -31,38 +31,8 @@ pub struct Store {
     index_bytes: usize,
     /// By clock: the time, run and slice of each cursor that has wakes left.
     wakes: [BinaryHeap<Reverse<(i64, usize, usize)>>; 2],
-    /// The positions that were probed last, in order, and the place that each has among them.
-    probes: Vec<(Probe, u32)>,
-    ranks: Vec<u32>,
-    /// For each run and each of those, whether its filter passed.
-    candidates: Vec<bool>,
+    lookup: Lookup,
     block: Vec<u8>,
-}
-
-struct OpenRun {
-    run: Run,
-    /// For each slice.
-    indexes: Vec<Index>,
-    wakes: Vec<[WakeCursor; 2]>,
-}
-
-impl OpenRun {
-    fn new(run: Run) -> Self {
-        let cursors = |slice| Clock::BOTH.map(|clock| WakeCursor::new(slice, clock));
-        let indexes = run.slices.iter().map(|_| Index::default()).collect();
-        Self { indexes, wakes: run.slices.iter().map(cursors).collect(), run }
-    }
-
-    #[inline]
-    fn slice_at(&self, position: u64) -> Option<(&Segment, &Index)> {
-        let at = self.run.slices.partition_point(|slice| *slice.positions.end() < position);
-        let slice = self.run.slices.get(at).filter(|slice| *slice.positions.start() <= position)?;
-        Some((&slice.segment, &self.indexes[at]))
-    }
-
-    fn indexes(&mut self) -> impl Iterator<Item = (&Slice, &mut Index)> {
-        self.run.slices.iter().zip(&mut self.indexes)
-    }
 }
 
 impl Store {
@@ -73,26 +43,25 @@ impl Store {
             runs: Vec::new(),
             reserved: None,
             merges: Vec::new(),
+            earned: 0,
             space: Space::default(),
             is_unfitted: false,
             may_merge: false,
             index_bytes: 0,
             wakes: Default::default(),
-            probes: Vec::new(),
-            ranks: Vec::new(),
-            candidates: Vec::new(),
+            lookup: Lookup::default(),
             block: Vec::new(),
         }
     }
 
     /// Its runs, the oldest first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> + Clone {
-        self.runs.iter().map(|open| &open.run)
+        self.runs.iter().map(|open| &open.run).filter(|run| !run.slices.is_empty())
     }
 
     /// Adds runs that are newer than all others.
     pub fn push(&mut self, runs: Vec<Run>) {
-        self.splice(self.runs.len()..self.runs.len(), runs);
+        self.earned += self.add(self.runs.len()..self.runs.len(), runs);
     }
 
     /// Keeps a place for runs that will be newer than all so far, and older than all to come.
@@ -103,25 +72,40 @@ impl Store {
     /// Puts runs in the reserved place. If they are `complete`, all older ones go.
     pub fn fill_reserved(&mut self, runs: Vec<Run>, is_complete: bool) {
         let place = self.reserved.take().expect("a place was reserved");
-        self.merges.retain(|merge| !is_complete || merge.inputs.start >= place);
-        self.splice(if is_complete { 0 } else { place }..place, runs);
+        self.merges.retain(|merge| !is_complete || merge.places.start >= place);
+        self.add(if is_complete { 0 } else { place }..place, runs);
     }
 
-    fn splice(&mut self, old: Range<usize>, mut new: Vec<Run>) {
-        new.retain(|run| !run.slices.is_empty());
+    /// Gives the credit that the `new` runs have earned.
+    fn add(&mut self, old: Range<usize>, new: Vec<Run>) -> u64 {
+        let before = self.space.taken;
+        self.splice(old, new.into_iter().map(OpenRun::new).collect());
+        compaction::earn(&mut self.merges, self.space.taken.saturating_sub(before))
+    }
+
+    fn splice(&mut self, old: Range<usize>, mut new: Vec<OpenRun>) {
+        new.retain(|open| !open.run.slices.is_empty());
         let moved = |place: usize| place + new.len() - old.len();
-        for merge in self.merges.iter_mut().filter(|merge| merge.inputs.start >= old.end) {
-            merge.inputs = moved(merge.inputs.start)..moved(merge.inputs.end);
+        for merge in self.merges.iter_mut().filter(|merge| merge.places.start >= old.end) {
+            merge.places = moved(merge.places.start)..moved(merge.places.end);
         }
         // Runs that are pushed go after the reserved place.
         if let Some(place) = self.reserved.as_mut().filter(|it| !old.is_empty() && **it >= old.end)
         {
             *place = moved(*place);
         }
-        self.runs.splice(old, new.into_iter().map(OpenRun::new));
+        self.runs.splice(old, new);
+        self.note_change();
+    }
 
+    /// Works out again what follows from the runs.
+    fn note_change(&mut self) {
         (self.space, self.is_unfitted, self.may_merge) = (Space::of(self.runs()), true, true);
         self.count_indexes();
+        self.order_wakes();
+    }
+
+    fn order_wakes(&mut self) {
         for (clock, heap) in self.wakes.iter_mut().enumerate() {
             heap.clear();
             for (run, open) in self.runs.iter().enumerate() {
@@ -151,7 +135,7 @@ impl Store {
     /// Keeps as many filters in memory as fit in `room`, and then fences. Those of newer runs come
     /// first, as they spare the most reads for their size.
     pub fn fit_indexes(&mut self, mut room: usize) -> Result {
-        if std::mem::take(&mut self.is_unfitted) || self.index_bytes > room + room / 4 {
+        if mem::take(&mut self.is_unfitted) || self.index_bytes > room + room / 4 {
             for fit in [Index::fit_filter, Index::fit_fences] {
                 let mut indexes = self.runs.iter_mut().rev().flat_map(OpenRun::indexes);
                 indexes.try_for_each(|(slice, index)| fit(index, &slice.segment, &mut room))?;
@@ -165,41 +149,16 @@ impl Store {
         self.index_bytes = self.runs.iter().flat_map(|run| &run.indexes).map(Index::bytes).sum();
     }
 
-    /// Asks the filters about the positions that [`get`](Self::get) will be called for. In a loop of
-    /// their own, the processor overlaps their cache misses.
+    /// Asks the filters about the positions of the keys that [`get`](Self::get) will be called for.
     pub fn probe(&mut self, positions: impl Iterator<Item = u64>) {
-        self.probes.clear();
-        self.probes.extend(positions.map(Probe::of).zip(0..));
-        self.probes.sort_unstable_by_key(|(probe, _)| probe.position);
-        self.ranks.resize(self.probes.len(), 0);
-        (0..).zip(&self.probes).for_each(|(rank, (_, nth))| self.ranks[*nth as usize] = rank);
-        self.candidates.clear();
-        for OpenRun { run, indexes, .. } in &self.runs {
-            let (start, probes) = (self.candidates.len(), &self.probes);
-            for (Slice { positions, .. }, index) in run.slices.iter().zip(indexes) {
-                let first = probes.partition_point(|(it, _)| it.position < *positions.start());
-                let end = probes.partition_point(|(it, _)| it.position <= *positions.end());
-                self.candidates.resize(start + first, false);
-                index.may_have_each(probes[first..end].iter().map(|it| it.0), &mut self.candidates);
-            }
-            self.candidates.resize(start + probes.len(), false);
-        }
+        self.lookup.probe(&self.runs, positions);
     }
 
     /// The newest row of a key, whose position is the `nth` that was probed.
     #[inline]
-    pub fn get(
-        &mut self,
-        nth: usize,
-        position: u64,
-        key: &[u8],
-    ) -> Result<Option<(Row<'_>, &Segment)>> {
-        let (probed, rank) = (self.probes.len(), self.ranks[nth] as usize);
-        for (place, run) in self.runs.iter().enumerate().rev() {
-            if !self.candidates[place * probed + rank] {
-                continue;
-            }
-            let Some((segment, index)) = run.slice_at(position) else { continue };
+    pub fn get(&mut self, nth: usize, key: &[u8]) -> Result<Option<(Row<'_>, &Segment)>> {
+        for &Candidate { run, slice, position, .. } in self.lookup.candidates(nth) {
+            let (segment, index) = self.runs[run as usize].slice(slice as usize);
             let rows = segment.block(index, position, &mut self.block)?;
             let mut rest = &self.block[rows.clone()];
             loop {
@@ -260,37 +219,54 @@ impl Store {
 
     /// Whether [`compact`](Self::compact) may have work.
     pub fn wants_compaction(&self) -> bool {
-        self.may_merge || !self.merges.is_empty()
+        self.may_merge || self.merges.iter().any(Merge::can_step)
     }
 
     /// Does a little of the merging that is due.
     pub fn compact(&mut self) -> Result {
-        if std::mem::take(&mut self.may_merge)
-            && let Some(first) = self.first_to_merge()
-        {
-            let runs = Vec::from_iter(self.runs().skip(first));
-            self.merges.push(Merge::new(&runs, first, &self.pages)?);
+        if !self.wants_compaction() {
+            return Ok(());
+        } else if mem::take(&mut self.may_merge) {
+            self.plan_merges()?;
         }
-        let Some(merge) = self.merges.last_mut() else { return Ok(()) };
-        if merge.step(STEP_BYTES << (self.runs.len().saturating_sub(MANY_RUNS) / 2).min(12))? {
-            let merge = self.merges.pop().expect("it has just been stepped");
-            self.splice(merge.inputs.clone(), vec![merge.finish()?]);
+        let earned = mem::take(&mut self.earned);
+        let mut bytes = compaction::step_bytes(&self.merges, self.runs.len(), earned);
+        while let Some(at) = self.merges.iter().rposition(Merge::can_step).filter(|_| bytes > 0) {
+            if self.merges[at].step(&mut bytes)? {
+                let merge = self.merges.remove(at);
+                let (places, output) = (merge.places.clone(), merge.finish(&mut self.runs)?);
+                self.splice(places, vec![output]);
+            } else if self.merges[at].install(&mut self.runs) {
+                self.note_change();
+            }
         }
         Ok(())
     }
 
-    /// A merge takes the runs from this one to the newest.
-    fn first_to_merge(&self) -> Option<usize> {
-        let merging = self.merges.last().map_or(0, |merge| merge.inputs.end);
+    fn plan_merges(&mut self) -> Result {
         compaction::retire_small_files(self.runs());
-        // Only a merge that starts at 0 drops tombstones, and the reserved runs may need those.
-        let reserved = self.reserved.map_or(0, |place| place.max(1));
-        let free = merging.max(reserved);
-        if free == 0 && compaction::is_wasteful(self.space) {
+        let is_merging_all = self.merges.first().is_some_and(|merge| merge.is_oldest);
+        if compaction::is_wasteful(self.space) && !is_merging_all && self.reserved.is_none() {
+            // What the others have finished stays.
+            self.merges.clear();
             compaction::retire_sparse_files(self.runs());
-            return Some(0);
+            self.begin_merge(0)?;
+        } else {
+            // Only a merge that starts at 0 drops tombstones, and the reserved runs may need those.
+            let reserved = self.reserved.map_or(0, |place| place.max(1));
+            let free = self.merges.last().map_or(0, |merge| merge.places.end).max(reserved);
+            let sizes = Vec::from_iter(self.runs.iter().skip(free).map(|it| it.run.row_bytes()));
+            compaction::first_to_merge(&sizes).map(|it| self.begin_merge(free + it)).transpose()?;
         }
-        let sizes = Vec::from_iter(self.runs().skip(free).map(Run::row_bytes));
-        compaction::first_to_merge(&sizes).map(|first| free + first)
+        compaction::hurry(&mut self.merges, self.runs.len(), self.space);
+        Ok(())
+    }
+
+    /// Of the runs from `first` to the newest.
+    fn begin_merge(&mut self, first: usize) -> Result {
+        let installment = compaction::installment(self.space, self.pages.spill());
+        self.merges.push(Merge::begin(&mut self.runs, first, &self.pages, installment)?);
+        self.order_wakes();
+        Ok(())
     }
 }

@@ -10,9 +10,9 @@ use crate::*;
 /// A key's wake, the bytes of its one page if it has one, and its state.
 type Entry = (Option<i64>, Option<Vec<u8>>, Vec<u8>);
 
-/// Pairs of keys share a position.
+/// Pairs of keys share a position, and pairs of positions all but their lowest bit.
 fn address(key: u16) -> (u64, [u8; 2]) {
-    (Rng::with_seed(u64::from(key / 2)).u64(..), key.to_le_bytes())
+    (Rng::with_seed(u64::from(key / 4)).u64(..) ^ u64::from(key / 2 % 2), key.to_le_bytes())
 }
 
 fn entry_of(row: Row<'_>, segment: &Segment) -> Option<Entry> {
@@ -90,9 +90,8 @@ impl Case {
     fn check(&mut self) {
         self.store.fit_indexes([0, 2000, usize::MAX / 2][self.random.usize(..3)]).unwrap();
         self.store.probe((0..3000).map(|key| address(key).0));
-        for key in 0..3000 {
-            let (position, bytes) = address(key);
-            let found = self.store.get(key.into(), position, &bytes).unwrap();
+        for key in 0..3000u16 {
+            let found = self.store.get(key.into(), &address(key).1).unwrap();
             let found = found.and_then(|(row, segment)| entry_of(row, segment));
             assert_eq!(found.as_ref(), self.model.get(&key), "key {key}");
         }
@@ -168,12 +167,33 @@ fn space_follows_the_state_down_to_nothing() {
         case.step();
         case.settle();
         let live: u64 = case.weights.values().sum();
-        assert!(case.pages.spill().bytes() < 2 * live + (200 << 10));
+        assert!(case.pages.spill().bytes() < 3 * live + (200 << 10));
     }
     let runs = case.write(case.model.keys().map(|key| (*key, None)).collect());
     case.store.push(runs);
     case.settle();
     assert_eq!((case.store.runs().count(), case.pages.spill().bytes()), (0, 0));
+}
+
+#[test]
+fn any_twenty_checkpoints_write_in_proportion_to_what_has_changed() {
+    const KEYS: u16 = 20_000;
+    let mut case = Case::new(1);
+    let (mut stored, mut written, mut most_runs) = (BTreeSet::new(), Vec::new(), 0);
+    for round in 0..400 {
+        let keys = (0..KEYS / 100).map(|nth| nth * 100 + round % 100);
+        let runs = case.write(keys.map(|key| (key, Some((None, None, vec![1; 80])))).collect());
+        case.store.push(runs);
+        case.settle();
+        let runs = Vec::from_iter(case.store.runs().cloned());
+        most_runs = most_runs.max(runs.len());
+        let files = KeyedState { runs, ..KeyedState::default() }.files();
+        let new = files.iter().filter(|file| stored.insert(file.id()));
+        written.push(new.map(|file| file.bytes()).sum::<u64>());
+    }
+    let state: u64 = case.weights.values().sum();
+    let worst = written[100..].windows(20).map(|it| it.iter().sum::<u64>() / 20).max().unwrap();
+    assert!(worst < state / 20 && most_runs < 64, "{worst} of {state}, in {most_runs} runs");
 }
 
 #[test]

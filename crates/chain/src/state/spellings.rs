@@ -1,9 +1,9 @@
 //! Refuses keys that are equal by `Eq` and are written differently, where that would split them.
 //!
 //! A key's subtask comes from how it is written, so such keys are safe only in an operator with
-//! one subtask, whose state stays in memory. They are found in two ways. A subtask tries small changes to its own keys, which
-//! needs no second spelling to arrive. An edge compares the keys that do arrive, which finds the
-//! spellings that no small change gives.
+//! one subtask, whose state stays in memory. They are found in two ways. A subtask tries small
+//! changes to its own keys, which needs no second spelling to arrive. An edge compares the keys that
+//! do arrive, which finds the spellings that no small change gives.
 
 use std::any::type_name;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,6 +15,9 @@ use super::{KeySelector, Keys};
 use crate::data::{render, short_name};
 use crate::error::catch_panic;
 use crate::{BoxError, Fallible, Key, Permanent};
+
+/// After so many records, only the first of each batch is compared.
+pub(super) const FIRST_RECORDS: usize = 1 << 14;
 
 /// Tries a subtask's first keys, each new shape of key, and ever fewer of the rest.
 #[derive(Default)]
@@ -43,8 +46,6 @@ pub(crate) struct Spellings<K> {
 }
 
 impl<K: Key> Spellings<K> {
-    /// After so many records, only the first of each batch is compared.
-    const FIRST_RECORDS: usize = 1 << 14;
     const KEYS_KEPT: usize = 1 << 13;
 
     pub fn new() -> Self {
@@ -52,7 +53,7 @@ impl<K: Key> Spellings<K> {
     }
 
     pub fn compare<T>(&self, selector: &dyn KeySelector<K, T>, records: &[T]) -> Fallible {
-        let (mut keys, count) = if self.compared.load(Relaxed) < Self::FIRST_RECORDS {
+        let (mut keys, count) = if self.compared.load(Relaxed) < FIRST_RECORDS {
             self.compared.fetch_add(records.len(), Relaxed);
             (self.keys.lock(), records.len())
         } else {

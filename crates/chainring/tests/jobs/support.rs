@@ -1,9 +1,11 @@
 //! What the tests of whole jobs share.
 
+use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use chainring::Env;
+use serde::{Deserialize, Serialize};
 
 /// An environment with these `key=value` settings.
 pub fn env_with(settings: &[&str]) -> Env {
@@ -36,4 +38,20 @@ pub fn env_in(directory: impl AsRef<Path>, settings: &[&str]) -> Env {
     let env = env_with(&[&["execution.checkpointing.interval=1h"], settings].concat());
     env.set("execution.checkpointing.dir", directory.as_ref().display());
     env
+}
+
+/// An address whose case does not matter.
+#[derive(Clone, Eq, Serialize, Deserialize)]
+pub struct Email(pub String);
+
+impl PartialEq for Email {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+}
+
+impl Hash for Email {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.to_ascii_lowercase().hash(hasher);
+    }
 }

@@ -1,13 +1,16 @@
 //! A Bloom filter in which all bits of a position lie in one word.
 //!
-//! So a probe misses the processor's cache once, and a filter that is not in memory costs one small
-//! read. About one in a hundred absent positions passes.
+//! So a probe misses the processor's cache once, and a filter that is not in memory costs one small read.
 
-const BITS_PER_ROW: usize = 12;
+/// With so many bits for each row, about one in a hundred absent positions passes.
+pub const BITS: usize = 12;
 
-/// The filter of these positions.
-pub fn build(positions: &[u64]) -> Vec<u64> {
-    let len = (positions.len() * BITS_PER_ROW).div_ceil(64).max(1);
+/// With these, one in a thousand. Most runs are small, so theirs spare many reads for little memory.
+pub const BITS_IN_SMALL_RUNS: usize = 24;
+
+/// The filter of these positions, with so many `bits` for each.
+pub fn build(positions: &[u64], bits: usize) -> Vec<u64> {
+    let len = (positions.len() * bits).div_ceil(64).max(1);
     let mut words = vec![0; len];
     for probe in positions.iter().copied().map(Probe::of) {
         words[probe.word(len)] |= probe.mask;
@@ -58,11 +61,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut narrow = || Vec::from_iter((0..20_000).map(|_| random.u64(..1 << 50)));
         let (members, others) = (narrow(), narrow());
-        let filter = build(&members);
-        let count = |positions: &[u64]| {
-            positions.iter().filter(|it| Probe::of(**it).passes(&filter)).count()
-        };
-        assert_eq!(count(&members), 20_000);
-        assert!(count(&others) < 300, "{}", count(&others));
+        for (bits, most) in [(BITS, 300), (BITS_IN_SMALL_RUNS, 40)] {
+            let filter = build(&members, bits);
+            let count = |positions: &[u64]| {
+                positions.iter().filter(|it| Probe::of(**it).passes(&filter)).count()
+            };
+            assert_eq!(count(&members), 20_000);
+            assert!(count(&others) < most, "{}", count(&others));
+        }
     }
 }

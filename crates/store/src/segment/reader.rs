@@ -38,13 +38,20 @@ impl Index {
         self.filter.as_ref().is_none_or(|filter| probe.passes(filter))
     }
 
-    /// The same for many, in a loop without a branch.
+    /// The same for many, in a loop in which nothing waits for an earlier answer.
     #[inline]
-    pub fn may_have_each(&self, probes: impl Iterator<Item = Probe>, answers: &mut Vec<bool>) {
+    pub fn may_have_each(&self, probes: impl Iterator<Item = Probe>, answers: &mut Vec<u8>) {
+        answers.clear();
         match self.filter.as_deref() {
-            Some(filter) => answers.extend(probes.map(|probe| probe.passes(filter))),
-            None => answers.extend(probes.map(|_| true)),
+            Some(filter) => answers.extend(probes.map(|probe| u8::from(probe.passes(filter)))),
+            None => answers.extend(probes.map(|_| 1)),
         }
+    }
+
+    /// The fences around `position`, if they are in memory.
+    #[inline]
+    pub fn sheet_of_fences(&self, segment: &Segment, position: u64) -> Option<&[u64]> {
+        Some(self.fences.as_ref()?.chunks(SHEET).nth(segment.sheet_at(position)).unwrap_or(&[]))
     }
 }
 
@@ -79,11 +86,15 @@ impl Segment {
         Ok(LENGTH_BYTES..checked(buffer, &self.file, offset)?.len())
     }
 
+    /// The first sheet of fences that reaches `position`.
+    #[inline]
+    fn sheet_at(&self, position: u64) -> usize {
+        self.footer.summary.partition_point(|fence| prefix(*fence) < prefix(position))
+    }
+
     /// The offset and the length of the first block that reaches `position`.
     fn fence(&self, index: &Index, position: u64) -> Result<Option<(u64, usize)>> {
-        let (summary, is_before) =
-            (&self.footer.summary, |fence: &u64| prefix(*fence) < prefix(position));
-        let sheet = summary.partition_point(is_before);
+        let sheet = self.sheet_at(position);
         let read;
         let words = match &index.fences {
             Some(all) => all.chunks(SHEET).nth(sheet).unwrap_or_default(),
@@ -92,9 +103,8 @@ impl Segment {
                 &read
             }
         };
-        // Counting fetches all of the sheet at once, where a search would wait for each step.
-        let at = words.iter().filter(|fence| is_before(fence)).count();
-        let previous = words[..at].last().or(summary[..sheet].last());
+        let at = words.partition_point(|fence| prefix(*fence) < prefix(position));
+        let previous = words[..at].last().or(self.footer.summary[..sheet].last());
         let start = previous.map_or(0, |fence| *fence as u32);
         Ok(words.get(at).map(|fence| (start.into(), (*fence as u32 - start) as usize)))
     }

@@ -11,23 +11,36 @@ use crate::{DataFile, Error, PageFiles, Result, Row, Run, Slice, Spill, page};
 /// A block is closed at this size. A lookup reads and checks a whole one.
 const BLOCK_BYTES: usize = 1 << 10;
 
-const BUFFER_BYTES: usize = 256 << 10;
+/// A file is written in aligned pieces of this size. Linux then caches it in pieces as large, among which
+/// a read finds its own much sooner.
+const PIECE_BYTES: usize = 1 << 20;
 
 /// A segment is closed at this size, or once the writer holds so many words for its filter and wakes.
 const SEGMENT_BYTES: u64 = 256 << 20;
-const SEGMENT_WORDS: usize = 1 << 19;
+const SEGMENT_WORDS: usize = 500_000;
+
+const SMALL_RUN_ROWS: usize = 300_000;
 
 /// Takes rows in order of position and then of key, and makes a [`Run`] of them.
 pub struct RunWriter {
     spill: Arc<Spill>,
+    segment_bytes: u64,
     open: Option<SegmentWriter>,
     slices: Vec<Slice>,
+    /// In the segments that it has finished.
+    rows: usize,
 }
 
 impl RunWriter {
     /// It makes no file before the first row.
     pub fn new(spill: Arc<Spill>) -> Self {
-        Self { spill, open: None, slices: Vec::new() }
+        let segment_bytes = SEGMENT_BYTES;
+        Self { spill, segment_bytes, open: None, slices: Vec::new(), rows: 0 }
+    }
+
+    /// The same, with segments of at most about this size.
+    pub(crate) fn with_segment_bytes(self, bytes: u64) -> Self {
+        Self { segment_bytes: bytes.min(SEGMENT_BYTES), ..self }
     }
 
     /// Adds a row, whose pages lie in `files`.
@@ -38,12 +51,17 @@ impl RunWriter {
             && open.out.len() - open.block_start >= BLOCK_BYTES
         {
             open.end_block()?;
-            if open.is_full() { self.end_segment()? } else { open.begin_block() }
+            if open.is_full(self.segment_bytes) { self.end_segment()? } else { open.begin_block() }
         }
         self.open
             .get_or_insert_with(|| SegmentWriter::new(&self.spill, row.position))
             .add(row, files);
         Ok(())
+    }
+
+    /// Takes the segments that are full out of the run.
+    pub(crate) fn take_finished(&mut self) -> Vec<Slice> {
+        mem::take(&mut self.slices)
     }
 
     /// The run, which makes so many bytes of older runs obsolete.
@@ -54,7 +72,10 @@ impl RunWriter {
     }
 
     fn end_segment(&mut self) -> Result {
-        let segment = self.open.take().map(SegmentWriter::finish).transpose()?;
+        self.rows += self.open.as_ref().map_or(0, |open| open.positions.len());
+        let bits =
+            if self.rows < SMALL_RUN_ROWS { filter::BITS_IN_SMALL_RUNS } else { filter::BITS };
+        let segment = self.open.take().map(|open| open.finish(bits)).transpose()?;
         self.slices
             .extend(segment.map(|segment| Slice { positions: segment.positions(), segment }));
         Ok(())
@@ -94,9 +115,9 @@ impl SegmentWriter {
         writer
     }
 
-    fn is_full(&self) -> bool {
+    fn is_full(&self, bytes: u64) -> bool {
         let words = self.positions.len() + 2 * self.wakes.iter().map(Vec::len).sum::<usize>();
-        self.written >= SEGMENT_BYTES || words >= SEGMENT_WORDS
+        self.written + self.out.len() as u64 >= bytes || words >= SEGMENT_WORDS
     }
 
     #[inline]
@@ -128,24 +149,32 @@ impl SegmentWriter {
         self.out[start..start + LENGTH_BYTES].copy_from_slice(&len.to_le_bytes());
         append_checksum(&mut self.out, start, offset);
         self.fences.push(prefix(self.footer.last) << 32 | u64::from(end));
-        if self.out.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
+        self.write_pieces()
     }
 
-    fn flush(&mut self) -> Result {
-        self.file.append(&self.out)?.expect("only this writer seals the file");
-        self.written += self.out.len() as u64;
-        self.out.clear();
+    #[inline]
+    fn write_pieces(&mut self) -> Result {
+        match self.out.len() / PIECE_BYTES {
+            0 => Ok(()),
+            pieces => self.write(pieces * PIECE_BYTES),
+        }
+    }
+
+    fn write(&mut self, bytes: usize) -> Result {
+        self.file.append(&self.out[..bytes])?.expect("only this writer seals the file");
+        self.written += bytes as u64;
+        self.out.drain(..bytes);
         Ok(())
     }
 
     fn table(&mut self, words: &[u64]) -> Result<Table> {
         let table = Table::write(words, &mut self.out, self.written);
-        if self.out.len() >= BUFFER_BYTES { self.flush().map(|()| table) } else { Ok(table) }
+        self.write_pieces().map(|()| table)
     }
 
-    fn finish(mut self) -> Result<Arc<Segment>> {
+    fn finish(mut self, filter_bits: usize) -> Result<Arc<Segment>> {
         let (positions, fences) = (mem::take(&mut self.positions), mem::take(&mut self.fences));
-        self.footer.filter = self.table(&filter::build(&positions))?;
+        self.footer.filter = self.table(&filter::build(&positions, filter_bits))?;
         self.footer.fences = self.table(&fences)?;
         self.footer.summary = fences.chunks(SHEET).map(|sheet| sheet[sheet.len() - 1]).collect();
         for (clock, mut wakes) in mem::take(&mut self.wakes).into_iter().enumerate() {
@@ -160,7 +189,7 @@ impl SegmentWriter {
         chainring_codec::encode(&self.footer, &mut self.out).expect("a footer has only numbers");
         append_checksum(&mut self.out, start, offset);
         self.out.extend_from_slice(&offset.to_le_bytes());
-        self.flush()?;
+        self.write(self.out.len())?;
         let Self { file, footer, page_files, .. } = self;
         page_files.values().chain([&file]).for_each(|file| _ = file.seal());
         Ok(Arc::new(Segment { file, footer, page_files }))

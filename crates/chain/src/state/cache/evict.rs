@@ -18,7 +18,7 @@ impl<K: Key> Cache<K> {
             let why = format!("{}. {}", spellings::describe(one, other), spellings::ADVICE);
             return Err(Unfit::because(why).into());
         }
-        self.pager.refuse_skipping(&self.checks.lock()).and(self.pager.refuse_skipping_in_pages())
+        self.pager.refuse_skipping(&self.checks.lock())
     }
 
     pub(super) fn evict<V: Values<K>>(&mut self, victims: &[u32], values: &mut V) -> Fallible {

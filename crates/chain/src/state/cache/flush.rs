@@ -198,8 +198,7 @@ impl<F: FrozenKeys> FrozenCache for Flush<F> {
 
         state.runs.retain(|_| !is_complete);
         state.runs.extend_from_slice(&written.runs);
-        let can_spill =
-            pager.refuse_skipping(&checks.lock()).and(pager.refuse_skipping_in_pages()).is_ok();
+        let can_spill = pager.refuse_skipping(&checks.lock()).is_ok();
         let timing =
             self.timing.filter(|_| can_spill && (!is_whole || state.bytes() > SMALL_BYTES));
         state.schema = timing.map(|timing| schema_of::<F::Key, F::State>(&timing));

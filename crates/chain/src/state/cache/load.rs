@@ -5,15 +5,12 @@ use chainring_store::{Clock, Row, Segment, Value, position};
 
 use super::{Cache, StoredRow, failure};
 use crate::state::paged::Frame;
-use crate::state::spellings::{self, spelling_in};
+use crate::state::spellings::{self, FIRST_RECORDS, spelling_in};
 use crate::state::{KeySelector, Values, does_not_load};
 use crate::{BoxError, Data, Fallible, Key, Permanent};
 
 /// How many stored wakes are taken before the keys that they bring get their turn.
 const WAKES_AT_ONCE: usize = 4096;
-
-/// So many of the first records have their keys' spellings compared, and then one of each batch.
-const RECORDS_COMPARED: u64 = 1 << 14;
 
 /// A row's state, decoded.
 pub(super) struct Loaded<S> {
@@ -107,7 +104,7 @@ impl<K: Key> Cache<K> {
             key.clear();
             // A key that cannot be encoded was never spilled.
             let found = match codec::encode(self.keys.get(slot), &mut key) {
-                Ok(()) => self.store.get(nth, position(hash), &key).map_err(failure)?,
+                Ok(()) => self.store.get(nth, &key).map_err(failure)?,
                 Err(_) => None,
             };
             match found.and_then(|(row, segment)| Some((row, row.value()?, segment))) {
@@ -198,7 +195,7 @@ impl<K: Key> Cache<K> {
         records: &[T],
         slots: &[u32],
     ) -> Fallible {
-        let count = if self.usage.reads < RECORDS_COMPARED { records.len() } else { 1 };
+        let count = if self.usage.reads < FIRST_RECORDS as u64 { records.len() } else { 1 };
         for (record, slot) in records.iter().zip(slots).take(count) {
             let first = self.keys.get(*slot);
             if let Some(other) = spelling_in(record, first, selector, &mut self.hasher)? {

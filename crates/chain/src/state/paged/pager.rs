@@ -115,9 +115,13 @@ impl Pager {
         }
     }
 
-    /// Fails with [`Unfit`] if the `checks` have met a field that serde skips. A restore may reset
-    /// that, but a job that runs undisturbed must not.
-    pub fn refuse_skipping(&self, checks: &RoundTrips) -> Fallible {
+    /// Fails with [`Unfit`] if the checks of rows, or those of pages, have met a field that serde skips.
+    /// A restore may reset that, but a job that runs undisturbed must not.
+    pub fn refuse_skipping(&self, of_rows: &RoundTrips) -> Fallible {
+        self.refuse_skipping_in(of_rows).and(self.refuse_skipping_in_pages())
+    }
+
+    fn refuse_skipping_in(&self, checks: &RoundTrips) -> Fallible {
         let Some(name) = checks.skipping().filter(|_| !self.spills_skipped_fields) else {
             return Ok(());
         };
@@ -128,9 +132,8 @@ impl Pager {
         Err(Unfit::because(why).into())
     }
 
-    /// The same for the entries of all pages so far.
-    pub fn refuse_skipping_in_pages(&self) -> Fallible {
-        self.checks.lock().values().try_for_each(|checks| self.refuse_skipping(checks))
+    pub(super) fn refuse_skipping_in_pages(&self) -> Fallible {
+        self.checks.lock().values().try_for_each(|checks| self.refuse_skipping_in(checks))
     }
 
     /// While this is set, weighing a value moves the charges of its pages here.

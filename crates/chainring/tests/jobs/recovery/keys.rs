@@ -1,6 +1,5 @@
 //! Keys whose `Eq` disagrees with how they are written.
 
-use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
 use chainring::prelude::*;
@@ -9,22 +8,7 @@ use tempfile::tempdir;
 
 use super::numbers::Numbers;
 use super::*;
-
-/// An address whose case does not matter.
-#[derive(Clone, Eq, Serialize, Deserialize)]
-struct Email(String);
-
-impl PartialEq for Email {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.eq_ignore_ascii_case(&other.0)
-    }
-}
-
-impl Hash for Email {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.to_ascii_lowercase().hash(hasher);
-    }
-}
+use crate::support::Email;
 
 fn counts<K: Key>(parallelism: usize, keys: Vec<K>) -> chainring::Result<Vec<u64>> {
     let env = env_with(&["restart-strategy.type=exponential-delay"]);

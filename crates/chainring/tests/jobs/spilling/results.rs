@@ -1,13 +1,11 @@
 //! A job's results do not depend on where its state lies.
 
-use std::hash::{Hash, Hasher};
-
 use chainring::prelude::*;
 use chainring::testing::Harness;
 use serde::{Deserialize, Serialize};
 
 use super::{Disk, mix};
-use crate::support::sorted;
+use crate::support::{Email, sorted};
 
 /// A key and a value.
 type Event = (u64, u64);
@@ -174,19 +172,7 @@ fn state_that_would_not_come_back_as_it_is_stays_in_memory() {
 
 #[test]
 fn keys_that_are_equal_and_written_differently_stay_in_memory() {
-    #[derive(Clone, Eq, Serialize, Deserialize)]
-    struct Caseless(String);
-    impl PartialEq for Caseless {
-        fn eq(&self, other: &Self) -> bool {
-            self.0.eq_ignore_ascii_case(&other.0)
-        }
-    }
-    impl Hash for Caseless {
-        fn hash<H: Hasher>(&self, hasher: &mut H) {
-            self.0.to_lowercase().hash(hasher);
-        }
-    }
-    let key = |n| Caseless(format!("{}{}", ["key", "KEY"][n as usize / 300 % 2], n % 300));
+    let key = |n| Email(format!("{}{}", ["key", "KEY"][n as usize / 300 % 2], n % 300));
     assert_eq!(counts(key, |count: &mut u64| count, &[]), [10; 300]);
 }
 
