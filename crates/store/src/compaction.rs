@@ -18,7 +18,7 @@ const FAN_IN: usize = 8;
 const MANY_RUNS: usize = 24;
 
 /// With more than this, merging is behind, and whoever adds a run waits for the merging that it earns.
-const TOO_MANY_RUNS: usize = 48;
+const TOO_MANY_RUNS: usize = 80;
 
 /// How much one step works through, which takes from a fraction of a millisecond to a few.
 const STEP_BYTES: (u64, u64) = (256 << 10, 2 << 20);
@@ -41,7 +41,7 @@ pub(crate) fn is_wasteful(space: Space) -> bool {
 pub(crate) fn hurry(merges: &mut [Merge], runs: usize, space: Space) {
     let is_mostly_dead = space.taken > space.live * 5 / 2 + SLACK_BYTES;
     for merge in merges {
-        merge.is_urgent |= runs > 2 * TOO_MANY_RUNS || merge.is_oldest && is_mostly_dead;
+        merge.is_urgent |= runs > TOO_MANY_RUNS || merge.is_oldest && is_mostly_dead;
     }
 }
 

@@ -22,8 +22,9 @@ pub(super) const PENDING_PREFIX: &str = ".pending-";
 /// The disk is put to work after each stretch of this length, so that the final sync is short.
 const WRITEBACK_BYTES: u64 = 16 << 20;
 
-/// So many shared files wait for their sync, while the disk works on them and the next are written.
-const UNSYNCED_FILES: usize = 16;
+/// Shared files of so many bytes wait for their sync, while the disk works on them and the next is
+/// written. Until then they take up the page cache.
+const UNSYNCED_BYTES: u64 = 96 << 20;
 
 pub(super) struct FolderDraft {
     out: BufWriter<File>,
@@ -84,8 +85,10 @@ impl Draft for FolderDraft {
 
     fn share(&mut self, pack: &Pack) -> Result<(), Error> {
         self.unsynced.push(self.shared.write(pack, &mut self.folder.shared)?);
-        let excess = self.unsynced.len().saturating_sub(UNSYNCED_FILES);
-        self.unsynced.drain(..excess).try_for_each(Unsynced::sync)
+        while self.unsynced.iter().map(|file| file.bytes).sum::<u64>() > UNSYNCED_BYTES {
+            self.unsynced.remove(0).sync()?;
+        }
+        Ok(())
     }
 
     fn publish(self: Box<Self>, _: HeldFiles) -> Result<Snapshot, Error> {

@@ -22,7 +22,7 @@ pub(super) struct SharedFolder(PathBuf);
 pub(super) struct Unsynced {
     file: File,
     path: PathBuf,
-    bytes: u64,
+    pub bytes: u64,
 }
 
 impl Unsynced {

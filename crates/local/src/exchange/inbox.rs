@@ -21,14 +21,18 @@ const FULL_CHANNELS: usize = 4;
 /// Writers are not told of so small a change in what a record costs.
 const COST_NOISE: Duration = Duration::from_nanos(20);
 
+/// If a batch takes so long, its writer is woken as soon as there is room. Until then it feeds none of
+/// its other readers, which would run dry.
+const SLOW_BATCH: Duration = Duration::from_millis(1);
+
 /// How long a blocked operator waits at most. Nothing wakes it when the budget has room again.
 pub(crate) const BUDGET_POLL: Duration = Duration::from_millis(100);
 
 /// The input channels and the mail of one subtask.
 ///
 /// Room follows the reader's pace, so a channel holds some milliseconds of work whatever a record
-/// costs. It is limited in bytes too. Each side wakes the other only at half full, because a wake-up
-/// costs as much as a batch of cheap records.
+/// costs. It is limited in bytes too. With cheap records each side wakes the other only at half full,
+/// because a wake-up costs as much as a batch of them.
 pub(crate) struct Inbox {
     /// The fields after these two change seldom, and stay in the caches of both sides.
     state: CachePadded<Mutex<State>>,
@@ -215,7 +219,7 @@ impl Inbox {
         }
         let fill = self.fill_of(&state, channel);
         drop(state);
-        if fill <= 0.5 {
+        if fill <= 0.5 || fill < 1.0 && self.cost() * self.batch_size() as u32 >= SLOW_BATCH {
             self.room[channel].notify_one();
         }
         Some((channel, message))

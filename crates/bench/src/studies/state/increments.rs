@@ -20,7 +20,8 @@ pub fn measure(keys: u64, parallelism: usize, settings: &Settings) -> Result<Val
     counts.for_each(drop);
     let job = env.start("increments")?;
 
-    // Each key is written once, so the first checkpoint is the state and no obsolete row.
+    // Each key is written once, so the first checkpoint is the state, and twice only the part that
+    // an unfinished merge has done.
     let mut written = Written::new(directory.path());
     feed.send(0..keys, &job, OPERATOR)?;
     let state = written.by_checkpoint(&job)?;
@@ -37,6 +38,7 @@ pub fn measure(keys: u64, parallelism: usize, settings: &Settings) -> Result<Val
     let percent = |bytes: u64| (bytes as f64 / state as f64 * 1e4).round() / 100.0;
     Ok(json!({
         "state_mb": megabytes(state),
+        "mean_written_mb": megabytes(sum / CHECKPOINTS),
         "mean_written_percent": percent(sum / CHECKPOINTS),
         "most_written_percent": percent(largest),
         "directory_mb": megabytes(written.held()),
