@@ -33,15 +33,18 @@ const SLACK_BYTES: u64 = 64 << 10;
 
 /// Whether a merge of everything is due.
 pub(crate) fn is_wasteful(space: Space) -> bool {
-    space.taken > 2 * space.live + SLACK_BYTES
+    space.taken > 2 * space.live + SLACK_BYTES || is_mostly_dead(space)
+}
+
+fn is_mostly_dead(space: Space) -> bool {
+    space.held > 3 * space.live + SLACK_BYTES
 }
 
 /// Frees the merges of a store with so many `runs` from waiting for credit, if that would do harm. When
 /// much state has expired, for example, no more may come.
 pub(crate) fn hurry(merges: &mut [Merge], runs: usize, space: Space) {
-    let is_mostly_dead = space.taken > space.live * 5 / 2 + SLACK_BYTES;
     for merge in merges {
-        merge.is_urgent |= runs > TOO_MANY_RUNS || merge.is_oldest && is_mostly_dead;
+        merge.is_urgent |= runs > TOO_MANY_RUNS || merge.is_oldest && is_mostly_dead(space);
     }
 }
 

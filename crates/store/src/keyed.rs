@@ -80,7 +80,7 @@ impl KeyedState {
 
     /// About its part of the bytes of those files.
     pub fn bytes(&self) -> u64 {
-        Space::of(self.runs.iter()).taken
+        Space::of(self.runs.iter()).held
     }
 }
 

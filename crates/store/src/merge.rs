@@ -24,8 +24,12 @@ pub(crate) struct Merge {
     scan: Scan,
     writer: RunWriter,
     pages: Arc<PageWriter>,
-    /// What its inputs had made obsolete, less the tombstones that it has dropped.
-    obsoletes: u64,
+    /// What its inputs add to the weight of the live state. Merging them does not change that.
+    net_weight: i64,
+}
+
+fn net_weight(runs: &[OpenRun]) -> i64 {
+    runs.iter().map(|open| open.run.weight() as i64 - open.run.obsoletes as i64).sum()
 }
 
 impl Merge {
@@ -38,7 +42,7 @@ impl Merge {
         installment: u64,
     ) -> Result<Self> {
         let inputs = runs[first..].iter().map(|open| &open.run);
-        let (scan, obsoletes) = (Scan::new(inputs.clone())?, inputs.map(|it| it.obsoletes).sum());
+        let (scan, net_weight) = (Scan::new(inputs)?, net_weight(&runs[first..]));
         runs.insert(first, OpenRun::default());
         Ok(Self {
             places: first..runs.len(),
@@ -48,7 +52,7 @@ impl Merge {
             scan,
             writer: RunWriter::new(pages.spill().clone()).with_segment_bytes(installment),
             pages: pages.clone(),
-            obsoletes,
+            net_weight,
         })
     }
 
@@ -67,10 +71,7 @@ impl Merge {
             let retired = references.filter(|it| files[&it.file].is_retired());
             let moved = retired.map(|it| u64::from(it.len)).reduce(|all, one| all + one);
             let written = match (value, moved) {
-                (None, _) if self.is_oldest => {
-                    self.obsoletes = self.obsoletes.saturating_sub(row.weight());
-                    0
-                }
+                (None, _) if self.is_oldest => 0,
                 (Some(value), Some(moved)) => {
                     let (mut files, mut body) = (PageFiles::new(), Vec::new());
                     let parts = (value.times, &segment.pages(&value)?[..], value.state);
@@ -95,22 +96,18 @@ impl Merge {
             runs[self.places.clone()].split_first_mut().expect("it has an output");
         output.extend(finished);
         inputs.iter_mut().for_each(|input| input.keep_from(next));
-        let of_inputs = inputs.iter().map(|input| input.run.obsoletes).sum();
-        output.run.obsoletes = self.obsoletes_left().saturating_sub(of_inputs);
+        let counted = (output.run.weight() as i64) + net_weight(inputs);
+        output.run.obsoletes = (counted - self.net_weight).max(0) as u64;
         true
     }
 
     /// The run that takes all its places, after its last step.
     pub fn finish(self, runs: &mut [OpenRun]) -> Result<OpenRun> {
-        let obsoletes = if self.is_oldest { 0 } else { self.obsoletes_left() };
-        let rest = self.writer.finish(obsoletes)?;
+        let rest = self.writer.finish(0)?;
         let mut output = std::mem::take(&mut runs[self.places.start]);
         output.extend(rest.slices);
-        output.run.obsoletes = obsoletes;
+        let obsoletes = (output.run.weight() as i64 - self.net_weight).max(0) as u64;
+        output.run.obsoletes = if self.is_oldest { 0 } else { obsoletes };
         Ok(output)
-    }
-
-    fn obsoletes_left(&self) -> u64 {
-        self.obsoletes.saturating_sub(self.scan.hidden())
     }
 }

@@ -90,8 +90,10 @@ impl StoredRun {
 /// The space that some runs take, and how much of it is needed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Space {
-    /// The bytes of their files.
+    /// The bytes of their slices, and of their files of pages.
     pub taken: u64,
+    /// The same, with what unfinished merges have cut off the slices. A file can only go as a whole.
+    pub held: u64,
     /// Those of them that are in memory.
     pub in_memory: u64,
     /// About the weight of the rows that count.
@@ -121,16 +123,38 @@ pub(crate) fn page_uses<'a>(
     uses.into_values()
 }
 
+/// Each file of some runs, with their part of its bytes.
+fn file_shares<'a>(
+    runs: impl Iterator<Item = &'a Run> + Clone,
+) -> impl Iterator<Item = (&'a Arc<DataFile>, u64)> {
+    let slices = runs.clone().flat_map(|run| &run.slices);
+    let segments = slices.map(|it| (it.segment.file(), it.share(it.segment.file().bytes())));
+    segments.chain(page_uses(runs).map(|it| (it.file, it.taken)))
+}
+
+/// Each segment of some runs once, with all of it that is not another subtask's.
+fn uncut<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Run {
+    let slices = runs.flat_map(|run| &run.slices);
+    let first = slices.clone().map(|it| *it.positions.start()).min().unwrap_or(0);
+    let own = first..=slices.clone().map(|it| *it.positions.end()).max().unwrap_or(0);
+    let segments = BTreeMap::from_iter(slices.map(|it| (it.segment.file().id(), &it.segment)));
+    let slice = |it: &Arc<Segment>| Slice {
+        positions: overlap(&it.positions(), &own),
+        segment: it.clone(),
+    };
+    Run { slices: segments.into_values().map(slice).collect(), obsoletes: 0 }
+}
+
 impl Space {
     pub fn of<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Self {
-        let slices = runs.clone().flat_map(|run| &run.slices);
-        let segments = slices.map(|it| (it.segment.file(), it.share(it.segment.file().bytes())));
-        let mut space = Self::default();
-        for (file, bytes) in segments.chain(page_uses(runs.clone()).map(|it| (it.file, it.taken))) {
-            space.taken += bytes;
-            space.in_memory += if file.is_in_memory() { bytes } else { 0 };
+        let taken = file_shares(runs.clone()).map(|(_, bytes)| bytes).sum();
+        let (mut held, mut in_memory) = (0, 0);
+        for (file, bytes) in file_shares([&uncut(runs.clone())].into_iter()) {
+            held += bytes;
+            in_memory += if file.is_in_memory() { bytes } else { 0 };
         }
         let obsolete = runs.clone().map(|run| run.obsoletes).sum();
-        Self { live: runs.map(Run::weight).sum::<u64>().saturating_sub(obsolete), ..space }
+        let live = runs.map(Run::weight).sum::<u64>().saturating_sub(obsolete);
+        Self { taken, held, in_memory, live }
     }
 }

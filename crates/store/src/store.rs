@@ -78,9 +78,10 @@ impl Store {
 
     /// Gives the credit that the `new` runs have earned.
     fn add(&mut self, old: Range<usize>, new: Vec<Run>) -> u64 {
-        let before = self.space.taken;
+        let (before, weight) = (self.space.taken, new.iter().map(Run::weight).sum());
         self.splice(old, new.into_iter().map(OpenRun::new).collect());
-        compaction::earn(&mut self.merges, self.space.taken.saturating_sub(before))
+        // A weight includes pages that were there before, and a new file pages that a merge has moved.
+        compaction::earn(&mut self.merges, self.space.taken.saturating_sub(before).min(weight))
     }
 
     fn splice(&mut self, old: Range<usize>, mut new: Vec<OpenRun>) {
@@ -119,7 +120,7 @@ impl Store {
 
     /// The bytes of its files that are on disk.
     pub fn disk_bytes(&self) -> u64 {
-        self.space.taken - self.space.in_memory
+        self.space.held - self.space.in_memory
     }
 
     /// About the bytes of the state in it, were it merged.

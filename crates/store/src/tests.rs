@@ -25,6 +25,7 @@ struct Case {
     random: Rng,
     pages: Arc<PageWriter>,
     store: Store,
+    buffer_bytes: usize,
     model: BTreeMap<u16, Entry>,
     weights: BTreeMap<u16, u64>,
     _directory: tempfile::TempDir,
@@ -35,7 +36,8 @@ impl Case {
         let _directory = tempfile::tempdir().unwrap();
         let pages = PageWriter::new(Spill::new(vec![_directory.path().into()], 4 << 10));
         let (store, random) = (Store::new(pages.clone()), Rng::with_seed(seed));
-        Self { random, pages, store, model: BTreeMap::new(), weights: BTreeMap::new(), _directory }
+        let (model, weights) = Default::default();
+        Self { random, pages, store, buffer_bytes: 20_000, model, weights, _directory }
     }
 
     fn random_entry(&mut self) -> Entry {
@@ -47,7 +49,7 @@ impl Case {
     }
 
     fn write(&mut self, changes: BTreeMap<u16, Option<Entry>>) -> Vec<Run> {
-        let mut sorter = Sorter::new(self.pages.clone(), 20_000);
+        let mut sorter = Sorter::new(self.pages.clone(), self.buffer_bytes);
         for (key, entry) in changes {
             let (position, bytes) = address(key);
             let pages = Vec::from_iter(entry.iter().flat_map(|it| &it.1).map(|page| {
@@ -85,6 +87,18 @@ impl Case {
         while self.store.wants_compaction() {
             self.store.compact().unwrap();
         }
+    }
+
+    /// Gives the keys a small state or none, and does all the merging that this earns.
+    fn set(&mut self, keys: impl Iterator<Item = u16>, has_state: bool) {
+        let entry = has_state.then(|| (None, None, vec![1; 80]));
+        let runs = self.write(keys.map(|key| (key, entry.clone())).collect());
+        self.store.push(runs);
+        self.settle();
+    }
+
+    fn live(&self) -> u64 {
+        self.weights.values().sum()
     }
 
     fn check(&mut self) {
@@ -166,8 +180,7 @@ fn space_follows_the_state_down_to_nothing() {
     for _ in 0..300 {
         case.step();
         case.settle();
-        let live: u64 = case.weights.values().sum();
-        assert!(case.pages.spill().bytes() < 3 * live + (200 << 10));
+        assert!(case.pages.spill().bytes() < 3 * case.live() + (200 << 10));
     }
     let runs = case.write(case.model.keys().map(|key| (*key, None)).collect());
     case.store.push(runs);
@@ -176,22 +189,47 @@ fn space_follows_the_state_down_to_nothing() {
 }
 
 #[test]
+fn the_files_that_a_waiting_merge_holds_are_counted_and_limited() {
+    let mut case = Case { buffer_bytes: 1 << 20, ..Case::new(1) };
+    (0..6).for_each(|run| case.set(run * 5000..(run + 1) * 5000, true));
+    case.set(14_000..30_000, false);
+    for round in 0..28 {
+        case.set(round * 500..(round + 1) * 500, true);
+        let (real, shown) = (case.pages.spill().bytes(), case.store.disk_bytes());
+        assert!(real < 3 * case.live() + (200 << 10) && real.abs_diff(shown) < real / 20);
+    }
+}
+
+#[test]
+fn a_half_done_merge_does_not_take_a_large_value_for_dead_space() {
+    let mut case = Case::new(1);
+    let pages = [case.pages.write(&[7; 500_000], Vec::new()).unwrap()];
+    for round in 0..150 {
+        let (mut sorter, address) = (Sorter::new(case.pages.clone(), 0), (u64::MAX, &b"large"[..]));
+        let row = sorter.prepare(address, Some((Times::default(), &pages, b""))).unwrap();
+        let replaced = case.weights.insert(u16::MAX, row.weight());
+        sorter.add_prepared(address, replaced.unwrap_or(0)).unwrap();
+        case.store.push(sorter.finish().unwrap());
+        case.set(round * 150..(round + 1) * 150, true);
+        // Weights are taken to lie evenly, which can be wrong by the value itself.
+        assert!(case.store.live_bytes().abs_diff(case.live()) < 600_000, "{round}");
+    }
+}
+
+#[test]
 fn any_twenty_checkpoints_write_in_proportion_to_what_has_changed() {
     const KEYS: u16 = 20_000;
     let mut case = Case::new(1);
     let (mut stored, mut written, mut most_runs) = (BTreeSet::new(), Vec::new(), 0);
     for round in 0..400 {
-        let keys = (0..KEYS / 100).map(|nth| nth * 100 + round % 100);
-        let runs = case.write(keys.map(|key| (key, Some((None, None, vec![1; 80])))).collect());
-        case.store.push(runs);
-        case.settle();
+        case.set((0..KEYS / 100).map(|nth| nth * 100 + round % 100), true);
         let runs = Vec::from_iter(case.store.runs().cloned());
         most_runs = most_runs.max(runs.len());
         let files = KeyedState { runs, ..KeyedState::default() }.files();
         let new = files.iter().filter(|file| stored.insert(file.id()));
         written.push(new.map(|file| file.bytes()).sum::<u64>());
     }
-    let state: u64 = case.weights.values().sum();
+    let state = case.live();
     let worst = written[100..].windows(20).map(|it| it.iter().sum::<u64>() / 20).max().unwrap();
     assert!(worst < state / 20 && most_runs < 64, "{worst} of {state}, in {most_runs} runs");
 }
