@@ -46,7 +46,7 @@ impl Lookup {
 
         let sheets = Vec::from_iter(candidates.iter().map(|it| {
             let (segment, index) = runs[it.run as usize].slice(it.slice as usize);
-            index.sheet_of_fences(segment, it.position).unwrap_or_default()
+            index.sheet_of_fences(segment.sheet_at(it.position)).unwrap_or_default()
         }));
         let cache_lines = sheets.iter().flat_map(|sheet| sheet.iter().step_by(8));
         std::hint::black_box(cache_lines.fold(0, |all, word| all ^ word));

@@ -32,6 +32,11 @@ fn net_weight(runs: &[OpenRun]) -> i64 {
     runs.iter().map(|open| open.run.weight() as i64 - open.run.obsoletes as i64).sum()
 }
 
+/// What `output` must count as obsolete, so that it and the `inputs` that are left have this `net` weight.
+fn obsoletes_of(output: &OpenRun, inputs: &[OpenRun], net: i64) -> u64 {
+    (output.run.weight() as i64 + net_weight(inputs) - net).max(0) as u64
+}
+
 impl Merge {
     /// Of the runs from `first` to the newest. It puts its output before them, in segments of
     /// `installment` bytes, and has credit for the first.
@@ -96,8 +101,7 @@ impl Merge {
             runs[self.places.clone()].split_first_mut().expect("it has an output");
         output.extend(finished);
         inputs.iter_mut().for_each(|input| input.keep_from(next));
-        let counted = (output.run.weight() as i64) + net_weight(inputs);
-        output.run.obsoletes = (counted - self.net_weight).max(0) as u64;
+        output.run.obsoletes = obsoletes_of(output, inputs, self.net_weight);
         true
     }
 
@@ -106,8 +110,8 @@ impl Merge {
         let rest = self.writer.finish(0)?;
         let mut output = std::mem::take(&mut runs[self.places.start]);
         output.extend(rest.slices);
-        let obsoletes = (output.run.weight() as i64 - self.net_weight).max(0) as u64;
-        output.run.obsoletes = if self.is_oldest { 0 } else { obsoletes };
+        output.run.obsoletes =
+            if self.is_oldest { 0 } else { obsoletes_of(&output, &[], self.net_weight) };
         Ok(output)
     }
 }

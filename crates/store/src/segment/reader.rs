@@ -48,10 +48,10 @@ impl Index {
         }
     }
 
-    /// The fences around `position`, if they are in memory.
+    /// One sheet of the fences, if they are in memory.
     #[inline]
-    pub fn sheet_of_fences(&self, segment: &Segment, position: u64) -> Option<&[u64]> {
-        Some(self.fences.as_ref()?.chunks(SHEET).nth(segment.sheet_at(position)).unwrap_or(&[]))
+    pub fn sheet_of_fences(&self, sheet: usize) -> Option<&[u64]> {
+        Some(self.fences.as_ref()?.chunks(SHEET).nth(sheet).unwrap_or_default())
     }
 }
 
@@ -88,7 +88,7 @@ impl Segment {
 
     /// The first sheet of fences that reaches `position`.
     #[inline]
-    fn sheet_at(&self, position: u64) -> usize {
+    pub(crate) fn sheet_at(&self, position: u64) -> usize {
         self.footer.summary.partition_point(|fence| prefix(*fence) < prefix(position))
     }
 
@@ -96,8 +96,8 @@ impl Segment {
     fn fence(&self, index: &Index, position: u64) -> Result<Option<(u64, usize)>> {
         let sheet = self.sheet_at(position);
         let read;
-        let words = match &index.fences {
-            Some(all) => all.chunks(SHEET).nth(sheet).unwrap_or_default(),
+        let words = match index.sheet_of_fences(sheet) {
+            Some(words) => words,
             None => {
                 read = self.footer.fences.read(&self.file, sheet, 1)?;
                 &read
