@@ -55,8 +55,8 @@ pub use memory::{Input, InputError, Results};
 pub use plan::Plan;
 pub use stream::{Calls, Connected, DataSink, DataStream, WithBroadcast};
 
-/// Files, standard input and output, and generated records. With the cargo features `kafka` and
-/// `postgres`, also Kafka and PostgreSQL.
+/// Files, standard input and output, and generated records. The cargo features `parquet`, `avro`,
+/// `s3`, `kafka` and `postgres` add what they are named after.
 ///
 /// ```no_run
 /// # use chainring::prelude::*;
@@ -75,15 +75,24 @@ pub use stream::{Calls, Connected, DataSink, DataStream, WithBroadcast};
 /// # Ok::<(), chainring::Error>(())
 /// ```
 pub mod io {
-    #[cfg(feature = "postgres")]
-    pub use chainring_connectors::Postgres;
+    #[cfg(feature = "avro")]
+    pub use chainring_connectors::Avro;
+    #[cfg(feature = "parquet")]
     pub use chainring_connectors::{
-        Csv, DateOrder, DecimalMark, EpochUnit, Generator, JsonLines, Quoting, Rate, TextLines,
+        ArrowBatch, Parquet, ParquetBatches, arrow_array, arrow_schema,
     };
+    pub use chainring_connectors::{
+        Change, Compression, Csv, DateOrder, DebeziumColumns, DebeziumJson, DecimalMark, EpochUnit,
+        Generator, JsonLines, Quoting, Rate, TextLines,
+    };
+    #[cfg(all(feature = "avro", feature = "kafka"))]
+    pub use chainring_connectors::{ConfluentAvro, SchemaRegistry};
     #[cfg(feature = "kafka")]
     pub use chainring_connectors::{
-        Kafka, KafkaMessage, KafkaRecord, KafkaSink, KafkaSource, KafkaStart,
+        Kafka, KafkaMessage, KafkaRecord, KafkaSink, KafkaSource, KafkaStart, OAuthToken,
     };
+    #[cfg(feature = "postgres")]
+    pub use chainring_connectors::{Postgres, PostgresChanges};
 }
 
 /// The traits for a source of your own.

@@ -51,7 +51,7 @@ pub use restore::{
     Matching, OperatorState, Refusal, Unclaimed, match_state, redistribute, redistribute_originals,
 };
 #[cfg(feature = "s3")]
-pub use storage::S3;
+pub use storage::{Bucket, ListedObject, Request, S3, Upload};
 pub use storage::{DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage};
 pub use storage::{S3Url, absolute, is_gone, local_path, open, open_storage};
 

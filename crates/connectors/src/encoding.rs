@@ -7,15 +7,12 @@
 //! This relies on `\n` and `\r` never being part of another character. In UTF-16 they can be, so
 //! `read` converts that as a stream.
 
-use std::io;
-use std::path::Path;
-
 use chainring_chain::Fallible;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use memchr::memchr2_iter;
 
 use crate::message::{Excerpt, permanent};
-use crate::read::{self, Decoder, Outcome, Rest, Step, Utf16};
+use crate::read::{self, Decoder, Fault, KnownFile, Outcome, Rest, Step, Utf16};
 
 pub(crate) const NOT_UTF8: &str = "the text is not valid UTF-8; set the reader's `encoding`";
 
@@ -83,11 +80,11 @@ impl<D: Decoder> Decoder for Recoder<D> {
     }
 
     /// A byte order mark outranks the label, so that one job can read both kinds of file.
-    fn begin_file(&mut self, path: &Path) -> io::Result<()> {
-        if self.encoding.is_some() && read::has_byte_order_mark(path)? {
+    fn begin_file(&mut self, file: &KnownFile) -> Result<(), Fault> {
+        if self.encoding.is_some() && read::has_byte_order_mark(file)? {
             self.encoding = None;
         }
-        self.format.begin_file(path)
+        self.format.begin_file(file)
     }
 
     fn lossy_text(&self, record: &[u8]) -> String {

@@ -7,10 +7,12 @@ use chainring_chain::{Fallible, Subtask};
 use chainring_operators::sink::Sink;
 
 use crate::encoding::{NOT_UTF8, Recoder, encoding_option};
-use crate::endpoint::{Endpoint, cut_options, endpoint};
+use crate::endpoint::{Endpoint, cut_options, file_options, text_options, text_source};
 use crate::message::{Excerpt, permanent};
-use crate::read::{Decoder, Outcome, Rest, Step, is_plain_text, without_line_end};
-use crate::write::{Encoder, FileWriter};
+use crate::read::{
+    Decoder, FileSourceShared, Outcome, Rest, Step, is_plain_text, without_line_end,
+};
+use crate::write::{Encoder, FileWriter, RowFormat};
 
 /// Text files: a source of their lines, or a sink that writes each record's `Display` as a line.
 ///
@@ -21,7 +23,7 @@ use crate::write::{Encoder, FileWriter};
 /// Writing fails for a record that would not come back as one, such as text with a line break.
 #[must_use = "a source or sink does nothing until a job uses it"]
 pub struct TextLines {
-    endpoint: Endpoint<Recoder<TextFormat>>,
+    endpoint: Endpoint<FileSourceShared<Recoder<TextFormat>>>,
     format: TextOptions,
 }
 
@@ -30,7 +32,9 @@ struct TextOptions {
     encoding: Option<String>,
 }
 
-endpoint!(TextLines, "lines", Recoder<TextFormat>, String);
+file_options!(TextLines);
+text_options!(TextLines);
+text_source!(TextLines, "lines", Recoder<TextFormat>, String);
 encoding_option!(TextLines);
 cut_options!(TextLines);
 
@@ -41,10 +45,10 @@ impl TextLines {
 }
 
 impl<T: Display> Sink<T> for TextLines {
-    type Writer = FileWriter<TextFormat>;
+    type Writer = FileWriter<RowFormat<TextFormat>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        self.endpoint.writer(TextFormat, subtask)
+        self.endpoint.writer::<T, _>(self.endpoint.text(TextFormat)?, subtask)
     }
 
     fn name(&self) -> &'static str {

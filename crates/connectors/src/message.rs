@@ -51,6 +51,12 @@ impl<T> Cannot<T> for io::Result<T> {
     }
 }
 
+/// A name without what differs between `Pickup Zone`, `pickup_zone` and `pickupZone`.
+pub(crate) fn simplify(name: &str) -> String {
+    let simple: String = name.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+    if simple.is_empty() { name.to_owned() } else { simple }
+}
+
 /// Says that there is no `noun` named `wanted`, what was probably meant, and what there is.
 pub(crate) fn no_such(noun: &str, wanted: &str, existing: &[String]) -> String {
     const LISTED: usize = 50;

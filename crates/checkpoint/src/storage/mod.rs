@@ -23,7 +23,7 @@ pub use folder::SNAPSHOT_FILE;
 pub use location::{absolute, is_gone, local_path, open, open_storage};
 pub use memory::MemoryStorage;
 #[cfg(feature = "s3")]
-pub use s3::S3;
+pub use s3::{Bucket, ListedObject, Request, S3, Upload};
 pub use s3_url::S3Url;
 
 use crate::{Error, Header, HeldFiles, Operator, Pack, Pending, Snapshot, StoredFile};

@@ -44,6 +44,11 @@ impl S3Url {
         })
     }
 
+    /// The name of its bucket.
+    pub fn bucket(&self) -> &str {
+        &self.bucket
+    }
+
     /// Whether this is `other`, or lies under it.
     pub fn starts_with(&self, other: &Self) -> bool {
         self == other || self.bucket == other.bucket && self.key.starts_with(&other.folder())

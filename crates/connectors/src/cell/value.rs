@@ -20,6 +20,19 @@ pub(crate) struct Cell<'a> {
     pub syntax: Syntax,
 }
 
+impl<'a> Cell<'a> {
+    /// A value from the name of a folder, which is `None` for null. No file's notation applies to it.
+    #[cold]
+    pub fn of_folder(text: Option<&'a str>) -> Self {
+        let syntax = match text {
+            None => Syntax::Json,
+            Some("") => Syntax::Csv { is_literal: true, point: OpenChoice::Point },
+            Some(_) => Syntax::JsonString,
+        };
+        Self { text: text.unwrap_or_default().into(), syntax }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
     /// Its type is not known, and its numbers are in the file's notation.

@@ -1,20 +1,19 @@
 //! Rows to records.
 
-use std::io;
 use std::marker::PhantomData;
-use std::path::Path;
 
 use chainring_chain::Data;
 
 use super::CsvOptions;
 use super::encoder::NO_HEADER;
 use super::header::{Header, Top};
-use super::layout::Layout;
+use super::layout::{FIRST_FOLDER, Layout};
 use super::row::{self, RowSyntaxError, Span};
 use crate::cell::{Cell, RowError, Shape};
 use crate::encoding::NOT_UTF8;
+use crate::hive::FolderFields;
 use crate::message::{Excerpt, no_such};
-use crate::read::{Decoder, Outcome, Rest, Step};
+use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};
 
 #[derive(Clone)]
 pub struct CsvDecoder<T> {
@@ -22,12 +21,15 @@ pub struct CsvDecoder<T> {
     /// Known once the header is passed.
     layout: Option<Layout>,
     cells: Vec<Span>,
+    /// `None` if the user wants none.
+    folders: Option<FolderFields>,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: Data> CsvDecoder<T> {
-    pub(super) fn new(options: CsvOptions) -> Self {
-        Self { options, layout: None, cells: Vec::new(), record: PhantomData }
+    pub(super) fn new(options: CsvOptions, has_folder_fields: bool) -> Self {
+        let folders = has_folder_fields.then(FolderFields::default);
+        Self { options, layout: None, cells: Vec::new(), folders, record: PhantomData }
     }
 
     fn pass_header(&mut self, text: &[u8], rest: Rest) -> Result<Option<Step<T>>, String> {
@@ -36,7 +38,12 @@ impl<T: Data> CsvDecoder<T> {
             return Ok(None);
         };
         let step = Step { bytes: header.bytes, lines: header.lines, outcome: Outcome::Nothing };
-        self.layout = Some(Layout::new(header, shape, &self.options)?);
+        self.layout = Some(Layout::new(
+            header,
+            shape,
+            &self.options,
+            self.folders.clone().unwrap_or_default(),
+        )?);
         Ok(Some(step))
     }
 
@@ -80,9 +87,9 @@ impl<T: Data> Decoder for CsvDecoder<T> {
         Ok(Some(Step { bytes: found.bytes, lines: found.lines, outcome }))
     }
 
-    fn begin_file(&mut self, path: &Path) -> io::Result<()> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.options.headerless |= name.contains(NO_HEADER);
+    fn begin_file(&mut self, file: &KnownFile) -> Result<(), Fault> {
+        self.options.headerless |= file.name().contains(NO_HEADER);
+        self.folders.iter_mut().for_each(|folders| *folders = FolderFields::of(&file.path));
         Ok(())
     }
 
@@ -120,7 +127,11 @@ fn read<T: Data>(layout: &Layout, row: &[u8], cells: &[Span]) -> Result<Outcome<
     let record = layout.columns.read(
         #[inline(always)]
         |index: usize| {
-            let span = cells.get(index).copied().unwrap_or_default();
+            let span = match cells.get(index) {
+                Some(span) => *span,
+                None if index >= FIRST_FOLDER => return layout.folders.cell(index - FIRST_FOLDER),
+                None => Span::default(),
+            };
             Cell { text: span.text(row), syntax: layout.syntax(span.quoted && !has_no_values) }
         },
     );

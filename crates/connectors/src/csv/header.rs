@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::CsvOptions;
 use super::row::{self, DELIMITERS, Dialect, Span, needs_quotes};
+use crate::message::simplify;
 use crate::read::{HEADER_SAMPLE, Rest};
 
 /// The header must be among this many rows.
@@ -38,12 +39,6 @@ impl Header {
     fn named(&self) -> impl Iterator<Item = &String> {
         self.names.iter().filter(|name| !name.is_empty())
     }
-}
-
-/// A name without what differs between `Pickup Zone`, `pickup_zone` and `pickupZone`.
-pub(super) fn simplify(name: &str) -> String {
-    let simple: String = name.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-    if simple.is_empty() { name.to_owned() } else { simple }
 }
 
 /// The top of a file.

@@ -3,15 +3,20 @@
 use std::collections::HashSet;
 
 use super::CsvOptions;
-use super::header::{Header, simplify};
+use super::header::Header;
 use super::row::{self, Dialect, Span, needs_quotes};
 use super::stray;
 use crate::cell::{Column, Columns, Shape, Syntax};
-use crate::message::{Excerpt, no_such};
+use crate::hive::FolderFields;
+use crate::message::{Excerpt, no_such, simplify};
 use crate::notation::OpenChoice;
+
+/// The places from this on are of the fields that folders give, and not in any row.
+pub(super) const FIRST_FOLDER: usize = usize::MAX / 2;
 
 #[derive(Clone)]
 pub(super) struct Layout {
+    pub folders: FolderFields,
     pub dialect: Dialect,
     pub names: Vec<String>,
     pub columns: Columns,
@@ -27,7 +32,12 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(header: Header, shape: Shape, options: &CsvOptions) -> Result<Self, String> {
+    pub fn new(
+        header: Header,
+        shape: Shape,
+        options: &CsvOptions,
+        folders: FolderFields,
+    ) -> Result<Self, String> {
         let Header { delimiter, mut names, quotes_freely, .. } = header;
         let has_header = !options.headerless;
         if !has_header {
@@ -40,14 +50,20 @@ impl Layout {
         }
         let least_width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
 
-        let list = match (&options.selected, shape) {
+        let taker = if options.selected.is_some() { Shape::Map } else { shape };
+        let folders = folders.taken_by(taker, |name| find(&names, name) != Ok(None));
+        let mut list = match (&options.selected, shape) {
             _ if names.is_empty() => Vec::new(),
-            (Some(selected), _) => selected_columns(&names, selected)?,
+            (Some(selected), _) => selected_columns(&names, selected, &folders)?,
             (None, Shape::Struct(fields)) if has_header => struct_columns(&names, fields)?,
             (None, Shape::Positional) if has_header => positional_columns(&names[..least_width])?,
             (None, _) => map_columns(&names[..least_width])?,
         };
         let by_position = options.selected.is_some() || !has_header;
+        if !by_position && !list.is_empty() {
+            let names = folders.texts().map(|(name, _)| name);
+            list.extend((FIRST_FOLDER..).zip(names).map(|(place, name)| Column::new(place, name)));
+        }
         let is_used = |column: &&Column| match shape {
             Shape::Struct(fields) if !by_position => fields.contains(&column.name.as_str()),
             _ => true,
@@ -56,6 +72,7 @@ impl Layout {
             dialect: options.dialect(delimiter),
             used: list.iter().filter(is_used).map(|column| column.index).collect(),
             columns: Columns { list, by_position },
+            folders,
             names,
             least_width,
             has_header,
@@ -145,8 +162,13 @@ fn named_twice(first: usize, second: usize, name: &str) -> String {
     format!("columns {first} and {second} are both named {name}; rename one")
 }
 
-fn selected_columns(names: &[String], selected: &[String]) -> Result<Vec<Column>, String> {
-    let column = |wanted: &String| match find(names, wanted)? {
+fn selected_columns(
+    names: &[String],
+    selected: &[String],
+    folders: &FolderFields,
+) -> Result<Vec<Column>, String> {
+    let of_folder = |wanted: &str| folders.position(wanted).map(|place| FIRST_FOLDER + place);
+    let column = |wanted: &String| match find(names, wanted)?.or(of_folder(wanted)) {
         Some(index) => Ok(Column::new(index, wanted)),
         None => Err(no_such("column", wanted, names)),
     };

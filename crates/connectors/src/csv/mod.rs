@@ -13,9 +13,12 @@ use chainring_operators::sink::Sink;
 use serde::Serialize;
 
 use crate::encoding::{Recoder, encoding_option};
-use crate::endpoint::{Endpoint, endpoint, typed_options};
+use crate::endpoint::{
+    Endpoint, field_options, file_options, select_option, text_options, text_source, time_options,
+};
 use crate::notation::DecimalMark;
-use crate::write::FileWriter;
+use crate::read::FileSourceShared;
+use crate::write::{ByFields, FileWriter, RowFormat};
 use decoder::CsvDecoder;
 use encoder::CsvEncoder;
 use row::Dialect;
@@ -49,7 +52,7 @@ use row::Dialect;
 /// would not come back, such as one with a list in a field.
 #[must_use = "a source or sink does nothing until a job uses it"]
 pub struct Csv<T> {
-    endpoint: Endpoint<Recoder<CsvDecoder<T>>>,
+    endpoint: Endpoint<FileSourceShared<Recoder<CsvDecoder<T>>>>,
     format: CsvOptions,
 }
 
@@ -83,9 +86,13 @@ pub enum Quoting {
     None,
 }
 
-endpoint!(Csv<T>, "csv", Recoder<CsvDecoder<T>>, T);
+file_options!(Csv<T>);
+text_options!(Csv<T>);
+text_source!(Csv<T>, "csv", Recoder<CsvDecoder<T>>, T);
 encoding_option!(Csv<T>);
-typed_options!(Csv);
+field_options!(Csv<T>);
+select_option!(Csv<T>);
+time_options!(Csv<T>);
 
 impl<T> Csv<T> {
     /// Separates fields with this ASCII character. Unset, reading finds it and writing uses `,`.
@@ -140,16 +147,25 @@ impl<T> Csv<T> {
 impl<T: Data> Csv<T> {
     fn decoder(&self) -> Fallible<Recoder<CsvDecoder<T>>> {
         self.checked_delimiter()?;
-        Recoder::new(CsvDecoder::new(self.format.clone()), self.format.encoding.as_deref())
+        let decoder = CsvDecoder::new(self.format.clone(), self.endpoint.read.has_folder_fields);
+        Recoder::new(decoder, self.format.encoding.as_deref())
     }
 }
 
 impl<T: Serialize + 'static> Sink<T> for Csv<T> {
-    type Writer = FileWriter<CsvEncoder>;
+    type Writer = FileWriter<RowFormat<ByFields<CsvEncoder>>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
         let delimiter = self.checked_delimiter()?.unwrap_or(b',');
-        self.endpoint.writer(CsvEncoder::new(delimiter, !self.format.headerless), subtask)
+        let fields = &self.endpoint.write_options().fields;
+        if self.format.headerless && !fields.is_empty() {
+            return Err(
+                "`folders_by_fields` needs a header, or the other columns would have no names"
+                    .into(),
+            );
+        }
+        let encoder = ByFields::new(CsvEncoder::new(delimiter, !self.format.headerless), fields);
+        self.endpoint.writer::<T, _>(self.endpoint.text(encoder)?, subtask)
     }
 
     fn name(&self) -> &'static str {

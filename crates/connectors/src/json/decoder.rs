@@ -6,32 +6,46 @@ use chainring_chain::Data;
 use serde::de::IgnoredAny;
 use serde_json::error::Category;
 
+use super::folders::parse_in_folders;
 use super::select::Selection;
 use super::{non_finite, not_utf8};
+use crate::cell::Shape;
 use crate::encoding::NOT_UTF8;
+use crate::hive::FolderFields;
 use crate::lines::decode_line;
 use crate::message::Excerpt;
-use crate::read::{Decoder, Outcome, Rest, Step};
+use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};
 
 #[derive(Clone)]
 pub struct JsonDecoder<T> {
     selection: Option<Selection>,
+    /// Those that `T` takes. `None` if the user wants none.
+    folders: Option<FolderFields>,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T> JsonDecoder<T> {
-    pub(crate) fn new(selected: Option<&[String]>) -> Self {
-        Self { selection: selected.map(Selection::new), record: PhantomData }
+    pub(crate) fn new(selected: Option<&[String]>, has_folder_fields: bool) -> Self {
+        let folders = has_folder_fields.then(FolderFields::default);
+        Self { selection: selected.map(Selection::new), folders, record: PhantomData }
     }
 }
 
 impl<T: Data> JsonDecoder<T> {
+    #[inline]
+    fn parse(&self, line: &str) -> Result<T, String> {
+        match self.folders.as_ref().filter(|folders| !folders.is_empty()) {
+            Some(folders) => parse_in_folders(line, folders),
+            None => parse(line),
+        }
+    }
+
     #[cold]
     fn read_despite_flaws(&mut self, line: &[u8]) -> Outcome<T> {
         let line = not_utf8::respelt(line);
         let record = match &mut self.selection {
             Some(selection) => selection.read_without(&line, Some(not_utf8::UNREADABLE)),
-            None => parse(&line),
+            None => self.parse(&line),
         };
         record.map_or_else(|_| Outcome::Bad(NOT_UTF8.to_owned()), Outcome::Record)
     }
@@ -61,10 +75,20 @@ impl<T: Data> Decoder for JsonDecoder<T> {
             let record = match &mut self.selection {
                 _ if line.trim_ascii_start().is_empty() => return Outcome::Nothing,
                 Some(selection) => selection.read(line),
-                None => parse(line),
+                None => self.parse(line),
             };
             record.map_or_else(Outcome::Bad, Outcome::Record)
         }))
+    }
+
+    fn begin_file(&mut self, file: &KnownFile) -> Result<(), Fault> {
+        let of_file = || FolderFields::of(&file.path);
+        match (&mut self.folders, &mut self.selection) {
+            (None, _) => {}
+            (Some(_), Some(selection)) => selection.folders = of_file(),
+            (Some(folders), None) => *folders = of_file().taken_by(Shape::of::<T>(), |_| false),
+        }
+        Ok(())
     }
 
     /// A number could go on, but nothing else that is valid.
@@ -83,7 +107,7 @@ impl<T: Data> Decoder for JsonDecoder<T> {
 }
 
 #[inline]
-fn parse<T: Data>(line: &str) -> Result<T, String> {
+pub(super) fn parse<T: Data>(line: &str) -> Result<T, String> {
     serde_json::from_str(line).or_else(|error| parse_again(line, &error))
 }
 

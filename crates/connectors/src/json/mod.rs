@@ -2,6 +2,7 @@
 
 mod decoder;
 mod encoder;
+mod folders;
 mod non_finite;
 mod not_utf8;
 mod select;
@@ -11,10 +12,14 @@ use chainring_operators::sink::Sink;
 use serde::Serialize;
 
 use crate::encoding::{Recoder, encoding_option};
-use crate::endpoint::{Endpoint, cut_options, endpoint, typed_options};
-use crate::write::FileWriter;
+use crate::endpoint::{
+    Endpoint, cut_options, field_options, file_options, select_option, text_options, text_source,
+    time_options,
+};
+use crate::read::FileSourceShared;
+use crate::write::{ByFields, FileWriter, RowFormat};
 pub(crate) use decoder::JsonDecoder;
-use encoder::JsonEncoder;
+pub(crate) use encoder::JsonEncoder;
 #[cfg(feature = "kafka")]
 pub(crate) use encoder::to_json;
 #[cfg(feature = "postgres")]
@@ -28,7 +33,7 @@ pub(crate) use encoder::to_value;
 /// Writing fails for a value that JSON cannot hold: NaN, an infinity or `Some(None)`.
 #[must_use = "a source or sink does nothing until a job uses it"]
 pub struct JsonLines<T> {
-    endpoint: Endpoint<Recoder<JsonDecoder<T>>>,
+    endpoint: Endpoint<FileSourceShared<Recoder<JsonDecoder<T>>>>,
     format: JsonOptions,
 }
 
@@ -38,23 +43,29 @@ struct JsonOptions {
     selected: Option<Vec<String>>,
 }
 
-endpoint!(JsonLines<T>, "json", Recoder<JsonDecoder<T>>, T);
+file_options!(JsonLines<T>);
+text_options!(JsonLines<T>);
+text_source!(JsonLines<T>, "json", Recoder<JsonDecoder<T>>, T);
 encoding_option!(JsonLines<T>);
-typed_options!(JsonLines);
+field_options!(JsonLines<T>);
+select_option!(JsonLines<T>);
+time_options!(JsonLines<T>);
 cut_options!(JsonLines<T>);
 
 impl<T: Data> JsonLines<T> {
     fn decoder(&self) -> Fallible<Recoder<JsonDecoder<T>>> {
         let JsonOptions { encoding, selected } = &self.format;
-        Recoder::new(JsonDecoder::new(selected.as_deref()), encoding.as_deref())
+        let decoder = JsonDecoder::new(selected.as_deref(), self.endpoint.read.has_folder_fields);
+        Recoder::new(decoder, encoding.as_deref())
     }
 }
 
 impl<T: Serialize + 'static> Sink<T> for JsonLines<T> {
-    type Writer = FileWriter<JsonEncoder>;
+    type Writer = FileWriter<RowFormat<ByFields<JsonEncoder>>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        self.endpoint.writer(JsonEncoder, subtask)
+        let encoder = ByFields::new(JsonEncoder, &self.endpoint.write_options().fields);
+        self.endpoint.writer::<T, _>(self.endpoint.text(encoder)?, subtask)
     }
 
     fn name(&self) -> &'static str {

@@ -14,6 +14,7 @@ use super::decoder::{explain, layout_hint};
 use super::non_finite;
 use crate::cell::{Cell, Column, Columns, Syntax};
 use crate::encoding::NOT_UTF8;
+use crate::hive::FolderFields;
 use crate::message::no_such;
 
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub(super) struct Selection {
     unseen: Vec<(usize, String)>,
     /// The fields of the first line that lacked one, to list in a message.
     existing: Option<Vec<String>>,
+    /// What stands in for a field that a line lacks.
+    pub folders: FolderFields,
 }
 
 impl Selection {
@@ -33,7 +36,8 @@ impl Selection {
         let list =
             fields.iter().enumerate().map(|(place, name)| Column::new(place, name)).collect();
         let unseen = fields.iter().cloned().enumerate().collect();
-        Self { root, columns: Columns { list, by_position: true }, unseen, existing: None }
+        let columns = Columns { list, by_position: true };
+        Self { root, columns, unseen, existing: None, folders: FolderFields::default() }
     }
 
     #[inline]
@@ -56,7 +60,9 @@ impl Selection {
             return Err(format!("the line is not a JSON object{}", layout_hint(line)));
         }
 
-        self.unseen.retain(|&(place, _)| found[place].is_none());
+        self.unseen.retain(|(place, name)| {
+            found[*place].is_none() && self.folders.position(name).is_none()
+        });
         if !self.unseen.is_empty() && self.existing.is_none() {
             let value = serde_json::from_str(line).unwrap_or_default();
             list_fields("", &value, self.existing.insert(Vec::new()));
@@ -64,7 +70,13 @@ impl Selection {
         if flaw.is_some_and(|flaw| found.iter().flatten().any(|json| json.contains(flaw))) {
             return Err(NOT_UTF8.to_owned());
         }
-        self.columns.read(|place| cell(found[place])).map_err(|error| error.to_string())
+        let cell_at = |place: usize| match found[place] {
+            None if let Some(at) = self.folders.position(&self.columns.list[place].name) => {
+                self.folders.cell(at)
+            }
+            json => cell(json),
+        };
+        self.columns.read(cell_at).map_err(|error| error.to_string())
     }
 
     pub fn has_seen_all(&self) -> bool {

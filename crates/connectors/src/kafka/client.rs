@@ -8,9 +8,12 @@ use std::time::{Duration, Instant};
 
 use chainring_chain::{BoxError, Fallible, Subtask};
 use rdkafka::ClientConfig;
+use rdkafka::admin::AdminClient;
+use rdkafka::client::Client;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::producer::{BaseProducer, Producer as _};
 
 use super::listener::Listener;
 use super::{Kafka, log_text};
@@ -32,6 +35,9 @@ const RESERVED: [(&str, &str); 5] = [
     ("delivery.report.only.error", "the sink waits for every report"),
 ];
 
+const OAUTH_BEARER: [(&str, &str); 2] =
+    [("security.protocol", "SASL_SSL"), ("sasl.mechanism", "OAUTHBEARER")];
+
 /// Limits the queue of each partition that is fetched.
 const QUEUE_KBYTES: &str = "queued.max.messages.kbytes";
 const LEAST_QUEUE_BYTES: usize = 64 << 10;
@@ -45,11 +51,11 @@ const FETCH_BYTES: usize = 1 << 20;
 
 impl Kafka {
     /// Makes a client. The user's properties beat `defaults`, and `fixed` beats both.
-    pub(super) fn client<C: FromClientConfigAndContext<Listener>>(
+    pub(super) fn client<C: FromClientConfigAndContext<Listener> + HasClient>(
         &self,
         defaults: &[(&str, &str)],
         fixed: &[(&str, &str)],
-    ) -> Fallible<C> {
+    ) -> Fallible<SharedClient<C>> {
         if self.brokers.contains('@') || self.brokers.trim().is_empty() {
             return Err("give Kafka's brokers as HOST:PORT, and credentials as the properties \
                         `sasl.username` and `sasl.password`"
@@ -61,7 +67,10 @@ impl Kafka {
         let mut config = ClientConfig::new();
         let own = self.properties.iter().map(|(name, value)| (&**name, &**value));
         let base = [("bootstrap.servers", &*self.brokers), ("client.id", "chainring")];
-        for (name, value) in base.iter().chain(defaults).copied().chain(own).chain(fixed.to_vec()) {
+        let login = self.tokens.iter().flat_map(|_| &OAUTH_BEARER);
+        for (name, value) in
+            base.iter().chain(login).chain(defaults).copied().chain(own).chain(fixed.to_vec())
+        {
             config.set(name, value);
         }
         config.set_log_level(match config.get("debug") {
@@ -71,13 +80,17 @@ impl Kafka {
         let has_group = config.get("group.id").is_some_and(|group| group != NO_GROUP);
         let shows_debug = self.properties.contains_key("debug");
         let listener = Listener::new(self.brokers.clone(), shows_debug, has_group);
-        config.create_with_context(listener).map_err(|error| match error {
-            // Its own text would quote the value, which may be a password under a misspelt name.
-            KafkaError::ClientConfig(_, why, name, _) => {
-                format!("the Kafka property `{name}` is refused: {why}").into()
-            }
-            other => format!("cannot make a Kafka client: {other}").into(),
-        })
+        let client: Fallible<C> =
+            config.create_with_context(listener).map_err(|error| match error {
+                // Its own text would quote the value, which may be a password under a misspelt name.
+                KafkaError::ClientConfig(_, why, name, _) => {
+                    format!("the Kafka property `{name}` is refused: {why}").into()
+                }
+                other => format!("cannot make a Kafka client: {other}").into(),
+            });
+        let client = SharedClient::new(client?);
+        self.tokens.iter().try_for_each(|tokens| tokens.serve(&client))?;
+        Ok(client)
     }
 
     /// A consumer that joins no group. Only `group` names one whose offsets it reads or commits.
@@ -132,7 +145,30 @@ impl Kafka {
             ("isolation.level", "read_committed"),
         ];
         let (defaults, fixed) = ([&usual_defaults, defaults].concat(), [&always, fixed].concat());
-        Ok(SharedClient::new(self.client(&defaults, &fixed)?))
+        self.client(&defaults, &fixed)
+    }
+}
+
+/// A consumer, a producer or an admin client.
+pub(super) trait HasClient: Send + Sync + 'static {
+    fn native(&self) -> &Client<Listener>;
+}
+
+impl HasClient for BaseConsumer<Listener> {
+    fn native(&self) -> &Client<Listener> {
+        self.client()
+    }
+}
+
+impl HasClient for BaseProducer<Listener> {
+    fn native(&self) -> &Client<Listener> {
+        self.client()
+    }
+}
+
+impl HasClient for AdminClient<Listener> {
+    fn native(&self) -> &Client<Listener> {
+        self.inner()
     }
 }
 

@@ -1,18 +1,27 @@
 //! Apache Kafka, through librdkafka.
 
 mod client;
+mod delay;
 mod listener;
 mod log_text;
+mod oauth;
 mod openssl;
 mod record;
+#[cfg(feature = "avro")]
+mod registry;
 mod sink;
 mod source;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
-use chainring_chain::Data;
+use chainring_chain::{Data, Fallible};
+pub use oauth::OAuthToken;
+use oauth::Tokens;
 pub use record::{KafkaMessage, KafkaRecord};
+#[cfg(feature = "avro")]
+pub use registry::{ConfluentAvro, SchemaRegistry};
 pub use sink::KafkaSink;
 use source::Topics;
 pub use source::{KafkaSource, KafkaStart};
@@ -34,12 +43,13 @@ pub use source::{KafkaSource, KafkaStart};
 pub struct Kafka {
     brokers: String,
     properties: BTreeMap<String, String>,
+    tokens: Option<Arc<Tokens>>,
 }
 
 impl Kafka {
     /// The cluster that has these brokers, as `HOST:PORT` with commas between.
     pub fn new(brokers: impl Into<String>) -> Self {
-        Self { brokers: brokers.into(), properties: BTreeMap::new() }
+        Self { brokers: brokers.into(), properties: BTreeMap::new(), tokens: None }
     }
 
     /// Sets one of librdkafka's client properties. Passwords and keys are never shown.
@@ -47,6 +57,18 @@ impl Kafka {
     /// An unknown one fails the job at its start, as does one that the guarantees rest on.
     pub fn set(mut self, property: impl Into<String>, value: impl ToString) -> Self {
         self.properties.insert(property.into(), value.to_string());
+        self
+    }
+
+    /// Logs in with SASL OAUTHBEARER, over TLS unless `security.protocol` says otherwise.
+    ///
+    /// `fetch` is called for the first token, and again on another thread when four fifths of a
+    /// token's life have passed. If it fails then, the old token stays while it is tried again.
+    pub fn oauth_bearer(
+        mut self,
+        fetch: impl Fn() -> Fallible<OAuthToken> + Send + Sync + 'static,
+    ) -> Self {
+        self.tokens = Some(Arc::new(Tokens::new(fetch)));
         self
     }
 

@@ -25,24 +25,28 @@ pub(super) fn add_field(hash: u64, name: &str, text: &str) -> u64 {
 }
 
 pub(super) fn hash_of(record: &impl Serialize, key: &[String]) -> u64 {
-    let mut fields = KeyFields { key, hash: 0 };
+    key.iter().zip(texts_of(record, key)).fold(0, |hash, (name, text)| add_field(hash, name, &text))
+}
+
+/// The record's value for each column of the key.
+pub(super) fn texts_of(record: &impl Serialize, key: &[String]) -> Vec<String> {
+    let mut fields = KeyFields { key, texts: vec![String::new(); key.len()] };
     // The writer meets the same error, and reports it.
-    take_apart(record, &mut fields).map_or(0, |()| fields.hash)
+    take_apart(record, &mut fields).map_or_else(|_| Vec::new(), |()| fields.texts)
 }
 
 struct KeyFields<'a> {
     key: &'a [String],
-    hash: u64,
+    texts: Vec<String>,
 }
 
 impl TakeField for KeyFields<'_> {
     fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
-        if self.key.iter().any(|column| column == name) {
-            let text = match serde_json::to_value(value)? {
+        if let Some(at) = self.key.iter().position(|column| column == name) {
+            self.texts[at] = match serde_json::to_value(value)? {
                 Value::String(text) => text,
                 other => other.to_string(),
             };
-            self.hash = add_field(self.hash, name, &text);
         }
         Ok(())
     }

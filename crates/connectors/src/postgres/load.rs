@@ -8,6 +8,7 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Error, Transaction};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::runs::Run;
 use super::statements::{list, quoted, table_name};
 
 /// Data goes out in pieces of this size, so that the server works while we send.
@@ -50,8 +51,13 @@ impl<'a> Loader<'a> {
         Ok(Self { transaction, table, upsert })
     }
 
-    /// `rows` are in the text format of `COPY`. Those of an upsert end in a rising number.
-    pub async fn load(&mut self, columns: &[String], rows: &[u8]) -> Result<(), Error> {
+    /// `rows` are some of the run's, in the text format of `COPY`. Those of an upsert end in a rising
+    /// number.
+    pub async fn load(
+        &mut self,
+        Run { columns, deletes, .. }: &Run,
+        rows: &[u8],
+    ) -> Result<(), Error> {
         let Self { transaction, table, upsert } = self;
         let Some(Upsert { key, stage, is_used }) = upsert else {
             return copy(transaction, &format!("{table} ({})", list(columns)), rows).await;
@@ -67,6 +73,13 @@ impl<'a> Loader<'a> {
         };
         let (columns, key) = (list(columns), list(key));
         copy(transaction, &format!("{stage} ({columns}, chainring_order)"), rows).await?;
+        if *deletes {
+            // Without statistics of the stage, the server might scan the whole table.
+            transaction.batch_execute(&format!("ANALYZE {stage} ({key})")).await?;
+            let delete =
+                format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {stage})");
+            return transaction.batch_execute(&delete).await;
+        }
         // One statement may not touch a row twice, so it takes only the last for each key.
         let merge = format!(
             "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE \

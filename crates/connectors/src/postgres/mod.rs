@@ -3,6 +3,7 @@
 mod address;
 mod array;
 mod cell;
+mod changes;
 mod claim;
 mod key;
 mod load;
@@ -24,6 +25,9 @@ use std::time::Duration;
 
 use chainring_chain::{Data, Fallible, Subtask};
 use chainring_operators::sink::{PartitionKey, Sink};
+pub use changes::PostgresChanges;
+use rows::Rows;
+use sample::sample;
 use writer::TableWriter;
 
 use crate::delivery::{HeldBytes, WriteAheadWriter};
@@ -109,14 +113,31 @@ impl Postgres {
         self.retry_for = limit;
         self
     }
+
+    /// Takes [`Change`](crate::Change)s of rows. An insert or an update replaces the row with its
+    /// [`upsert`](Self::upsert) key, and a delete removes that row. Call it last.
+    pub fn changes(self) -> PostgresChanges {
+        PostgresChanges(self)
+    }
+
+    fn writer_of<T: Data>(
+        &self,
+        table: TableWriter<T>,
+        subtask: &Subtask,
+    ) -> WriteAheadWriter<TableWriter<T>> {
+        let held = self.exactly_once.then(|| HeldBytes::new(self.max_held, subtask));
+        WriteAheadWriter::new(table, held, subtask)
+    }
 }
 
 impl<T: Data> Sink<T> for Postgres {
     type Writer = WriteAheadWriter<TableWriter<T>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        let held = self.exactly_once.then(|| HeldBytes::new(self.max_held, subtask));
-        Ok(WriteAheadWriter::new(TableWriter::open(self, subtask)?, held, subtask))
+        let check =
+            |rows: &mut Rows| sample::<T>().iter().try_for_each(|row| rows.check_types(row));
+        let push = Box::new(|rows: &mut Rows, record: &T| rows.push(record));
+        Ok(self.writer_of(TableWriter::open(self, subtask, check, push)?, subtask))
     }
 
     fn name(&self) -> &'static str {

@@ -42,7 +42,7 @@ impl RefusedRows<'_> {
         };
         while let Some(rows) = stretches.pop() {
             transaction.batch_execute("SAVEPOINT stretch").await?;
-            match loader.load(&run.columns, rows).await {
+            match loader.load(run, rows).await {
                 Ok(()) => {}
                 Err(error) if Recovery::of(&error) == Recovery::MissingParent && !has_waited => {
                     transaction.batch_execute("ROLLBACK TO stretch").await?;
@@ -55,7 +55,7 @@ impl RefusedRows<'_> {
                     if let Some((front, back)) = halves(rows) {
                         stretches.extend([back, front]);
                     } else {
-                        self.keep(transaction, &run.columns, rows, &error).await?;
+                        self.keep(transaction, run, rows, &error).await?;
                         refused += 1;
                     }
                 }
@@ -70,13 +70,14 @@ impl RefusedRows<'_> {
     async fn keep(
         &self,
         transaction: &Transaction<'_>,
-        columns: &[String],
+        Run { columns, deletes, .. }: &Run,
         row: &[u8],
         error: &Error,
     ) -> Result<(), Error> {
         let row = String::from_utf8_lossy(row);
         let cells = row.trim_end_matches('\n').split('\t').take(columns.len());
         let (cells, why) = (Vec::from_iter(cells.map(read_back)), explain(error));
+        let why = if *deletes { format!("the row cannot be deleted: {why}") } else { why };
         let insert = format!(
             "INSERT INTO {} (target, fields, error) VALUES ($1, jsonb_object($2, $3), $4)",
             table_name(self.table)

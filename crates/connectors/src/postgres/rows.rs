@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::cell::{self, EncodeError, NULL};
 use super::key;
 use super::record::{TakeField, take_apart};
-use super::runs::{Run, Runs};
+use super::runs::{DELETE, Run, Runs};
 use super::table::Column;
 use crate::message::{Excerpt, no_such, permanent};
 
@@ -40,6 +40,7 @@ pub(super) struct Rows {
     /// Where in `used` the next field is likely to be.
     expected: usize,
     count: u64,
+    may_delete: bool,
 }
 
 impl Rows {
@@ -69,6 +70,7 @@ impl Rows {
             text: Vec::new(),
             expected: 0,
             count: 0,
+            may_delete: false,
         })
     }
 
@@ -90,6 +92,20 @@ impl Rows {
         Ok(self.append())
     }
 
+    /// Checks the key of a made-up old row, and has the right to delete checked with the others.
+    pub fn allow_deletes(&mut self, sample: Option<&impl Serialize>) -> Fallible {
+        self.may_delete = true;
+        sample
+            .map_or(Ok(()), |it| self.fill_key(it, true))
+            .map_err(|misfit| misfit.in_table(&self.table))
+    }
+
+    /// Adds the removal of the row that has this record's key, and gives its length.
+    pub fn push_delete(&mut self, record: &impl Serialize) -> Fallible<usize> {
+        self.fill_key(record, false).map_err(|misfit| misfit.in_table(&self.table))?;
+        Ok(self.append())
+    }
+
     pub fn take(&mut self) -> Batch {
         let runs = std::mem::take(&mut self.runs).into_vec();
         self.batch(runs)
@@ -97,8 +113,10 @@ impl Rows {
 
     /// A batch with no rows, for the columns that are known so far.
     pub fn empty_batch(&self) -> Batch {
-        let run = Run { columns: names(&self.columns, &self.used), rows: Vec::new() };
-        self.batch(Vec::from_iter((!self.used.is_empty()).then_some(run)))
+        let run = |columns, deletes| Run { columns, rows: Vec::new(), deletes };
+        let writes = (!self.used.is_empty()).then(|| run(names(&self.columns, &self.used), false));
+        let deletes = self.key.clone().filter(|_| self.may_delete).map(|key| run(key, true));
+        self.batch(writes.into_iter().chain(deletes).collect())
     }
 
     fn batch(&self, runs: Vec<Run>) -> Batch {
@@ -109,7 +127,7 @@ impl Rows {
     fn fill(&mut self, record: &impl Serialize, is_sample: bool) -> Result<(), EncodeError> {
         self.text.clear();
         self.cells.fill(None);
-        take_apart(record, &mut Cells { rows: self, is_sample })?;
+        take_apart(record, &mut Cells { rows: self, is_sample, is_key_only: false })?;
         self.shape.clear();
         for &place in &self.used {
             let column = &self.columns[place];
@@ -132,8 +150,23 @@ impl Rows {
         Ok(())
     }
 
+    fn fill_key(&mut self, record: &impl Serialize, is_sample: bool) -> Result<(), EncodeError> {
+        self.text.clear();
+        self.cells.fill(None);
+        take_apart(record, &mut Cells { rows: self, is_sample, is_key_only: true })?;
+        self.shape.clear();
+        for name in self.key.iter().flatten() {
+            let place = find(&self.columns, name)?;
+            self.cells[place].as_ref().ok_or_else(|| EncodeError::absent(&self.columns[place]))?;
+            self.shape.push(place);
+        }
+        self.shape.push(DELETE);
+        Ok(())
+    }
+
     fn append(&mut self) -> usize {
         let Self { key, columns, text, cells, shape, runs, count, .. } = self;
+        let places = shape.strip_suffix(&[DELETE]).unwrap_or(shape);
         let cell = |place: usize| cells[place].clone().map_or(NULL, |cell| &text[cell]);
         let add_field = |hash, place: &usize| {
             key::add_field(hash, &columns[*place].name, &String::from_utf8_lossy(cell(*place)))
@@ -141,15 +174,15 @@ impl Rows {
         let hash = || {
             let key = key.as_ref()?;
             Some(
-                shape
+                places
                     .iter()
                     .filter(|place| key.contains(&columns[**place].name))
                     .fold(0, add_field),
             )
         };
-        let rows = runs.rows_for(shape, hash, || names(columns, shape));
+        let rows = runs.rows_for(shape, hash, || names(columns, places));
         let before = rows.len();
-        for &place in &*shape {
+        for &place in places {
             rows.extend_from_slice(cell(place));
             rows.push(b'\t');
         }
@@ -205,11 +238,15 @@ impl EncodeError {
 struct Cells<'a> {
     rows: &'a mut Rows,
     is_sample: bool,
+    is_key_only: bool,
 }
 
 impl TakeField for Cells<'_> {
     #[inline]
     fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
+        if self.is_key_only && !self.rows.key.iter().flatten().any(|column| column == name) {
+            return Ok(());
+        }
         let place = self.rows.place_of(name)?;
         let Rows { columns, text, cells, .. } = &mut *self.rows;
         let (column, start) = (&columns[place], text.len());

@@ -13,7 +13,13 @@ pub(super) struct Run {
     pub columns: Vec<String>,
     #[serde(with = "serde_bytes")]
     pub rows: Vec<u8>,
+    /// Whether its rows are the keys of rows to remove.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deletes: bool,
 }
+
+/// It ends the shape of a delete, which so differs from that of a row with only a key.
+pub(super) const DELETE: usize = usize::MAX;
 
 #[derive(Default)]
 pub(super) struct Runs {
@@ -45,7 +51,11 @@ impl Runs {
         if place == alike.len() {
             self.only_shape = self.runs.is_empty().then(|| shape.to_vec());
             alike.push(self.runs.len());
-            self.runs.push(Run { columns: columns(), rows: Vec::new() });
+            self.runs.push(Run {
+                columns: columns(),
+                rows: Vec::new(),
+                deletes: shape.last() == Some(&DELETE),
+            });
         }
         if let Some(last) = last_of_key {
             *last = alike[place];

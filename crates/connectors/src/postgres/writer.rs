@@ -1,7 +1,5 @@
 //! PostgreSQL as a [`Destination`].
 
-use std::marker::PhantomData;
-
 use chainring_chain::meter::Counter;
 use chainring_chain::{Data, Fallible, Subtask, notice};
 use tokio_postgres::{Error, Transaction};
@@ -11,11 +9,13 @@ use super::claim::{self, Claim, Row};
 use super::load::Loader;
 use super::refused_rows::RefusedRows;
 use super::rows::{Batch, Rows};
-use super::sample::sample;
 use super::session::Session;
 use super::table::{self, Table};
 use crate::delivery::{BatchId, Destination, fail_point};
 use crate::message::{Excerpt, no_such, permanent};
+
+/// Adds what a record does to the table, and gives the bytes that this takes.
+type Push<T> = Box<dyn Fn(&mut Rows, &T) -> Fallible<usize>>;
 
 pub struct TableWriter<T> {
     session: Session,
@@ -24,7 +24,7 @@ pub struct TableWriter<T> {
     table: Table,
     rows: Rows,
     claim: Option<Claim>,
-    record: PhantomData<fn(T)>,
+    push: Push<T>,
 }
 
 /// Where rows go.
@@ -36,16 +36,19 @@ struct Target {
 
 impl<T: Data> TableWriter<T> {
     /// Connects, and checks everything that can be checked before the first record.
-    pub(super) fn open(sink: &Postgres, subtask: &Subtask) -> Fallible<Self> {
+    pub(super) fn open(
+        sink: &Postgres,
+        subtask: &Subtask,
+        check: impl FnOnce(&mut Rows) -> Fallible,
+        push: Push<T>,
+    ) -> Fallible<Self> {
         let mut session = Session::new(&sink.url, subtask)?;
         let refused_rows =
             sink.refused_rows.clone().map(|table| (table, subtask.counter("rowsSetAside")));
         let target = Target { table: sink.table.clone(), refused_rows };
         let table = target.look_up(&mut session)?;
         let mut rows = Rows::new(&sink.table, table.columns.clone(), sink.key.clone())?;
-        if let Some(sample) = sample::<T>() {
-            rows.check_types(&sample)?;
-        }
+        check(&mut rows)?;
         if let Some(refused_rows) = target.refused_rows() {
             let action = format!("make the table {}", Excerpt(refused_rows.table));
             session.commit(&action, async |transaction| refused_rows.create(transaction).await)?;
@@ -60,7 +63,7 @@ impl<T: Data> TableWriter<T> {
             session.commit("make the table chainring_commits", claim::create_table)?;
         }
         session.retry_for = sink.retry_for;
-        Ok(Self { session, target, table, rows, claim: None, record: PhantomData })
+        Ok(Self { session, target, table, rows, claim: None, push })
     }
 
     /// Reads a writer id's commit mark, without claiming it.
@@ -97,7 +100,7 @@ impl Target {
         for run in &batch.runs {
             match self.refused_rows() {
                 Some(refused_rows) => refused += refused_rows.load(&mut loader, run).await?,
-                None => loader.load(&run.columns, &run.rows).await?,
+                None => loader.load(run, &run.rows).await?,
             }
         }
         Ok(refused)
@@ -134,7 +137,7 @@ impl<T: Data> Destination for TableWriter<T> {
     }
 
     fn encode(&mut self, record: T, _: Option<i64>) -> Fallible<usize> {
-        self.rows.push(&record).or_else(|misfit| {
+        (self.push)(&mut self.rows, &record).or_else(|misfit| {
             // The table may have been altered to take it.
             let columns = self.target.look_up(&mut self.session)?.columns;
             if columns == self.table.columns {
@@ -142,7 +145,7 @@ impl<T: Data> Destination for TableWriter<T> {
             }
             self.rows.refit(columns.clone())?;
             self.table.columns = columns;
-            self.rows.push(&record)
+            (self.push)(&mut self.rows, &record)
         })
     }
 

@@ -1,9 +1,8 @@
 //! What a format supplies to be read.
 
-use std::io;
-use std::path::Path;
-
 use chainring_chain::Data;
+
+use super::{Fault, KnownFile};
 
 /// The most bytes that a decoder may wait for before it settles on a header.
 pub const HEADER_SAMPLE: usize = 1 << 20;
@@ -36,8 +35,8 @@ pub trait Decoder: Clone + Send + 'static {
         false
     }
 
-    /// Called before it is given any text of the file at `path`.
-    fn begin_file(&mut self, _path: &Path) -> io::Result<()> {
+    /// Called before it is given any text of this file.
+    fn begin_file(&mut self, _file: &KnownFile) -> Result<(), Fault> {
         Ok(())
     }
 

@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{Catalog, DiscoveryRound, Inputs, has_record, nanos, opening};
 use super::known::KnownFile;
 use super::listing::require;
+use super::objects::{Objects, Plan, Round};
 use super::scan::{Scan, ends_line};
 use super::split::{FileSplit, Place};
-use super::{Decoder, FileSourceShared, ReadOptions};
+use super::{Decoder, FileSourceShared, ReadOptions, is_plain_text};
 use crate::message::{permanent, printable};
+use crate::store::is_on_s3;
 
 /// How much input is searched for a selected field before its name is taken for a mistake.
 const FIELD_SAMPLE: u64 = 64 << 20;
@@ -33,6 +35,9 @@ pub struct SeenFiles {
     /// Whether the user has been told that a followed input is missing.
     #[serde(default)]
     is_missed: bool,
+    /// It stands in for the catalog if the files are on S3, or are not text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) objects: Option<Objects>,
 }
 
 /// Finds the splits of `inputs`, or of standard input if that is `None`.
@@ -48,11 +53,53 @@ pub fn discover<D: Decoder>(
         found.add(FileSplit::new("standard input".as_ref(), Place::Pipe(None), 0, None));
         return Ok(Found::All);
     };
-    seen.run_round(inputs, options, decoder, shared, found)?;
+    if inputs.iter().any(|input| is_on_s3(input)) {
+        seen.find_objects(inputs, options, decoder, found)?;
+    } else {
+        seen.check_kind(false)?;
+        seen.run_round(inputs, options, decoder, shared, found)?;
+    }
     Ok(options.follow.map_or(Found::All, Found::SoFar))
 }
 
 impl SeenFiles {
+    /// Neither way of remembering files knows what the other has read.
+    pub(super) fn check_kind(&self, as_objects: bool) -> Fallible {
+        let of_other_kind = if as_objects {
+            self.catalog.is_some() || !self.paths.is_empty()
+        } else {
+            self.objects.is_some()
+        };
+        if of_other_kind {
+            return Err(permanent(
+                "the source has been moved between a local disk and S3, or between text and another \
+                 format, so it cannot tell which files it has read; give it another `uid`",
+            ));
+        }
+        Ok(())
+    }
+
+    fn find_objects<D: Decoder>(
+        &mut self,
+        inputs: &[PathBuf],
+        options: &ReadOptions,
+        decoder: D,
+        found: &mut Discovery<FileSplit>,
+    ) -> Fallible {
+        self.check_kind(true)?;
+        let plan = |file: &mut KnownFile, _| {
+            Ok(plan_text(file, D::CAN_CUT.then_some(options.split_size))?)
+        };
+        let round = Round { inputs, options, now: wall_clock(), can_grow: false, plan: &plan };
+        let new = self.objects.get_or_insert_default().run_round(&round, found)?;
+        if !self.any_found && !new.is_empty() {
+            let files = new.iter().map(|file| (file.path.as_path(), file));
+            check_fields(files, false, decoder, options.max_record_size)?;
+            self.any_found = true;
+        }
+        Ok(())
+    }
+
     fn run_round<D: Decoder>(
         &mut self,
         inputs: &[PathBuf],
@@ -129,7 +176,16 @@ impl SeenFiles {
     }
 }
 
-fn wall_clock() -> u64 {
+/// An object on S3 is looked into only if it is large. A small one is read from its top every time.
+fn plan_text(file: &mut KnownFile, split_size: Option<u64>) -> std::io::Result<Plan> {
+    if file.length > split_size.unwrap_or(u64::MAX).min(1 << 20) {
+        file.seekable = file.utf16.is_none() && is_plain_text(&file.read(0..file.length.min(4))?);
+    }
+    let splits = FileSplit::cut(&file.path, file, split_size).into_iter();
+    Ok(Plan { pieces: splits.map(|split| (split.start, split.end)).collect(), is_whole: true })
+}
+
+pub(super) fn wall_clock() -> u64 {
     #[cfg(all(test, unix))]
     if let Some(now) = super::catalog::tests::CLOCK.get() {
         return now;

@@ -6,9 +6,10 @@ use std::path::Path;
 use chainring_chain::BoxError;
 
 use crate::message::{permanent, printable};
+use crate::store::{Changed, Unreachable};
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub enum Fault {
     /// The file is not where it was, or is not what it was.
     #[error("{0}")]
     Unavailable(String),
@@ -21,7 +22,7 @@ pub(super) enum Fault {
     /// No record of it can be trusted, as when a column is missing.
     #[error("{0}")]
     Format(String),
-    /// An OS error. A restart may help, unless access was denied.
+    /// An error of the OS or of a server. A restart may help, unless access was denied.
     #[error("{1}")]
     System(ErrorKind, String),
 }
@@ -49,23 +50,15 @@ pub(super) fn unreadable(error: io::Error, path: &Path) -> BoxError {
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
         let is_changed = error.get_ref().is_some_and(|cause| cause.is::<Changed>());
+        let is_unreachable = error.get_ref().is_some_and(|cause| cause.is::<Unreachable>());
         match error.kind() {
             ErrorKind::NotFound => Self::Unavailable("it is no longer there".to_owned()),
             _ if is_changed => Self::Unavailable(error.to_string()),
-            kind if error.raw_os_error().is_some() => Self::System(kind, error.to_string()),
+            kind if is_unreachable || error.raw_os_error().is_some() => {
+                Self::System(kind, error.to_string())
+            }
             ErrorKind::UnexpectedEof => Self::CutOff,
             _ => Self::Damaged(error.to_string()),
         }
-    }
-}
-
-/// A file is not what it was. As an I/O error, this passes through decompressors.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Changed(String);
-
-impl Changed {
-    pub fn because(reason: impl Into<String>) -> io::Error {
-        io::Error::other(Self(reason.into()))
     }
 }

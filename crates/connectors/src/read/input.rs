@@ -13,6 +13,9 @@ use super::text::{BYTE_ORDER_MARK, DECODER_BUFFERS, Storage, as_utf8, decoder_si
 
 pub(super) const CHUNK: usize = 64 << 10;
 
+/// What a stream from S3 holds, with the request that it has made ahead.
+const S3_BUFFERS: u64 = 2 << 20;
+
 pub(super) struct Input {
     supply: InputSource,
     buffer: Vec<u8>,
@@ -72,6 +75,9 @@ impl FileText {
             let start = bytes.fill_buf()?;
             (decoding.is_packed, decoding.size) =
                 (Storage::of(start).is_packed(), decoder_size(start));
+            if file.is_on_s3() {
+                decoding.size += file.length.min(S3_BUFFERS);
+            }
             // Half a UTF-16 unit would be decoded as a stray character, though it may be a quote.
             let is_unmarked = file.utf16.is_some()
                 && Storage::of(start) == Storage::Utf8
@@ -81,7 +87,7 @@ impl FileText {
             behind = offset;
             let mark = if file.counts_mark { BYTE_ORDER_MARK } else { &[] };
             Box::new(mark.chain(as_utf8(bytes, file.utf16)?))
-        } else if exactly {
+        } else if exactly || file.is_on_s3() {
             Box::new(BufReader::with_capacity(CHUNK, file.bytes(offset, true)?))
         } else {
             let mut text = file.open(offset)?;

@@ -1,21 +1,22 @@
-//! Recognises a file by its contents.
+//! Recognises a file by its contents, or an object on S3 by its version, and reads it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::fault::Changed;
 use super::text::{Storage, Utf16};
+use crate::store::{Changed, s3};
 
 /// How much of each end of a file goes into its fingerprint.
 const END: u64 = 4096;
 
 /// A file as a discovery round found it. It may have grown since, but must not have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct KnownFile {
+pub struct KnownFile {
     pub path: PathBuf,
     pub length: u64,
     /// A hash of the first and last bytes. Unlike an inode or a date, it survives a copy.
@@ -32,6 +33,9 @@ pub(super) struct KnownFile {
     /// The length of its text, if it is compressed and has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unpacked: Option<u64>,
+    /// Set for an object on S3, whose URL is the path. It stands in for the fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 impl KnownFile {
@@ -51,7 +55,26 @@ impl KnownFile {
             counts_mark: false,
             utf16,
             unpacked: None,
+            version: None,
         })
+    }
+
+    /// An object of which nothing has been read yet.
+    pub fn on_s3(url: PathBuf, length: u64, version: String, utf16: Option<Utf16>) -> Self {
+        Self {
+            fingerprint: xxh3_64(format!("{}{version}", url.display()).as_bytes()),
+            path: url,
+            length,
+            seekable: false,
+            counts_mark: false,
+            utf16,
+            unpacked: None,
+            version: Some(version),
+        }
+    }
+
+    pub fn is_on_s3(&self) -> bool {
+        self.version.is_some()
     }
 
     /// The offset at which its text ends, if that is known.
@@ -110,16 +133,37 @@ impl KnownFile {
     }
 
     /// Its bytes from `offset` on. With `exactly`, those that it has gained since are left out.
-    pub fn bytes(&self, offset: u64, exactly: bool) -> io::Result<KnownBytes> {
+    pub fn bytes(&self, offset: u64, exactly: bool) -> io::Result<Box<dyn Read + Send>> {
+        if let Some(version) = &self.version {
+            return s3::stream(&self.path, version, offset..self.length);
+        }
         let file = self.open(0)?;
         let end = if exactly { self.length } else { u64::MAX };
         // Any number of decoders can be kept, since none holds a descriptor.
-        Ok(KnownBytes { known: self.clone(), open: self.seekable.then_some(file), offset, end })
+        let open = self.seekable.then_some(file);
+        Ok(Box::new(KnownBytes { known: self.clone(), open, offset, end }))
+    }
+
+    /// A range of its bytes. One that goes beyond its length fails before anything is allocated.
+    pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        if range.end > self.length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        } else if range.is_empty() {
+            return Ok(Vec::new());
+        } else if let Some(version) = &self.version {
+            return s3::read(&self.path, version, range);
+        }
+        let (mut file, length) = (File::open(&self.path)?, range.end - range.start);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.seek(SeekFrom::Start(range.start))?;
+        file.by_ref().take(length).read_to_end(&mut bytes)?;
+        self.verify(&mut file, 0)?;
+        Ok(bytes)
     }
 }
 
 /// Reads a known file, and fails if another file has taken its place.
-pub(super) struct KnownBytes {
+struct KnownBytes {
     known: KnownFile,
     open: Option<File>,
     offset: u64,

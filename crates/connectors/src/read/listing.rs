@@ -4,12 +4,12 @@ use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use chainring_chain::Fallible;
+use chainring_chain::{BoxError, Fallible};
 use glob::{MatchOptions, Pattern};
 use walkdir::WalkDir;
 
 use super::fault::unreadable;
-use crate::message::Cannot;
+use crate::message::{Cannot, printable};
 
 /// Whether `path` is a pipe or a device, which can be read only once.
 pub fn is_pipe(path: &Path) -> bool {
@@ -45,6 +45,13 @@ pub(super) fn list(input: &Path) -> Fallible<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The error for an input that stands for no file.
+pub(super) fn nothing_in(input: &Path) -> BoxError {
+    let what =
+        if pattern(input).is_none() { "there is no file to read in" } else { "no file matches" };
+    format!("{what} {}", printable(input.display())).into()
+}
+
 /// The directory under which all files of `input` lie.
 pub(super) fn root(input: &Path) -> PathBuf {
     match pattern(input) {
@@ -59,7 +66,7 @@ pub(super) fn tails(path: &Path) -> impl Iterator<Item = PathBuf> {
     (1..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect())
 }
 
-fn has_wildcard(text: &OsStr) -> bool {
+pub(super) fn has_wildcard(text: &OsStr) -> bool {
     text.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
 }
 
@@ -69,7 +76,7 @@ fn pattern(input: &Path) -> Option<&str> {
 }
 
 /// Writers keep unfinished files under such names.
-fn is_hidden(name: &OsStr) -> bool {
+pub(super) fn is_hidden(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes(), [b'.' | b'_', ..])
 }
 

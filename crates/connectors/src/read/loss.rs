@@ -2,7 +2,7 @@
 //!
 //! Each loss becomes one rejected record. So it fails the job, unless the job skips bad input.
 
-use chainring_chain::{Data, Rejected, notice};
+use chainring_chain::{Data, Fallible, Rejected, notice};
 use chainring_operators::source::SourceOutput;
 
 use super::fault::Fault;
@@ -40,13 +40,8 @@ pub(super) fn report_rest<T: Data>(
         }
         (None, _) => format!("all after line {lines} is lost"),
     };
-    let remedy = match fault {
-        Fault::Unavailable(_) => "put it back, or go on without it with `skip_errors`",
-        Fault::CutOff => "complete it, or go on without the rest with `skip_errors`",
-        _ => "`skip_errors` goes on without the rest",
-    };
     let what = format!("cannot read on, since {}: {amount}", printable(fault));
-    report(split, &what, remedy, held, out);
+    report(split, &what, remedy(fault), held, out);
 }
 
 /// Reports bytes that a log had when it was truncated, and that its copy lacks.
@@ -69,6 +64,49 @@ pub(super) fn report_untraced<T: Data>(split: &FileSplit, out: &mut SourceOutput
         split.name
     );
     report(split, &what, &remedy, &[], out);
+}
+
+/// Reports a file that has taken the name of one that was read, unless it has been moved on since.
+pub(super) fn report_replacement<T: Data>(
+    split: &FileSplit,
+    out: &mut SourceOutput<T>,
+) -> Fallible {
+    match split.file().map(|file| file.read(0..file.length.min(1)).map_err(Fault::from)) {
+        Some(Err(Fault::Unavailable(_))) => return Ok(()),
+        Some(Err(fault)) => return Err(fault.at(&split.name)),
+        _ => {}
+    }
+    let what =
+        "it has replaced a file that was read, so the job cannot tell which of its records are new";
+    let remedy = "move it out of the input and deliver what is new under another name, or go on \
+                  without it with `skip_errors`";
+    report(split, what, remedy, &[], out);
+    Ok(())
+}
+
+/// Reports `amount`, such as some rows of a row group, as lost.
+#[cfg(any(feature = "avro", feature = "parquet"))]
+pub(super) fn report_blocks<T: Data>(
+    split: &FileSplit,
+    fault: &Fault,
+    amount: &str,
+    out: &mut SourceOutput<T>,
+) {
+    report(
+        split,
+        &format!("cannot read {amount}, since {}", printable(fault)),
+        remedy(fault),
+        &[],
+        out,
+    );
+}
+
+fn remedy(fault: &Fault) -> &'static str {
+    match fault {
+        Fault::Unavailable(_) => "put it back, or go on without it with `skip_errors`",
+        Fault::CutOff => "complete it, or go on without the rest with `skip_errors`",
+        _ => "`skip_errors` goes on without the rest",
+    }
 }
 
 fn report<T: Data>(

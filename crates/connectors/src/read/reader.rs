@@ -15,13 +15,14 @@ use super::known::KnownFile;
 use super::line_numbers::LineNumbers;
 use super::pipe::Pipe;
 use super::records::{Records, Stop};
-use super::restore::{Listed, no_input};
+use super::restore::{Listed, check_object, no_input};
 use super::scan::Scan;
 use super::scan_cache::{BYTES_PER_POLL, ScanCache};
 use super::split::{Activity, Contents, FileSplit, Place, Progress};
 use super::{Decoder, ReadOptions, loss};
 use crate::message::{Cannot, permanent};
 use crate::rate::paced;
+use crate::store::s3;
 
 /// How often to retry a followed file that has moved, until discovery says where it went.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -80,6 +81,7 @@ impl<D: Decoder> FileReader<D> {
         // A restart rewinds the splits, so none is dormant. No reader has been polled since the
         // restart.
         shared.dormant.lock().clear();
+        s3::read_for(subtask);
         Ok(Self {
             inputs: inputs.map(<[_]>::to_vec),
             listed: None,
@@ -103,6 +105,9 @@ impl<D: Decoder> FileReader<D> {
         if let Place::Pipe(path) = &split.place {
             let scan = self.pipe(&split.name, path)?;
             return self.read_pipe(&mut scan.lock(), split, out, spare);
+        }
+        if split.is_replacement {
+            return loss::report_replacement(split, out).map(|()| Poll::Done);
         }
         if let Some(missed @ 1..) = split.tail.as_mut().map(|it| std::mem::take(&mut it.missed)) {
             loss::report_missed(split, missed, out);
@@ -205,6 +210,9 @@ impl<D: Decoder> FileReader<D> {
             (Fault::CutOff | Fault::Damaged(_), _) => Progress::CaughtUp,
             (Fault::Unavailable(_), Some(tail)) if tail.status.is_gone => Progress::Lost,
             (Fault::Unavailable(_), Some(_)) => return Ok(Poll::Sleep(RETRY_AFTER)),
+            (Fault::Unavailable(_), None) if split.file().is_some_and(KnownFile::is_on_s3) => {
+                Progress::Lost
+            }
             (Fault::Unavailable(_), None) => {
                 self.listed.take_if(|_| scan.is_some());
                 let listed = self.listed()?;
@@ -322,11 +330,13 @@ impl<D: Decoder> SourceReader for FileReader<D> {
     }
 
     fn describe(&self, split: &FileSplit) -> Option<String> {
-        let FileSplit { name, start, .. } = split;
-        Some(if *start == 0 { name.clone() } else { format!("{name}@{start}") })
+        Some(split.describe())
     }
 
     fn restored(&mut self, split: &FileSplit) -> Fallible {
+        if let Some(checked) = check_object(split, self.inputs.as_deref().unwrap_or_default()) {
+            return checked;
+        }
         if let (Some(file), None, None) = (split.file(), split.end, split.tail) {
             let mut unfinished = self.shared.unfinished.lock();
             unfinished.entry(file.name().to_owned()).or_default().push(file.clone());

@@ -8,8 +8,10 @@ use chainring_chain::Fallible;
 use super::fault::Fault;
 use super::known::KnownFile;
 use super::listing::{canonical, list, root, tails};
+use super::objects::bucket;
 use super::split::{FileSplit, Place};
 use crate::message::permanent;
+use crate::store::is_on_s3;
 
 /// The files that a source's inputs stand for.
 #[derive(Default)]
@@ -72,6 +74,16 @@ impl Listed {
             "cannot go on reading {name}: {remedy} and go on without it with `skip_errors`"
         )))
     }
+}
+
+/// Like [`Listed::check`], if the split or the inputs are on S3. It asks the server nothing.
+pub(super) fn check_object(split: &FileSplit, inputs: &[PathBuf]) -> Option<Fallible> {
+    let object = split.file().filter(|file| file.is_on_s3());
+    let is_input =
+        |file: &KnownFile| inputs.iter().any(|input| bucket::may_hold(input, &file.path));
+    let is_about_s3 = object.is_some() || inputs.iter().any(|input| is_on_s3(input));
+    is_about_s3
+        .then(|| if object.is_some_and(is_input) { Ok(()) } else { Err(no_input(&split.name)) })
 }
 
 pub(super) fn no_input(name: &str) -> chainring_chain::BoxError {

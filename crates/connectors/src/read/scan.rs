@@ -49,7 +49,7 @@ pub(super) enum Next<T> {
 impl<D: Decoder> Scan<D> {
     /// A scan of `file` from its first byte. With `exactly`, see [`Input::file`].
     pub fn from_top(file: &KnownFile, exactly: bool, mut decoder: D, limit: usize) -> Result<Self> {
-        decoder.begin_file(&file.path)?;
+        decoder.begin_file(file)?;
         let scan = Self::new(Input::file(file, 0, exactly)?, decoder, limit);
         Ok(Self { may_have_hole: exactly, ..scan })
     }
@@ -68,7 +68,7 @@ impl<D: Decoder> Scan<D> {
             }
             decoder = top.decoder;
         } else {
-            decoder.begin_file(&file.path)?;
+            decoder.begin_file(file)?;
         }
         let scan = Self::new(input, decoder, limit);
         let (end, may_have_hole) = (split.end.unwrap_or(u64::MAX), split.tail.is_some());

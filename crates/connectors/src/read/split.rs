@@ -22,6 +22,9 @@ pub struct FileSplit {
     /// If set, no byte is read beyond the length that the last discovery round saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) tail: Option<Tail>,
+    /// Whether the split only exists to report that its file has replaced one that was read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_replacement: bool,
 }
 
 impl FileSplit {
@@ -34,6 +37,7 @@ impl FileSplit {
             position: Position::before(start),
             notation: Notation::default(),
             tail: None,
+            is_replacement: false,
         }
     }
 
@@ -46,6 +50,12 @@ impl FileSplit {
             Self::new(name, Place::File(file.clone()), index * size, end)
         };
         (0..count).map(piece).collect()
+    }
+
+    /// What metrics call it.
+    pub(super) fn describe(&self) -> String {
+        let Self { name, start, .. } = self;
+        if *start == 0 { name.clone() } else { format!("{name}@{start}") }
     }
 
     pub(super) fn file(&self) -> Option<&KnownFile> {

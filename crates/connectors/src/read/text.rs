@@ -1,15 +1,15 @@
 //! From the bytes of a file or a pipe to UTF-8.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
+use super::fault::Fault;
 use super::input::CHUNK;
+use super::known::KnownFile;
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -81,10 +81,10 @@ pub fn is_plain_text(start: &[u8]) -> bool {
 }
 
 /// Whether the text of a file, once unpacked, says by itself that it is UTF-8 or UTF-16.
-pub fn has_byte_order_mark(path: &Path) -> io::Result<bool> {
+pub fn has_byte_order_mark(file: &KnownFile) -> Result<bool, Fault> {
     let mut start = Vec::new();
-    match unpacked(File::open(path)?)?.take(3).read_to_end(&mut start) {
-        Err(error) if error.raw_os_error().is_some() => Err(error),
+    match unpacked(file.bytes(0, false)?)?.take(3).read_to_end(&mut start).map_err(Fault::from) {
+        Err(fault @ Fault::System(..)) => Err(fault),
         // The file's scan will report any damage.
         _ => Ok(Encoding::for_bom(&start).is_some()),
     }

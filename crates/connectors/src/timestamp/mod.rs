@@ -170,6 +170,13 @@ impl<'de> Deserialize<'de> for Timestamp {
 
 struct AnySpelling;
 
+/// Whether `V` makes a [`Timestamp`]. A format that knows the unit of its times can then give it
+/// plain milliseconds as an `i128`.
+#[inline]
+pub(crate) fn is_visitor<V>() -> bool {
+    typeid::of::<V>() == typeid::of::<AnySpelling>()
+}
+
 impl de::Visitor<'_> for AnySpelling {
     type Value = Timestamp;
 
@@ -187,6 +194,11 @@ impl de::Visitor<'_> for AnySpelling {
 
     fn visit_i64<E: de::Error>(self, count: i64) -> Result<Timestamp, E> {
         epoch::from_count(count).map(Timestamp).map_err(|flaw| E::custom(flaw.of(count)))
+    }
+
+    #[inline]
+    fn visit_i128<E: de::Error>(self, millis: i128) -> Result<Timestamp, E> {
+        millis.try_into().map(Timestamp).map_err(|_| E::custom(ParseError::OutOfRange.of(millis)))
     }
 
     fn visit_u64<E: de::Error>(self, count: u64) -> Result<Timestamp, E> {

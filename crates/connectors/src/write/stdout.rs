@@ -14,7 +14,7 @@ const BUFFER: usize = 32 << 10;
 /// Whether some subtask of the sink has printed the header.
 pub(super) type HeaderFlag = Arc<AtomicBool>;
 
-pub(super) struct StdoutWriter {
+pub struct StdoutWriter {
     lines: Vec<u8>,
     /// Known from the first record on.
     header: Option<Vec<u8>>,

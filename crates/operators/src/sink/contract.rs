@@ -68,6 +68,12 @@ pub trait SinkWriter<T>: 'static {
         Ok(())
     }
 
+    /// The input has turned idle, so that nobody waits for its watermark, or active again.
+    #[doc(hidden)]
+    fn idle(&mut self, _is_idle: bool) -> Fallible {
+        Ok(())
+    }
+
     /// The first phase: makes all that was written durable, and describes it in `prepared`.
     fn prepare(&mut self, _prepared: &mut Prepared<Self::Commit>) -> Fallible {
         Ok(())

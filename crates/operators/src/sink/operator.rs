@@ -89,6 +89,7 @@ impl<T: Data, W: SinkWriter<T>> Operator for SinkOperator<T, W> {
             |writer, record, time| writer.write(record, (time != NO_TIME).then_some(time)),
             |writer, signal| match signal {
                 Signal::Watermark { time, .. } => writer.watermark(time),
+                Signal::Idle | Signal::Active => writer.idle(signal == Signal::Idle),
                 _ => Ok(()),
             },
         )?;

@@ -12,7 +12,8 @@ use object_store::aws::AmazonS3;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::signer::{Method, SignedUrlOptions, Signer};
+use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 use tokio::runtime::Handle;
 
 use super::failure::Failure;
@@ -38,10 +39,20 @@ pub type Listing = BTreeMap<String, u64>;
 /// The ETag of an object's contents.
 pub type Version = String;
 
+/// An object as a listing shows it.
+pub struct ListedObject {
+    /// What follows the folder that was listed.
+    pub name: String,
+    /// In bytes.
+    pub size: u64,
+    /// Its ETag.
+    pub version: Option<Version>,
+}
+
 /// Clones share their connections.
 #[derive(Clone)]
 pub struct Bucket {
-    pub s3: Arc<S3>,
+    pub(super) s3: Arc<S3>,
     client: AmazonS3,
     runtime: Handle,
     manner: Manner,
@@ -72,6 +83,7 @@ impl Bucket {
         Self { manner: Manner::CleanUp, ..self.clone() }
     }
 
+    /// The size of an object.
     pub fn size(&self, url: &S3Url) -> Request<u64> {
         self.send("read", url, 0, |client, key| async move { Ok(client.head(&key).await?.size) })
     }
@@ -85,13 +97,25 @@ impl Bucket {
         })
     }
 
-    pub fn get_range(&self, url: &S3Url, range: Range<u64>) -> Request<Bytes> {
+    pub(super) fn get_range(&self, url: &S3Url, range: Range<u64>) -> Request<Bytes> {
         self.send("read", url, range.end - range.start, move |client, key| {
             let range = range.clone();
             async move { client.get_range(&key, range).await }
         })
     }
 
+    /// A part of an object. If it no longer has this `version`, that fails as `AlreadyExists`.
+    pub fn get_range_of(&self, url: &S3Url, version: &str, range: Range<u64>) -> Request<Bytes> {
+        let bytes = range.end - range.start;
+        let version = Some(version).filter(|version| !version.is_empty());
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(version);
+        self.send("read", url, bytes, move |client, key| {
+            let options = options.clone();
+            async move { client.get_opts(&key, options).await?.bytes().await }
+        })
+    }
+
+    /// Writes an object in one request.
     pub fn put(&self, url: &S3Url, bytes: Bytes) -> Request<()> {
         self.send("write", url, bytes.len() as u64, move |client, key| {
             let payload = bytes.clone().into();
@@ -121,13 +145,19 @@ impl Bucket {
         }
     }
 
+    /// Removes an object, if it is there.
     pub fn delete(&self, url: &S3Url) -> Request<()> {
         self.send("remove", url, 0, |client, key| async move { client.delete(&key).await })
     }
 
     /// The objects under `folder` whose names there begin with `start`.
     pub fn list(&self, folder: &S3Url, start: &str) -> Result<Listing, Error> {
-        let (parent, mut listing, mut page_token) = (folder.folder(), Listing::new(), None);
+        Ok(self.list_objects(folder, start)?.into_iter().map(|it| (it.name, it.size)).collect())
+    }
+
+    /// The same, with their versions.
+    pub fn list_objects(&self, folder: &S3Url, start: &str) -> Result<Vec<ListedObject>, Error> {
+        let (parent, mut listing, mut page_token) = (folder.folder(), Vec::new(), None);
         loop {
             let prefix = format!("{parent}{start}");
             let page = self.send("list", folder, 0, move |client, _| {
@@ -136,8 +166,9 @@ impl Bucket {
                 async move { client.list_paginated(Some(&prefix), options).await }
             });
             let page = page.wait()?;
-            listing.extend(page.result.objects.iter().filter_map(|object| {
-                Some((object.location.as_ref().strip_prefix(&parent)?.to_owned(), object.size))
+            listing.extend(page.result.objects.into_iter().filter_map(|object| {
+                let name = object.location.as_ref().strip_prefix(&parent)?.to_owned();
+                Some(ListedObject { name, size: object.size, version: object.e_tag })
             }));
             page_token = page.page_token;
             if page_token.is_none() {
@@ -147,11 +178,17 @@ impl Bucket {
     }
 
     /// Gives the upload's id.
-    pub fn create_upload(&self, url: &S3Url) -> Request<String> {
+    pub(super) fn create_upload(&self, url: &S3Url) -> Request<String> {
         self.send("write", url, 0, |client, key| async move { client.create_multipart(&key).await })
     }
 
-    pub fn put_part(&self, url: &S3Url, id: &str, index: usize, bytes: Bytes) -> Request<PartId> {
+    pub(super) fn put_part(
+        &self,
+        url: &S3Url,
+        id: &str,
+        index: usize,
+        bytes: Bytes,
+    ) -> Request<PartId> {
         let id = id.to_owned();
         self.send("write", url, bytes.len() as u64, move |client, key| {
             let (id, payload) = (id.clone(), bytes.clone().into());
@@ -159,7 +196,7 @@ impl Bucket {
         })
     }
 
-    pub fn complete_upload(&self, url: &S3Url, id: &str, parts: Vec<PartId>) -> Request<()> {
+    pub(super) fn complete_upload(&self, url: &S3Url, id: &str, parts: Vec<PartId>) -> Request<()> {
         // Joining the parts can take the server minutes.
         let (id, allowance) = (id.to_owned(), parts.len() as u64 * SLOWEST_BYTES_PER_SECOND);
         self.send("write", url, allowance, move |client, key| {
@@ -168,12 +205,35 @@ impl Bucket {
         })
     }
 
-    pub fn abort_upload(&self, url: &S3Url, id: &str) -> Request<()> {
+    pub(super) fn abort_upload(&self, url: &S3Url, id: &str) -> Request<()> {
         let id = id.to_owned();
         self.send("abort the upload of", url, 0, move |client, key| {
             let id = id.clone();
             async move { client.abort_multipart(&key, &id).await }
         })
+    }
+
+    /// Aborts the unfinished multipart uploads of an object, whoever began them.
+    pub fn abort_uploads_of(&self, url: &S3Url) -> Result<(), Error> {
+        // `object_store` cannot list uploads, but it can sign that request.
+        let query = SignedUrlOptions::new().with_query([("uploads", ""), ("prefix", &url.key)]);
+        let http = self.s3.http_client()?;
+        let listing = self.send("list the uploads of", url, 0, move |client, _| {
+            let (query, http, bucket) = (query.clone(), http.clone(), Path::default());
+            async move {
+                let signed = client.signed_url_opts(Method::GET, &bucket, TIMEOUT, &query).await?;
+                let answer =
+                    async { http.get(signed).send().await?.error_for_status()?.text().await };
+                // The URL holds the key id.
+                answer.await.map_err(|error| object_store::Error::Generic {
+                    store: "S3",
+                    source: error.without_url().into(),
+                })
+            }
+        });
+        let listing = listing.wait()?;
+        let mut ids = listing.split("<UploadId>").skip(1).filter_map(|rest| rest.split_once('<'));
+        ids.try_for_each(|(id, _)| self.abort_upload(url, id).wait_if_found().map(drop))
     }
 
     /// Repeats `attempt`, which moves about so many `bytes`, until it works or cannot work.

@@ -106,6 +106,19 @@ impl S3 {
         secrets.into_iter().fold(text, |text, secret| text.replace(secret, "******"))
     }
 
+    /// A bare container has no certificates, and loading none is an error.
+    fn needs_no_certificates(&self) -> bool {
+        self.endpoint().is_some_and(|(_, url)| url.starts_with("http://")) && self.has_keys()
+    }
+
+    /// For a request that `object_store` has no method for. It is made after a [`client`](Self::client).
+    pub(super) fn http_client(&self) -> Result<reqwest::Client, Error> {
+        let builder = reqwest::Client::builder();
+        let builder =
+            if self.needs_no_certificates() { builder.tls_certs_only([]) } else { builder };
+        builder.build().map_err(|cause| Error::S3Setup(cause.to_string()))
+    }
+
     pub(super) fn client(&self, bucket: &str) -> Result<AmazonS3, Error> {
         // It fails if the program has chosen a provider already, which then serves as well.
         #[allow(
@@ -113,11 +126,9 @@ impl S3 {
             reason = "the other provider adds minutes of compiling C to an install"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        // A bare container has no certificates, and loading none is an error.
-        let is_plain = self.endpoint().is_some_and(|(_, url)| url.starts_with("http://"));
         let options = ClientOptions::new()
             .with_timeout_disabled()
-            .with_no_system_certificates(is_plain && self.has_keys());
+            .with_no_system_certificates(self.needs_no_certificates());
         let mut builder = AmazonS3Builder::new().with_client_options(options);
         for (name, value) in &self.variables {
             if let Ok(key) = name.to_ascii_lowercase().parse::<AmazonS3ConfigKey>() {

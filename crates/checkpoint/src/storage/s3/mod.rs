@@ -23,8 +23,10 @@ mod upload;
 
 use std::sync::Arc;
 
-use self::bucket::Bucket;
+pub use self::bucket::{Bucket, ListedObject};
 pub use self::config::S3;
+pub use self::request::Request;
+pub use self::upload::Upload;
 use super::{Draft, S3Url, Storage};
 use crate::{Error, Snapshot};
 

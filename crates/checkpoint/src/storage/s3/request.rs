@@ -41,7 +41,7 @@ pub struct Request<T> {
 
 impl<T: Send + 'static> Request<T> {
     /// `action` and `path` are for the message if it fails.
-    pub fn spawn(
+    pub(super) fn spawn(
         runtime: &Handle,
         (action, path): (&'static str, PathBuf),
         abandoned: Option<Arc<AtomicBool>>,
@@ -52,6 +52,7 @@ impl<T: Send + 'static> Request<T> {
         Self { action, path, answer, task, abandoned }
     }
 
+    /// Blocks until it is answered.
     pub fn wait(self) -> Result<T, Error> {
         loop {
             let answer = match self.answer.recv_timeout(POLL) {

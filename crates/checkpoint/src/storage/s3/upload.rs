@@ -24,8 +24,8 @@ fn part_bytes(index: usize) -> usize {
 
 /// An object that nobody sees before it is finished. Dropping it aborts the upload.
 pub struct Upload {
-    pub bucket: Bucket,
-    pub url: S3Url,
+    pub(super) bucket: Bucket,
+    pub(super) url: S3Url,
     /// Where the upload's id is noted, so that a sweep can abort it if this process does not.
     marker: Option<S3Url>,
     len: u64,
@@ -37,22 +37,24 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// This sends nothing.
     pub fn new(bucket: Bucket, url: S3Url) -> Self {
         let (buffer, parts, in_flight) = Default::default();
         Self { bucket, url, marker: None, len: 0, buffer, id: None, parts, in_flight }
     }
 
     /// For an object under a prefix that is swept.
-    pub fn with_marker(bucket: Bucket, url: S3Url) -> Self {
+    pub(super) fn with_marker(bucket: Bucket, url: S3Url) -> Self {
         let mut upload = Self::new(bucket, url);
         upload.marker = Some(layout::marker(&upload.url));
         upload
     }
 
-    pub fn len(&self) -> u64 {
+    pub(super) fn len(&self) -> u64 {
         self.len
     }
 
+    /// Adds bytes, and waits if too many are on their way.
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
         self.len += bytes.len() as u64;
         loop {

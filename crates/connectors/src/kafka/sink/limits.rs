@@ -61,7 +61,7 @@ impl TopicLimits {
 
     /// Asks a broker. The settings stay unknown to a principal that may not describe them.
     pub fn read(kafka: &Kafka, topic: &str, broker: i32, subtask: &Subtask) -> Fallible<Self> {
-        let admin = SharedClient::<AdminClient<Listener>>::new(kafka.client(&[], &[])?);
+        let admin: SharedClient<AdminClient<Listener>> = kafka.client(&[], &[])?;
         let options = AdminOptions::new().broker_id(broker).request_timeout(Some(REQUEST_TIMEOUT));
         let topics = [ResourceSpecifier::Topic(topic)];
         let mut asked = pin!(admin.describe_configs(&topics, &options));

@@ -1,5 +1,6 @@
 //! Writes to a topic.
 
+mod changes;
 mod limits;
 mod producer;
 mod progress;
@@ -16,9 +17,14 @@ use chainring_operators::sink::{PartitionKey, Sink};
 use writer::TopicWriter;
 
 use super::{Kafka, KafkaRecord};
+#[cfg(feature = "avro")]
+use crate::ConfluentAvro;
 use crate::delivery::{HeldBytes, WriteAheadWriter};
 
-type Encode<T> = Arc<dyn Fn(T) -> Fallible<KafkaRecord> + Send + Sync>;
+pub(super) type Encode<T> = Arc<dyn Fn(T) -> Fallible<KafkaRecord> + Send + Sync>;
+/// Makes a subtask's encoder, for a topic.
+type MakeEncode<T> = Arc<dyn Fn(&str, &Subtask) -> Fallible<Encode<T>> + Send + Sync>;
+type OldKeyOf<T> = Arc<dyn Fn(&T) -> Option<Vec<u8>> + Send + Sync>;
 type KeyOf<T> = Arc<dyn Fn(&T) -> Vec<u8> + Send + Sync>;
 
 /// Writes records to a Kafka topic. [`Kafka::sink`] makes one.
@@ -33,10 +39,12 @@ type KeyOf<T> = Arc<dyn Fn(&T) -> Vec<u8> + Send + Sync>;
 #[must_use = "a sink does nothing until a job writes to it"]
 pub struct KafkaSink<T> {
     options: Options,
-    encode: Encode<T>,
-    /// Whether `encode` is the user's, and so may set keys.
-    has_encoder: bool,
+    encoder: MakeEncode<T>,
+    /// The user's own, which may set keys.
+    encode: Option<Encode<T>>,
     key: Option<KeyOf<T>>,
+    /// The key that a record had before, which gets a tombstone if it is another.
+    old_key: Option<OldKeyOf<T>>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +66,7 @@ impl<T: Data> KafkaSink<T> {
             max_held: None,
         };
         let encode = |record| Ok(KafkaRecord::new(crate::json::to_json(&record)?));
-        Self { options, encode: Arc::new(encode), has_encoder: false, key: None }
+        Self { options, encoder: always(Arc::new(encode)), encode: None, key: None, old_key: None }
     }
 
     /// Gives each record a key. Records with equal keys stay in order.
@@ -75,7 +83,20 @@ impl<T: Data> KafkaSink<T> {
         mut self,
         encode: impl Fn(T) -> Fallible<KafkaRecord> + Send + Sync + 'static,
     ) -> Self {
-        (self.encode, self.has_encoder) = (Arc::new(encode), true);
+        let encode: Encode<T> = Arc::new(encode);
+        (self.encoder, self.encode) = (always(encode.clone()), Some(encode));
+        self
+    }
+
+    /// Writes each value as Avro in Confluent's wire format. As the job starts, the sink makes a
+    /// schema from `T` and registers it.
+    ///
+    /// `format` is a `&`[`SchemaRegistry`](crate::SchemaRegistry) or a [`ConfluentAvro`].
+    #[cfg(feature = "avro")]
+    pub fn avro(mut self, format: impl Into<ConfluentAvro>) -> Self {
+        let format = format.into();
+        (self.encoder, self.encode) =
+            (Arc::new(move |topic: &str, subtask: &Subtask| format.encoder(topic, subtask)), None);
         self
     }
 
@@ -103,6 +124,10 @@ impl<T: Data> KafkaSink<T> {
     }
 }
 
+fn always<T: 'static>(encode: Encode<T>) -> MakeEncode<T> {
+    Arc::new(move |_, _| Ok(encode.clone()))
+}
+
 impl<T: Data> Sink<T> for KafkaSink<T> {
     type Writer = WriteAheadWriter<TopicWriter<T>>;
 
@@ -120,7 +145,7 @@ impl<T: Data> Sink<T> for KafkaSink<T> {
         if let Some(key) = self.key.clone() {
             return Some(PartitionKey::new(move |record| key(record)));
         }
-        let encode = self.has_encoder.then(|| self.encode.clone())?;
+        let encode = self.encode.clone()?;
         // Records without a key spread by their value. An error comes again in the writer.
         let key = move |record: &T| encode(record.clone()).ok().map(|it| it.key.or(it.value));
         Some(PartitionKey::new(key))

@@ -53,7 +53,7 @@ impl Producer {
         let batch_bytes = limits.batch_bytes.to_string();
         let mut fixed = vec![("batch.size", &*batch_bytes)];
         fixed.extend(transactional_id.map(|id| ("transactional.id", id)));
-        let client = SharedClient::new(kafka.client(&defaults, &fixed)?);
+        let client = kafka.client(&defaults, &fixed)?;
         Ok(Self {
             client,
             subtask: subtask.clone(),

@@ -7,7 +7,8 @@ use super::limits::TopicLimits;
 use super::producer::Producer;
 use super::refusal::PermanentRefusal;
 use super::transactions::{Transactions, last_committed_elsewhere};
-use super::{Encode, KafkaSink, KeyOf, Options};
+use super::{Encode, KafkaSink, KeyOf, OldKeyOf, Options};
+use crate::change::key_has_changed;
 use crate::delivery::{BatchId, Destination};
 use crate::kafka::KafkaRecord;
 
@@ -21,6 +22,7 @@ pub struct TopicWriter<T> {
     options: Options,
     encode: Encode<T>,
     key: Option<KeyOf<T>>,
+    old_key: Option<OldKeyOf<T>>,
     limits: TopicLimits,
     subtask: Subtask,
     open: Vec<KafkaRecord>,
@@ -37,7 +39,8 @@ impl<T> TopicWriter<T> {
         let plain = (!writes_ahead).then(|| Producer::new(options, &limits, None, subtask));
         Ok(Self {
             options: options.clone(),
-            encode: sink.encode.clone(),
+            encode: (sink.encoder)(&options.topic, subtask)?,
+            old_key: sink.old_key.clone(),
             key: sink.key.clone(),
             limits,
             subtask: subtask.clone(),
@@ -45,6 +48,13 @@ impl<T> TopicWriter<T> {
             plain: plain.transpose()?,
             transactions: None,
         })
+    }
+
+    fn add(&mut self, mut record: KafkaRecord, time: Option<i64>) -> Fallible<usize> {
+        record.timestamp = record.timestamp.or(time);
+        let size = self.limits.admit(&record)?;
+        self.open.push(record);
+        Ok(size + size_of::<KafkaRecord>())
     }
 
     fn claimed(&mut self) -> &mut Transactions {
@@ -87,12 +97,15 @@ impl<T: 'static> Destination for TopicWriter<T> {
 
     fn encode(&mut self, record: T, time: Option<i64>) -> Fallible<usize> {
         let key = self.key.as_ref().map(|key| key(&record));
+        let old_key = self.old_key.as_ref().and_then(|old_key| old_key(&record));
+        let tombstone = match old_key.filter(|old| Some(old) != key.as_ref()) {
+            Some(_) if self.subtask.parallelism > 1 => return Err(key_has_changed()),
+            Some(old) => self.add(KafkaRecord::default().with_key(old), time)?,
+            None => 0,
+        };
         let mut record = (self.encode)(record)?;
         record.key = key.or(record.key);
-        record.timestamp = record.timestamp.or(time);
-        let size = self.limits.admit(&record)?;
-        self.open.push(record);
-        Ok(size + size_of::<KafkaRecord>())
+        Ok(tombstone + self.add(record, time)?)
     }
 
     fn take(&mut self) -> Batch {

@@ -18,6 +18,7 @@ use super::lookup::{cannot, list_of};
 use super::split::{Fingerprint, KafkaSplit, Partition};
 use super::status::{Log, PartitionStatus};
 use crate::kafka::client::{Consumer, is_transient};
+use crate::kafka::delay::Delay;
 use crate::kafka::listener::Listener;
 use crate::kafka::{KafkaMessage, log_text};
 
@@ -60,6 +61,8 @@ pub(super) enum Step {
     Poll(Poll),
     /// The last record that was read is gone, so fetching must start again without it.
     Reopen,
+    /// A message has left the queue and cannot be read yet, so fetching must start again later.
+    Delayed(Delay),
     Broken(Discontinuity, PartitionStatus),
 }
 
@@ -102,7 +105,7 @@ impl PartitionFetcher {
         &mut self,
         split: &mut KafkaSplit,
         most: usize,
-        give: impl FnMut(&KafkaMessage<'_>),
+        give: impl FnMut(&KafkaMessage<'_>) -> Fallible<Option<Delay>>,
     ) -> Fallible<(Step, usize)> {
         let timed_status = self.watch.timed_status();
         if let Some(Log::Offsets { .. }) = timed_status.as_ref().map(|it| it.status.log) {
@@ -140,7 +143,7 @@ impl PartitionFetcher {
         &mut self,
         split: &mut KafkaSplit,
         most: usize,
-        mut give: impl FnMut(&KafkaMessage<'_>),
+        mut give: impl FnMut(&KafkaMessage<'_>) -> Fallible<Option<Delay>>,
     ) -> Fallible<(Option<Step>, usize)> {
         let stopped = |cause| State::Stopped { since: Instant::now(), cause };
         let (mut taken, mut last) = (0, None);
@@ -192,7 +195,9 @@ impl PartitionFetcher {
                 split.next = split.end;
                 continue;
             }
-            give(&message);
+            if let Some(delay) = give(&message)? {
+                break Some(Step::Delayed(delay));
+            }
             (split.next, last) = (Some(offset + 1), Some(message));
             taken += 1;
         };

@@ -29,9 +29,12 @@ use split::{KafkaSplit, Partition};
 pub(super) use topics::Topics;
 
 use super::{Kafka, KafkaMessage, KafkaRecord};
-use crate::Rate;
+#[cfg(feature = "avro")]
+use crate::ConfluentAvro;
+use crate::debezium::DebeziumDecoder;
 use crate::json::JsonDecoder;
 use crate::notation::{DateOrder, EpochUnit};
+use crate::{Change, DebeziumColumns, Rate};
 
 /// Makes a record of a message, or passes over it.
 type Decode<T> = Box<dyn FnMut(&KafkaMessage<'_>) -> Fallible<Option<T>>>;
@@ -48,7 +51,7 @@ type Decode<T> = Box<dyn FnMut(&KafkaMessage<'_>) -> Fallible<Option<T>>>;
 #[must_use = "a source does nothing until a job reads it"]
 pub struct KafkaSource<T = KafkaRecord> {
     options: Options,
-    decoder: Arc<dyn Fn() -> Decode<T> + Send + Sync>,
+    decoder: Arc<dyn Fn() -> Fallible<Decode<T>> + Send + Sync>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +108,10 @@ impl KafkaSource {
             date_order: None,
             epoch_unit: None,
         };
-        Self { options, decoder: Arc::new(|| Box::new(|message| Ok(Some(message.to_record())))) }
+        Self {
+            options,
+            decoder: Arc::new(|| Ok(Box::new(|message| Ok(Some(message.to_record()))))),
+        }
     }
 
     /// Reads each value as the JSON of a `T`. Tombstones and blank values are passed over.
@@ -119,6 +125,41 @@ impl KafkaSource {
         self.json_of(Some(fields.into_iter().map(Into::into).collect()))
     }
 
+    /// Reads each value as Avro in Confluent's wire format, by the schema that it names. Its fields go
+    /// to those of `T` by name. Tombstones are passed over.
+    ///
+    /// `format` is a `&`[`SchemaRegistry`](crate::SchemaRegistry) or a [`ConfluentAvro`].
+    #[cfg(feature = "avro")]
+    pub fn avro<T: Data>(self, format: impl Into<ConfluentAvro>) -> KafkaSource<T> {
+        let format = format.into();
+        let decoder = move || -> Fallible<Decode<T>> {
+            let format = format.check().map(|()| format.clone())?;
+            Ok(Box::new(move |message| {
+                message.value().map(|value| format.decode(value)).transpose()
+            }))
+        };
+        KafkaSource { options: self.options, decoder: Arc::new(decoder) }
+    }
+
+    /// Reads Debezium's change events in JSON, with or without their schema. Tombstones are passed
+    /// over, as the delete before each has said it all.
+    pub fn debezium<T: Data>(self) -> KafkaSource<Change<T>> {
+        self.debezium_with(DebeziumColumns::new())
+    }
+
+    /// Like [`debezium`](Self::debezium), with a type `K` of its own for old rows, and with the types
+    /// of columns for events that have no schema.
+    pub fn debezium_with<T: Data, K: Data>(
+        self,
+        columns: DebeziumColumns,
+    ) -> KafkaSource<Change<T, K>> {
+        let decoder = move || -> Fallible<Decode<Change<T, K>>> {
+            let mut events = DebeziumDecoder::new(columns.clone());
+            Ok(Box::new(move |message| Ok(events.message(message.value().unwrap_or_default())?)))
+        };
+        KafkaSource { options: self.options, decoder: Arc::new(decoder) }
+    }
+
     /// Makes records with a function, which also sees keys, headers, offsets and tombstones.
     ///
     /// `None` passes over a message. An error rejects it, which fails the job unless the stream
@@ -128,17 +169,17 @@ impl KafkaSource {
         decode: impl Fn(&KafkaMessage<'_>) -> Fallible<Option<T>> + Send + Sync + 'static,
     ) -> KafkaSource<T> {
         let decode = Arc::new(decode);
-        let decoder = move || -> Decode<T> {
+        let decoder = move || -> Fallible<Decode<T>> {
             let decode = decode.clone();
-            Box::new(move |message| decode(message))
+            Ok(Box::new(move |message| decode(message)))
         };
         KafkaSource { options: self.options, decoder: Arc::new(decoder) }
     }
 
     fn json_of<T: Data>(self, selected: Option<Vec<String>>) -> KafkaSource<T> {
-        let decoder = move || -> Decode<T> {
-            let mut json = JsonDecoder::new(selected.as_deref());
-            Box::new(move |message| Ok(json.document(message.value().unwrap_or_default())?))
+        let decoder = move || -> Fallible<Decode<T>> {
+            let mut json = JsonDecoder::new(selected.as_deref(), false);
+            Ok(Box::new(move |message| Ok(json.document(message.value().unwrap_or_default())?)))
         };
         KafkaSource { options: self.options, decoder: Arc::new(decoder) }
     }
@@ -217,7 +258,7 @@ impl<T: Data> Source for KafkaSource<T> {
     }
 
     fn reader(&self, subtask: &Subtask) -> Fallible<KafkaReader<T>> {
-        KafkaReader::new(&self.options, (self.decoder)(), subtask)
+        KafkaReader::new(&self.options, (self.decoder)()?, subtask)
     }
 
     fn name(&self) -> &'static str {

@@ -15,6 +15,7 @@ use super::status::StatusClient;
 use super::{Decode, KafkaSplit, KafkaStart, Options, Partition};
 use crate::kafka::KafkaMessage;
 use crate::kafka::client::SharedClient;
+use crate::kafka::delay::{Delay, Fatal};
 use crate::message::{permanent, printable};
 use crate::notation::{self, Context, DecimalMark, Mode, Notation};
 use crate::rate::paced;
@@ -33,6 +34,8 @@ pub struct KafkaReader<T> {
     resumed: HashMap<KafkaSplit, Option<KafkaSplit>>,
     /// The splits without a fetcher whose partitions discovery has listed.
     listed: HashSet<SplitId>,
+    /// The splits without a fetcher whose next message cannot be read yet.
+    delayed: HashMap<SplitId, Delay>,
     decode: Decode<T>,
     options: Options,
     policy: Policy,
@@ -58,6 +61,7 @@ impl<T: Data> KafkaReader<T> {
             owners: HashMap::new(),
             resumed: HashMap::new(),
             listed: HashSet::new(),
+            delayed: HashMap::new(),
             decode,
             options: options.clone(),
             policy: Policy::of(options)?,
@@ -101,6 +105,11 @@ impl<T: Data> KafkaReader<T> {
             }
             Step::Poll(poll) => return Ok((poll, taken)),
             Step::Reopen => Some(KafkaSplit { last_record: None, ..split.clone() }),
+            Step::Delayed(delay) => {
+                self.delayed.insert(id, delay);
+                self.listed.insert(id);
+                Some(split.clone())
+            }
             Step::Broken(cause, status) => self.policy.after(&cause, split, &status)?,
         };
         self.close(id, &split.partition)?;
@@ -109,6 +118,10 @@ impl<T: Data> KafkaReader<T> {
 
     /// Starts to fetch a split, unless it has ended.
     fn open(&mut self, id: SplitId, split: &mut KafkaSplit, waker: &Waker) -> Fallible<Poll> {
+        if self.delayed.get(&id).is_some_and(|delay| !delay.is_over(waker)) {
+            return Ok(Poll::Fetching);
+        }
+        self.delayed.remove(&id);
         let resumed = self.resumed.remove(split);
         let is_new = resumed.is_none();
         match resumed {
@@ -185,7 +198,7 @@ fn give<T: Data>(
     message: &KafkaMessage<'_>,
     mut decoded: Fallible<Option<T>>,
     out: &mut SourceOutput<T>,
-) {
+) -> Fallible<Option<Delay>> {
     if message.has_lost_header() {
         decoded = Err("the name of a header is not UTF-8".into());
     }
@@ -194,12 +207,18 @@ fn give<T: Data>(
         (Ok(Some(record)), None) => out.emit(record),
         (Ok(None), _) => {}
         (Err(why), _) => {
+            let why = match why.downcast::<Delay>().map_err(|why| why.downcast::<Fatal>()) {
+                Ok(delay) => return Ok(Some(*delay)),
+                Err(Ok(fatal)) => return Err(fatal.0),
+                Err(Err(why)) => why,
+            };
             let text = String::from_utf8_lossy(message.value().unwrap_or_default());
             let origin =
                 format!("{}-{}@{}", message.topic(), message.partition(), message.offset());
             out.reject(Rejected::new(printable(why), text).at(origin));
         }
     }
+    Ok(None)
 }
 
 impl<T: Data> SourceReader for KafkaReader<T> {

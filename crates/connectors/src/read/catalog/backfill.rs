@@ -16,7 +16,7 @@ use super::stat::{FileStat, FoundBy, unless_changed};
 use super::{Catalog, DiscoveryRound, splits};
 use crate::message::{permanent, printable};
 use crate::read::known::KnownFile;
-use crate::read::listing::{canonical, is_pipe, list, tails};
+use crate::read::listing::{canonical, is_pipe, list, nothing_in, tails};
 use crate::read::split::{Contents, FileSplit, Tail};
 
 impl Catalog {
@@ -30,9 +30,7 @@ impl Catalog {
         for (index, input) in round.inputs.given.iter().enumerate() {
             let paths = list(input)?;
             if paths.is_empty() {
-                let what =
-                    if input.is_dir() { "there is no file to read in" } else { "no file matches" };
-                return Err(format!("{what} {}", printable(input.display())).into());
+                return Err(nothing_in(input));
             }
             for path in paths.into_iter().filter(|path| listed.insert(canonical(path))) {
                 if is_pipe(&path) {

@@ -15,10 +15,10 @@ use crate::read::split::{Activity, Contents, Status};
 pub(super) const SECOND: u64 = 1_000_000_000;
 
 /// How long a writer that is in the middle of something is expected to pause at most.
-pub(super) const SHORT_PAUSE: u64 = 10 * SECOND;
+pub(in crate::read) const SHORT_PAUSE: u64 = 10 * SECOND;
 
 /// The same for one that is known to write slowly.
-pub(super) const LONG_PAUSE: u64 = 60 * SECOND;
+pub(in crate::read) const LONG_PAUSE: u64 = 60 * SECOND;
 
 /// A compressed file is decoded from the top each time it grows. So after a growth, rounds ignore
 /// it for this many nanoseconds per byte.

@@ -41,14 +41,16 @@ use super::listing::canonical;
 use super::split::{Contents, FileSplit, Place, Status};
 use crate::message::printable;
 pub(super) use compare::{has_record, opening};
-use entry::{Disappearance, Entry, LONG_PAUSE, Originality, SHORT_PAUSE, WriteStatus};
+use entry::{Disappearance, Entry, Originality, WriteStatus};
+pub(super) use entry::{LONG_PAUSE, SHORT_PAUSE};
+pub(super) use names::ends_upload;
 use names::rotated_from;
 use rotation::{RotationCandidate, earlier_generations, neighbours};
 use stat::{FileStat, FoundBy, unless_changed};
-pub(super) use stat::{Inputs, nanos};
+pub(super) use stat::{Identity, Inputs, nanos};
 
 /// A file that has gone is remembered until this many others have arrived.
-const REMEMBERED_FOR: u64 = 1000;
+pub(super) const REMEMBERED_FOR: u64 = 1000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Catalog {

@@ -12,16 +12,17 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use crate::message::{Cannot, printable};
 use crate::read::Utf16;
-use crate::read::fault::{Changed, Fault, unreadable};
+use crate::read::fault::{Fault, unreadable};
 use crate::read::known::KnownFile;
 use crate::read::listing::{canonical, is_pipe, list, root};
+use crate::store::Changed;
 
 /// The most times that a round lists its inputs, trying to get two listings that agree.
 const LISTINGS: usize = 4;
 
 /// It stays the same when a file is renamed, and when its file system is mounted again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Identity {
+pub(in crate::read) struct Identity {
     pub inode: u64,
     /// It tells apart files that have had one inode in turn, if the file system keeps it.
     pub born: Option<u64>,
@@ -29,7 +30,7 @@ pub(super) struct Identity {
 
 /// Why a file is looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum FoundBy {
+pub(in crate::read) enum FoundBy {
     /// An input matches it.
     Listed,
     /// It has been rotated to a name that no input matches.
@@ -40,7 +41,7 @@ pub(super) enum FoundBy {
 
 /// A file as a listing shows it. Times are in nanoseconds since 1970.
 #[derive(Clone, Debug)]
-pub(super) struct FileStat {
+pub(in crate::read) struct FileStat {
     pub path: PathBuf,
     pub input: usize,
     pub reach: FoundBy,
@@ -126,7 +127,7 @@ pub(in crate::read) struct Inputs<'a> {
 
 /// What the inputs stood for at about one moment.
 #[derive(Default)]
-pub(super) struct Listing {
+pub(in crate::read) struct Listing {
     pub files: Vec<FileStat>,
     pub pipes: Vec<PathBuf>,
 }
@@ -148,13 +149,21 @@ impl<'a> Inputs<'a> {
 
     /// A file as the user would name it.
     pub(super) fn name<'e>(&self, entry: &'e Entry) -> &'e Path {
-        let is_relative = self.given.get(entry.input).is_some_and(|input| input.is_relative());
-        let relative = entry.file.path.strip_prefix(&self.current_dir).ok();
-        relative.filter(|_| is_relative).unwrap_or(&entry.file.path)
+        self.name_of(&entry.file.path, entry.input)
+    }
+
+    pub fn name_of<'p>(&self, path: &'p Path, input: usize) -> &'p Path {
+        let is_relative = self.given.get(input).is_some_and(|input| input.is_relative());
+        path.strip_prefix(&self.current_dir).ok().filter(|_| is_relative).unwrap_or(path)
+    }
+
+    /// What there is now.
+    pub fn files(&self) -> Fallible<Listing> {
+        self.list(&[])
     }
 
     /// The part of a path that stays the same under another mount point.
-    pub(super) fn below_root<'p>(&self, path: &'p Path, input: usize) -> &'p Path {
+    pub fn below_root<'p>(&self, path: &'p Path, input: usize) -> &'p Path {
         self.roots.get(input).and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path)
     }
 

@@ -6,10 +6,12 @@ use std::time::Instant;
 
 use chainring_chain::Fallible;
 
-use super::commit::{PartCommit, fail_point};
+use super::commit::PartCommit;
 use crate::message::Cannot;
+use crate::store::close;
+use crate::write::fail_point;
 
-/// It opens its file only to append a buffer, so any number of parts cost one descriptor.
+/// It opens its file by name for each append, which fails once a restore has taken the file over.
 pub(super) struct Part {
     /// Its `length` is what the file holds.
     pub file: PartCommit,
@@ -77,14 +79,4 @@ fn sync_and_close(file: File) -> io::Result<()> {
     file.sync_data()?;
     fail_point("file-sink-after-sync")?;
     close(file)
-}
-
-/// NFS reports a full disk only here, and dropping a `File` would ignore that.
-fn close(file: File) -> io::Result<()> {
-    fail_point("file-sink-before-close")?;
-    #[cfg(unix)]
-    nix::unistd::close(file)?;
-    #[cfg(not(unix))]
-    drop(file);
-    Ok(())
 }

@@ -10,27 +10,8 @@ use chainring_chain::Fallible;
 use serde::{Deserialize, Serialize};
 
 use crate::message::Cannot;
-
-/// The file sink's fail points, in the order it passes them. They need the `failpoints` feature.
-pub const FAIL_POINTS: &[&str] = &[
-    "file-sink-before-write",
-    "file-sink-before-sync",
-    "file-sink-after-sync",
-    "file-sink-before-close",
-    "file-sink-after-prepare",
-    "file-sink-before-commit",
-    "file-sink-before-rename",
-    "file-sink-after-rename",
-    "file-sink-after-commit",
-    "file-sink-before-sweep",
-];
-
-pub(super) fn fail_point(name: &'static str) -> io::Result<()> {
-    debug_assert!(FAIL_POINTS.contains(&name));
-    #[cfg(feature = "failpoints")]
-    fail::fail_point!(name, |_| Err(io::Error::from_raw_os_error(5))); // As a disk would fail.
-    Ok(())
-}
+use crate::store::sync_directory;
+use crate::write::fail_point;
 
 /// The durable start of a part file, as a checkpoint stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,12 +59,6 @@ impl PartCommit {
     /// part.
     pub(super) fn receipt_path(&self) -> PathBuf {
         self.directory.join(format!("{}.{}.committed", self.hidden, self.length))
-    }
-
-    /// The file that a user creates to accept a loss. It is the same for all parts of one attempt.
-    pub(super) fn waiver_name(&self) -> String {
-        let attempt = self.hidden.split("-part-").next().unwrap_or_default();
-        format!("{attempt}-part-loss-accepted")
     }
 
     pub(super) fn expects_receipt(&self) -> bool {
@@ -161,33 +136,5 @@ fn length_of(path: &Path) -> io::Result<Option<u64>> {
     match path.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         found => Ok(Some(found?.len())),
-    }
-}
-
-pub(super) fn remove_if_present(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
-}
-
-/// Makes the names in a directory durable, where the file system has a way to ask for that.
-pub(super) fn sync_directory(path: &Path) -> io::Result<()> {
-    use io::ErrorKind::{InvalidInput, Unsupported};
-    match if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) } {
-        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
-        synced => synced,
-    }
-}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_system_that_cannot_sync_a_directory_is_no_error() {
-        let refusal = File::open("/proc").unwrap().sync_all().unwrap_err();
-        assert_eq!(refusal.kind(), io::ErrorKind::InvalidInput);
-        sync_directory("/proc".as_ref()).unwrap();
     }
 }

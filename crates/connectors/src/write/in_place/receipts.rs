@@ -10,11 +10,13 @@ use std::path::{Path, PathBuf};
 
 use chainring_chain::{Fallible, notice};
 
-use super::commit::{CommitOutcome, PartCommit, remove_if_present};
-use crate::message::{Cannot, permanent, printable};
+use super::commit::{CommitOutcome, PartCommit};
+use crate::message::{Cannot, printable};
+use crate::store::remove_if_present;
+use crate::write::names::{refuse_loss, waiver_of};
 
 #[derive(Default)]
-pub(super) struct Committer {
+pub struct Committer {
     /// Where the sink writes now, which may not be where a restored part was written.
     directory: Option<PathBuf>,
     checkpointing: bool,
@@ -80,13 +82,10 @@ impl Committer {
     /// Fails with the loss, unless the user has accepted it by creating the file that the error
     /// names.
     fn go_on_without(&mut self, part: &PartCommit, loss: &str) -> Fallible {
-        let waiver = self.directory.as_ref().unwrap_or(&part.directory).join(part.waiver_name());
+        let waiver =
+            self.directory.as_ref().unwrap_or(&part.directory).join(waiver_of(&part.hidden));
         if !waiver.try_exists().cannot("look for", &waiver)? {
-            return Err(permanent(format!(
-                "records would be lost: {loss}. To go on without the records of all such parts, \
-                 create the empty file {}",
-                printable(waiver.display())
-            )));
+            return Err(refuse_loss(loss, &waiver));
         }
         let name = printable(part.visible.display());
         notice::warn(format_args!("the job goes on without what {name} lacks, as it was told to"));
