@@ -8,6 +8,8 @@ mod cluster;
 #[cfg(feature = "ends")]
 mod ends;
 mod orders;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod profiles;
 mod rivals;
 mod run;
@@ -40,6 +42,10 @@ enum Command {
     #[cfg(feature = "ends")]
     #[command(subcommand)]
     End(ends::End),
+    /// Reads or writes Parquet, once.
+    #[cfg(feature = "parquet")]
+    #[command(subcommand)]
+    Parquet(parquet::Direction),
     /// Runs a workload on a Flink cluster, once: WORKLOAD RECORDS --flink URL [JOB FLAGS]
     Job {
         #[arg(allow_hyphen_values = true)]
@@ -59,6 +65,8 @@ pub fn main() -> anyhow::Result<()> {
         (Some(Command::Study(study)), _) => println!("{}", study.measure()?),
         #[cfg(feature = "ends")]
         (Some(Command::End(end)), _) => println!("{}", end.measure()?),
+        #[cfg(feature = "parquet")]
+        (Some(Command::Parquet(direction)), _) => println!("{}", direction.measure()?),
         (Some(Command::Job { .. }), _) => println!("{}", cluster::run_job()?),
         (None, Some(run)) => println!("{}", serde_json::to_string(&run.measure()?)?),
         (None, None) => anyhow::bail!("name a workload; see --help"),

@@ -48,6 +48,9 @@ enum Suite {
     /// The Kafka source and a bare consumer; the PostgreSQL sink and psql's COPY
     #[cfg(feature = "ends")]
     Ends,
+    /// The Parquet source and sink, and the parquet crate's own reader and writer
+    #[cfg(feature = "parquet")]
+    Parquet,
 }
 
 /// Each workload, with the number of records for Flink and for chainring. Each takes some seconds.
@@ -110,6 +113,8 @@ impl Suites {
                 (Suite::Records, _) => records(files.path())?,
                 #[cfg(feature = "ends")]
                 (Suite::Ends, _) => crate::ends::groups()?,
+                #[cfg(feature = "parquet")]
+                (Suite::Parquet, _) => crate::parquet::groups(files.path())?,
                 _ => growth()?,
             };
             // The cluster suite has already run its rounds, while its cluster was up.

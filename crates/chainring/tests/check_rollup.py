@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import reduce
 from pathlib import Path
@@ -53,7 +53,7 @@ def read(path: Path, case: Case) -> list[Row]:
         if path.suffix == ".csv":
             rows = [[row[field] for field in fields] for row in csv.DictReader(file)]
             for row in rows:
-                time = datetime.fromisoformat(row[0]).replace(tzinfo=timezone.utc)
+                time = datetime.fromisoformat(row[0]).replace(tzinfo=UTC)
                 row[0] = int(time.timestamp()) * 1000
         else:
             records = [json.loads(line, parse_float=Decimal) for line in file]
@@ -81,7 +81,7 @@ def run(rollup: str, path: Path, case: Case, flags: list[str], output: Path | No
     command += ["--window", f"{case.window}ms", "--out-of-order", f"{case.out_of_order}ms"]
     command += ["--slide", f"{case.slide}ms"] if case.slide != case.window else []
     command += ["--output", str(output)] if output else []
-    done = subprocess.run(command + flags, capture_output=True, encoding="utf-8", timeout=120)
+    done = subprocess.run(command + flags, check=False, capture_output=True, encoding="utf-8", timeout=120)
     late = re.search(r"^(\d+) records? (was|were) late", done.stderr, re.MULTILINE)
     if done.returncode != 0 or not late:
         sys.exit(f"{' '.join(command + flags)} failed:\n{done.stderr}")

@@ -39,11 +39,11 @@ impl<T, K> Change<T, K> {
         }
     }
 
-    /// Makes an update whose old row is known into a delete and an insert. Use it in a `flat_map`
-    /// before a sink whose key an update may change.
-    pub fn split(self) -> impl Iterator<Item = Self> {
+    /// Makes an update into a delete and an insert, if `has_other_key` says so of its old and its new
+    /// row. Use it in a `flat_map`, before a sink whose key an update may change.
+    pub fn split_if(self, has_other_key: fn(&K, &T) -> bool) -> impl Iterator<Item = Self> {
         let (delete, change) = match self {
-            Self::Update { before: Some(before), after } => {
+            Self::Update { before: Some(before), after } if has_other_key(&before, &after) => {
                 (Some(Self::Delete(before)), Self::Insert(after))
             }
             other => (None, other),
@@ -56,7 +56,7 @@ impl<T, K> Change<T, K> {
 #[cfg(any(feature = "kafka", feature = "postgres"))]
 pub(crate) fn key_has_changed() -> chainring_chain::BoxError {
     crate::message::permanent(
-        "an update has changed the sink's key, so it belongs to two of the sink's subtasks; put \
-         `.flat_map(Change::split)` before the sink",
+        "an update has changed the sink's key, so it belongs to two of the sink's subtasks; split \
+         it before the sink, in a `flat_map` with `Change::split_if`",
     )
 }

@@ -1,15 +1,19 @@
 //! Fields that are in the names of folders, as Hive has them: `country=DE/`.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use chainring_chain::Fallible;
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
 use crate::cell::{Cell, Shape};
-use crate::message::{Excerpt, no_such, permanent};
+use crate::message::{Excerpt, no_such, permanent, simplify};
+use crate::read::{ReadOptions, has_wildcard};
+use crate::store::is_on_s3;
 use crate::value::{Value, ValueError, to_value};
 
 /// What Hive, Spark, pyarrow and DuckDB all take for null.
@@ -18,35 +22,95 @@ const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 /// What file systems allow for one name.
 const LONGEST_NAME: usize = 255;
 
-/// The fields that the folders above a file give to each of its records.
+/// The folders that a source's inputs name. `None` if the user wants no fields from folders.
 #[derive(Clone, Debug, Default)]
-pub struct FolderFields(Vec<(String, Option<String>)>);
+pub struct FolderRoots(Option<Arc<[PathBuf]>>);
 
-impl FolderFields {
-    /// Of two folders for one field, the deeper counts.
-    pub(crate) fn of(file: &Path) -> Self {
-        let decode = |text| percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into();
-        let mut fields: Vec<(String, _)> = Vec::new();
-        for folder in file.parent().into_iter().flatten().filter_map(|folder| folder.to_str()) {
-            if let Some((name, value)) = folder.split_once('=').filter(|it| !it.0.is_empty()) {
-                let name: String = decode(name);
-                fields.retain(|(earlier, _)| *earlier != name);
-                fields.push((name, (value != NULL).then(|| decode(value))));
+impl FolderRoots {
+    pub(crate) fn new(inputs: &[PathBuf], options: &ReadOptions) -> Self {
+        let root = |input: &PathBuf| {
+            let is_literal = |name: &&OsStr| input.exists() || !has_wildcard(name);
+            let root = PathBuf::from_iter(input.iter().take_while(is_literal));
+            if is_on_s3(input) {
+                root
+            } else {
+                std::path::absolute(Path::new(".").join(&root)).unwrap_or(root)
             }
-        }
-        Self(fields)
+        };
+        Self(options.has_folder_fields.then(|| inputs.iter().map(root).collect()))
     }
 
-    /// Only those that a type of this shape takes, and that the file does not have itself.
-    pub(crate) fn taken_by(mut self, shape: Shape, is_in_file: impl Fn(&str) -> bool) -> Self {
-        self.0.retain(|(name, _)| {
-            !is_in_file(name)
-                && match shape {
-                    Shape::Struct(fields) => fields.contains(&name.as_str()),
-                    Shape::Map => true,
-                    Shape::Positional => false,
-                }
-        });
+    /// Of two folders for one field, the deeper counts.
+    pub(crate) fn fields_of(&self, file: &Path) -> FolderFields {
+        let Some(roots) = &self.0 else { return FolderFields::default() };
+        let root = roots
+            .iter()
+            .filter(|root| file.starts_with(root))
+            .map(|root| root.iter().count())
+            .min();
+        let decode = |text| percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into();
+        let mut fields: Vec<FolderField> = Vec::new();
+        for (depth, folder) in file.parent().into_iter().flatten().enumerate() {
+            let pair = folder.to_str().and_then(|folder| folder.split_once('='));
+            if let Some((name, value)) = pair.filter(|it| !it.0.is_empty()) {
+                let (name, text): (String, _) =
+                    (decode(name), (value != NULL).then(|| decode(value)));
+                fields.retain(|earlier| earlier.name != name);
+                fields.push(FolderField {
+                    name,
+                    text,
+                    is_below_root: root.is_some_and(|root| depth >= root),
+                });
+            }
+        }
+        FolderFields(fields)
+    }
+}
+
+/// The fields that the folders above a file give to each of its records.
+#[derive(Clone, Debug, Default)]
+pub struct FolderFields(Vec<FolderField>);
+
+#[derive(Clone, Debug)]
+struct FolderField {
+    name: String,
+    /// `None` is null.
+    text: Option<String>,
+    is_below_root: bool,
+}
+
+impl FolderFields {
+    /// Those that a type of this shape takes. One that takes any name gets none from the folders that
+    /// the input merely lies in.
+    pub(crate) fn taken_by(mut self, shape: Shape) -> Self {
+        match shape {
+            Shape::Struct(fields) => return self.named(fields),
+            Shape::Map => self.0.retain(|field| field.is_below_root),
+            Shape::Positional => self.0.clear(),
+        }
+        self
+    }
+
+    /// Those that have these names, whatever their case and punctuation, and now spelt so.
+    pub(crate) fn named(self, names: &[impl AsRef<str>]) -> Self {
+        let mut named: Vec<FolderField> = Vec::new();
+        for field in self.0 {
+            let find = |is_it: &dyn Fn(&str) -> bool| {
+                names.iter().map(AsRef::as_ref).find(|name| is_it(name))
+            };
+            if let Some(name) = find(&|it| it == field.name)
+                .or_else(|| find(&|it| simplify(it) == simplify(&field.name)))
+            {
+                named.retain(|earlier| earlier.name != name);
+                named.push(FolderField { name: name.to_owned(), ..field });
+            }
+        }
+        Self(named)
+    }
+
+    /// Only those that the file does not have itself.
+    pub(crate) fn without(mut self, is_in_file: impl Fn(&str) -> bool) -> Self {
+        self.0.retain(|field| !is_in_file(&field.name));
         self
     }
 
@@ -56,16 +120,16 @@ impl FolderFields {
 
     /// Each name with its text, which is `None` for null.
     pub(crate) fn texts(&self) -> impl Iterator<Item = (&str, Option<&str>)> + Clone {
-        self.0.iter().map(|(name, text)| (&**name, text.as_deref()))
+        self.0.iter().map(|field| (&*field.name, field.text.as_deref()))
     }
 
     /// The place of the field with this name.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|field| field.0 == name)
+        self.0.iter().position(|field| field.name == name)
     }
 
     pub(crate) fn cell(&self, place: usize) -> Cell<'_> {
-        Cell::of_folder(self.0[place].1.as_deref())
+        Cell::of_folder(self.0[place].text.as_deref())
     }
 
     #[inline]
@@ -183,7 +247,8 @@ mod tests {
             append_folder("_id", &text.map_or(Value::Null, |it| Value::Text(it.into())), &mut path)
                 .unwrap();
             assert!(path.starts_with("%5Fid=") && path.matches(['/', '\\']).count() == 1, "{path}");
-            let fields = FolderFields::of(&Path::new(&path).join("part"));
+            let fields = FolderRoots::new(&[], &ReadOptions::default())
+                .fields_of(&Path::new(&path).join("part"));
             assert_eq!(Vec::from_iter(fields.texts()), [("_id", text)]);
         }
     }

@@ -39,7 +39,7 @@ mod write;
 
 pub use self::csv::{Csv, Quoting};
 #[cfg(feature = "parquet")]
-pub use self::parquet::{ArrowBatch, Parquet, ParquetBatches};
+pub use self::parquet::{ArrowBatch, Conversion, Parquet, ParquetBatches};
 #[cfg(feature = "avro")]
 pub use avro::Avro;
 pub use change::Change;

@@ -11,7 +11,7 @@ use crate::process::{Output, Process};
 use crate::rollup::{self, Events, address, lines_in};
 use crate::support::eventually;
 use crate::topic::Topic;
-use crate::{PASSWORD, example, get, unique};
+use crate::{PASSWORD, example, get, s3, unique};
 
 /// Kills `rollup` once some of its output is there, and runs it again to its end.
 fn roll_up(output: Output) {
@@ -99,4 +99,73 @@ fn the_pipeline_sums_orders() {
     let _running = Process(pipeline.spawn().unwrap());
     let query = format!("SELECT country, minute AT TIME ZONE 'UTC', cents FROM {schema}.revenue");
     eventually("the minute is written", || sql(&query) == ["DE|2026-01-01 12:00:00|300"]);
+}
+
+#[test]
+#[ignore = "needs a broker with no topic `purchases`, MinIO and DuckDB"]
+fn the_lake_has_each_purchase_once_after_a_kill() {
+    let (topic, prefix) = (Topic::named("purchases".into(), 2), s3::Prefix::new());
+    let purchase = |id: i64| {
+        let country = [json!("DE"), json!("a/b"), Value::Null][id as usize % 3].clone();
+        let items = [json!({"product": "tea", "count": 2})];
+        json!({"id": id, "time": 1_767_225_600_000 + id * 60_000, "country": country, "total": 1.25, "items": items})
+    };
+    let feed = |ids: std::ops::Range<i64>| {
+        for partition in 0..2 {
+            topic.fill(
+                partition,
+                ids.clone().filter(|id| id % 2 == i64::from(partition)).map(purchase),
+            );
+        }
+    };
+    let mut lake = example("lake");
+    s3::connect(&mut lake, s3::address());
+    lake.env("KAFKA", &topic.brokers).env("LAKE", prefix.url("lake"));
+    lake.args(["-Dexecution.checkpointing.interval=100ms", "--checkpoint-dir", &prefix.url("job")]);
+    let is_marked = |hour| {
+        prefix.get(&format!("lake/purchases/date=2026-01-01/hour={hour}/_SUCCESS")).is_some()
+    };
+
+    feed(0..90);
+    topic.fill(0, ["no purchase"]);
+    let first = Process(lake.args(["-p", "2"]).spawn().unwrap());
+    eventually("the first hour is complete", || is_marked("00"));
+    feed(90..100);
+    drop(first);
+    assert!(!is_marked("01"));
+    feed(100..130);
+    let mut second = Process(lake.spawn().unwrap());
+    eventually("the second hour is complete", || is_marked("01"));
+    eventually("all is read", || topic.committed("lake") == Some(66));
+    second.signal("TERM");
+    assert!(second.0.wait().unwrap().success());
+
+    let folder = tempdir().unwrap();
+    for name in prefix.names("lake/purchases/").iter().filter(|name| name.ends_with(".parquet")) {
+        let copy = folder.path().join(name);
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::write(copy, prefix.get(&format!("lake/purchases/{name}")).unwrap()).unwrap();
+    }
+    let query = "SELECT country, count(*), count(DISTINCT id), sum(total)::text, sum(items[1].count)::int \
+                 FROM '**/*.parquet' WHERE hour < '02' GROUP BY 1 ORDER BY 1";
+    let mut duckdb = Command::new(crate::variable("CHAINRING_PYTHON"));
+    duckdb.args([
+        "-c",
+        "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))",
+        query,
+    ]);
+    let answer: Value = serde_json::from_slice(
+        &duckdb.current_dir(&folder).stderr(Stdio::inherit()).output().unwrap().stdout,
+    )
+    .unwrap();
+    assert_eq!(
+        answer,
+        json!([
+            ["DE", 40, 40, "50.00", 80],
+            ["a/b", 40, 40, "50.00", 80],
+            [null, 40, 40, "50.00", 80]
+        ])
+    );
+    assert_eq!(prefix.names("lake/rejected/part-").len(), 1);
+    assert!(prefix.names("lake/purchases/.").iter().all(|name| name.starts_with("progress-")));
 }

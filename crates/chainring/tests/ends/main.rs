@@ -1,13 +1,16 @@
 //! Jobs that read and write Kafka and PostgreSQL. The script `servers` beside this starts both.
 
+mod changes;
 mod crashes;
 mod database;
 mod examples;
 mod flink;
+mod kafka_avro;
 mod kafka_bounds;
 mod kafka_changes;
 mod kafka_idleness;
 mod kafka_login;
+mod kafka_oauth;
 mod kafka_sink;
 mod kafka_source;
 mod kafka_source_format_1;
@@ -16,8 +19,12 @@ mod postgres;
 mod postgres_connect;
 mod postgres_rows;
 mod process;
+mod registry;
 mod restarts;
 mod rollup;
+#[path = "../../../checkpoint/tests/checkpoint/s3/server.rs"]
+#[allow(dead_code, reason = "the tests of checkpoints use the rest")]
+mod s3;
 mod sink_format_1;
 mod sink_order;
 mod sink_restores;
@@ -50,7 +57,7 @@ fn shell(line: &str) {
 fn example(name: &str) -> Command {
     let tests = std::env::current_exe().unwrap();
     let path = tests.ancestors().nth(2).unwrap().join("examples").join(name);
-    assert!(path.exists(), "build the example {name} first, with the features kafka and postgres");
+    assert!(path.exists(), "build the example {name} first, with the features that it needs");
     Command::new(path)
 }
 

@@ -7,7 +7,6 @@ use flate2::Crc;
 
 use super::decode::Decoder;
 use super::encode;
-use super::schema::Schema;
 use crate::Compression;
 use crate::message::Excerpt;
 use crate::read::blocks::too_large;
@@ -71,10 +70,6 @@ impl Header {
         let (schema, length) =
             (entry("avro.schema").unwrap_or_default().into(), start.len() - decoder.rest.len());
         Some(Ok(Self { schema, compression, marker, length: length as u64 }))
-    }
-
-    pub fn schema(&self) -> Result<Schema, Fault> {
-        Schema::parse(&self.schema, &[]).map_err(Fault::Format)
     }
 }
 

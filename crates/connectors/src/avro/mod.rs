@@ -23,11 +23,11 @@ pub(crate) use schema::Schema;
 
 use crate::Compression;
 use crate::endpoint::{
-    Endpoint, block_source, cut_options, decimal_option, field_options, file_options, time_options,
+    Endpoint, block_source, column_options, cut_options, field_options, file_options, time_options,
 };
 use crate::hive::append_folders_of;
 use crate::message::permanent;
-use crate::value::DecimalColumn;
+use crate::value::Choice;
 use crate::write::staged::Packing;
 use crate::write::{Encoder, FileWriter, RowFormat};
 
@@ -47,14 +47,14 @@ pub struct Avro<T> {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AvroOptions {
     pub schema: Option<String>,
-    pub decimals: Vec<DecimalColumn>,
+    pub choices: Vec<Choice>,
 }
 
 file_options!(Avro<T>);
 field_options!(Avro<T>);
 time_options!(Avro<T>);
 cut_options!(Avro<T>);
-decimal_option!(Avro<T>);
+column_options!(Avro<T>);
 block_source!(Avro<T>, "avro", AvroFormat<T>, T);
 
 impl<T> Avro<T> {

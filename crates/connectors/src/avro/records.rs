@@ -21,7 +21,7 @@ impl Reading {
     pub(super) fn folders_for<T: Data>(&self, folders: FolderFields) -> FolderFields {
         match &self.writer.nodes[self.writer.root] {
             Node::Record { names, .. } => {
-                folders.taken_by(Shape::of::<T>(), |name| names.iter().any(|it| it == name))
+                folders.taken_by(Shape::of::<T>()).without(|name| names.iter().any(|it| it == name))
             }
             _ => FolderFields::default(),
         }
@@ -70,8 +70,8 @@ pub(crate) struct Writing {
 impl Writing {
     pub fn new<T: Data>(options: &AvroOptions, folders: &[String]) -> Fallible<Self> {
         let text = match &options.schema {
-            Some(_) if !options.decimals.is_empty() => {
-                return Err(permanent(crate::endpoint::DECIMAL_AND_SCHEMA));
+            Some(_) if !options.choices.is_empty() => {
+                return Err(permanent(crate::endpoint::CHOICE_AND_SCHEMA));
             }
             Some(text) => text.clone(),
             None => {
@@ -80,7 +80,7 @@ impl Writing {
                     .next()
                     .filter(|it| !it.starts_with(['(', '[']));
                 let name = path.and_then(|path| path.rsplit("::").next()).unwrap_or("Record");
-                schema::of_record(name, &Type::columns_of::<T>(&options.decimals, folders)?)
+                schema::of_record(name, &Type::columns_of::<T>(&options.choices, folders)?)
                     .to_string()
             }
         };

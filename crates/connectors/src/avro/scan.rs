@@ -41,21 +41,22 @@ impl<T: Data> BlockFormat for AvroFormat<T> {
 
     fn plan(&self, file: &KnownFile, from: u64, options: &ReadOptions) -> Result<Plan, Fault> {
         let header = Header::read(file)?;
-        let is_whole = file.read(file.length - MARKER..file.length)? == header.marker;
+        let whole_until = end_of_last_marker(file, &header)?;
+        let is_whole = whole_until == file.length;
         let starts =
             (from..file.length).step_by(usize::try_from(options.split_size).unwrap_or(usize::MAX));
         let pieces = starts.map(|start| {
             let end = start.saturating_add(options.split_size).min(file.length);
             (start, Some(end).filter(|end| is_whole || *end < file.length))
         });
-        Ok(Plan { pieces: pieces.collect(), is_whole })
+        Ok(Plan { pieces: pieces.collect(), whole_until })
     }
 
     fn open(&mut self, opening: Opening) -> Result<AvroScan<T>, Fault> {
         let header = Header::read(opening.file)?;
         let writer = match self.last.take() {
             Some((text, schema)) if text == header.schema => schema,
-            _ => Arc::new(header.schema()?),
+            _ => Arc::new(Schema::parse_writers(&header.schema, &[]).map_err(Fault::Format)?),
         };
         self.last = Some((header.schema.clone(), writer.clone()));
         let reading = Reading { writer, reader: self.reader_schema.clone() };
@@ -71,6 +72,20 @@ impl<T: Data> BlockFormat for AvroFormat<T> {
             record: PhantomData,
         })
     }
+}
+
+fn end_of_last_marker(file: &KnownFile, header: &Header) -> Result<u64, Fault> {
+    let (mut end, mut step) = (file.length, MARKER);
+    while end > header.length {
+        let start = end.saturating_sub(step);
+        if let Some(at) = memchr::memmem::rfind(&file.read(start..end)?, &header.marker) {
+            return Ok(start + at as u64 + MARKER);
+        } else if start == 0 {
+            break;
+        }
+        (end, step) = (start + MARKER - 1, 1 << 20);
+    }
+    Ok(header.length)
 }
 
 pub struct AvroScan<T> {
@@ -193,7 +208,12 @@ impl<T: Data> BlockScan for AvroScan<T> {
             Ok((false, block)) => to.position = BlockPosition::at(block.next_block),
             Err(fault) => {
                 let first = to.position.row + 1;
-                to.lose(&format!("the block at byte {offset} from its record {first} on"), fault)?;
+                to.lose(
+                    &format!(
+                        "the block at byte {offset}, from its record {first} to the next marker"
+                    ),
+                    fault,
+                )?;
                 (self.stream, to.position) =
                     (None, BlockPosition { block: offset + 1, row: 0, is_exact: false });
             }

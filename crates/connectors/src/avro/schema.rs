@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use apache_avro::Schema as Parsed;
 use apache_avro::schema::{InnerDecimalSchema, UuidSchema};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use crate::value::{Type, Unit};
@@ -64,6 +65,26 @@ pub(super) struct Field {
 }
 
 impl Schema {
+    /// The schema that data was written with. As in Java's reader, only what decoding needs has to
+    /// be valid: not its defaults, and not the spelling of its names.
+    pub fn parse_writers(text: &str, referenced: &[String]) -> Result<Self, String> {
+        let relaxed = |text: &str| match serde_json::from_str(text) {
+            Ok(mut json) => {
+                relax(&mut json);
+                json.to_string()
+            }
+            Err(_) => text.to_owned(),
+        };
+        let mut schema =
+            Self::parse(&relaxed(text), &Vec::from_iter(referenced.iter().map(|it| relaxed(it))))?;
+        for node in &mut schema.nodes {
+            if let Node::Record { names, .. } | Node::Enum { symbols: names, .. } = node {
+                names.iter_mut().for_each(|name| *name = unescaped(name));
+            }
+        }
+        Ok(schema)
+    }
+
     /// `referenced` are the schemas of the types that it names and does not define.
     pub fn parse(text: &str, referenced: &[String]) -> Result<Self, String> {
         let parsed = chainring_chain::catch_panic(|| match referenced {
@@ -81,6 +102,33 @@ impl Schema {
             None => Err(invalid(&"it names a type that it does not define")),
         }
     }
+}
+
+/// It stands for `%` in a name that has been escaped to pass as one.
+const ESCAPE: &str = "_0pct_";
+
+/// Drops defaults and aliases, and escapes what a name may not have.
+fn relax(json: &mut Json) {
+    const UNFIT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.');
+    match json {
+        Json::String(name) => {
+            *name = utf8_percent_encode(name, UNFIT).to_string().replace('%', ESCAPE)
+        }
+        Json::Array(items) => items.iter_mut().for_each(relax),
+        Json::Object(parts) => {
+            parts.retain(|key, _| key != "default" && key != "aliases");
+            let has_names = ["name", "namespace", "type", "items", "values", "symbols", "fields"];
+            parts
+                .iter_mut()
+                .filter(|(key, _)| has_names.contains(&key.as_str()))
+                .for_each(|(_, part)| relax(part));
+        }
+        _ => {}
+    }
+}
+
+fn unescaped(name: &str) -> String {
+    percent_decode_str(&name.replace(ESCAPE, "%")).decode_utf8_lossy().into_owned()
 }
 
 #[derive(Default)]
@@ -155,10 +203,16 @@ impl Compiler {
 pub(super) fn of_record(name: &str, fields: &[(String, Type)]) -> Json {
     let field = |(field, of): &(String, Type)| {
         let mut json = json!({"name": field, "type": of_type(&format!("{name}_{field}"), of)});
-        // So that the field can be added to a subject of a registry.
-        if matches!(of, Type::Optional(_)) {
-            json["default"] = Json::Null;
-        }
+        json["default"] = match of {
+            // So that the field can be added to a subject of a registry.
+            Type::Optional(_) => Json::Null,
+            Type::BlankIfAbsent(inner) => match **inner {
+                Type::Bool => json!(false),
+                Type::Text | Type::Bytes => json!(""),
+                _ => json!(0),
+            },
+            _ => return json,
+        };
         json
     };
     json!({"type": "record", "name": name, "fields": Vec::from_iter(fields.iter().map(field))})
@@ -177,12 +231,17 @@ fn of_type(name: &str, of: &Type) -> Json {
             json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
         }
         Type::Time { unit, is_utc } => {
-            let unit = if *unit == Unit::Millis { "millis" } else { "nanos" };
+            let unit = match unit {
+                Unit::Seconds | Unit::Millis => "millis",
+                Unit::Micros => "micros",
+                Unit::Nanos => "nanos",
+            };
             let local = if *is_utc { "" } else { "local-" };
             json!({"type": "long", "logicalType": format!("{local}timestamp-{unit}")})
         }
         Type::Date => json!({"type": "int", "logicalType": "date"}),
         Type::Optional(inner) => json!(["null", of_type(name, inner)]),
+        Type::BlankIfAbsent(inner) => of_type(name, inner),
         Type::List(item) => json!({"type": "array", "items": of_type(name, item)}),
         Type::Map(_, value) => json!({"type": "map", "values": of_type(name, value)}),
         Type::Record(fields) => of_record(name, fields),

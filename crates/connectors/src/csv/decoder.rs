@@ -11,7 +11,7 @@ use super::layout::{FIRST_FOLDER, Layout};
 use super::row::{self, RowSyntaxError, Span};
 use crate::cell::{Cell, RowError, Shape};
 use crate::encoding::NOT_UTF8;
-use crate::hive::FolderFields;
+use crate::hive::{FolderFields, FolderRoots};
 use crate::message::{Excerpt, no_such};
 use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};
 
@@ -21,15 +21,15 @@ pub struct CsvDecoder<T> {
     /// Known once the header is passed.
     layout: Option<Layout>,
     cells: Vec<Span>,
-    /// `None` if the user wants none.
-    folders: Option<FolderFields>,
+    roots: FolderRoots,
+    folders: FolderFields,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: Data> CsvDecoder<T> {
-    pub(super) fn new(options: CsvOptions, has_folder_fields: bool) -> Self {
-        let folders = has_folder_fields.then(FolderFields::default);
-        Self { options, layout: None, cells: Vec::new(), folders, record: PhantomData }
+    pub(super) fn new(options: CsvOptions, roots: FolderRoots) -> Self {
+        let folders = FolderFields::default();
+        Self { options, layout: None, cells: Vec::new(), roots, folders, record: PhantomData }
     }
 
     fn pass_header(&mut self, text: &[u8], rest: Rest) -> Result<Option<Step<T>>, String> {
@@ -38,12 +38,7 @@ impl<T: Data> CsvDecoder<T> {
             return Ok(None);
         };
         let step = Step { bytes: header.bytes, lines: header.lines, outcome: Outcome::Nothing };
-        self.layout = Some(Layout::new(
-            header,
-            shape,
-            &self.options,
-            self.folders.clone().unwrap_or_default(),
-        )?);
+        self.layout = Some(Layout::new(header, shape, &self.options, self.folders.clone())?);
         Ok(Some(step))
     }
 
@@ -89,7 +84,7 @@ impl<T: Data> Decoder for CsvDecoder<T> {
 
     fn begin_file(&mut self, file: &KnownFile) -> Result<(), Fault> {
         self.options.headerless |= file.name().contains(NO_HEADER);
-        self.folders.iter_mut().for_each(|folders| *folders = FolderFields::of(&file.path));
+        self.folders = self.roots.fields_of(&file.path);
         Ok(())
     }
 

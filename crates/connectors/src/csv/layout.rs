@@ -50,8 +50,11 @@ impl Layout {
         }
         let least_width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
 
-        let taker = if options.selected.is_some() { Shape::Map } else { shape };
-        let folders = folders.taken_by(taker, |name| find(&names, name) != Ok(None));
+        let folders = match &options.selected {
+            Some(selected) => folders.named(selected),
+            None => folders.taken_by(shape),
+        };
+        let folders = folders.without(|name| find(&names, name) != Ok(None));
         let mut list = match (&options.selected, shape) {
             _ if names.is_empty() => Vec::new(),
             (Some(selected), _) => selected_columns(&names, selected, &folders)?,

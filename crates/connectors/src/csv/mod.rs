@@ -147,7 +147,7 @@ impl<T> Csv<T> {
 impl<T: Data> Csv<T> {
     fn decoder(&self) -> Fallible<Recoder<CsvDecoder<T>>> {
         self.checked_delimiter()?;
-        let decoder = CsvDecoder::new(self.format.clone(), self.endpoint.read.has_folder_fields);
+        let decoder = CsvDecoder::new(self.format.clone(), self.endpoint.folder_roots());
         Recoder::new(decoder, self.format.encoding.as_deref())
     }
 }

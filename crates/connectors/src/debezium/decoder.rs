@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::spelling::{DebeziumColumns, Spelling};
 use crate::Change;
+use crate::cell::Shape;
 use crate::lines::decode_line;
 use crate::message::Excerpt;
 use crate::read::{Decoder, Outcome, Rest, Step};
@@ -99,6 +100,11 @@ struct Rows<'a> {
 impl Rows<'_> {
     fn read<R: Data>(&self, side: &str, row: Option<&Json>) -> Result<R, String> {
         let row = row.ok_or_else(|| format!("it has no row in `{side}`"))?;
+        if matches!(Shape::of::<R>(), Shape::Positional) {
+            return Err(
+                "the columns of a row have no order, so read it as a struct or a map".to_owned()
+            );
+        }
         let spelling = self.schema.map_or(self.given, |schema| schema.field(side));
         R::deserialize(spelling.read(row)).map_err(|error| {
             let advice = match (side, self.schema) {

@@ -6,9 +6,24 @@ use serde_json::Value as Json;
 use crate::EpochUnit;
 use crate::value::{Time, Unit, Value};
 
-/// What Debezium sends for a large value that an update has left alone, as text and in base 64.
-const UNAVAILABLE: [&str; 2] =
-    ["__debezium_unavailable_value", "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="];
+/// Whether it is what Debezium sends for a large value that an update has left alone. That is a
+/// placeholder, in the spelling of the column's type.
+fn is_unavailable(json: &Json) -> bool {
+    const TEXT: &str = "__debezium_unavailable_value";
+    const BASE_64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
+    const UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+    match json {
+        Json::String(text) => {
+            [TEXT, BASE_64, UUID].contains(&&**text)
+                || text.strip_prefix("{\"").is_some_and(|it| it.starts_with(TEXT))
+        }
+        Json::Array(items) => {
+            items.iter().map(Json::as_u64).eq(TEXT.bytes().map(|byte| Some(byte.into())))
+        }
+        Json::Object(entries) => entries.contains_key(TEXT),
+        _ => false,
+    }
+}
 
 /// The types of columns, for messages that come without their schema.
 ///
@@ -50,6 +65,11 @@ impl DebeziumColumns {
         self.with(column, Spelling::Bytes)
     }
 
+    /// A `JSON` or a `JSONB`, which is text.
+    pub fn json(self, column: impl Into<String>) -> Self {
+        self.with(column, Spelling::Json)
+    }
+
     fn with(mut self, column: impl Into<String>, spelling: Spelling) -> Self {
         self.0.insert(0, (column.into(), spelling));
         self
@@ -60,21 +80,11 @@ impl DebeziumColumns {
     }
 }
 
-impl From<EpochUnit> for Unit {
-    fn from(unit: EpochUnit) -> Self {
-        match unit {
-            EpochUnit::Seconds => Self::Seconds,
-            EpochUnit::Millis => Self::Millis,
-            EpochUnit::Micros => Self::Micros,
-            EpochUnit::Nanos => Self::Nanos,
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(super) enum Spelling {
     Plain,
     Bytes,
+    Json,
     Decimal(i64),
     Date,
     Time(Unit),
@@ -100,6 +110,7 @@ impl Spelling {
             (Some("Time"), _) => Self::TimeOfDay(Unit::Millis),
             (Some("MicroTime"), _) => Self::TimeOfDay(Unit::Micros),
             (Some("NanoTime"), _) => Self::TimeOfDay(Unit::Nanos),
+            _ if name == "io.debezium.data.Json" => Self::Json,
             (_, Some("bytes")) => Self::Bytes,
             (_, Some("array")) => Self::Array(Box::new(Self::of(&schema["items"]))),
             (_, Some("struct")) => {
@@ -120,13 +131,14 @@ impl Spelling {
     /// A value that cannot be read is an error only for a type that asks for it.
     pub fn read<'a>(&self, json: &'a Json) -> Value<'a> {
         match (self, json) {
-            (_, Json::String(text)) if UNAVAILABLE.contains(&&**text) => Value::Unreadable(
+            _ if is_unavailable(json) => Value::Unreadable(
                 "the database has left this large value out of its log; set the table's REPLICA \
                  IDENTITY to FULL",
             ),
             (Self::Bytes, Json::String(text)) => BASE64_STANDARD
                 .decode(text)
                 .map_or(Value::Unreadable("it is not base 64"), |it| Value::Bytes(it.into())),
+            (Self::Json, Json::String(text)) => Value::Json(text),
             (Self::Decimal(scale), Json::String(text)) => decimal(text, *scale),
             (Self::Date, _) if let Some(Ok(days)) = json.as_i64().map(i32::try_from) => {
                 Value::Date(days)

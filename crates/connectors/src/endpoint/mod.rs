@@ -12,7 +12,7 @@ use std::sync::Arc;
 use chainring_chain::{Fallible, Subtask};
 use chainring_checkpoint::S3Url;
 #[cfg(any(feature = "avro", feature = "parquet"))]
-pub(crate) use options::decimal_option;
+pub(crate) use options::column_options;
 pub(crate) use options::{
     cut_options, field_options, file_options, select_option, text_options, time_options,
 };
@@ -20,14 +20,15 @@ pub(crate) use options::{
 pub(crate) use sources::block_source;
 pub(crate) use sources::{source_facts, text_source};
 
+use crate::hive::FolderRoots;
 use crate::message::permanent;
 use crate::read::{self, ReadOptions};
 use crate::write::staged::Packing;
 use crate::write::{Compression, FileWriter, Format, RowFormat, WriteOptions};
 
 #[cfg(any(feature = "avro", feature = "parquet"))]
-pub(crate) const DECIMAL_AND_SCHEMA: &str =
-    "a `schema` has its own decimals, so leave out `decimal`";
+pub(crate) const CHOICE_AND_SCHEMA: &str =
+    "a `schema` has its own types, so leave out `decimal` and `time_unit`";
 
 #[derive(Debug)]
 pub(crate) enum Location {
@@ -90,6 +91,13 @@ impl<S: Default> Endpoint<S> {
 
     pub fn write_options(&self) -> &WriteOptions {
         &self.write
+    }
+
+    pub fn folder_roots(&self) -> FolderRoots {
+        match &self.location {
+            Location::Paths(paths) => FolderRoots::new(paths, &self.read),
+            _ => FolderRoots::default(),
+        }
     }
 
     pub fn replays(&self) -> bool {

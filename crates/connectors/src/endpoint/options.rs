@@ -211,9 +211,9 @@ macro_rules! cut_options {
     };
 }
 
-/// That of formats that make a schema from a type, and keep it in `format.decimals`.
+/// Those of formats that make a schema from a type, and keep them in `format.choices`.
 #[cfg(any(feature = "avro", feature = "parquet"))]
-macro_rules! decimal_option {
+macro_rules! column_options {
     ($name:ident $(<$($t:ident),+>)?) => {
         impl $(<$($t),+>)? $name $(<$($t),+>)? {
             /// Writing: stores a field as a decimal with `precision` digits, of which `scale` are
@@ -222,7 +222,17 @@ macro_rules! decimal_option {
             /// A value with more digits fails the job. Unset, a decimal type gets 38 and 18.
             pub fn decimal(mut self, field: impl Into<String>, precision: u8, scale: u8) -> Self {
                 self.endpoint.writing("decimal");
-                self.format.decimals.push($crate::value::DecimalColumn { path: field.into(), precision, scale });
+                self.format.choices.push($crate::value::Choice::Decimal { path: field.into(), precision, scale });
+                self
+            }
+
+            /// Writing: stores a time in milliseconds, microseconds or nanoseconds. A value with more
+            /// digits fails the job.
+            ///
+            /// Unset, a type that has nanoseconds keeps them, which limits it to the years 1677 to 2262.
+            pub fn time_unit(mut self, field: impl Into<String>, unit: $crate::EpochUnit) -> Self {
+                self.endpoint.writing("time_unit");
+                self.format.choices.push($crate::value::Choice::TimeUnit { path: field.into(), unit: unit.into() });
                 self
             }
         }
@@ -230,7 +240,7 @@ macro_rules! decimal_option {
 }
 
 #[cfg(any(feature = "avro", feature = "parquet"))]
-pub(crate) use decimal_option;
+pub(crate) use column_options;
 pub(crate) use {
     cut_options, field_options, file_options, select_option, text_options, time_options,
 };

@@ -11,7 +11,7 @@ use super::select::Selection;
 use super::{non_finite, not_utf8};
 use crate::cell::Shape;
 use crate::encoding::NOT_UTF8;
-use crate::hive::FolderFields;
+use crate::hive::{FolderFields, FolderRoots};
 use crate::lines::decode_line;
 use crate::message::Excerpt;
 use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};
@@ -19,25 +19,23 @@ use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};
 #[derive(Clone)]
 pub struct JsonDecoder<T> {
     selection: Option<Selection>,
-    /// Those that `T` takes. `None` if the user wants none.
-    folders: Option<FolderFields>,
+    roots: FolderRoots,
+    /// Those that `T` takes.
+    folders: FolderFields,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T> JsonDecoder<T> {
-    pub(crate) fn new(selected: Option<&[String]>, has_folder_fields: bool) -> Self {
-        let folders = has_folder_fields.then(FolderFields::default);
-        Self { selection: selected.map(Selection::new), folders, record: PhantomData }
+    pub(crate) fn new(selected: Option<&[String]>, roots: FolderRoots) -> Self {
+        let folders = FolderFields::default();
+        Self { selection: selected.map(Selection::new), roots, folders, record: PhantomData }
     }
 }
 
 impl<T: Data> JsonDecoder<T> {
     #[inline]
     fn parse(&self, line: &str) -> Result<T, String> {
-        match self.folders.as_ref().filter(|folders| !folders.is_empty()) {
-            Some(folders) => parse_in_folders(line, folders),
-            None => parse(line),
-        }
+        if self.folders.is_empty() { parse(line) } else { parse_in_folders(line, &self.folders) }
     }
 
     #[cold]
@@ -82,11 +80,10 @@ impl<T: Data> Decoder for JsonDecoder<T> {
     }
 
     fn begin_file(&mut self, file: &KnownFile) -> Result<(), Fault> {
-        let of_file = || FolderFields::of(&file.path);
-        match (&mut self.folders, &mut self.selection) {
-            (None, _) => {}
-            (Some(_), Some(selection)) => selection.folders = of_file(),
-            (Some(folders), None) => *folders = of_file().taken_by(Shape::of::<T>(), |_| false),
+        let folders = self.roots.fields_of(&file.path);
+        match &mut self.selection {
+            Some(selection) => selection.enter(folders),
+            None => self.folders = folders.taken_by(Shape::of::<T>()),
         }
         Ok(())
     }

@@ -55,7 +55,7 @@ cut_options!(JsonLines<T>);
 impl<T: Data> JsonLines<T> {
     fn decoder(&self) -> Fallible<Recoder<JsonDecoder<T>>> {
         let JsonOptions { encoding, selected } = &self.format;
-        let decoder = JsonDecoder::new(selected.as_deref(), self.endpoint.read.has_folder_fields);
+        let decoder = JsonDecoder::new(selected.as_deref(), self.endpoint.folder_roots());
         Recoder::new(decoder, encoding.as_deref())
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Selection {
     /// The fields of the first line that lacked one, to list in a message.
     existing: Option<Vec<String>>,
     /// What stands in for a field that a line lacks.
-    pub folders: FolderFields,
+    folders: FolderFields,
 }
 
 impl Selection {
@@ -38,6 +38,12 @@ impl Selection {
         let unseen = fields.iter().cloned().enumerate().collect();
         let columns = Columns { list, by_position: true };
         Self { root, columns, unseen, existing: None, folders: FolderFields::default() }
+    }
+
+    /// Begins a file that is in these folders.
+    pub fn enter(&mut self, folders: FolderFields) {
+        self.folders =
+            folders.named(&Vec::from_iter(self.columns.list.iter().map(|column| &column.name)));
     }
 
     #[inline]

@@ -17,7 +17,7 @@ use super::structs::match_names;
 use crate::Compression;
 use crate::cell::Shape;
 use crate::hive::{FolderFields, append_folder};
-use crate::message::{Excerpt, no_such, permanent};
+use crate::message::{Excerpt, no_such, permanent, simplify};
 use crate::read::blocks::Emitter;
 use crate::value::Value;
 use crate::write::staged::{Buffer, Packing, Segment};
@@ -74,7 +74,14 @@ impl Convert for Batches {
         folders: FolderFields,
     ) -> Result<(Self, Vec<usize>), String> {
         let all = Vec::from_iter(file.fields().iter().map(|it| it.name().clone()));
-        let folders = folders.taken_by(Shape::Map, |name| all.iter().any(|it| it == name));
+        let wanted_names = wanted
+            .as_ref()
+            .map(|it| Vec::from_iter(it.fields().iter().map(|field| &**field.name())));
+        let folders = match &wanted_names {
+            Some(names) => folders.named(names),
+            None => folders.taken_by(Shape::Map),
+        };
+        let folders = folders.without(|name| all.iter().any(|it| simplify(it) == simplify(name)));
         let schema = wanted.clone().unwrap_or_else(|| {
             let of_folders =
                 folders.texts().map(|(name, _)| Field::new(name, DataType::Utf8, true).into());
@@ -83,6 +90,12 @@ impl Convert for Batches {
         let names = Vec::from_iter(schema.fields().iter().map(|it| &**it.name()));
         let matched = match_names(&all, &names)?;
         let roots = Vec::from_iter((0..all.len()).filter(|at| matched[*at].is_some()));
+        if let Some(at) = roots.iter().find(|at| has_interval(file.field(**at).data_type())) {
+            return Err(format!(
+                "column {} has an INTERVAL, whose months would be lost",
+                Excerpt(&all[*at])
+            ));
+        }
         let places = Vec::from_iter(
             names.iter().map(|name| roots.iter().position(|at| matched[*at] == Some(name))),
         );
@@ -120,6 +133,14 @@ impl Convert for Batches {
     fn give(&mut self, rows: Range<usize>, _: u64, to: &mut Emitter<ArrowBatch>) -> usize {
         to.emit(ArrowBatch(self.batch.take().expect("a batch is given once")));
         rows.len()
+    }
+}
+
+fn has_interval(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::List(inner) | DataType::Map(inner, _) => has_interval(inner.data_type()),
+        DataType::Struct(fields) => fields.iter().any(|field| has_interval(field.data_type())),
+        other => matches!(other, DataType::Interval(_)),
     }
 }
 
@@ -205,7 +226,7 @@ impl Format<ArrowBatch> for BatchFormat {
         let refuse = |why| permanent(format!("a batch cannot be written as Parquet: {why}"));
         let (by_fields, batch) = self.take_apart(batch).map_err(refuse)?;
         let mut append = |folders: &str, batch: RecordBatch| {
-            to.staged().append(folders, time, HeldBatches::default, |held| {
+            to.staged().append(folders, time, |held| {
                 held.size += batch.get_array_memory_size();
                 held.batches.push(batch);
                 Ok(())

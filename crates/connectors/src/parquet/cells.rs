@@ -163,7 +163,9 @@ impl Cells {
                 })
             }
             other => {
-                return Err(format!("values of the type {other} can only be read in Arrow batches"));
+                return Err(format!(
+                    "values of the type {other} can only be read in Arrow batches"
+                ));
             }
         };
         Ok(Self { nulls: array.logical_nulls(), values })

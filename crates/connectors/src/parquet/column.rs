@@ -7,7 +7,7 @@ use arrow_array::{
     StringArray, StructArray, cast::AsArray, downcast_primitive,
 };
 use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, NullBufferBuilder, OffsetBuffer};
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, TimeUnit};
 
 use super::cells::unit_of;
 use crate::message::Excerpt;
@@ -15,14 +15,25 @@ use crate::value::{Type, Unit, Value, ValueError};
 
 type Result<T = usize> = std::result::Result<T, ValueError>;
 
+/// A key in the metadata of a field. See [`Type::BlankIfAbsent`].
+const BLANK_IF_ABSENT: &str = "chainring:blank_if_absent";
+
 pub(super) fn fields_of(fields: &[(String, Type)]) -> Fields {
     fields.iter().map(|(name, of)| field_of(name, of)).collect()
+}
+
+/// A struct of all columns.
+pub(super) fn record_of(schema: &Schema) -> FieldRef {
+    Arc::new(Field::new("record", DataType::Struct(schema.fields().clone()), false))
 }
 
 /// Lists and maps get the names that Parquet's specification has for their parts.
 fn field_of(name: &str, of: &Type) -> Field {
     let data_type = match of {
         Type::Optional(inner) => return field_of(name, inner).with_nullable(true),
+        Type::BlankIfAbsent(inner) => {
+            return field_of(name, inner).with_metadata([(BLANK_IF_ABSENT, "true")]);
+        }
         Type::Bool => DataType::Boolean,
         Type::Signed(8) => DataType::Int8,
         Type::Signed(16) => DataType::Int16,
@@ -38,8 +49,11 @@ fn field_of(name: &str, of: &Type) -> Field {
         Type::Bytes => DataType::Binary,
         Type::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale as i8),
         Type::Time { unit, is_utc } => {
-            let unit =
-                if *unit == Unit::Millis { TimeUnit::Millisecond } else { TimeUnit::Nanosecond };
+            let unit = match unit {
+                Unit::Seconds | Unit::Millis => TimeUnit::Millisecond,
+                Unit::Micros => TimeUnit::Microsecond,
+                Unit::Nanos => TimeUnit::Nanosecond,
+            };
             DataType::Timestamp(unit, is_utc.then(|| "UTC".into()))
         }
         Type::Date => DataType::Date32,
@@ -180,6 +194,9 @@ impl Column {
                 // As `skip_serializing_if` leaves out an empty one.
                 (None, DataType::List(_) | DataType::Map(..)) => child.push_nothing(),
                 (None, _) if child.field.is_nullable() => child.push_nothing(),
+                (None, _) if child.field.metadata().contains_key(BLANK_IF_ABSENT) => {
+                    child.push_nothing()
+                }
                 (None, _) => Err(ValueError::absent()),
             }?;
             Ok(())

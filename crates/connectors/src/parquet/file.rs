@@ -3,12 +3,12 @@
 //! That crate allocates whatever size a footer or a page's header claims, so those are checked here
 //! before it sees them.
 
-use std::io::Cursor;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, Schema, TimeUnit};
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use chainring_chain::catch_panic;
 use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -25,7 +25,7 @@ const MAGIC: &[u8] = b"PAR1";
 /// Most footers are in this much of a file's end.
 const TAIL: u64 = 64 << 10;
 
-/// A page's header is within this many bytes, with whatever statistics it has.
+/// A page's header is within this many bytes, unless its statistics hold long values.
 const PAGE_HEADER: u64 = 16 << 10;
 
 /// Calls the `parquet` crate, which may also panic at a damaged file.
@@ -194,15 +194,10 @@ impl Length for Chunks {
 }
 
 impl ChunkReader for Chunks {
-    type T = Box<dyn std::io::Read>;
+    type T = PageHeader;
 
-    /// It is called at the header of each page.
-    fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
-        let (header, largest_page) =
-            self.0.fetch(start, PAGE_HEADER).map_err(|it| self.fail(it))?;
-        check_page(&header, largest_page, self.0.limit).map_err(|it| self.fail(it))?;
-        let rest = LongHeader { chunks: self.clone(), offset: start + header.len() as u64 };
-        Ok(Box::new(std::io::Read::chain(Cursor::new(header), rest)))
+    fn get_read(&self, start: u64) -> ParquetResult<PageHeader> {
+        Ok(PageHeader { chunks: self.clone(), start, offset: start, fetched: Bytes::new() })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
@@ -214,19 +209,32 @@ impl ChunkReader for Chunks {
     }
 }
 
-/// The rest of a header whose statistics hold long values.
-struct LongHeader {
+/// The `parquet` crate reads only the headers of pages from this, though it asks for one elsewhere too.
+pub(super) struct PageHeader {
     chunks: Chunks,
+    start: u64,
+    /// Where `fetched` ends.
     offset: u64,
+    fetched: Bytes,
 }
 
-impl std::io::Read for LongHeader {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let fetched = self.chunks.0.fetch(self.offset, buffer.len() as u64);
-        let (bytes, _) = fetched.map_err(|fault| self.chunks.fail(fault))?;
-        buffer[..bytes.len()].copy_from_slice(&bytes);
-        self.offset += bytes.len() as u64;
-        Ok(bytes.len())
+impl PageHeader {
+    fn fetch(&mut self) -> Result<(), Fault> {
+        let (bytes, largest_page) = self.chunks.0.fetch(self.offset, PAGE_HEADER)?;
+        if self.offset == self.start {
+            check_page(&bytes, largest_page, self.chunks.0.limit)?;
+        }
+        (self.offset, self.fetched) = (self.offset + bytes.len() as u64, bytes);
+        Ok(())
+    }
+}
+
+impl Read for PageHeader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.fetched.is_empty() {
+            self.fetch().map_err(|fault| self.chunks.fail(fault))?;
+        }
+        Buf::reader(&mut self.fetched).read(buffer)
     }
 }
 

@@ -6,6 +6,7 @@
 mod batches;
 mod cells;
 mod column;
+mod conversion;
 mod file;
 mod records;
 mod scan;
@@ -19,6 +20,7 @@ pub use batches::ArrowBatch;
 use batches::{BatchFormat, Batches, HeldBatches};
 use chainring_chain::{Data, Fallible, Subtask};
 use chainring_operators::sink::Sink;
+pub use conversion::Conversion;
 use records::{RecordFormat, TableRows};
 use scan::ParquetFormat;
 pub(crate) use segments::join;
@@ -26,11 +28,11 @@ use structs::Structs;
 
 use crate::Compression;
 use crate::endpoint::{
-    DECIMAL_AND_SCHEMA, Endpoint, block_source, decimal_option, field_options, file_options,
+    CHOICE_AND_SCHEMA, Endpoint, block_source, column_options, field_options, file_options,
     time_options,
 };
 use crate::message::permanent;
-use crate::value::{DecimalColumn, Type};
+use crate::value::{Choice, Type};
 use crate::write::FileWriter;
 
 /// Parquet files: a source when a job reads them, a sink when it writes them.
@@ -58,13 +60,13 @@ pub struct ParquetBatches {
 #[derive(Debug, Default)]
 struct ParquetOptions {
     schema: Option<SchemaRef>,
-    decimals: Vec<DecimalColumn>,
+    choices: Vec<Choice>,
 }
 
 file_options!(Parquet<T>);
 field_options!(Parquet<T>);
 time_options!(Parquet<T>);
-decimal_option!(Parquet<T>);
+column_options!(Parquet<T>);
 block_source!(Parquet<T>, "parquet", ParquetFormat<Structs<T>>, T);
 
 file_options!(ParquetBatches);
@@ -91,13 +93,13 @@ impl<T: Data> Sink<T> for Parquet<T> {
     type Writer = FileWriter<RecordFormat, TableRows>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        let (options, ParquetOptions { schema, decimals }) =
+        let (options, ParquetOptions { schema, choices }) =
             (self.endpoint.write_options(), &self.format);
         let schema = match schema {
-            Some(_) if !decimals.is_empty() => return Err(permanent(DECIMAL_AND_SCHEMA)),
+            Some(_) if !choices.is_empty() => return Err(permanent(CHOICE_AND_SCHEMA)),
             Some(schema) => schema.clone(),
             None => {
-                Schema::new(column::fields_of(&Type::columns_of::<T>(decimals, &options.fields)?))
+                Schema::new(column::fields_of(&Type::columns_of::<T>(choices, &options.fields)?))
                     .into()
             }
         };

@@ -5,15 +5,14 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, UInt32Array};
-use arrow_schema::{DataType, Field, FieldRef, Schema};
+use arrow_schema::{FieldRef, Schema};
 use chainring_chain::Fallible;
 use serde::Serialize;
 
-use super::column::Column;
+use super::column::{Column, record_of};
 use super::segments;
 use crate::Compression;
 use crate::hive::append_folders;
@@ -46,8 +45,7 @@ impl RecordFormat {
         compression: Compression,
         by_fields: &[String],
     ) -> Fallible<Self> {
-        let record =
-            Arc::new(Field::new("record", DataType::Struct(schema.fields().clone()), false));
+        let record = record_of(schema);
         // An error at a commit would come again at every restore.
         Column::new(&record).map_err(permanent)?;
         segments::writer(schema.clone().into(), compression)
@@ -72,7 +70,7 @@ impl<T: Serialize> Format<T> for RecordFormat {
         let record = to_value(&record).map_err(refuse)?;
         self.folders.clear();
         append_folders(&record, &self.by_fields, &mut self.folders)?;
-        to.staged().append(&self.folders, time, TableRows::default, |rows| {
+        to.staged().append(&self.folders, time, |rows| {
             if self.table.borrow().open.is_none() {
                 self.table = Rc::new(RefCell::new(Table {
                     open: Some(Column::new(&self.record)?),

@@ -18,6 +18,13 @@ use crate::read::{Fault, KnownFile, ReadOptions};
 const BATCH_ROWS: u64 = 2048;
 const BATCH_BYTES: u64 = 1 << 20;
 
+/// The bytes of earlier footers that a reader keeps.
+const KEPT_FOOTERS: usize = 8 << 20;
+
+fn size_of_footer(footer: &ArrowReaderMetadata) -> usize {
+    (16 << 10) + 512 * footer.metadata().num_row_groups() * footer.parquet_schema().num_columns()
+}
+
 /// Makes records of batches.
 pub trait Convert: 'static {
     type Record: Data;
@@ -43,13 +50,30 @@ pub trait Convert: 'static {
 
 pub struct ParquetFormat<C: Convert> {
     options: C::Options,
-    /// The last footer, which the next split most likely shares.
-    last: Option<(KnownFile, ArrowReaderMetadata)>,
+    /// The latest comes first.
+    footers: Vec<(KnownFile, ArrowReaderMetadata)>,
 }
 
 impl<C: Convert> ParquetFormat<C> {
     pub(super) fn new(options: C::Options) -> Self {
-        Self { options, last: None }
+        Self { options, footers: Vec::new() }
+    }
+
+    /// The splits of a file share its footer, also if they take turns with those of others.
+    fn footer(&mut self, file: &KnownFile, limit: u64) -> Result<ArrowReaderMetadata, Fault> {
+        let kept = self
+            .footers
+            .iter()
+            .position(|kept| kept.0 == *file)
+            .map(|at| self.footers.remove(at).1);
+        let footer = kept.map_or_else(|| read_footer(file, limit), Ok)?;
+        let mut size = 0;
+        self.footers.retain(|(_, footer)| {
+            size += size_of_footer(footer);
+            size <= KEPT_FOOTERS
+        });
+        self.footers.insert(0, (file.clone(), footer.clone()));
+        Ok(footer)
     }
 }
 
@@ -63,17 +87,13 @@ impl<C: Convert> BlockFormat for ParquetFormat<C> {
         let groups = read_footer(file, options.max_block_size)?.metadata().num_row_groups() as u64;
         Ok(Plan {
             pieces: (0..groups).map(|group| (group, Some(group + 1))).collect(),
-            is_whole: true,
+            whole_until: file.length,
         })
     }
 
     fn open(&mut self, opening: Opening) -> Result<ParquetScan<C>, Fault> {
         let Opening { file, blocks, folders, max_block_size: limit, memory } = opening;
-        let footer = match self.last.take() {
-            Some((last, footer)) if last == *file => footer,
-            _ => read_footer(file, limit)?,
-        };
-        self.last = Some((file.clone(), footer.clone()));
+        let footer = self.footer(file, limit)?;
         let (convert, roots) =
             C::new(&self.options, footer.schema(), folders).map_err(Fault::Format)?;
         Ok(ParquetScan {
@@ -178,9 +198,8 @@ impl<C: Convert> BlockScan for ParquetScan<C> {
     }
 
     fn memory(&self) -> usize {
-        let footer = self.footer.metadata();
         // The other splits of the file may or may not share it.
-        let footer = 512 * footer.num_row_groups() * self.footer.parquet_schema().num_columns();
+        let footer = size_of_footer(&self.footer);
         footer + self.group.as_ref().map_or(0, |group| group.chunks.memory() + group.unread.1)
     }
 }

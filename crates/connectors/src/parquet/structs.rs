@@ -13,7 +13,7 @@ use crate::cell::Shape;
 use crate::hive::FolderFields;
 use crate::message::{Excerpt, no_such, simplify};
 use crate::read::blocks::Emitter;
-use crate::value::{Row, Value};
+use crate::value::{Row, Value, ValueError};
 
 pub struct Structs<T> {
     /// What the type calls each column that is read.
@@ -52,7 +52,12 @@ pub(super) fn match_names<'a>(
     Ok(matched)
 }
 
-impl<T> Structs<T> {
+impl<T: Data> Structs<T> {
+    #[inline]
+    pub(super) fn record(&self, row: usize) -> Result<T, ValueError> {
+        T::deserialize(Row::of(self.fields(row).chain(self.folders.values())))
+    }
+
     #[inline]
     fn fields(&self, row: usize) -> impl Iterator<Item = (&str, Value<'_>)> {
         self.names.iter().zip(&self.columns).map(move |(name, cells)| (&**name, cells.get(row)))
@@ -70,7 +75,7 @@ impl<T: Data> Convert for Structs<T> {
             Shape::Struct(fields) => match_names(&all, fields)?,
             Shape::Map | Shape::Positional => all.iter().map(|name| Some(&**name)).collect(),
         };
-        let folders = folders.taken_by(shape, |name| names.contains(&Some(name)));
+        let folders = folders.taken_by(shape).without(|name| names.contains(&Some(name)));
         let wanted =
             names.iter().enumerate().filter_map(|(at, name)| Some((at, (*name)?.to_owned())));
         let (roots, names): (Vec<_>, Vec<_>) = wanted.unzip();
@@ -98,7 +103,7 @@ impl<T: Data> Convert for Structs<T> {
     fn give(&mut self, rows: Range<usize>, above: u64, to: &mut Emitter<T>) -> usize {
         let count = rows.len().min(to.room());
         for row in rows.take(count) {
-            match T::deserialize(Row::of(self.fields(row).chain(self.folders.values()))) {
+            match self.record(row) {
                 Ok(record) => to.emit(record),
                 Err(error) => {
                     let text = Value::Record(self.fields(row).collect()).render();

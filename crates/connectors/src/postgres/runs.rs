@@ -30,6 +30,8 @@ pub(super) struct Runs {
     only_shape: Option<Vec<usize>>,
     /// The last run that has each key. Keys that are only in the first are left out.
     by_key: HashMap<u64, usize>,
+    /// No new row goes before this run, as it may need a unique value that a delete sets free.
+    last_delete: usize,
 }
 
 impl Runs {
@@ -45,17 +47,18 @@ impl Runs {
             return &mut self.runs[0].rows;
         }
         let last_of_key = key().map(|key| self.by_key.entry(key).or_insert(0));
-        let earliest = last_of_key.as_deref().copied().unwrap_or(0);
+        let deletes = shape.last() == Some(&DELETE);
+        let floor = if deletes { 0 } else { self.last_delete };
+        let earliest = last_of_key.as_deref().copied().unwrap_or(0).max(floor);
         let alike = self.by_shape.entry(shape.to_vec()).or_default();
         let place = alike.partition_point(|run| *run < earliest);
         if place == alike.len() {
             self.only_shape = self.runs.is_empty().then(|| shape.to_vec());
             alike.push(self.runs.len());
-            self.runs.push(Run {
-                columns: columns(),
-                rows: Vec::new(),
-                deletes: shape.last() == Some(&DELETE),
-            });
+            self.runs.push(Run { columns: columns(), rows: Vec::new(), deletes });
+        }
+        if deletes {
+            self.last_delete = self.last_delete.max(alike[place]);
         }
         if let Some(last) = last_of_key {
             *last = alike[place];

@@ -182,7 +182,10 @@ fn plan_text(file: &mut KnownFile, split_size: Option<u64>) -> std::io::Result<P
         file.seekable = file.utf16.is_none() && is_plain_text(&file.read(0..file.length.min(4))?);
     }
     let splits = FileSplit::cut(&file.path, file, split_size).into_iter();
-    Ok(Plan { pieces: splits.map(|split| (split.start, split.end)).collect(), is_whole: true })
+    Ok(Plan {
+        pieces: splits.map(|split| (split.start, split.end)).collect(),
+        whole_until: file.length,
+    })
 }
 
 pub(super) fn wall_clock() -> u64 {

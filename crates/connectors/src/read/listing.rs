@@ -66,7 +66,7 @@ pub(super) fn tails(path: &Path) -> impl Iterator<Item = PathBuf> {
     (1..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect())
 }
 
-pub(super) fn has_wildcard(text: &OsStr) -> bool {
+pub fn has_wildcard(text: &OsStr) -> bool {
     text.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
 }
 

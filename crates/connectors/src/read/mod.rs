@@ -8,6 +8,7 @@
 //!   format's [`Decoder`]. `records` emits the results, and `scan_cache` keeps recent scans open.
 //! - Parquet and Avro are read in `blocks`.
 
+mod absence;
 #[cfg(any(feature = "avro", feature = "parquet"))]
 pub(crate) mod blocks;
 mod catalog;
@@ -36,7 +37,7 @@ pub use decoder::{Decoder, HEADER_SAMPLE, Outcome, Rest, Step};
 pub use discover::{SeenFiles, discover};
 pub use fault::Fault;
 pub use known::KnownFile;
-pub use listing::is_pipe;
+pub use listing::{has_wildcard, is_pipe};
 pub use reader::{FileReader, FileSourceShared};
 pub use scan::without_line_end;
 pub use split::FileSplit;

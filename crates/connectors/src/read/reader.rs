@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use chainring_chain::{Fallible, Subtask, notice};
 use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 use parking_lot::Mutex;
 
+use super::absence::{Absences, RETRY_AFTER};
 use super::fault::Fault;
 use super::input::Input;
 use super::known::KnownFile;
@@ -23,9 +23,6 @@ use super::{Decoder, ReadOptions, loss};
 use crate::message::{Cannot, permanent};
 use crate::rate::paced;
 use crate::store::s3;
-
-/// How often to retry a followed file that has moved, until discovery says where it went.
-const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 type SharedScan<D> = Arc<Mutex<Scan<D>>>;
 
@@ -65,6 +62,7 @@ pub struct FileReader<D> {
     scans: ScanCache<D>,
     /// The splits that have only the start of a record left.
     holding: HashSet<SplitId>,
+    absences: Absences,
 }
 
 impl<D: Decoder> FileReader<D> {
@@ -91,6 +89,7 @@ impl<D: Decoder> FileReader<D> {
             shared: Arc::clone(shared),
             scans: ScanCache::new(subtask),
             holding: HashSet::new(),
+            absences: Absences::default(),
         })
     }
 
@@ -185,6 +184,7 @@ impl<D: Decoder> FileReader<D> {
     /// The poll result for a split that has nothing to read.
     fn rest(&mut self, id: SplitId, split: &FileSplit) -> Poll {
         self.scans.forget(id);
+        self.absences.forget(id);
         match split.tail.filter(|_| !split.is_past_end()).map(|tail| tail.status.activity) {
             Some(Activity::Active) => Poll::Pending,
             Some(Activity::Quiet) => {
@@ -211,6 +211,9 @@ impl<D: Decoder> FileReader<D> {
             (Fault::Unavailable(_), Some(tail)) if tail.status.is_gone => Progress::Lost,
             (Fault::Unavailable(_), Some(_)) => return Ok(Poll::Sleep(RETRY_AFTER)),
             (Fault::Unavailable(_), None) if split.file().is_some_and(KnownFile::is_on_s3) => {
+                if self.absences.awaits_discovery(id, self.options.follow) {
+                    return Ok(Poll::Sleep(RETRY_AFTER));
+                }
                 Progress::Lost
             }
             (Fault::Unavailable(_), None) => {

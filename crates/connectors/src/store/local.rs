@@ -120,9 +120,13 @@ impl Store for Directory {
     }
 
     fn list(&mut self, start: &str) -> Fallible<Vec<String>> {
-        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = entries.cannot("list", &self.path)?.into_iter();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let folder = &start[..start.rfind('/').map_or(0, |at| at + 1)];
+        let path = self.path.join(folder);
+        let entries =
+            if_found(fs::read_dir(&path).and_then(Iterator::collect::<io::Result<Vec<_>>>));
+        let entries = entries.cannot("list", &path)?.into_iter().flatten();
+        let names =
+            entries.filter_map(|entry| Some(format!("{folder}{}", entry.file_name().to_str()?)));
         Ok(names.filter(|name| name.starts_with(start)).collect())
     }
 

@@ -57,7 +57,7 @@ pub(crate) trait Store {
     /// A part of a chunk. `None` if that is not there, or is too short.
     fn read(&mut self, name: &str, range: Range<u64>) -> Fallible<Option<Vec<u8>>>;
 
-    /// The names at its top that begin with `start`.
+    /// The names that begin with `start`, and have no further `/`.
     fn list(&mut self, start: &str) -> Fallible<Vec<String>>;
 
     /// Removes those that are there.

@@ -55,7 +55,7 @@ impl Value<'_> {
     #[inline]
     fn text<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
-            Self::Text(Cow::Borrowed(text)) => visitor.visit_str(text),
+            Self::Text(Cow::Borrowed(text)) | Self::Json(text) => visitor.visit_str(text),
             // A UUID takes its 16 bytes, and a `String` takes any that are UTF-8.
             Self::Bytes(bytes) if bytes.len() == 16 || str::from_utf8(&bytes).is_err() => {
                 visitor.visit_bytes(&bytes)
@@ -153,6 +153,11 @@ impl<'de> Deserializer<'de> for Value<'_> {
                 let entries = entries.into_iter().map(|(key, value)| (Key(key), value));
                 MapDeserializer::new(entries).deserialize_any(visitor)
             }
+            Self::Json(text) => {
+                let json = serde_json::Value::from_str(text)
+                    .and_then(|json| json.deserialize_any(visitor));
+                json.map_err(ValueError::new)
+            }
             Self::Unreadable(why) => Err(ValueError::new(why)),
             Self::Wrapped(..) => unreachable!("a sample is never read"),
         }
@@ -161,6 +166,8 @@ impl<'de> Deserializer<'de> for Value<'_> {
     #[inline]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
+            // MySQL has no other bool.
+            Self::Signed(number @ (0 | 1), _) => visitor.visit_bool(number == 1),
             Self::Untyped(text) => {
                 visitor.visit_bool(parse(&text.to_lowercase(), "true or false")?)
             }

@@ -138,7 +138,11 @@ impl<'a> Value<'a> {
     fn count<N: TryFrom<i128>>(&self, nanos: Option<i128>, unit: i128, what: &str) -> Result<N> {
         let nanos = nanos.ok_or_else(|| self.misfit(what))?;
         let count = N::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0);
-        count.ok_or_else(|| self.misfit(&format!("{what} in the range and the unit of its column")))
+        count.ok_or_else(|| {
+            self.misfit(&format!(
+                "{what} in the range and the unit of its column; see the sink's `time_unit`"
+            ))
+        })
     }
 
     /// Its digits without the point, with `scale` of them after it.

@@ -22,7 +22,7 @@ pub(crate) use row::{Field, Row};
 pub(crate) use ser::to_value;
 pub(crate) use time::{Time, Unit};
 #[cfg(any(feature = "avro", feature = "parquet"))]
-pub(crate) use types::{DecimalColumn, Type};
+pub(crate) use types::{Choice, Type};
 
 use crate::message::Excerpt;
 
@@ -54,6 +54,8 @@ pub(crate) enum Value<'a> {
     Untyped(&'a str),
     /// It is an error, for this reason, if a type asks for it.
     Unreadable(&'static str),
+    /// The text of a JSON column, which is parsed unless a type asks for text.
+    Json(&'a str),
     List(Vec<Self>),
     Record(Vec<(&'a str, Self)>),
     Map(Vec<(Self, Self)>),
@@ -120,7 +122,7 @@ impl<'a> Value<'a> {
             Self::Bool(_) => "a bool",
             Self::Signed(..) | Self::Unsigned(..) => "an integer",
             Self::Float(_) | Self::Double(_) => "a float",
-            Self::Text(_) | Self::Untyped(_) => "text",
+            Self::Text(_) | Self::Untyped(_) | Self::Json(_) => "text",
             Self::Bytes(_) => "bytes",
             Self::Decimal(_) => "a decimal",
             Self::Time(_) => "a time",

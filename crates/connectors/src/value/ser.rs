@@ -26,7 +26,9 @@ pub(super) enum Maker {
 impl Maker {
     #[inline]
     pub fn make<T: Serialize + ?Sized>(self, value: &T) -> Result {
-        let is_time = typeid::of::<T>() == typeid::of::<Timestamp>();
+        // Serde hands over the items of a list by reference.
+        let is_time =
+            [typeid::of::<Timestamp>(), typeid::of::<&Timestamp>()].contains(&typeid::of::<T>());
         value.serialize(if is_time { Self::Millis } else { self })
     }
 

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
 
 use super::ValueError;
+use crate::EpochUnit;
 
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 pub(super) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
@@ -15,6 +16,17 @@ pub(crate) enum Unit {
     Millis = 1_000_000,
     Micros = 1_000,
     Nanos = 1,
+}
+
+impl From<EpochUnit> for Unit {
+    fn from(unit: EpochUnit) -> Self {
+        match unit {
+            EpochUnit::Seconds => Self::Seconds,
+            EpochUnit::Millis => Self::Millis,
+            EpochUnit::Micros => Self::Micros,
+            EpochUnit::Nanos => Self::Nanos,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -28,24 +28,24 @@ pub(crate) enum Type {
     },
     Date,
     Optional(Box<Self>),
+    /// A field that serde skips if it is zero, `false` or empty.
+    BlankIfAbsent(Box<Self>),
     List(Box<Self>),
     Map(Box<Self>, Box<Self>),
     Record(Vec<(String, Self)>),
 }
 
-/// A field that the user has said is a decimal.
+/// What the user has said of a field, whose path has dots between the names of nested ones.
 #[derive(Clone, Debug)]
-pub(crate) struct DecimalColumn {
-    /// With dots between the names of nested fields.
-    pub path: String,
-    pub precision: u8,
-    pub scale: u8,
+pub(crate) enum Choice {
+    Decimal { path: String, precision: u8, scale: u8 },
+    TimeUnit { path: String, unit: Unit },
 }
 
 impl Type {
     /// The columns of `T`, but for those that go into the names of `folders`.
     pub fn columns_of<T: Serialize + DeserializeOwned>(
-        decimals: &[DecimalColumn],
+        choices: &[Choice],
         folders: &[String],
     ) -> Fallible<Vec<(String, Self)>> {
         let refuse = |why: &dyn std::fmt::Display| {
@@ -56,14 +56,13 @@ impl Type {
             ))
         };
         let samples = samples::<T>().map_err(|error| refuse(&error))?;
+        if let Some(name) = untyped_field(&samples[0]) {
+            return Err(refuse(&format_args!("the field {} shows no value", Excerpt(name))));
+        }
         let Self::Record(mut columns) = Self::of(&Vec::from_iter(&samples)) else {
             return Err(refuse(&format_args!("it is {}", samples[0].kind())));
         };
-        for decimal in decimals {
-            decimal.check()?;
-            let DecimalColumn { path, precision, scale } = decimal;
-            *find(&mut columns, path)? = Self::Decimal { precision: *precision, scale: *scale };
-        }
+        choices.iter().try_for_each(|choice| choice.apply(&mut columns))?;
         if let Some(name) = folders.iter().find(|name| columns.iter().all(|it| it.0 != **name)) {
             return Err(permanent(format!("`folders_by_fields`: {}", no_field(name, &columns))));
         }
@@ -90,9 +89,11 @@ impl Type {
             Value::Decimal(_) => Self::Decimal { precision: 38, scale: 0 },
             Value::Time(time) => Self::Time { unit: time.unit, is_utc: time.is_utc },
             Value::Text(text) => Self::of_text(text),
-            Value::Date(_) | Value::TimeOfDay(_) | Value::Untyped(_) | Value::Unreadable(_) => {
-                Self::Text
-            }
+            Value::Date(_)
+            | Value::TimeOfDay(_)
+            | Value::Untyped(_)
+            | Value::Unreadable(_)
+            | Value::Json(_) => Self::Text,
             Value::List(_) => match of_part(&|list| part_at(list, 0)) {
                 Self::Unsigned(8) => Self::Bytes,
                 item => Self::List(Box::new(item)),
@@ -102,9 +103,18 @@ impl Type {
                 Self::Map(key, value)
             }
             Value::Record(fields) => {
-                Self::Record(Vec::from_iter(fields.iter().enumerate().map(|(at, (name, _))| {
-                    ((*name).to_owned(), of_part(&|record| part_at(record, at)))
-                })))
+                let field = |(at, (name, full)): (usize, &(&str, Value))| {
+                    let of = of_part(&|record| part_at(record, at));
+                    let is_skipped =
+                        samples.iter().any(|it| part_at(it, at) == Some(&Value::Skipped));
+                    // An enum is text too, but its blank is not empty.
+                    let is_plain = !matches!(full, Value::Wrapped(..));
+                    (
+                        (*name).to_owned(),
+                        if is_skipped && is_plain { of.blank_if_absent() } else { of },
+                    )
+                };
+                Self::Record(fields.iter().enumerate().map(field).collect())
             }
             Value::Wrapped(Wrapper::Some, _) => of_part(&|some| part_at(some, 0)).optional(),
             // Flink names the fields of its tuples so.
@@ -145,6 +155,16 @@ impl Type {
         Self::Record(variants.into_iter().map(field).collect())
     }
 
+    fn blank_if_absent(self) -> Self {
+        use Type::*;
+        match self {
+            Bool | Signed(_) | Unsigned(_) | Float | Double | Text | Bytes => {
+                BlankIfAbsent(Box::new(self))
+            }
+            other => other,
+        }
+    }
+
     fn optional(self) -> Self {
         if matches!(self, Self::Optional(_)) { self } else { Self::Optional(Box::new(self)) }
     }
@@ -152,7 +172,10 @@ impl Type {
     /// The type inside any options, lists and maps.
     fn innermost(&mut self) -> &mut Self {
         match self {
-            Self::Optional(inner) | Self::List(inner) | Self::Map(_, inner) => inner.innermost(),
+            Self::Optional(inner)
+            | Self::BlankIfAbsent(inner)
+            | Self::List(inner)
+            | Self::Map(_, inner) => inner.innermost(),
             other => other,
         }
     }
@@ -174,11 +197,11 @@ fn find<'a>(fields: &'a mut [(String, Type)], path: &str) -> Fallible<&'a mut Ty
         _ => (path, None),
     };
     let Some(at) = fields.iter().position(|(name, _)| name == first) else {
-        return Err(permanent(format!("`decimal`: {}", no_field(first, fields))));
+        return Err(permanent(no_field(first, fields)));
     };
     match (fields[at].1.innermost(), rest) {
         (Type::Record(fields), Some(rest)) => find(fields, rest),
-        (_, Some(_)) => Err(permanent(format!("`decimal`: {} has no fields", Excerpt(first)))),
+        (_, Some(_)) => Err(permanent(format!("{} has no fields", Excerpt(first)))),
         (field, None) => Ok(field),
     }
 }
@@ -187,11 +210,36 @@ fn no_field(name: &str, fields: &[(String, Type)]) -> String {
     no_such("field", name, &Vec::from_iter(fields.iter().map(|(name, _)| name.clone())))
 }
 
-impl DecimalColumn {
-    fn check(&self) -> Fallible {
-        match (1..=38).contains(&self.precision) && self.scale <= self.precision {
-            true => Ok(()),
-            false => Err(permanent("a `decimal` has 1 to 38 digits, and no more after its point")),
+impl Choice {
+    fn apply(&self, columns: &mut [(String, Type)]) -> Fallible {
+        match *self {
+            Self::Decimal { ref path, precision, scale } => {
+                if !(1..=38).contains(&precision) || scale > precision {
+                    return Err(permanent(
+                        "a `decimal` has 1 to 38 digits, and no more after its point",
+                    ));
+                }
+                *find(columns, path)? = Type::Decimal { precision, scale };
+            }
+            Self::TimeUnit { ref path, unit } => match find(columns, path)? {
+                Type::Time { unit: own, .. } => *own = unit,
+                _ => return Err(permanent(format!("`time_unit`: {} is no time", Excerpt(path)))),
+            },
         }
+        Ok(())
+    }
+}
+
+/// The name of a field that has nothing in a full sample, as one that serde never reads.
+fn untyped_field<'a>(value: &Value<'a>) -> Option<&'a str> {
+    match value {
+        Value::Record(fields) => fields.iter().find_map(|(name, value)| match value {
+            Value::Null | Value::Skipped => Some(*name),
+            _ => untyped_field(value),
+        }),
+        Value::List(items) => items.iter().find_map(untyped_field),
+        Value::Map(entries) => entries.iter().find_map(|(_, value)| untyped_field(value)),
+        Value::Wrapped(_, inner) => untyped_field(inner),
+        _ => None,
     }
 }

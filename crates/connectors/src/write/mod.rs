@@ -160,7 +160,7 @@ impl<T, F: Format<T>> SinkWriter<T> for FileWriter<F, F::Buffer> {
 
     fn watermark(&mut self, time: i64) -> Fallible {
         if let Output::Staged(writer) = &mut self.output {
-            writer.watermark = time;
+            writer.set_watermark(time);
         }
         Ok(())
     }

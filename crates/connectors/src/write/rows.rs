@@ -68,7 +68,7 @@ impl<T, E: Encoder<T>> Format<T> for RowFormat<E> {
             encoder.header(&record, &mut header)?;
             writer.describe_files(&encoder.extension(), header);
         }
-        writer.append(folders, time, Rows::default, |rows| {
+        writer.append(folders, time, |rows| {
             rows.count += 1;
             encoder.encode(&record, &mut rows.bytes)
         })

@@ -57,3 +57,35 @@ fn postgres<T: Data>(text: impl Into<String> + Copy, long: Duration) {
     is::<Postgres>(sink.clone().set_aside(text));
     is::<Postgres>(sink.max_held(1usize).retry_for(long));
 }
+
+fn changes<T: Data, K: Data>() {
+    use chainring::io::{Change, DebeziumColumns, PostgresChanges};
+    is::<KafkaSource<Change<T>>>(any::<KafkaSource>().debezium::<T>());
+    is::<KafkaSource<Change<T, K>>>(
+        any::<KafkaSource>().debezium_with::<T, K>(any::<DebeziumColumns>()),
+    );
+    is::<KafkaSink<Change<T>>>(any::<KafkaSink<T>>().changes());
+    is::<KafkaSink<Change<T, K>>>(any::<KafkaSink<T>>().changes_by(|_: &K| "key"));
+    have!(<T, K> [Shared + Sink<Change<T, K>>]: PostgresChanges);
+    is::<PostgresChanges>(any::<Postgres>().changes());
+}
+
+fn tokens(text: impl Into<String> + Copy) {
+    use chainring::io::OAuthToken;
+    have!([Shared]: OAuthToken);
+    is::<OAuthToken>(
+        OAuthToken::new(text, any::<std::time::SystemTime>()).with_extension(text, text),
+    );
+    is::<Kafka>(any::<Kafka>().oauth_bearer(any::<Fallible<OAuthToken>>));
+}
+
+#[cfg(feature = "avro")]
+fn registry<T: Data>(text: impl Into<String> + Copy) {
+    use chainring::io::{ConfluentAvro, SchemaRegistry};
+    have!([Shared]: SchemaRegistry, ConfluentAvro);
+    let registry: SchemaRegistry = SchemaRegistry::new(text).login("user", "password");
+    let format = ConfluentAvro::new(&registry).schema(text).subject(text).decimal(text, 9u8, 2u8);
+    is::<Fallible<T>>(format.decode::<T>(&[]));
+    is::<KafkaSource<T>>(any::<KafkaSource>().avro::<T>(&registry));
+    is::<KafkaSink<T>>(any::<KafkaSink<T>>().avro(format.time_unit(text, any::<EpochUnit>())));
+}

@@ -10,6 +10,7 @@
 
 mod connectors;
 mod extension;
+mod formats;
 mod functions;
 #[cfg(all(feature = "kafka", feature = "postgres"))]
 mod kafka_postgres;

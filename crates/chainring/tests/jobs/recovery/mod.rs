@@ -18,6 +18,8 @@ mod format_1_file_sinks;
 mod format_1_files;
 mod handover;
 mod keys;
+#[cfg(all(unix, feature = "parquet"))]
+mod lake;
 mod more_state;
 mod numbers;
 #[cfg(unix)]

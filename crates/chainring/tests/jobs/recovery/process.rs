@@ -35,6 +35,12 @@ impl Words {
     pub fn has(&self, word: &str) -> bool {
         self.0.iter().any(|given| given == word)
     }
+
+    /// What follows `start` in a word.
+    #[cfg(feature = "parquet")]
+    pub fn value(&self, start: &str) -> Option<&str> {
+        self.0.iter().find_map(|word| word.to_str()?.strip_prefix(start))
+    }
 }
 
 impl Stage {

@@ -37,6 +37,14 @@ pub fn connect(command: &mut Command, endpoint: SocketAddr) {
     command.envs(variables(endpoint));
 }
 
+/// Connectors take their keys and their endpoint from the environment, which the script `minio` sets.
+#[allow(dead_code, reason = "only the tests of other crates have connectors")]
+pub fn assert_is_this_process_connected() {
+    for (name, value) in variables(address()) {
+        assert_eq!(std::env::var(&name).ok(), Some(value), "{name}");
+    }
+}
+
 /// Sends a request that asks for its connection to be closed, and gives the whole answer.
 pub fn exchange(request: &[u8]) -> Vec<u8> {
     let (mut stream, mut answer) = (TcpStream::connect(address()).unwrap(), Vec::new());

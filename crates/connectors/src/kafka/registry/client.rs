@@ -89,7 +89,7 @@ impl Client {
             references.extend(new);
             texts.push(referenced.schema);
         }
-        Schema::parse(&stored.schema, &texts).map(Arc::new).map_err(Failure::Unknown)
+        Schema::parse_writers(&stored.schema, &texts).map(Arc::new).map_err(Failure::Unknown)
     }
 
     /// The id of a schema. It looks first, so that a client that may only read can use one that is there.

@@ -13,6 +13,10 @@ use crate::kafka::client::spawn;
 
 /// The pause between attempts doubles from the first of these to the second.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+
+/// One server of several may not have heard of a new schema yet, so "unknown" must last this long.
+const DOUBT: Duration = Duration::from_secs(1);
+
 const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(in crate::kafka) struct Lookup<T> {
@@ -44,7 +48,7 @@ impl<T: Clone + Send + 'static> Lookup<T> {
         client: &Client,
         request: impl Fn(&Client) -> Result<T, Failure>,
     ) {
-        let (mut pause, mut warned) = (BACKOFF.0, None::<Instant>);
+        let (mut pause, mut warned, mut first_unknown) = (BACKOFF.0, None::<Instant>, None);
         let answer = loop {
             match request(client) {
                 _ if lookup.strong_count() == 0 => return,
@@ -58,8 +62,8 @@ impl<T: Clone + Send + 'static> Lookup<T> {
                     warned = Some(Instant::now());
                 }
                 Err(Failure::Unavailable(_)) => {}
-                // One server of several may not have heard of a new schema yet.
-                Err(Failure::Unknown(_)) if pause == BACKOFF.0 => {}
+                Err(Failure::Unknown(_))
+                    if first_unknown.get_or_insert_with(Instant::now).elapsed() < DOUBT => {}
                 answer => break answer,
             }
             thread::sleep(pause);

@@ -18,10 +18,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::KafkaRecord;
 use super::delay::{Delay, Fatal};
 use super::sink::Encode;
+use crate::EpochUnit;
 use crate::avro::{AvroOptions, Reading, Schema, Writing};
 use crate::delivery::{CANCEL_POLL_INTERVAL, unless_cancelled};
 use crate::message::{Excerpt, permanent};
-use crate::value::DecimalColumn;
+use crate::value::Choice;
 
 /// A reader waits this long for a schema. After that it sets the partition aside, and reads others.
 const BRIEF_WAIT: Duration = Duration::from_millis(300);
@@ -135,7 +136,13 @@ impl ConfluentAvro {
 
     /// Writing: makes a field a decimal, as [`Avro::decimal`](crate::Avro::decimal) does for files.
     pub fn decimal(mut self, field: impl Into<String>, precision: u8, scale: u8) -> Self {
-        self.options.decimals.push(DecimalColumn { path: field.into(), precision, scale });
+        self.options.choices.push(Choice::Decimal { path: field.into(), precision, scale });
+        self
+    }
+
+    /// Writing: sets the unit of a time, as [`Avro::time_unit`](crate::Avro::time_unit) does for files.
+    pub fn time_unit(mut self, field: impl Into<String>, unit: EpochUnit) -> Self {
+        self.options.choices.push(Choice::TimeUnit { path: field.into(), unit: unit.into() });
         self
     }
 

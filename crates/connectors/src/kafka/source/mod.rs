@@ -32,6 +32,7 @@ use super::{Kafka, KafkaMessage, KafkaRecord};
 #[cfg(feature = "avro")]
 use crate::ConfluentAvro;
 use crate::debezium::DebeziumDecoder;
+use crate::hive::FolderRoots;
 use crate::json::JsonDecoder;
 use crate::notation::{DateOrder, EpochUnit};
 use crate::{Change, DebeziumColumns, Rate};
@@ -178,7 +179,7 @@ impl KafkaSource {
 
     fn json_of<T: Data>(self, selected: Option<Vec<String>>) -> KafkaSource<T> {
         let decoder = move || -> Fallible<Decode<T>> {
-            let mut json = JsonDecoder::new(selected.as_deref(), false);
+            let mut json = JsonDecoder::new(selected.as_deref(), FolderRoots::default());
             Ok(Box::new(move |message| Ok(json.document(message.value().unwrap_or_default())?)))
         };
         KafkaSource { options: self.options, decoder: Arc::new(decoder) }

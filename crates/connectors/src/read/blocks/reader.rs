@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use chainring_chain::memory::Reservation;
 use chainring_chain::{Fallible, Subtask};
 use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 
 use super::{BlockFormat, BlockPosition, BlockScan, Emitter, Opening};
-use crate::hive::FolderFields;
+use crate::hive::FolderRoots;
 use crate::notation::{self, Context, Mode};
 use crate::rate::paced;
+use crate::read::absence::{Absences, RETRY_AFTER};
 use crate::read::objects::ListedFile;
 use crate::read::restore::{Listed, check_object};
 use crate::read::split::{Place, Position};
@@ -20,9 +21,6 @@ use crate::store::s3;
 
 /// The most that the scans of a subtask hold, unless one alone needs more.
 const MOST_MEMORY: usize = 256 << 20;
-
-/// A listing serves this long to find files that have moved, so that many cost one.
-const LISTING_LIFETIME: Duration = Duration::from_secs(1);
 
 pub struct BlockReader<F: BlockFormat> {
     format: F,
@@ -34,7 +32,10 @@ pub struct BlockReader<F: BlockFormat> {
     last: Option<SplitId>,
     limit: usize,
     memory: Reservation,
+    /// With its time. It serves for a while, so that many missing files cost one listing.
     listed: Option<(Listed, Instant)>,
+    absences: Absences,
+    roots: FolderRoots,
 }
 
 impl<F: BlockFormat> BlockReader<F> {
@@ -55,6 +56,8 @@ impl<F: BlockFormat> BlockReader<F> {
             limit: subtask.memory_share().min(MOST_MEMORY),
             memory: subtask.budget.reserve(0),
             listed: None,
+            absences: Absences::default(),
+            roots: FolderRoots::new(inputs, options),
         })
     }
 
@@ -78,12 +81,12 @@ impl<F: BlockFormat> BlockReader<F> {
             take_up_mended(split)?;
         }
         match self.read_blocks(id, scan, split, out, spare) {
-            Ok(poll) => Ok(poll),
-            Err(fault @ Fault::System(..)) => Err(fault.at(&split.name)),
-            Err(Fault::Unavailable(_)) if let Some(moved) = self.relocate(file_of(split))? => {
-                split.place = Place::File(moved);
-                Ok(Poll::More)
+            Ok(poll) => {
+                self.absences.forget(id);
+                Ok(poll)
             }
+            Err(fault @ Fault::System(..)) => Err(fault.at(&split.name)),
+            Err(Fault::Unavailable(_)) if let Some(poll) = self.look_for(id, split)? => Ok(poll),
             Err(fault) => {
                 let is_all = split.end.is_none() && split.start == 0 && split.position.lines == 0;
                 let amount = if is_all { "it" } else { "some of its rows" };
@@ -121,11 +124,10 @@ impl<F: BlockFormat> BlockReader<F> {
 
     fn open(&mut self, split: &FileSplit) -> Result<F::Scan, Fault> {
         let file = file_of(split);
-        let folders = self.options.has_folder_fields.then(|| FolderFields::of(&file.path));
         self.format.open(Opening {
             file,
             blocks: split.start..split.end.unwrap_or(u64::MAX),
-            folders: folders.unwrap_or_default(),
+            folders: self.roots.fields_of(&file.path),
             max_block_size: self.options.max_block_size,
             memory: self.limit,
         })
@@ -137,12 +139,22 @@ impl<F: BlockFormat> BlockReader<F> {
         Some(scan)
     }
 
-    fn relocate(&mut self, file: &KnownFile) -> Fallible<Option<KnownFile>> {
-        if file.is_on_s3() {
-            return Ok(None);
+    /// `None` if the split's file is lost.
+    fn look_for(&mut self, id: SplitId, split: &mut FileSplit) -> Fallible<Option<Poll>> {
+        let (missed, mut may_turn_up) =
+            (self.absences.since(id), self.absences.awaits_discovery(id, self.options.follow));
+        if !file_of(split).is_on_s3() {
+            self.listed.take_if(|(_, made)| made.elapsed() >= RETRY_AFTER);
+            if let Some(moved) = self.listed()?.relocate(file_of(split)) {
+                split.place = Place::File(moved);
+                return Ok(Some(Poll::More));
+            }
+            may_turn_up |= self.listed.as_ref().is_some_and(|(_, made)| *made < missed);
         }
-        self.listed.take_if(|(_, made)| made.elapsed() > LISTING_LIFETIME);
-        Ok(self.listed()?.relocate(file))
+        if !may_turn_up {
+            self.absences.forget(id);
+        }
+        Ok(may_turn_up.then_some(Poll::Sleep(RETRY_AFTER)))
     }
 
     fn listed(&mut self) -> Fallible<&Listed> {
@@ -190,6 +202,15 @@ impl<F: BlockFormat> SourceReader for BlockReader<F> {
             let poll = if due > 0 { self.read(id, split, out, room - due)? } else { Poll::More };
             Ok((poll, room - out.room()))
         })
+    }
+
+    /// The news is where its file has moved to. That may have grown, which is for other splits.
+    fn revise(&mut self, id: SplitId, split: &mut FileSplit, news: FileSplit) -> Fallible {
+        self.take_scan(id);
+        split.place =
+            Place::File(KnownFile { path: file_of(&news).path.clone(), ..file_of(split).clone() });
+        split.name = news.name;
+        Ok(())
     }
 
     fn describe(&self, split: &FileSplit) -> Option<String> {

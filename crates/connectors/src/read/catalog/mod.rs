@@ -43,7 +43,6 @@ use crate::message::printable;
 pub(super) use compare::{has_record, opening};
 use entry::{Disappearance, Entry, Originality, WriteStatus};
 pub(super) use entry::{LONG_PAUSE, SHORT_PAUSE};
-pub(super) use names::ends_upload;
 use names::rotated_from;
 use rotation::{RotationCandidate, earlier_generations, neighbours};
 use stat::{FileStat, FoundBy, unless_changed};

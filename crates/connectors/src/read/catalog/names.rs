@@ -57,7 +57,7 @@ pub(super) fn is_foreign_archive(name: &str) -> bool {
 }
 
 /// Whether a rename is of the kind that ends an upload.
-pub(in crate::read) fn ends_upload(from: &str, to: &str) -> bool {
+pub(super) fn ends_upload(from: &str, to: &str) -> bool {
     let is_longer = from.len() > to.len() && from.starts_with(to);
     is_longer || [".tmp", ".part"].iter().any(|end| from.ends_with(end))
 }

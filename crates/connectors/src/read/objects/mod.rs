@@ -7,38 +7,30 @@
 
 pub(super) mod bucket;
 mod listed;
+mod planning;
 mod renames;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 use std::path::PathBuf;
-use std::thread;
 
 use chainring_chain::Fallible;
-use chainring_operators::source::Discovery;
+use chainring_operators::source::{Discovery, SplitId};
 pub(super) use listed::ListedFile;
-use renames::{Missing, is_start_of};
+pub use planning::Plan;
+use planning::{Candidate, Planner, Wait, due};
+use renames::{Missing, contents, without_uploads};
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Identity, LONG_PAUSE, REMEMBERED_FOR, SHORT_PAUSE};
+use super::catalog::{Identity, REMEMBERED_FOR};
 use super::listing::{nothing_in, require};
 use super::split::{FileSplit, Place};
 use super::{Fault, KnownFile, ReadOptions};
 use crate::message::printable;
 use crate::store::is_on_s3;
 
-/// How many objects are looked into at a time, since each look waits for the server.
-const CONCURRENT_LOOKS: usize = 8;
-
-/// How a file divides into splits.
-pub struct Plan {
-    /// The start and the end of each, as the format counts them.
-    pub pieces: Vec<(u64, Option<u64>)>,
-    /// Otherwise it may still be being written.
-    pub is_whole: bool,
-}
-
-/// Plans what a file has after so many bytes.
-type Planner<'a> = &'a (dyn Fn(&mut KnownFile, u64) -> Result<Plan, Fault> + Sync);
+/// A file that keeps growing keeps the ids of the splits from this many rounds.
+const REMEMBERED_GROWTHS: usize = 256;
 
 pub(super) struct Round<'a> {
     pub inputs: &'a [PathBuf],
@@ -64,8 +56,7 @@ struct Entry {
     length: u64,
     stamp: String,
     identity: Option<Identity>,
-    /// The file as it was when it last got splits.
-    taken: Option<KnownFile>,
+    taken: Option<Taken>,
     /// Set while it is not whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     waiting: Option<Wait>,
@@ -74,19 +65,16 @@ struct Entry {
     gone_at: Option<u64>,
 }
 
-/// When a file was found, and when it last changed.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Wait {
-    found: u64,
-    changed: u64,
-}
-
-/// A file that may have records which no split has.
-struct Candidate<'a> {
-    listed: &'a ListedFile,
+/// What of a file has splits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Taken {
+    /// As it was when it last got some.
     file: KnownFile,
-    /// The bytes of it that have splits.
-    from: u64,
+    /// Where its growth is to be read from. `None` if that cannot be known, as its reader may have
+    /// found it mended.
+    until: Option<u64>,
+    /// The ids of its newest splits, which are told if it moves.
+    splits: Vec<Range<usize>>,
 }
 
 impl Objects {
@@ -100,7 +88,7 @@ impl Objects {
         if self.is_followed == Some(false) && is_last {
             return Ok(Vec::new());
         }
-        let listing = ListedFile::all(round.inputs)?;
+        let listing = without_uploads(ListedFile::all(round.inputs)?);
         if self.is_followed.is_none() {
             check_inputs(round.inputs, &listing, is_last)?;
         }
@@ -122,50 +110,77 @@ impl Objects {
         round: &Round,
         found: &mut Discovery<FileSplit>,
     ) -> Fallible<Vec<Candidate<'a>>> {
+        let moved = self.follow_inodes(listing, round);
         let (mut missing, mut candidates) = (self.missing_from(listing), Vec::new());
         for listed in listing {
             let known = self.entries.get_mut(&listed.path);
             let is_unchanged = known
                 .as_ref()
                 .is_some_and(|it| (it.length, &it.stamp) == (listed.length, &listed.stamp));
-            if let Some(entry) = known.filter(|entry| is_unchanged && entry.waiting.is_none()) {
-                entry.gone_at = None;
+            if let Some(entry) = known
+                .filter(|it| is_unchanged && it.waiting.is_none() && !moved.contains(&listed.path))
+            {
+                (entry.gone_at, entry.identity) = (None, listed.identity);
                 continue;
             }
             let file = match listed.examine(round.options.utf16) {
-                Err(Fault::Unavailable(_)) => continue,
+                Err(Fault::Unavailable(_)) if round.options.follow.is_some() => continue,
                 examined => {
                     examined.map_err(|fault| fault.at(&printable(listed.name.display())))?
                 }
             };
             let earlier = self.entries.remove(&listed.path);
             let earlier =
-                earlier.or_else(|| self.entries.remove(&missing.renamed_to(listed, &file, round)?));
+                earlier.or_else(|| self.entries.remove(&missing.moved_to(listed, &file)?));
             let was_there = earlier.as_ref().is_some_and(|entry| entry.gone_at.is_none());
             let (taken, waiting) = earlier.map_or((None, None), |it| (it.taken, it.waiting));
-            let waiting =
-                waiting.map(|it| if is_unchanged { it } else { Wait { changed: round.now, ..it } });
             let taken = match taken {
-                Some(taken) if is_start_of(&taken, &file, round) => {
-                    Some(KnownFile { path: file.path.clone(), ..taken })
+                Some(taken) if taken.is_start_of(&file, round) => {
+                    Some(taken.moved_to(listed, found))
                 }
                 Some(_) if was_there => {
                     let split = FileSplit::new(&listed.name, Place::File(file.clone()), 0, None);
                     found.add(FileSplit { is_replacement: true, ..split });
-                    Some(file.clone())
+                    Some(Taken { until: Some(file.length), file: file.clone(), splits: Vec::new() })
                 }
                 _ => None,
             };
-            let from = taken.as_ref().map(|taken| taken.length);
-            let (length, stamp, identity) = (listed.length, listed.stamp.clone(), listed.identity);
-            let waiting = waiting.filter(|_| from != Some(length));
-            let entry = Entry { length, stamp, identity, taken, waiting, gone_at: None };
-            self.entries.insert(listed.path.clone(), entry);
-            if from != Some(length) {
-                candidates.push(Candidate { listed, file, from: from.unwrap_or(0) });
+            let has_more = taken.as_ref().is_none_or(|taken| taken.file.length < file.length);
+            let waiting = has_more.then(|| Wait::after(waiting, is_unchanged, round.now));
+            if let Some(wait) = waiting {
+                let from = taken.as_ref().and_then(|taken| taken.until).unwrap_or(0);
+                candidates.push(Candidate { listed, file, from, wait });
             }
+            let (length, stamp, identity) = (listed.length, listed.stamp.clone(), listed.identity);
+            self.entries.insert(
+                listed.path.clone(),
+                Entry { length, stamp, identity, taken, waiting, gone_at: None },
+            );
         }
         Ok(candidates)
+    }
+
+    /// Gives the entries of renamed files their new paths, which it returns. Their old ones may
+    /// belong to other files by now.
+    fn follow_inodes(&mut self, listing: &[ListedFile], round: &Round) -> HashSet<PathBuf> {
+        let with_inode = self
+            .entries
+            .iter()
+            .filter_map(|(path, entry)| Some((entry.identity?, (path, entry.taken.as_ref()?))));
+        let by_inode = HashMap::<_, _>::from_iter(with_inode);
+        let rename = |listed: &ListedFile| {
+            let (old, taken) = by_inode.get(&listed.identity?).filter(|it| *it.0 != listed.path)?;
+            taken
+                .is_start_of(&listed.examine(None).ok()?, round)
+                .then(|| ((*old).clone(), listed.path.clone()))
+        };
+        let renames = Vec::from_iter(listing.iter().filter_map(rename));
+        let moved = Vec::from_iter(
+            renames.into_iter().filter_map(|(old, new)| Some((new, self.entries.remove(&old)?))),
+        );
+        let paths = moved.iter().map(|(path, _)| path.clone()).collect();
+        self.entries.extend(moved);
+        paths
     }
 
     /// Marks the entries that have gone.
@@ -173,67 +188,64 @@ impl Objects {
         let (listed, mut missing) =
             (HashSet::<_>::from_iter(listing.iter().map(|it| &it.path)), Missing::default());
         for (_, entry) in self.entries.iter_mut().filter(|(path, _)| !listed.contains(path)) {
-            if let Some(file) = &entry.taken {
-                missing.add(file, entry.identity, entry.gone_at.is_none());
+            if let Some(taken) = &entry.taken {
+                missing.add(&taken.file, entry.gone_at.is_none());
             }
             entry.gone_at.get_or_insert(self.arrivals);
         }
         missing
     }
 
-    /// Gives splits to the candidates that are whole, or for which there is no point in waiting.
+    /// Gives splits to the candidates whose turn has come.
     fn take(
         &mut self,
-        mut candidates: Vec<Candidate>,
+        candidates: Vec<Candidate>,
         round: &Round,
         found: &mut Discovery<FileSplit>,
     ) -> Fallible<Vec<KnownFile>> {
-        let plans = plan_all(&mut candidates, round.plan);
-        let fresh = Wait { found: round.now, changed: round.now };
-        let wait_of = |it: &Candidate| self.entries[&it.listed.path].waiting.unwrap_or(fresh);
-        let waits = Vec::from_iter(candidates.iter().map(wait_of));
-        let is_awaited = |at: usize| {
-            let is_written = round.now.abs_diff(waits[at].changed) < LONG_PAUSE;
-            let is_whole = plans[at].as_ref().is_ok_and(|plan| plan.is_whole);
-            round.options.follow.is_some()
-                && !candidates[at].file.is_on_s3()
-                && is_written
-                && !is_whole
-        };
-        let awaited = Vec::from_iter((0..plans.len()).map(is_awaited));
-        // Files that appear together count together for event time, so the whole wait a little.
-        let of_awaited = waits.iter().zip(&awaited).filter(|it| *it.1).map(|(wait, _)| wait.found);
-        let held_from = of_awaited.filter(|found| round.now.abs_diff(*found) < SHORT_PAUSE).min();
-
         let mut new = Vec::new();
-        for (at, (Candidate { listed, file, from }, plan)) in
-            candidates.into_iter().zip(plans).enumerate()
-        {
+        for (Candidate { listed, file, from, .. }, plan) in due(candidates, round)? {
             let entry = self.entries.get_mut(&listed.path).expect("a candidate has an entry");
-            entry.waiting = Some(waits[at]);
-            let pieces = match plan {
-                Err(fault @ Fault::System(..)) => {
-                    return Err(fault.at(&printable(listed.name.display())));
-                }
-                Err(Fault::Unavailable(_)) if round.options.follow.is_some() => continue,
-                _ if awaited[at] || held_from.is_some_and(|from| waits[at].found >= from) => {
-                    continue;
-                }
-                Ok(plan) => {
-                    entry.taken = Some(file.clone());
-                    plan.pieces
-                }
-                // Its reader meets the same fault, and reports it.
-                Err(_) => vec![(from, None)],
-            };
-            entry.waiting = None;
-            for (start, end) in pieces {
+            let first = found.next_id().0;
+            // Without a plan, the reader meets the same fault and reports it.
+            for &(start, end) in plan.as_ref().map_or(&[(from, None)][..], |plan| &plan.pieces) {
                 found.add(FileSplit::new(&listed.name, Place::File(file.clone()), start, end));
             }
+            let mut splits = entry.taken.take().map(|taken| taken.splits).unwrap_or_default();
+            splits.drain(..splits.len().saturating_sub(REMEMBERED_GROWTHS));
+            splits.push(first..found.next_id().0);
+            let until = plan.map_or(from, |plan| plan.whole_until);
+            let until =
+                Some(until).filter(|until| *until == file.length || round.options.follow.is_some());
+            // Nothing of it has been read, so whatever it becomes is new.
+            entry.taken = (until != Some(0)).then(|| Taken { file: file.clone(), until, splits });
+            entry.waiting = None;
             self.arrivals += u64::from(from == 0);
             new.push(file);
         }
         Ok(new)
+    }
+}
+
+impl Taken {
+    /// Whether `file` has what was taken, and at most more records after that.
+    fn is_start_of(&self, file: &KnownFile, round: &Round) -> bool {
+        let may_have_grown = round.can_grow && !file.is_on_s3() && self.until.is_some();
+        let has_grown =
+            || KnownFile { path: file.path.clone(), ..self.file.clone() }.open(0).is_ok();
+        contents(&self.file) == contents(file) || may_have_grown && has_grown()
+    }
+
+    fn moved_to(mut self, listed: &ListedFile, found: &mut Discovery<FileSplit>) -> Self {
+        if std::mem::replace(&mut self.file.path, listed.path.clone()) != listed.path {
+            let revision = FileSplit::new(&listed.name, Place::File(self.file.clone()), 0, None);
+            self.splits
+                .iter()
+                .cloned()
+                .flatten()
+                .for_each(|id| found.revise(SplitId(id), revision.clone()));
+        }
+        self
     }
 }
 
@@ -250,21 +262,4 @@ fn check_inputs(inputs: &[PathBuf], listing: &[ListedFile], is_last: bool) -> Fa
         }
     }
     Ok(())
-}
-
-fn plan_all(candidates: &mut [Candidate], plan: Planner) -> Vec<Result<Plan, Fault>> {
-    let plan_each = |some: &mut [Candidate]| {
-        Vec::from_iter(some.iter_mut().map(|it| plan(&mut it.file, it.from)))
-    };
-    if candidates.len() < 2 || !candidates[0].file.is_on_s3() {
-        return plan_each(candidates);
-    }
-    thread::scope(|scope| {
-        let shares = candidates.chunks_mut(candidates.len().div_ceil(CONCURRENT_LOOKS));
-        let threads = Vec::from_iter(shares.map(|share| scope.spawn(|| plan_each(share))));
-        let joined = threads.into_iter().map(|thread| thread.join());
-        joined
-            .flat_map(|plans| plans.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }

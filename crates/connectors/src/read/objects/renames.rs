@@ -1,31 +1,39 @@
-//! Recognises a file that has been read under another name.
+//! Recognises a file that has been read, in a copy under another name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::{ListedFile, Round};
+use super::ListedFile;
 use crate::read::KnownFile;
-use crate::read::catalog::{Identity, ends_upload};
 
 /// What is the same for a file and its copy.
 type Contents = (u64, String);
 
-fn contents(file: &KnownFile) -> Contents {
+pub(super) fn contents(file: &KnownFile) -> Contents {
     (file.length, file.version.clone().unwrap_or_else(|| file.fingerprint.to_string()))
 }
 
-/// Whether `file` has what `taken` had, and at most more records after that.
-pub(super) fn is_start_of(taken: &KnownFile, file: &KnownFile, round: &Round) -> bool {
-    let has_grown = || KnownFile { path: file.path.clone(), ..taken.clone() }.open(0).is_ok();
-    contents(taken) == contents(file) || round.can_grow && !file.is_on_s3() && has_grown()
+/// The name that an upload gets when it is finished, if this is the name of one.
+fn finished_name(name: &str) -> Option<&str> {
+    [".tmp", ".part", ".inprogress", "._COPYING_"].iter().find_map(|end| name.strip_suffix(end))
+}
+
+/// A rename on S3 is a copy and a delete, and a listing between the two shows both names.
+pub(super) fn without_uploads(mut listing: Vec<ListedFile>) -> Vec<ListedFile> {
+    let finished = |file: &ListedFile| {
+        Some((PathBuf::from(finished_name(file.path.to_str()?)?), file.stamp.clone()))
+    };
+    if listing.iter().any(|file| file.identity.is_none() && finished(file).is_some()) {
+        let all =
+            HashSet::<_>::from_iter(listing.iter().map(|it| (it.path.clone(), it.stamp.clone())));
+        listing.retain(|file| !finished(file).is_some_and(|it| all.contains(&it)));
+    }
+    listing
 }
 
 /// The files that have had splits, and are not in the listing.
 #[derive(Default)]
-pub(super) struct Missing {
-    by_identity: HashMap<Identity, KnownFile>,
-    by_contents: HashMap<Contents, Vec<Lost>>,
-}
+pub(super) struct Missing(HashMap<Contents, Vec<Lost>>);
 
 struct Lost {
     file: KnownFile,
@@ -34,29 +42,16 @@ struct Lost {
 }
 
 impl Missing {
-    pub fn add(&mut self, file: &KnownFile, identity: Option<Identity>, is_recent: bool) {
-        self.by_identity.extend(identity.map(|identity| (identity, file.clone())));
-        self.by_contents
-            .entry(contents(file))
-            .or_default()
-            .push(Lost { file: file.clone(), is_recent });
+    pub fn add(&mut self, file: &KnownFile, is_recent: bool) {
+        self.0.entry(contents(file)).or_default().push(Lost { file: file.clone(), is_recent });
     }
 
     /// The old path of a file. Equal contents alone do not show that it is the same.
-    pub fn renamed_to(
-        &mut self,
-        listed: &ListedFile,
-        file: &KnownFile,
-        round: &Round,
-    ) -> Option<PathBuf> {
-        let same_inode = listed.identity.and_then(|identity| self.by_identity.remove(&identity));
-        if let Some(old) = same_inode.filter(|old| is_start_of(old, file, round)) {
-            return Some(old.path);
-        }
-        let copies = self.by_contents.get_mut(&contents(file))?;
+    pub fn moved_to(&mut self, listed: &ListedFile, file: &KnownFile) -> Option<PathBuf> {
+        let copies = self.0.get_mut(&contents(file))?;
         let is_moved = |Lost { file: old, is_recent }: &Lost| {
-            let has_its_name = old.name() == file.name() || ends_upload(old.name(), file.name());
-            *is_recent && has_its_name
+            *is_recent
+                && (old.name() == file.name() || finished_name(old.name()) == Some(file.name()))
         };
         let below_root = &listed.below_root;
         let in_its_place =

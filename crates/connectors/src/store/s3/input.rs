@@ -79,7 +79,8 @@ impl Fetch {
             Ok(bytes) if bytes.len() as u64 == self.length => Ok(bytes),
             Ok(_) => Err(replaced()),
             Err(Error::Io { cause, .. }) => Err(match cause.kind() {
-                ErrorKind::NotFound => cause,
+                // A proxy may answer 404 too, while the server behind it is down.
+                ErrorKind::NotFound if cause.to_string().contains("NoSuchKey") => cause,
                 ErrorKind::AlreadyExists => replaced(),
                 _ => unreachable(cause),
             }),

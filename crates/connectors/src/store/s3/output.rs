@@ -145,7 +145,12 @@ impl Store for Prefix {
     }
 
     fn list(&mut self, start: &str) -> Fallible<Vec<String>> {
-        Ok(self.bucket.list(&self.url, start)?.into_keys().filter(|it| !it.contains('/')).collect())
+        Ok(self
+            .bucket
+            .list(&self.url, start)?
+            .into_keys()
+            .filter(|it| !it[start.len()..].contains('/'))
+            .collect())
     }
 
     fn remove(&mut self, names: &[String]) -> Fallible {

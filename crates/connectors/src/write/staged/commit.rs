@@ -73,18 +73,33 @@ impl StagedCommit {
         self.keeps_receipt.load(Ordering::Relaxed)
     }
 
-    /// The name that a part has if its writer ends it.
-    pub(super) fn whole_name(&self, part: &StagedPart) -> String {
-        format!("{}{}", part.name, self.files.extension)
+    /// A job that starts from a savepoint of this writer, with another output, leaves this file. It
+    /// has committed the savepoint's parts here, while this writer may still be going on with them.
+    pub(super) fn sharing_note(&self) -> String {
+        format!("{}shared", self.prefix)
     }
 
-    /// An unfinished part has its rows in its name. A restore from a later snapshot, in which it has
-    /// more, must not take it for committed.
+    /// An unfinished part has its rows in its name, since a later snapshot has more of it.
     pub(super) fn name(&self, part: &StagedPart) -> String {
         match self.is_unfinished {
             true => format!("{}-{}{}", part.name, part.rows, self.files.extension),
-            false => self.whole_name(part),
+            false => format!("{}{}", part.name, self.files.extension),
         }
+    }
+
+    /// How many of a part's rows are in files already, from this snapshot or from another.
+    pub(super) fn published_rows(&self, part: &StagedPart, store: &mut dyn Store) -> Fallible<u64> {
+        if store.exists(&self.name(part))? {
+            return Ok(part.rows);
+        }
+        let rows = |name: &String| match name
+            .strip_prefix(&part.name)?
+            .strip_suffix(&self.files.extension)?
+        {
+            "" => Some(part.rows),
+            end => end.strip_prefix('-')?.parse().ok(),
+        };
+        Ok(store.list(&part.name)?.iter().filter_map(rows).max().unwrap_or(0))
     }
 
     fn hidden_name(&self, index: usize) -> String {
@@ -108,16 +123,26 @@ impl StagedCommit {
         of_parts.chain(self.unmarked.clone())
     }
 
-    /// Writes the part at `index`. The inner error says which of its segments are missing.
+    /// Writes the part at `index`, but for its first `published` rows. The inner error says which of
+    /// its segments are missing.
     pub(super) fn write_part(
         &self,
         index: usize,
+        published: u64,
         memory: usize,
         store: &mut dyn Store,
     ) -> Fallible<Result<(), String>> {
         let (part, FileForm { packing, header, .. }) = (&self.parts[index], &self.files);
+        if published >= part.rows {
+            return Ok(Ok(()));
+        }
         fail_point("staged-before-part").cannot("commit to", store.path())?;
-        let mut segments = match SegmentReader::open(&self.prefix, part.last_segment, store)? {
+        let mut segments = match SegmentReader::open(
+            &self.prefix,
+            part.last_segment,
+            part.rows - published,
+            store,
+        )? {
             Ok(segments) => segments,
             Err(missing) => return Ok(Err(missing)),
         };

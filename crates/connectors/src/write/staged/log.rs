@@ -100,14 +100,15 @@ pub(super) struct SegmentReader {
 }
 
 impl SegmentReader {
-    /// The inner error says what is missing.
+    /// Those that hold its last `rows`. The inner error says what is missing.
     pub fn open(
         prefix: &str,
         last: Place,
+        mut rows: u64,
         store: &mut dyn Store,
     ) -> Fallible<Result<Self, String>> {
         let (mut headers, mut place) = (Vec::new(), last);
-        while place != NOWHERE {
+        while rows > 0 {
             let name = chunk_name(prefix, place.chunk);
             let range = place.offset..place.offset.saturating_add(HEADER);
             let header = store
@@ -119,7 +120,7 @@ impl SegmentReader {
                 return Ok(Err(damaged(store, &name)));
             };
             headers.push((place, header));
-            place = previous(&header);
+            (place, rows) = (previous(&header), rows.saturating_sub(header[3]));
         }
         Ok(Ok(Self { prefix: prefix.to_owned(), headers }))
     }

@@ -3,8 +3,8 @@
 //! Subtasks cannot talk to each other on every host, so each publishes its [`Progress`] as a hidden
 //! file. After each change it reads all of them, so the last to pass a folder marks it.
 //!
-//! A subtask resets its file when it opens, and reads the others only at a commit. By then all have
-//! opened, so none is left from an earlier run.
+//! A subtask resets its watermark there when it opens, and reads the others only at a commit. By then all have
+//! opened, so no watermark is left from an earlier run.
 
 use std::collections::BTreeMap;
 
@@ -26,6 +26,13 @@ struct Progress {
     folders: BTreeMap<String, i64>,
 }
 
+impl Progress {
+    /// `None` if it is missing or half-written.
+    fn read(file: &str, store: &mut dyn Store) -> Fallible<Option<Self>> {
+        Ok(store.get(file)?.and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+}
+
 pub(super) struct Markers {
     /// The files of all subtasks.
     files: Vec<String>,
@@ -33,7 +40,7 @@ pub(super) struct Markers {
     own: Progress,
     published: Option<Progress>,
     /// The folders of other subtasks that end up to this time have been marked.
-    marked: i64,
+    pub marked: i64,
 }
 
 impl Markers {
@@ -47,12 +54,18 @@ impl Markers {
             published: None,
             marked: NO_TIME,
         };
-        if subtask.index == 0 {
-            let mut of_another_parallelism = store.list(&prefix)?;
-            of_another_parallelism.retain(|name| !markers.files.contains(name));
-            store.remove(&of_another_parallelism)?;
+        let mut of_another_parallelism =
+            if subtask.index == 0 { store.list(&prefix)? } else { Vec::new() };
+        of_another_parallelism.retain(|name| !markers.files.contains(name));
+        // On Flink, no checkpoint has the folders of a subtask that has ended.
+        for file in of_another_parallelism.iter().chain([&markers.files[subtask.index]]) {
+            markers
+                .own
+                .folders
+                .extend(Progress::read(file, store)?.into_iter().flat_map(|it| it.folders));
         }
-        markers.publish(store).map(|()| markers)
+        markers.publish(store)?;
+        store.remove(&of_another_parallelism).map(|()| markers)
     }
 
     pub fn unmarked(&self) -> &BTreeMap<String, i64> {
@@ -78,7 +91,7 @@ impl Markers {
         let mut all = Vec::new();
         for file in &self.files {
             // One that is half-written will be followed by a look from its own subtask.
-            match store.get(file)?.and_then(|json| serde_json::from_slice::<Progress>(&json).ok()) {
+            match Progress::read(file, store)? {
                 Some(progress) => all.push(progress),
                 None => return Ok(()),
             }

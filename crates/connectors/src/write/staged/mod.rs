@@ -15,6 +15,7 @@ mod commit;
 mod log;
 mod markers;
 mod packing;
+mod parts;
 mod restored;
 mod writer;
 
@@ -25,7 +26,7 @@ pub use restored::Restored;
 pub use writer::StagedWriter;
 
 /// The rows of one part that are in memory.
-pub trait Buffer: 'static {
+pub trait Buffer: Default + 'static {
     /// The size at which it is sealed by itself. With `None`, the buffers of all parts are only ever
     /// sealed together, and so may share their memory.
     const FULL: Option<usize>;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use chainring_chain::{Fallible, Subtask, notice};
 
 use super::StagedCommit;
-use super::writer::buffer_limit;
+use super::parts::buffer_limit;
 use crate::message::printable;
 use crate::store::{self, Store};
 use crate::write::names::{refuse_loss, waiver_of};
@@ -32,22 +32,28 @@ impl Restored {
     /// Returns whether the parts are in the sink's present output.
     pub fn commit(&mut self, commit: &StagedCommit) -> Fallible<bool> {
         let store = &mut *self.find(commit)?;
-        let mut spent = Vec::from_iter(commit.chunks());
-        if !commit.parts.is_empty() {
-            if !store.exists(&commit.receipt())? {
-                for index in 0..commit.parts.len() {
-                    spent.extend(self.write_part(commit, index, store)?);
-                }
-                // The output itself may be gone, and with it any place for a receipt.
-                if !store.has_vanished() {
-                    commit.write_receipt(store)?;
-                }
-            }
-            commit.reveal(store)?;
-            spent.push(commit.receipt());
-            self.spent.entry(store.path().to_owned()).or_default().extend(spent);
+        let is_own_output = self.output.as_deref() == Some(store.path());
+        if commit.parts.is_empty() {
+            return Ok(is_own_output);
         }
-        Ok(self.output.as_deref() == Some(store.path()))
+        // The output itself may be gone, and with it any place for a note or a receipt.
+        let (is_there, mut spent) = (!store.has_vanished(), vec![commit.receipt()]);
+        if is_own_output {
+            spent.extend(commit.chunks());
+        } else if is_there && commit.is_unfinished {
+            store.put(&commit.sharing_note(), Vec::new()).and_then(|()| store.sync())?;
+        }
+        if !store.exists(&commit.receipt())? {
+            for index in 0..commit.parts.len() {
+                spent.extend(self.write_part(commit, index, store)?);
+            }
+            if is_there {
+                commit.write_receipt(store)?;
+            }
+        }
+        commit.reveal(store)?;
+        self.spent.entry(store.path().to_owned()).or_default().extend(spent);
+        Ok(is_own_output)
     }
 
     pub fn prepared(&mut self) -> Fallible {
@@ -65,12 +71,15 @@ impl Restored {
     fn find(&self, commit: &StagedCommit) -> Fallible<Box<dyn Store>> {
         if let Some(output) = self.output.as_ref().filter(|now| **now != commit.output) {
             let mut moved = store::open(output, &self.subtask)?;
-            let parts =
-                commit.parts.iter().take(1).flat_map(|it| [commit.name(it), commit.whole_name(it)]);
-            for trace in commit.chunks().take(1).chain(parts).chain([commit.receipt()]) {
+            for trace in commit.chunks().take(1).chain([commit.receipt()]) {
                 if moved.exists(&trace)? {
                     return Ok(moved);
                 }
+            }
+            if let Some(part) = commit.parts.first()
+                && commit.published_rows(part, &mut *moved)? > 0
+            {
+                return Ok(moved);
             }
         }
         store::open(&commit.output, &self.subtask)
@@ -84,20 +93,15 @@ impl Restored {
         index: usize,
         store: &mut dyn Store,
     ) -> Fallible<Option<String>> {
-        let (name, whole) =
-            (commit.name(&commit.parts[index]), commit.whole_name(&commit.parts[index]));
-        let is_there = |store: &mut dyn Store| -> Fallible<bool> {
-            Ok(store.exists(&name)? || commit.is_unfinished && store.exists(&whole)?)
-        };
-        if is_there(store)? {
-            return Ok(None);
+        let part = &commit.parts[index];
+        let (name, published) = (commit.name(part), commit.published_rows(part, store)?);
+        if published < part.rows {
+            store.abort_part(&name);
         }
-        store.abort_part(&name);
-        let Err(missing) = commit.write_part(index, buffer_limit(&self.subtask), store)? else {
-            return Ok(None);
-        };
+        let written = commit.write_part(index, published, buffer_limit(&self.subtask), store)?;
+        let Err(missing) = written else { return Ok(None) };
         // A fenced process may have committed it meanwhile.
-        if is_there(store)? {
+        if commit.published_rows(part, store)? >= part.rows {
             return Ok(None);
         }
         let name = printable(&name);

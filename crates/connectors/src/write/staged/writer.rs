@@ -1,48 +1,22 @@
-//! One subtask's parts, one for each folder: when they are sealed, ended and committed.
+//! Both phases of the commits of one subtask's parts.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
-use chainring_chain::memory::Reservation;
-use chainring_chain::{Fallible, NO_TIME, Subtask};
+use chainring_chain::{END_OF_TIME, Fallible, NO_TIME, Subtask};
 use chainring_operators::sink::Prepared;
 
-use super::commit::{FileForm, StagedPart, TimeFolder};
-use super::log::Log;
+use super::commit::{FileForm, StagedPart};
 use super::markers::Markers;
+use super::parts::Parts;
 use super::{Buffer, Packing, StagedCommit};
 use crate::message::Cannot;
-use crate::store::{self, Directory, Store};
+use crate::store::{self, Directory};
 use crate::write::folders::TimeFolders;
-use crate::write::names::{Names, Sweep};
+use crate::write::names::Sweep;
 use crate::write::{Commit, WriteOptions, fail_point};
-
-/// Parts in progress. Beyond this, all are ended.
-const MOST_PARTS: usize = 1 << 16;
-
-const LARGEST_CHUNK: usize = 8 << 20;
-
-/// The most that the buffers of all parts hold. The rest of the share is for their spare capacity,
-/// for sealing one, and for the log.
-pub(super) fn buffer_limit(subtask: &Subtask) -> usize {
-    (subtask.memory_share() / 4).clamp(64 << 10, 64 << 20)
-}
-
-struct OpenPart<B> {
-    folder: String,
-    time_folder: Option<TimeFolder>,
-    started: Instant,
-    /// Whether the watermark had passed its folder when it started. It then ends by its age, or a
-    /// trickle of late records would make a file at each checkpoint.
-    is_late: bool,
-    buffer: Option<B>,
-    /// Present once it has a segment.
-    staged: Option<StagedPart>,
-    staged_bytes: u64,
-}
 
 /// A commit that awaits its checkpoint.
 struct Pending {
@@ -53,40 +27,23 @@ struct Pending {
 }
 
 pub struct StagedWriter<B: Buffer> {
-    store: Box<dyn Store>,
-    log: Log,
-    names: Names,
+    parts: Parts<B>,
     files: FileForm,
-    roll_size: u64,
-    roll_after: Duration,
-    time_folders: Option<TimeFolders>,
-    fields_first: bool,
     markers: Option<Markers>,
-
-    open: Vec<OpenPart<B>>,
-    by_folder: HashMap<String, usize>,
-    /// The folder of the record at hand, and the part of the one before.
-    folder: String,
-    current: usize,
-    buffered: usize,
-    limit: usize,
-    memory: Reservation,
-
-    pub watermark: i64,
+    watermark: i64,
     /// The watermark that the markers know. It follows the other only past the ends of folders.
     reported: i64,
     is_idle: bool,
-    /// Ended since the last `prepare`.
-    ended: Vec<StagedPart>,
     pending: VecDeque<Pending>,
     /// The open parts at the last `prepare`, if the job takes no checkpoints.
     unfinished: Option<StagedCommit>,
     commits: u64,
     checkpointing: bool,
     keeps_receipts: Arc<AtomicBool>,
-    /// Those that a restore from the newest checkpoint would look for, and those that are of no use
-    /// once the snapshot in progress is complete.
-    receipts: (Vec<String>, Vec<String>),
+    /// The receipts that a restore from the newest checkpoint would look for.
+    needed: Vec<String>,
+    /// Those that are of no use once the snapshot in progress is complete.
+    expiring: Vec<String>,
     sweep: Sweep,
     /// Why the log may lack what was appended to it.
     damage: Option<String>,
@@ -100,48 +57,34 @@ impl<B: Buffer> StagedWriter<B> {
         subtask: &Subtask,
     ) -> Fallible<Self> {
         let time_folders = options.time_pattern.as_deref().map(TimeFolders::new).transpose()?;
-        time_folders
-            .iter()
-            .filter(|_| options.success_marker)
-            .try_for_each(TimeFolders::check_never_recurs)?;
-        let mut store = match store::is_on_s3(path) {
+        if let Some(folders) = time_folders.as_ref().filter(|_| options.success_marker) {
+            folders.check_never_recurs()?;
+        }
+        let store = match store::is_on_s3(path) {
             true => store::open(path, subtask)?,
             false => Box::new(Directory::create(path)?),
         };
-        let (names, limit) = (Names::new(subtask), buffer_limit(subtask));
-        names.probe(&mut *store)?;
-        let markers = options.success_marker.then(|| Markers::open(subtask, &mut *store));
+        let mut parts = Parts::new(store, time_folders, packing, options, subtask);
+        parts.names.probe(&mut *parts.store)?;
+        let markers = options.success_marker.then(|| Markers::open(subtask, &mut *parts.store));
         Ok(Self {
             markers: markers.transpose()?,
-            store,
-            log: Log::new(names.own_prefix(), LARGEST_CHUNK.min(limit)),
-            names,
+            parts,
             files: FileForm {
                 packing,
                 extension: packing.extension().to_owned(),
                 header: Vec::new(),
             },
-            roll_size: options.roll_size,
-            roll_after: options.roll_after(),
-            time_folders,
-            fields_first: options.fields_first,
-            open: Vec::new(),
-            by_folder: HashMap::new(),
-            folder: String::new(),
-            current: 0,
-            buffered: 0,
-            limit,
-            memory: subtask.budget.reserve(0),
             watermark: NO_TIME,
             reported: NO_TIME,
             is_idle: false,
-            ended: Vec::new(),
             pending: VecDeque::new(),
             unfinished: None,
             commits: 0,
             checkpointing: subtask.checkpointing,
             keeps_receipts: Arc::default(),
-            receipts: Default::default(),
+            needed: Vec::new(),
+            expiring: Vec::new(),
             sweep: Sweep::new(subtask),
             damage: None,
         })
@@ -159,110 +102,24 @@ impl<B: Buffer> StagedWriter<B> {
         &mut self,
         by_fields: &str,
         time: Option<i64>,
-        new_buffer: impl FnOnce() -> B,
         add: impl FnOnce(&mut B) -> Fallible,
     ) -> Fallible {
-        if self.time_folders.is_some() || !by_fields.is_empty() || self.open.is_empty() {
-            self.current = self.find_part(by_fields, time)?;
-        }
-        let part = &mut self.open[self.current];
-        let before = part.buffer.as_ref().map_or(0, B::size);
-        let buffer = part.buffer.get_or_insert_with(new_buffer);
-        add(buffer)?;
-        let size = buffer.size();
-        self.buffered += size - before;
-        let is_full = part.staged_bytes + size as u64 >= self.roll_size;
-        if is_full || B::FULL.is_some_and(|full| size >= full) || self.buffered >= self.limit {
-            self.make_room(is_full)?;
-        }
-        Ok(())
+        self.parts.append(by_fields, time, add)
     }
 
-    fn find_part(&mut self, by_fields: &str, time: Option<i64>) -> Fallible<usize> {
-        let (above, below) = if self.fields_first { (by_fields, "") } else { ("", by_fields) };
-        self.folder.clear();
-        self.folder.push_str(above);
-        if let Some(folders) = &mut self.time_folders {
-            self.folder.extend([folders.of(time)?, "/"]);
+    /// With markers, a folder is closed only when it is marked.
+    pub fn set_watermark(&mut self, time: i64) {
+        self.watermark = time;
+        if self.markers.is_none() {
+            self.parts.closed_until = time;
         }
-        let length = self.folder.len();
-        self.folder.push_str(below);
-        if self.open.get(self.current).is_some_and(|part| part.folder == self.folder) {
-            return Ok(self.current);
-        } else if let Some(at) = self.by_folder.get(&self.folder) {
-            return Ok(*at);
-        } else if self.open.len() == MOST_PARTS {
-            self.end_where(|_| true)?;
-        }
-        let end = self.time_folders.as_ref().map(TimeFolders::last_millisecond);
-        self.by_folder.insert(self.folder.clone(), self.open.len());
-        self.open.push(OpenPart {
-            folder: self.folder.clone(),
-            time_folder: end.map(|end| TimeFolder { length, end }),
-            started: Instant::now(),
-            is_late: end.is_some_and(|end| end <= self.watermark),
-            buffer: None,
-            staged: None,
-            staged_bytes: 0,
-        });
-        Ok(self.open.len() - 1)
-    }
-
-    #[cold]
-    fn make_room(&mut self, ends_current: bool) -> Fallible {
-        self.memory.resize(2 * self.buffered);
-        if self.buffered >= self.limit || B::FULL.is_none() {
-            (0..self.open.len()).try_for_each(|at| self.seal(at))?;
-        }
-        self.seal(self.current)?;
-        if ends_current {
-            self.end(self.current)?;
-        }
-        Ok(())
-    }
-
-    fn seal(&mut self, at: usize) -> Fallible {
-        let part = &mut self.open[at];
-        let Some(buffer) = part.buffer.take() else { return Ok(()) };
-        self.buffered -= buffer.size();
-        let segment = buffer.seal(self.files.packing)?;
-        let previous = part.staged.as_ref().map(|staged| staged.last_segment);
-        let place = self.log.append(&segment, previous, &mut *self.store)?;
-        let staged = part.staged.get_or_insert_with(|| StagedPart {
-            name: format!("{}{}", part.folder, self.names.next_part()),
-            rows: 0,
-            first_chunk: place.chunk,
-            last_segment: place,
-            time_folder: part.time_folder,
-        });
-        (staged.rows, staged.last_segment) = (staged.rows + segment.rows, place);
-        part.staged_bytes += segment.bytes.len() as u64;
-        Ok(())
-    }
-
-    fn end(&mut self, at: usize) -> Fallible {
-        self.seal(at)?;
-        let part = self.open.swap_remove(at);
-        self.by_folder.remove(&part.folder);
-        if let Some(moved) = self.open.get(at) {
-            self.by_folder.insert(moved.folder.clone(), at);
-        }
-        self.ended.extend(part.staged);
-        Ok(())
-    }
-
-    fn end_where(&mut self, is_due: impl Fn(&OpenPart<B>) -> bool) -> Fallible {
-        for at in (0..self.open.len()).rev() {
-            if is_due(&self.open[at]) { self.end(at)? } else { self.seal(at)? }
-        }
-        Ok(())
     }
 
     pub fn set_idle(&mut self, is_idle: bool) -> Fallible {
         self.is_idle = is_idle;
         self.pending.iter_mut().for_each(|pending| pending.is_idle &= is_idle);
         match &mut self.markers {
-            Some(markers) if !is_idle => markers.wake(&mut *self.store),
+            Some(markers) if !is_idle => markers.wake(&mut *self.parts.store),
             _ => Ok(()),
         }
     }
@@ -274,20 +131,22 @@ impl<B: Buffer> StagedWriter<B> {
 
     pub fn prepare(&mut self, prepared: &mut Prepared<Commit>) -> Fallible {
         self.check()?;
-        self.sweep.list(&self.names, &mut *self.store)?;
-        self.make_durable(prepared.is_last())
+        self.sweep.list(&self.parts.names, &mut *self.parts.store)?;
+        // Nobody waits for an idle subtask to mark a folder.
+        let ends_all = prepared.is_last() || self.is_idle && self.markers.is_some();
+        self.parts
+            .make_durable(self.watermark, ends_all)
             .inspect_err(|error| self.damage = Some(error.to_string()))?;
+        fail_point("staged-after-prepare").cannot("write to", self.parts.store.path())?;
         self.keeps_receipts.store(self.checkpointing && !prepared.is_last(), Ordering::Relaxed);
-        self.receipts.1.append(&mut self.receipts.0);
-        self.memory.resize(0);
+        self.expiring.append(&mut self.needed);
 
-        if self.time_folders.as_ref().is_some_and(|it| self.watermark >= it.next_end(self.reported))
-            || self.watermark == chainring_chain::END_OF_TIME
-        {
+        let next_end = self.parts.time_folders.as_ref().map(|it| it.next_end(self.reported));
+        if self.watermark >= next_end.unwrap_or(END_OF_TIME) || self.watermark == END_OF_TIME {
             self.reported = self.watermark;
         }
-        if !self.ended.is_empty() || self.markers.is_some() {
-            let ended = std::mem::take(&mut self.ended);
+        if !self.parts.ended.is_empty() || self.markers.is_some() {
+            let ended = std::mem::take(&mut self.parts.ended);
             let commit = self.new_commit(ended, false);
             prepared.ready(Commit::Staged(commit.clone()));
             self.pending.push_back(Pending {
@@ -296,8 +155,7 @@ impl<B: Buffer> StagedWriter<B> {
                 is_idle: self.is_idle,
             });
         }
-        let open = Vec::from_iter(self.open.iter().filter_map(|part| part.staged.clone()));
-        let mut unfinished = self.new_commit(open, true);
+        let mut unfinished = self.new_commit(self.parts.unfinished().cloned().collect(), true);
         unfinished.unmarked.extend(self.markers.iter().flat_map(|it| it.unmarked().clone()));
         self.unfinished = (!self.checkpointing).then(|| unfinished.clone());
         if !unfinished.parts.is_empty() || !unfinished.unmarked.is_empty() {
@@ -306,25 +164,11 @@ impl<B: Buffer> StagedWriter<B> {
         Ok(())
     }
 
-    /// Ends the parts that are due, and stores all rows.
-    fn make_durable(&mut self, is_last: bool) -> Fallible {
-        let (watermark, age) = (self.watermark, self.roll_after);
-        // Nobody waits for an idle subtask to mark a folder.
-        let ends_all = is_last || self.is_idle && self.markers.is_some();
-        self.end_where(|part| {
-            let is_passed = part.time_folder.is_some_and(|folder| folder.end <= watermark);
-            ends_all || is_passed && !part.is_late || part.started.elapsed() >= age
-        })?;
-        self.log.flush(&mut *self.store)?;
-        self.store.sync()?;
-        fail_point("staged-after-prepare").cannot("write to", self.store.path())
-    }
-
     fn new_commit(&mut self, parts: Vec<StagedPart>, is_unfinished: bool) -> StagedCommit {
         self.commits += 1;
         StagedCommit {
-            output: self.store.path().to_owned(),
-            prefix: self.log.prefix().to_owned(),
+            output: self.parts.store.path().to_owned(),
+            prefix: self.parts.log.prefix().to_owned(),
             number: self.commits,
             files: self.files.clone(),
             parts,
@@ -344,21 +188,20 @@ impl<B: Buffer> StagedWriter<B> {
         let commit = self.pending[0].commit.clone();
         self.publish(&commit)?;
         let Pending { watermark, is_idle, .. } = self.pending.pop_front().expect("it was prepared");
-        if let Some(markers) = &mut self.markers {
-            markers.add(commit.time_folders());
-            markers.committed(watermark, is_idle, &mut *self.store)?;
-        }
-        Ok(())
+        self.take_over_folders(&commit);
+        self.mark(watermark, is_idle)
     }
 
     fn publish(&mut self, commit: &StagedCommit) -> Fallible {
         if commit.parts.is_empty() {
             return Ok(());
         }
-        let store = &mut *self.store;
-        for index in 0..commit.parts.len() {
+        let (memory, store) = (self.parts.limit, &mut *self.parts.store);
+        let is_shared = store.exists(&commit.sharing_note())?;
+        for (index, part) in commit.parts.iter().enumerate() {
+            let published = if is_shared { commit.published_rows(part, store)? } else { 0 };
             commit
-                .write_part(index, self.limit, store)?
+                .write_part(index, published, memory, store)?
                 .map_err(|why| format!("cannot commit: {why}"))?;
         }
         commit.write_receipt(store)?;
@@ -366,23 +209,36 @@ impl<B: Buffer> StagedWriter<B> {
 
         let others = self.pending.iter().map(|it| &it.commit).chain(&self.unfinished);
         let others = others.filter(|other| other.number > commit.number).flat_map(|it| &it.parts);
-        let live = others.chain(&self.ended).chain(self.open.iter().flat_map(|it| &it.staged));
-        self.log.keep_from(live.map(|part| part.first_chunk).min().unwrap_or(u64::MAX), store)?;
+        let live = others.chain(&self.parts.ended).chain(self.parts.unfinished());
+        let oldest = live.map(|part| part.first_chunk).min().unwrap_or(u64::MAX);
+        self.parts.log.keep_from(oldest, &mut *self.parts.store)?;
         if commit.keeps_receipt() {
-            self.receipts.0.push(commit.receipt());
+            self.needed.push(commit.receipt());
             return Ok(());
         }
-        store.remove(&[commit.receipt()])
+        self.parts.store.remove(&[commit.receipt()])
     }
 
-    /// Takes on the marking of the folders of a restored commit.
+    /// Takes on the marking of the folders of a commit that has been made.
     pub fn take_over_folders(&mut self, commit: &StagedCommit) {
         self.markers.iter_mut().for_each(|markers| markers.add(commit.time_folders()));
     }
 
+    fn mark(&mut self, watermark: i64, is_idle: bool) -> Fallible {
+        if let Some(markers) = &mut self.markers {
+            markers.committed(watermark, is_idle, &mut *self.parts.store)?;
+            self.parts.closed_until = markers.marked;
+        }
+        Ok(())
+    }
+
     pub fn checkpoint_complete(&mut self) -> Fallible {
-        self.store.remove(&std::mem::take(&mut self.receipts.1))?;
-        self.sweep.remove(&self.names, &mut *self.store)
+        // With nothing prepared, it is the restored checkpoint of a job that had reached its end.
+        if self.commits == 0 {
+            self.mark(END_OF_TIME, false)?;
+        }
+        self.parts.store.remove(&std::mem::take(&mut self.expiring))?;
+        self.sweep.remove(&self.parts.names, &mut *self.parts.store)
     }
 }
 
@@ -395,10 +251,10 @@ impl<B: Buffer> Drop for StagedWriter<B> {
         if self.checkpointing {
             return;
         }
-        self.store.outlast_cancel();
+        self.parts.store.outlast_cancel();
         let pending = self.pending.iter().map(|pending| pending.commit.clone());
         let commits = Vec::from_iter(pending.chain(self.unfinished.clone()));
         let published = commits.iter().try_for_each(|commit| self.publish(commit));
-        let _ = published.and_then(|()| self.log.keep_from(u64::MAX, &mut *self.store));
+        let _ = published.and_then(|()| self.parts.log.keep_from(u64::MAX, &mut *self.parts.store));
     }
 }
