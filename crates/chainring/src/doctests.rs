@@ -6,11 +6,18 @@ struct Readme;
 #[doc = include_str!("../../../docs/chains.md")]
 struct Chains;
 
+#[cfg(all(feature = "kafka", feature = "postgres"))]
+#[doc = include_str!("../../../docs/changes.md")]
+struct Changes;
+
 #[doc = include_str!("../../../docs/connectors.md")]
 struct Connectors;
 
 #[doc = include_str!("../../../docs/files.md")]
 struct Files;
+
+#[doc = include_str!("../../../docs/file-sink.md")]
+struct FileSink;
 
 #[doc = include_str!("../../../docs/formats.md")]
 struct Formats;
@@ -18,9 +25,13 @@ struct Formats;
 #[doc = include_str!("../../../docs/jobs.md")]
 struct Jobs;
 
-#[cfg(feature = "kafka")]
+#[cfg(all(feature = "avro", feature = "kafka"))]
 #[doc = include_str!("../../../docs/kafka.md")]
 struct Kafka;
+
+#[cfg(all(feature = "avro", feature = "parquet"))]
+#[doc = include_str!("../../../docs/parquet-avro.md")]
+struct ParquetAvro;
 
 #[cfg(feature = "postgres")]
 #[doc = include_str!("../../../docs/postgres.md")]

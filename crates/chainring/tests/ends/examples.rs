@@ -167,5 +167,9 @@ fn the_lake_has_each_purchase_once_after_a_kill() {
         ])
     );
     assert_eq!(prefix.names("lake/rejected/part-").len(), 1);
-    assert!(prefix.names("lake/purchases/.").iter().all(|name| name.starts_with("progress-")));
+    let left = prefix.names("lake/purchases/");
+    assert!(
+        left.iter().all(|it| it.starts_with("date=") || it.starts_with(".progress-")),
+        "{left:?}"
+    );
 }

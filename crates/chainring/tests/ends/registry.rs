@@ -64,11 +64,7 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let state = &mut *state.lock();
     state.requests.push(target.to_owned());
     state.login = header("authorization").map(str::to_owned);
-    let (status, answer) = answer(
-        state,
-        &percent_decode_str(target).decode_utf8_lossy(),
-        serde_json::from_slice(&body).unwrap_or_default(),
-    );
+    let (status, answer) = answer(state, target, serde_json::from_slice(&body).unwrap_or_default());
     let answer = answer.to_string();
     write!(
         client,
@@ -93,7 +89,9 @@ fn answer(state: &mut State, path: &str, body: Value) -> (u16, Value) {
     let find = |subject| {
         of_subject(subject).into_iter().find(|it| it.1["schema"] == body["schema"]).map(|it| it.0)
     };
-    match Vec::from_iter(path.split('/').skip(1))[..] {
+    let names =
+        Vec::from_iter(path.split('/').map(|it| percent_decode_str(it).decode_utf8_lossy()));
+    match Vec::from_iter(names.iter().skip(1).map(|it| &**it))[..] {
         ["schemas", "ids", id] => {
             let stored = state.schemas.get(id.parse::<usize>().unwrap().wrapping_sub(1));
             stored.map_or(missing(40403), |stored| (200, stored.1.clone()))

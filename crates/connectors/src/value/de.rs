@@ -227,6 +227,7 @@ impl<'a> IntoDeserializer<'_, ValueError> for Key<'a> {
             Value::Text(Cow::Borrowed(text)) => Value::Untyped(text),
             // A decimal reads as an integer and as text.
             Value::Signed(number, _) => Value::Decimal(number.to_string()),
+            Value::Unsigned(number, _) => Value::Decimal(number.to_string()),
             other => other,
         }
     }

@@ -116,6 +116,42 @@ fn without_a_schema_the_user_says_it() {
 }
 
 #[test]
+fn a_json_column_is_json_and_a_tinyint_is_a_bool() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Account {
+        settings: Value,
+        is_active: bool,
+    }
+    let folder = Folder::new();
+    let event = json!({"op": "c", "after": {"settings": r#"{"theme": [1]}"#, "is_active": 1}});
+    let source = DebeziumJson::<Account>::new(folder.file("t", lines([event])));
+    assert_eq!(
+        records(source.columns(DebeziumColumns::new().json("settings"))),
+        [Change::Insert(Account { settings: json!({"theme": [1]}), is_active: true })]
+    );
+}
+
+#[test]
+fn the_placeholder_of_a_large_value_is_never_taken_for_the_value() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Large {
+        large: Value,
+    }
+    let text = "__debezium_unavailable_value";
+    let spellings = [
+        json!([text]),
+        json!(text.as_bytes()),
+        json!("X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="),
+        json!(json!({text: text}).to_string()),
+    ];
+    let folder = Folder::new();
+    let events = spellings.map(|large| json!({"op": "u", "after": {"large": large}}));
+    let read = read(DebeziumJson::<Large>::new(folder.file("t", lines(events))));
+    assert_eq!(read.records, []);
+    assert_eq!(read.complaints().iter().filter(|it| it.contains("REPLICA IDENTITY")).count(), 4);
+}
+
+#[test]
 fn what_is_no_change_or_lacks_a_value_is_rejected_with_the_cause() {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     struct Essay {

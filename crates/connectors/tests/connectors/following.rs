@@ -77,6 +77,18 @@ fn a_file_that_is_replaced_is_reported_but_a_name_that_was_free_is_new() {
 }
 
 #[test]
+fn a_name_that_a_rename_has_freed_can_be_taken_before_the_next_look() {
+    let (folder, mut follower) = (Folder::new(), Follower::new());
+    let source = Parquet::<Id>::new(folder.path("")).follow(Duration::ZERO);
+    folder.file("current", parquet(0..1));
+    assert_eq!(ids(&follower.look(&source)), [0]);
+    fs::rename(folder.path("current"), folder.path("older")).unwrap();
+    folder.file("current", parquet(1..2));
+    assert_eq!(ids(&follower.look(&source)), [1]);
+    assert_eq!(follower.rejected, []);
+}
+
+#[test]
 fn an_avro_file_is_read_on_as_it_grows_and_is_renamed() {
     let (folder, mut follower, bytes) = (Folder::new(), Follower::new(), in_blocks(0..9));
     let (source, mut read) = (Avro::<Id>::new(folder.path("")).follow(Duration::ZERO), Vec::new());

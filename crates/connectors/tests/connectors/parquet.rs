@@ -3,15 +3,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chainring_chain::memory::Budget;
+use chainring_connectors::arrow_array::types::Int32Type;
 use chainring_connectors::arrow_array::{
-    ArrayRef, Int32Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
+    ArrayRef, Int32Array, Int64Array, ListArray, RecordBatch, StringArray,
+    TimestampMicrosecondArray,
 };
 use chainring_connectors::arrow_schema::{DataType, Field, Schema};
 use chainring_connectors::{ArrowBatch, Change, Compression, Parquet, ParquetBatches, Timestamp};
 use chainring_operators::sink::{Sink, SinkWriter};
 use parquet::arrow::ArrowWriter;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{WriterProperties, WriterVersion};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -198,6 +200,23 @@ fn each_row_group_is_a_split_and_a_bad_row_costs_only_itself() {
         [r#"t, row 4: field "id": invalid value: integer `400`, expected u8"#]
     );
     assert_eq!(read.rejected[0].record, r#"{"id":400}"#);
+}
+
+#[test]
+fn a_restore_finds_its_row_among_the_pages_of_a_list_column() {
+    let (folder, list) = (Folder::new(), |row: i32| Vec::from_iter(row..row + row % 5));
+    let lists = ListArray::from_iter_primitive::<Int32Type, _, _>(
+        (0..60).map(|row| Some(list(row).into_iter().map(Some))),
+    );
+    let batch = batch(vec![("id", numbers(0..60)), ("list", Arc::new(lists))]);
+    for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+        let pages = WriterProperties::builder().set_writer_version(version).set_write_batch_size(7);
+        let properties = pages.set_data_page_row_count_limit(7).build();
+        let mut file = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+        file.write(&batch).unwrap();
+        let source = Parquet::<(i32, Vec<i32>)>::new(folder.file("t", file.into_inner().unwrap()));
+        assert_eq!(records(source), Vec::from_iter((0..60).map(|row| (row, list(row)))));
+    }
 }
 
 #[test]

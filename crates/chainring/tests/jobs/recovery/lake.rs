@@ -114,12 +114,12 @@ fn a_subtask_without_files_holds_no_marker_back() {
     let (input, output) = (folder.path().join("in"), folder.path().join("out"));
     std::fs::write(&input, file(0) + &file(400)).unwrap();
     let files = JsonLines::<Row>::new(input).follow(millis(20));
-    let sink = Parquet::new(&output).folders_by_time("%H%M").success_marker();
+    let sink = Parquet::new(&output).folders_by_time("%F/%H%M").success_marker();
     env.source(files.event_time(|row| row.at, Watermarks::bounded(seconds(1)))).sink(sink);
     let job = env.start("idle").unwrap();
-    eventually("the minute is marked", || output.join("2214/_SUCCESS").exists());
-    assert_eq!(names_under(&output.join("2214")).len(), 2);
-    assert!(!output.join("2216/_SUCCESS").exists());
+    eventually("the minute is marked", || output.join("2023-11-14/2214/_SUCCESS").exists());
+    assert_eq!(names_under(&output.join("2023-11-14/2214")).len(), 2);
+    assert!(!output.join("2023-11-14/2216/_SUCCESS").exists());
     job.control().cancel();
     job.wait().unwrap();
 }
