@@ -52,6 +52,27 @@ fn cancels_and_resubmits_of_two_builds_leave_nothing_behind() {
     assert_eq!(sockets(), 0);
 }
 
+#[test]
+#[ignore = "needs a Flink cluster"]
+fn staged_files_and_their_markers_go_through_a_kill() {
+    let (dir, minute) = (WorkDir::new(), |minute| format!("out/1970-01-01-000{minute}"));
+    let job = dir.submit("flink-trials folders out -p 3");
+    job.until("a marker", || dir.path(&minute(0)).join("_SUCCESS").exists().then_some(()));
+    signal("KILL", &all_workers()[0]);
+    job.reach("FINISHED");
+    assert!(!job.failures().is_empty());
+    for at in 0..10 {
+        assert!(dir.path(&minute(at)).join("_SUCCESS").exists(), "{at}");
+        for odd in 0..2 {
+            let numbers = (60 * at..60 * (at + 1)).filter(|n| n % 2 == odd);
+            let mut expected = Vec::from_iter(numbers.map(|n| format!(r#"{{"n":{n}}}"#)));
+            expected.sort();
+            assert_eq!(dir.lines(&format!("{}/odd={odd}", minute(at))), expected);
+        }
+    }
+    assert_eq!(names_in(dir.path("out")).iter().find(|name| name.starts_with('.')), None);
+}
+
 fn await_task_managers(count: u64) {
     eventually("TaskManagers", || (rest("/overview", &[])["taskmanagers"] == count).then_some(()));
 }

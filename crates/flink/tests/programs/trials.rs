@@ -35,6 +35,10 @@ enum Trial {
         input: PathBuf,
         output: PathBuf,
     },
+    /// Writes 600 numbers, a second apart, into marked folders by minute and by a field.
+    Folders {
+        output: PathBuf,
+    },
     /// Fails in the ways that files in its working directory ask for.
     Fragile,
     /// Fails to commit for a snapshot that is taken while the file `jam` exists.
@@ -76,6 +80,13 @@ fn main() -> chainring::Result {
             let shuffled = times.key_by(|time| time % 10).reduce(|_, time| time);
             let counts = shuffled.window_all(Tumbling::new(seconds(1))).count().name("count");
             counts.map(|it| it.value).sink(JsonLines::new(output).roll_after(millis(1)));
+        }
+        Trial::Folders { output } => {
+            let numbers = Generator::new(600, |n| n).rate(40.0);
+            let timed = numbers.event_time(|n| *n as i64 * 1000, Watermarks::ascending());
+            let files =
+                JsonLines::new(output).folders_by_time("%F-%H%M").folders_by_fields(["odd"]);
+            env.source(timed).map(|n| json!({"n": n, "odd": n % 2})).sink(files.success_marker());
         }
         Trial::Fragile => troubles::fragile(&env),
         Trial::Jammed => troubles::jammed(&env),
