@@ -91,7 +91,10 @@ impl Schema {
                             self.write(&self.default(json, node)?, node, &[], out)
                         }
                         // As `skip_serializing_if` leaves out an empty one.
-                        (None, None, Node::Array(_) | Node::Map(_)) => Ok(long(0, out)),
+                        (None, None, Node::Array(_) | Node::Map(_)) => {
+                            long(0, out);
+                            Ok(())
+                        }
                         (None, ..) => self
                             .write(&Value::Null, node, &[], out)
                             .map_err(|_| ValueError::absent()),
@@ -112,7 +115,8 @@ impl Schema {
             long(items.len() as i64, out);
             items.iter().try_for_each(|item| write(item, out))?;
         }
-        Ok(long(0, out))
+        long(0, out);
+        Ok(())
     }
 
     /// Takes the first branch of the value's own kind that it fits, or else the first of any kind.

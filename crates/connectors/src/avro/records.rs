@@ -6,7 +6,6 @@ use chainring_chain::{Data, Fallible};
 
 use super::AvroOptions;
 use super::schema::{self, Node, Schema};
-use crate::cell::Shape;
 use crate::hive::FolderFields;
 use crate::message::permanent;
 use crate::value::{Type, Value, ValueError, to_value};
@@ -21,7 +20,7 @@ impl Reading {
     pub(super) fn folders_for<T: Data>(&self, folders: FolderFields) -> FolderFields {
         match &self.writer.nodes[self.writer.root] {
             Node::Record { names, .. } => {
-                folders.taken_by(Shape::of::<T>()).without(|name| names.iter().any(|it| it == name))
+                folders.taken_by::<T>().without(|name| names.iter().any(|it| it == name))
             }
             _ => FolderFields::default(),
         }
@@ -42,8 +41,16 @@ impl Reading {
             add_folders(&mut value);
             value = reader.resolve(value, reader.root)?;
         }
-        add_folders(&mut value);
-        T::deserialize(value)
+        match &value {
+            Value::Record(fields) if folders.has_guesses() => {
+                let own = fields.iter().filter(|field| folders.position(field.0).is_none());
+                folders.record(own.cloned(), |_| false)
+            }
+            _ => {
+                add_folders(&mut value);
+                T::deserialize(value)
+            }
+        }
     }
 
     /// Reads bytes that hold one record.

@@ -23,10 +23,11 @@ pub(crate) struct Cell<'a> {
 impl<'a> Cell<'a> {
     /// A value from the name of a folder, which is `None` for null. No file's notation applies to it.
     #[cold]
-    pub fn of_folder(text: Option<&'a str>) -> Self {
+    pub fn of_folder(text: Option<&'a str>, is_untyped: bool) -> Self {
         let syntax = match text {
             None => Syntax::Json,
             Some("") => Syntax::Csv { is_literal: true, point: OpenChoice::Point },
+            Some(_) if is_untyped => Syntax::Csv { is_literal: false, point: OpenChoice::Point },
             Some(_) => Syntax::JsonString,
         };
         Self { text: text.unwrap_or_default().into(), syntax }

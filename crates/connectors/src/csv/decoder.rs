@@ -84,7 +84,11 @@ impl<T: Data> Decoder for CsvDecoder<T> {
 
     fn begin_file(&mut self, file: &KnownFile) -> Result<(), Fault> {
         self.options.headerless |= file.name().contains(NO_HEADER);
-        self.folders = self.roots.fields_of(&file.path);
+        let folders = self.roots.fields_of(&file.path);
+        self.folders = match &self.options.selected {
+            Some(selected) => folders.named(selected),
+            None => folders.taken_by::<T>(),
+        };
         Ok(())
     }
 

@@ -50,10 +50,6 @@ impl Layout {
         }
         let least_width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
 
-        let folders = match &options.selected {
-            Some(selected) => folders.named(selected),
-            None => folders.taken_by(shape),
-        };
         let folders = folders.without(|name| find(&names, name) != Ok(None));
         let mut list = match (&options.selected, shape) {
             _ if names.is_empty() => Vec::new(),

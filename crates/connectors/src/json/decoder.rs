@@ -9,7 +9,6 @@ use serde_json::error::Category;
 use super::folders::parse_in_folders;
 use super::select::Selection;
 use super::{non_finite, not_utf8};
-use crate::cell::Shape;
 use crate::encoding::NOT_UTF8;
 use crate::hive::{FolderFields, FolderRoots};
 use crate::lines::decode_line;
@@ -83,7 +82,7 @@ impl<T: Data> Decoder for JsonDecoder<T> {
         let folders = self.roots.fields_of(&file.path);
         match &mut self.selection {
             Some(selection) => selection.enter(folders),
-            None => self.folders = folders.taken_by(Shape::of::<T>()),
+            None => self.folders = folders.taken_by::<T>(),
         }
         Ok(())
     }

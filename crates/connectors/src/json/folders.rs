@@ -10,7 +10,7 @@ use super::decoder::parse;
 use super::non_finite;
 use crate::cell::Shape;
 use crate::hive::FolderFields;
-use crate::value::{Field, Row, Value, ValueError};
+use crate::value::{Field, ValueError};
 
 /// A field that the line has itself counts before a folder's.
 pub(super) fn parse_in_folders<T: Data>(line: &str, folders: &FolderFields) -> Result<T, String> {
@@ -21,13 +21,11 @@ pub(super) fn parse_in_folders<T: Data>(line: &str, folders: &FolderFields) -> R
             None => parse(line),
         };
     };
-    let others = folders.values().filter(|(name, _)| own.iter().all(|it| it.0 != *name));
-    let own = own.iter().map(|(name, json)| (&**name, Either::Json(json)));
-    let row = Row::of(own.chain(others.map(|(name, value)| (name, Either::Folder(value)))));
-    T::deserialize(row).or_else(|error| match Shape::of::<T>() {
-        // A type that takes any names may yet refuse these, as a map of numbers does.
-        Shape::Map => parse(line).map_err(|_| error.to_string()),
-        _ => Err(error.to_string()),
+    let fields = own.iter().map(|(name, json)| (&**name, *json));
+    folders.record(fields, |name| own.iter().any(|it| it.0 == name)).or_else(|error| {
+        // A map may refuse what the folders give, as one of numbers does.
+        let is_map = matches!(Shape::of::<T>(), Shape::Map) && !Shape::is_flattened::<T>();
+        is_map.then(|| parse(line).ok()).flatten().ok_or_else(|| error.to_string())
     })
 }
 
@@ -45,23 +43,15 @@ impl<'de> Visitor<'de> for Entries {
     }
 }
 
-enum Either<'a, 'de> {
-    Json(&'de RawValue),
-    Folder(Value<'a>),
-}
-
-impl<'de> Field<'de> for Either<'_, 'de> {
+impl<'de> Field<'de> for &'de RawValue {
     fn is_null(&self) -> bool {
-        matches!(self, Self::Json(json) if json.get() == "null")
+        self.get() == "null"
     }
 
     fn read<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ValueError> {
-        match self {
-            Self::Json(json) => seed.deserialize(json).map_err(|error| {
-                let message = error.to_string();
-                ValueError::new(message.rsplit_once(" at line ").map_or(&*message, |it| it.0))
-            }),
-            Self::Folder(value) => seed.deserialize(value),
-        }
+        seed.deserialize(self).map_err(|error| {
+            let message = error.to_string();
+            ValueError::new(message.rsplit_once(" at line ").map_or(&*message, |it| it.0))
+        })
     }
 }

@@ -3,7 +3,7 @@
 //! `rdkafka` asks for a token only while a client is polled, which many of ours seldom are, and it
 //! has no place for extensions. So a thread for each client hands tokens to librdkafka directly.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CString, c_char};
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -74,8 +74,14 @@ impl OAuthToken {
         if code == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
             return Ok(());
         }
-        let reason = CStr::from_bytes_until_nul(&reason).unwrap_or_default().to_string_lossy();
-        Err(format!("the Kafka token cannot be used: {}", printable(reason)).into())
+        // librdkafka's reason quotes the token.
+        Err(match self.expires <= SystemTime::now() {
+            true => "the Kafka token has expired",
+            false => {
+                "the Kafka token or one of its extensions has a character that SASL does not allow"
+            }
+        }
+        .into())
     }
 }
 

@@ -15,7 +15,6 @@ use super::scan::Convert;
 use super::segments;
 use super::structs::match_names;
 use crate::Compression;
-use crate::cell::Shape;
 use crate::hive::{FolderFields, append_folder};
 use crate::message::{Excerpt, no_such, permanent, simplify};
 use crate::read::blocks::Emitter;
@@ -79,7 +78,7 @@ impl Convert for Batches {
             .map(|it| Vec::from_iter(it.fields().iter().map(|field| &**field.name())));
         let folders = match &wanted_names {
             Some(names) => folders.named(names),
-            None => folders.taken_by(Shape::Map),
+            None => folders.below_root(),
         };
         let folders = folders.without(|name| all.iter().any(|it| simplify(it) == simplify(name)));
         let schema = wanted.clone().unwrap_or_else(|| {
@@ -102,9 +101,8 @@ impl Convert for Batches {
         let is_found =
             |at: &usize| places[*at].is_some() || folders.texts().any(|it| it.0 == names[*at]);
         let has_any = (0..names.len()).any(|at| is_found(&at));
-        if let Some(at) = (0..names.len())
-            .find(|at| !is_found(at) && !(has_any && schema.field(*at).is_nullable()))
-        {
+        let may_be_absent = |at: &usize| has_any && schema.field(*at).is_nullable();
+        if let Some(at) = (0..names.len()).find(|at| !is_found(at) && !may_be_absent(at)) {
             return Err(no_such("column", names[at], &all));
         }
         Ok((Self { schema, places, folders, batch: None }, roots))

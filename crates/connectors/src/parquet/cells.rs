@@ -7,13 +7,36 @@ use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, TimeUnit};
+use serde::de::DeserializeSeed;
 
-use crate::value::{Time, Unit, Value};
+use crate::value::{Field, Time, Unit, Value, ValueError};
 
 /// An array whose type has been looked at once, rather than for each value.
 pub(super) struct Cells {
     nulls: Option<NullBuffer>,
     values: Box<dyn Values>,
+}
+
+/// A row of an array. It is made a [`Value`] only as it is read, since moving one is slow.
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'a>(pub &'a Cells, pub usize);
+
+impl<'a> Cell<'a> {
+    #[inline]
+    pub fn value(self) -> Value<'a> {
+        self.0.get(self.1)
+    }
+}
+
+impl<'de> Field<'de> for Cell<'_> {
+    fn is_null(&self) -> bool {
+        self.value().is_null()
+    }
+
+    #[inline]
+    fn read<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ValueError> {
+        seed.deserialize(self.value())
+    }
 }
 
 trait Values {

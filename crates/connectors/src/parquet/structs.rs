@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use chainring_chain::Data;
 
-use super::cells::Cells;
+use super::cells::{Cell, Cells};
 use super::scan::Convert;
 use crate::cell::Shape;
 use crate::hive::FolderFields;
@@ -55,12 +55,15 @@ pub(super) fn match_names<'a>(
 impl<T: Data> Structs<T> {
     #[inline]
     pub(super) fn record(&self, row: usize) -> Result<T, ValueError> {
-        T::deserialize(Row::of(self.fields(row).chain(self.folders.values())))
+        match self.folders.is_empty() {
+            true => T::deserialize(Row::of(self.fields(row))),
+            false => self.folders.record(self.fields(row), |_| false),
+        }
     }
 
     #[inline]
-    fn fields(&self, row: usize) -> impl Iterator<Item = (&str, Value<'_>)> {
-        self.names.iter().zip(&self.columns).map(move |(name, cells)| (&**name, cells.get(row)))
+    fn fields(&self, row: usize) -> impl Iterator<Item = (&str, Cell<'_>)> + Clone {
+        self.names.iter().zip(&self.columns).map(move |(name, cells)| (&**name, Cell(cells, row)))
     }
 }
 
@@ -75,7 +78,7 @@ impl<T: Data> Convert for Structs<T> {
             Shape::Struct(fields) => match_names(&all, fields)?,
             Shape::Map | Shape::Positional => all.iter().map(|name| Some(&**name)).collect(),
         };
-        let folders = folders.taken_by(shape).without(|name| names.contains(&Some(name)));
+        let folders = folders.taken_by::<T>().without(|name| names.contains(&Some(name)));
         let wanted =
             names.iter().enumerate().filter_map(|(at, name)| Some((at, (*name)?.to_owned())));
         let (roots, names): (Vec<_>, Vec<_>) = wanted.unzip();
@@ -106,7 +109,10 @@ impl<T: Data> Convert for Structs<T> {
             match self.record(row) {
                 Ok(record) => to.emit(record),
                 Err(error) => {
-                    let text = Value::Record(self.fields(row).collect()).render();
+                    let text = Value::Record(
+                        self.fields(row).map(|(name, it)| (name, it.value())).collect(),
+                    )
+                    .render();
                     to.reject(&format!(", row {}", above + row as u64 + 1), error, text);
                 }
             }

@@ -168,6 +168,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         match self {
             // MySQL has no other bool.
             Self::Signed(number @ (0 | 1), _) => visitor.visit_bool(number == 1),
+            Self::Unsigned(number @ (0 | 1), _) => visitor.visit_bool(number == 1),
             Self::Untyped(text) => {
                 visitor.visit_bool(parse(&text.to_lowercase(), "true or false")?)
             }

@@ -7,6 +7,7 @@ use chainring_chain::END_OF_TIME;
 use chainring_chain::memory::Budget;
 use chainring_connectors::{Avro, Compression, Csv, JsonLines, Parquet, TextLines};
 use chainring_operators::sink::{Sink, SinkWriter};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::driver::{Folder, read, records, run, splits};
@@ -66,10 +67,7 @@ fn a_files_own_field_counts_before_its_folders_and_a_bad_folder_is_named() {
     assert_eq!(records(Csv::<(u8, u8)>::new(&csv).select(["n", "m"])), [(2, 4)]);
     assert_eq!(records(JsonLines::<(u8, u8)>::new(&json).select(["n", "m"])), [(2, 4)]);
     assert_eq!(records(JsonLines::<Value>::new(&json)), [json!({"m": 4})]);
-    assert_eq!(
-        records(JsonLines::<Value>::new(folder.path("j/id=x"))),
-        [json!({"m": 4, "n": "2"})]
-    );
+    assert_eq!(records(JsonLines::<Value>::new(folder.path("j/id=x"))), [json!({"m": 4, "n": 2})]);
     assert_eq!(
         records(JsonLines::<BTreeMap<String, u8>>::new(folder.path("j"))),
         [[("m".to_owned(), 4)].into()]
@@ -78,6 +76,56 @@ fn a_files_own_field_counts_before_its_folders_and_a_bad_folder_is_named() {
         read(JsonLines::<crate::avro::Id>::new(&json)).complaints()[0]
             .contains(r#"field "id": "x" is not a whole number"#)
     );
+}
+
+#[test]
+fn a_flattened_field_comes_back_from_its_folder_as_a_number_or_as_text() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Place {
+        year: Option<i32>,
+        zip: String,
+    }
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Visit {
+        id: i32,
+        #[serde(flatten)]
+        place: Place,
+    }
+    let (folder, id) = (Folder::new(), [crate::avro::Id { id: 1 }]);
+    let at = |format: &str| folder.path(&format!("{format}/year=2026/zip=10115"));
+    write(Csv::new(at("csv")), id.clone());
+    write(JsonLines::new(at("json")), id.clone());
+    write(Avro::new(at("avro")), id.clone());
+    write(Parquet::new(at("parquet")), id);
+    let expected = [Visit { id: 1, place: Place { year: Some(2026), zip: "10115".into() } }];
+    assert_eq!(records(Csv::<Visit>::new(at("csv"))), expected);
+    assert_eq!(records(JsonLines::<Visit>::new(at("json"))), expected);
+    assert_eq!(records(Avro::<Visit>::new(at("avro"))), expected);
+    assert_eq!(records(Parquet::<Visit>::new(at("parquet"))), expected);
+
+    let bad = folder.file("year=soon/zip=1/t", r#"{"id": 1}"#);
+    assert_eq!(read(JsonLines::<Visit>::new(bad)).rejected.len(), 1);
+}
+
+#[test]
+fn a_files_own_field_counts_before_its_folders_under_any_alias() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Numbered {
+        #[serde(alias = "id")]
+        number: i32,
+        shop: u8,
+    }
+    let (folder, id) = (Folder::new(), [crate::avro::Id { id: 1 }]);
+    let at = |format: &str| folder.path(&format!("{format}/number=2/shop=3"));
+    write(Csv::new(at("csv")), id.clone());
+    write(JsonLines::new(at("json")), id.clone());
+    write(Avro::new(at("avro")), id.clone());
+    write(Parquet::new(at("parquet")), id);
+    let expected = [Numbered { number: 1, shop: 3 }];
+    assert_eq!(records(Csv::<Numbered>::new(at("csv"))), expected);
+    assert_eq!(records(JsonLines::<Numbered>::new(at("json"))), expected);
+    assert_eq!(records(Avro::<Numbered>::new(at("avro"))), expected);
+    assert_eq!(records(Parquet::<Numbered>::new(at("parquet"))), expected);
 }
 
 #[test]

@@ -89,6 +89,20 @@ fn a_name_that_a_rename_has_freed_can_be_taken_before_the_next_look() {
 }
 
 #[test]
+fn the_same_bytes_in_the_folder_of_another_day_are_new() {
+    let (folder, mut follower) = (Folder::new(), Follower::new());
+    let source = Parquet::<Id>::new(folder.path("")).follow(Duration::ZERO);
+    let old = folder.file("day=1/part", parquet(0..1));
+    assert_eq!(ids(&follower.look(&source)), [0]);
+    let new = folder.file("day=2/part", fs::read(&old).unwrap());
+    fs::remove_file(old).unwrap();
+    assert_eq!(ids(&follower.look(&source)), [0]);
+    folder.file("day=2/part.done", fs::read(&new).unwrap());
+    fs::remove_file(new).unwrap();
+    assert_eq!(follower.look(&source), []);
+}
+
+#[test]
 fn an_avro_file_is_read_on_as_it_grows_and_is_renamed() {
     let (folder, mut follower, bytes) = (Folder::new(), Follower::new(), in_blocks(0..9));
     let (source, mut read) = (Avro::<Id>::new(folder.path("")).follow(Duration::ZERO), Vec::new());

@@ -115,8 +115,6 @@ pub fn everything() -> Vec<Everything> {
     vec![full, empty, voucher]
 }
 
-pub type Commit<S, T> = <<S as Sink<T>>::Writer as SinkWriter<T>>::Commit;
-
 pub fn subtask(index: usize, parallelism: usize) -> Subtask {
     let mut subtask = Subtask::new(index, parallelism);
     subtask.checkpointing = true;

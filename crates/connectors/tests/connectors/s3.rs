@@ -77,6 +77,7 @@ fn a_url_is_an_object_a_folder_or_a_pattern() {
     prefix.put("wide.csv", &utf16("id\n7\n", u16::to_le_bytes));
     let read = |url: &str| at_once(TextLines::new(prefix.url(url))).join(" ");
     assert_eq!(read("day"), "day/a.txt day/b.log day/sub/d.txt");
+    assert_eq!(read("day/"), read("day"));
     assert_eq!(read("day/a.txt"), "day/a.txt");
     assert_eq!(read("day*/*.txt"), "day-2/e.txt day/a.txt");
     assert_eq!(read("day/**/*.txt"), "day/a.txt day/sub/d.txt");

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::ListedFile;
+use crate::hive;
 use crate::read::KnownFile;
 
 /// What is the same for a file and its copy.
@@ -15,7 +16,9 @@ pub(super) fn contents(file: &KnownFile) -> Contents {
 
 /// The name that an upload gets when it is finished, if this is the name of one.
 fn finished_name(name: &str) -> Option<&str> {
-    [".tmp", ".part", ".inprogress", "._COPYING_"].iter().find_map(|end| name.strip_suffix(end))
+    [".tmp", ".part", ".filepart", ".inprogress", "._COPYING_"]
+        .iter()
+        .find_map(|end| name.strip_suffix(end))
 }
 
 /// A rename on S3 is a copy and a delete, and a listing between the two shows both names.
@@ -50,8 +53,13 @@ impl Missing {
     pub fn moved_to(&mut self, listed: &ListedFile, file: &KnownFile) -> Option<PathBuf> {
         let copies = self.0.get_mut(&contents(file))?;
         let is_moved = |Lost { file: old, is_recent }: &Lost| {
+            let (from, to) = (old.name(), file.name());
+            let extends =
+                |long: &str, short| long.strip_prefix(short).is_some_and(|it| it.starts_with('.'));
+            // A table's next snapshot may have the same bytes, in the folder of another day.
             *is_recent
-                && (old.name() == file.name() || finished_name(old.name()) == Some(file.name()))
+                && (from == to || extends(from, to) || extends(to, from))
+                && !hive::contradict(&old.path, &file.path)
         };
         let below_root = &listed.below_root;
         let in_its_place =
