@@ -139,7 +139,7 @@ fn a_token_that_is_missing_or_refused_fails_the_job_without_being_shown() {
         read(kafka.clone().oauth_bearer(|| Err("no role".into()))),
         &["cannot get a token", "no role"],
     );
-    for (token, cause) in [("secret", "bad token"), ("secret\"", "does not allow")] {
+    for (token, cause) in [("secret", "bad token"), ("secreté", "does not allow")] {
         let expires = SystemTime::now() + Duration::from_secs(60);
         let kafka = kafka.clone().oauth_bearer(move || Ok(OAuthToken::new(token, expires)));
         assert!(!fails(read(kafka), &[cause]).contains("secret"));
