@@ -33,6 +33,19 @@ fn sized(value: &[u8], size: Option<usize>, out: &mut Vec<u8>) -> Result {
     Ok(())
 }
 
+fn write_items<T>(
+    items: &[T],
+    out: &mut Vec<u8>,
+    write: impl Fn(&T, &mut Vec<u8>) -> Result,
+) -> Result {
+    if !items.is_empty() {
+        long(items.len() as i64, out);
+        items.iter().try_for_each(|item| write(item, out))?;
+    }
+    long(0, out);
+    Ok(())
+}
+
 impl Schema {
     /// Appends a record, without the fields that are `spare`.
     pub(super) fn encode(&self, record: &Value, spare: &[String], out: &mut Vec<u8>) -> Result {
@@ -68,11 +81,11 @@ impl Schema {
                 long(index.ok_or_else(|| value.misfit("a symbol of the enum"))? as i64, out);
             }
             (Node::Array(item), Value::List(items)) => {
-                self.items(items, out, |value, out| self.write(value, *item, &[], out))?;
+                write_items(items, out, |value, out| self.write(value, *item, &[], out))?;
             }
             (Node::Array(_), _) => return Err(value.misfit("a list")),
             (Node::Map(node), Value::Map(entries)) => {
-                self.items(entries, out, |(key, value), out| {
+                write_items(entries, out, |(key, value), out| {
                     match key.as_text() {
                         Ok(text) => bytes(text.as_bytes(), out),
                         Err(_) => bytes(key.as_integer::<i128>()?.to_string().as_bytes(), out),
@@ -102,20 +115,6 @@ impl Schema {
                 })?
             }
         }
-        Ok(())
-    }
-
-    fn items<T>(
-        &self,
-        items: &[T],
-        out: &mut Vec<u8>,
-        write: impl Fn(&T, &mut Vec<u8>) -> Result,
-    ) -> Result {
-        if !items.is_empty() {
-            long(items.len() as i64, out);
-            items.iter().try_for_each(|item| write(item, out))?;
-        }
-        long(0, out);
         Ok(())
     }
 

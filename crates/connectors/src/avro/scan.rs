@@ -222,7 +222,7 @@ impl<T: Data> BlockScan for AvroScan<T> {
     }
 
     fn memory(&self) -> usize {
-        let stream = if self.file.is_on_s3() { self.file.length.min(2 << 20) as usize } else { 0 };
+        let stream = self.file.stream_memory() as usize;
         BUFFER + stream + self.block.as_ref().map_or(0, |block| block.records.capacity())
     }
 }

@@ -24,7 +24,8 @@ pub struct FolderRoots(Option<Arc<[PathBuf]>>);
 impl FolderRoots {
     pub(crate) fn new(inputs: &[PathBuf], options: &ReadOptions) -> Self {
         let root = |input: &PathBuf| {
-            let is_literal = |name: &&OsStr| input.exists() || !has_wildcard(name);
+            let exists = input.exists();
+            let is_literal = |name: &&OsStr| exists || !has_wildcard(name);
             let root = PathBuf::from_iter(input.iter().take_while(is_literal));
             if is_on_s3(input) {
                 root

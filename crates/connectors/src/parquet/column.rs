@@ -7,18 +7,24 @@ use arrow_array::{
     StringArray, StructArray, cast::AsArray, downcast_primitive,
 };
 use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, NullBufferBuilder, OffsetBuffer};
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
+use chainring_chain::{Data, Fallible};
 
 use super::cells::unit_of;
 use crate::message::Excerpt;
-use crate::value::{Type, Unit, Value, ValueError};
+use crate::value::{Choice, Type, Unit, Value, ValueError};
 
 type Result<T = usize> = std::result::Result<T, ValueError>;
 
 /// A key in the metadata of a field. See [`Type::BlankIfAbsent`].
 const BLANK_IF_ABSENT: &str = "chainring:blank_if_absent";
 
-pub(super) fn fields_of(fields: &[(String, Type)]) -> Fields {
+/// The columns of `T`, but for those that go into the names of `folders`.
+pub(super) fn schema_of<T: Data>(choices: &[Choice], folders: &[String]) -> Fallible<SchemaRef> {
+    Ok(Schema::new(fields_of(&Type::columns_of::<T>(choices, folders)?)).into())
+}
+
+fn fields_of(fields: &[(String, Type)]) -> Fields {
     fields.iter().map(|(name, of)| field_of(name, of)).collect()
 }
 

@@ -3,21 +3,20 @@
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use chainring_chain::{Data, Fallible};
 
-use super::column::{Column, fields_of, record_of};
+use super::column::{Column, record_of, schema_of};
 use super::scan::Convert;
 use super::structs::Structs;
 use crate::hive::FolderFields;
-use crate::value::Type;
 
 #[doc(hidden)]
 pub struct Conversion(SchemaRef);
 
 impl Conversion {
     pub fn of<T: Data>() -> Fallible<Self> {
-        Ok(Self(Schema::new(fields_of(&Type::columns_of::<T>(&[], &[])?)).into()))
+        schema_of::<T>(&[], &[]).map(Self)
     }
 
     pub fn schema(&self) -> SchemaRef {

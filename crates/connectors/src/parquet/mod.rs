@@ -15,7 +15,7 @@ mod structs;
 
 use std::marker::PhantomData;
 
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 pub use batches::ArrowBatch;
 use batches::{BatchFormat, Batches, HeldBatches};
 use chainring_chain::{Data, Fallible, Subtask};
@@ -32,7 +32,7 @@ use crate::endpoint::{
     time_options,
 };
 use crate::message::permanent;
-use crate::value::{Choice, Type};
+use crate::value::Choice;
 use crate::write::FileWriter;
 
 /// Parquet files: a source when a job reads them, a sink when it writes them.
@@ -98,10 +98,7 @@ impl<T: Data> Sink<T> for Parquet<T> {
         let schema = match schema {
             Some(_) if !choices.is_empty() => return Err(permanent(CHOICE_AND_SCHEMA)),
             Some(schema) => schema.clone(),
-            None => {
-                Schema::new(column::fields_of(&Type::columns_of::<T>(choices, &options.fields)?))
-                    .into()
-            }
+            None => column::schema_of::<T>(choices, &options.fields)?,
         };
         let compression = options.compression.unwrap_or(Compression::Snappy);
         self.endpoint

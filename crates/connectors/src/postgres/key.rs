@@ -25,28 +25,33 @@ pub(super) fn add_field(hash: u64, name: &str, text: &str) -> u64 {
 }
 
 pub(super) fn hash_of(record: &impl Serialize, key: &[String]) -> u64 {
-    key.iter().zip(texts_of(record, key)).fold(0, |hash, (name, text)| add_field(hash, name, &text))
-}
-
-/// The record's value for each column of the key.
-pub(super) fn texts_of(record: &impl Serialize, key: &[String]) -> Vec<String> {
-    let mut fields = KeyFields { key, texts: vec![String::new(); key.len()] };
+    let mut hash = 0;
+    let take = |at: usize, text: String| hash = add_field(hash, &key[at], &text);
     // The writer meets the same error, and reports it.
-    take_apart(record, &mut fields).map_or_else(|_| Vec::new(), |()| fields.texts)
+    take_apart(record, &mut KeyFields { key, take }).map_or(0, |()| hash)
 }
 
-struct KeyFields<'a> {
+/// The record's value for each column of the key. Empty if it cannot be taken apart.
+pub(super) fn texts_of(record: &impl Serialize, key: &[String]) -> Vec<String> {
+    let mut texts = vec![String::new(); key.len()];
+    let take = |at: usize, text| texts[at] = text;
+    take_apart(record, &mut KeyFields { key, take }).map_or_else(|_| Vec::new(), |()| texts)
+}
+
+struct KeyFields<'a, F> {
     key: &'a [String],
-    texts: Vec<String>,
+    /// It gets a column's place in the key, and its value.
+    take: F,
 }
 
-impl TakeField for KeyFields<'_> {
+impl<F: FnMut(usize, String)> TakeField for KeyFields<'_, F> {
     fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<(), EncodeError> {
         if let Some(at) = self.key.iter().position(|column| column == name) {
-            self.texts[at] = match serde_json::to_value(value)? {
+            let text = match serde_json::to_value(value)? {
                 Value::String(text) => text,
                 other => other.to_string(),
             };
+            (self.take)(at, text);
         }
         Ok(())
     }

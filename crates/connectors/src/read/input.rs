@@ -13,9 +13,6 @@ use super::text::{BYTE_ORDER_MARK, DECODER_BUFFERS, Storage, as_utf8, decoder_si
 
 pub(super) const CHUNK: usize = 64 << 10;
 
-/// What a stream from S3 holds, with the request that it has made ahead.
-const S3_BUFFERS: u64 = 2 << 20;
-
 pub(super) struct Input {
     supply: InputSource,
     buffer: Vec<u8>,
@@ -75,9 +72,7 @@ impl FileText {
             let start = bytes.fill_buf()?;
             (decoding.is_packed, decoding.size) =
                 (Storage::of(start).is_packed(), decoder_size(start));
-            if file.is_on_s3() {
-                decoding.size += file.length.min(S3_BUFFERS);
-            }
+            decoding.size += file.stream_memory();
             // Half a UTF-16 unit would be decoded as a stray character, though it may be a quote.
             let is_unmarked = file.utf16.is_some()
                 && Storage::of(start) == Storage::Utf8

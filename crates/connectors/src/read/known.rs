@@ -14,6 +14,9 @@ use crate::store::{Changed, s3};
 /// How much of each end of a file goes into its fingerprint.
 const END: u64 = 4096;
 
+/// What a stream from S3 holds, with the request that it has made ahead.
+const S3_BUFFERS: u64 = 2 << 20;
+
 /// A file as a discovery round found it. It may have grown since, but must not have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KnownFile {
@@ -142,6 +145,11 @@ impl KnownFile {
         // Any number of decoders can be kept, since none holds a descriptor.
         let open = self.seekable.then_some(file);
         Ok(Box::new(KnownBytes { known: self.clone(), open, offset, end }))
+    }
+
+    /// About what a stream of its [`bytes`](Self::bytes) holds.
+    pub fn stream_memory(&self) -> u64 {
+        if self.is_on_s3() { self.length.min(S3_BUFFERS) } else { 0 }
     }
 
     /// A range of its bytes. One that goes beyond its length fails before anything is allocated.

@@ -116,13 +116,18 @@ impl<F, B: Buffer> FileWriter<F, B> {
         let is_on_s3 = store::is_on_s3(path);
         let path = if is_on_s3 { path.to_owned() } else { std::path::absolute(path)? };
         let packing = format.packing();
-        let is_plain = !is_on_s3 && packing.is_plain_text() && !options.has_fields();
-        let options = options.with_default_age(is_plain);
-        let output = match !options.has_folders()? && is_plain {
-            true => Output::InPlace(Box::new(DirectoryWriter::open(&path, &options, subtask)?)),
-            false => {
-                Output::Staged(Box::new(StagedWriter::open(&path, packing, &options, subtask)?))
-            }
+        options.check()?;
+        let is_plain = !is_on_s3 && packing.is_plain_text() && options.fields.is_empty();
+        let age = options.roll_after(is_plain);
+        let output = if is_plain && options.time_pattern.is_none() {
+            Output::InPlace(Box::new(DirectoryWriter::open(
+                &path,
+                options.roll_size,
+                age,
+                subtask,
+            )?))
+        } else {
+            Output::Staged(Box::new(StagedWriter::open(&path, packing, options, age, subtask)?))
         };
         let in_place = match is_on_s3 {
             true => in_place::Committer::default(),

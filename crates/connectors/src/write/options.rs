@@ -51,25 +51,16 @@ impl Default for WriteOptions {
 
 impl WriteOptions {
     /// Plain local text is read as it comes. Other output is queried, which pays for each file.
-    pub(super) fn with_default_age(&self, is_plain: bool) -> Self {
-        let age = Duration::from_secs(if is_plain { 10 } else { 5 * 60 });
-        Self { roll_after: self.roll_after.or(Some(age)), ..self.clone() }
+    pub(super) fn roll_after(&self, is_plain: bool) -> Duration {
+        self.roll_after.unwrap_or(Duration::from_secs(if is_plain { 10 } else { 5 * 60 }))
     }
 
-    pub(super) fn roll_after(&self) -> Duration {
-        self.roll_after.unwrap_or(Duration::MAX)
-    }
-
-    pub(super) fn has_fields(&self) -> bool {
-        !self.fields.is_empty()
-    }
-
-    pub(super) fn has_folders(&self) -> Fallible<bool> {
+    pub(super) fn check(&self) -> Fallible {
         if self.success_marker && self.time_pattern.is_none() {
             return Err(
                 "`success_marker` marks the folders of `folders_by_time`; give that too".into()
             );
         }
-        Ok(self.time_pattern.is_some() || self.has_fields())
+        Ok(())
     }
 }

@@ -97,11 +97,9 @@ impl Bucket {
         })
     }
 
-    pub(super) fn get_range(&self, url: &S3Url, range: Range<u64>) -> Request<Bytes> {
-        self.send("read", url, range.end - range.start, move |client, key| {
-            let range = range.clone();
-            async move { client.get_range(&key, range).await }
-        })
+    /// A part of an object, whichever version it has.
+    pub fn get_range(&self, url: &S3Url, range: Range<u64>) -> Request<Bytes> {
+        self.get_range_of(url, "", range)
     }
 
     /// A part of an object. If it no longer has this `version`, that fails as `AlreadyExists`.

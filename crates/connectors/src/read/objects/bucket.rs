@@ -10,7 +10,7 @@ use crate::message::permanent;
 use crate::read::listing::{has_wildcard, is_hidden};
 use crate::store::{Object, s3};
 
-/// An input, cut before the first name that has a wildcard, or else after its last `/`.
+/// An input, cut before its last name, or before the first name that has a wildcard.
 struct Input {
     folder: S3Url,
     names: Vec<String>,
@@ -23,9 +23,7 @@ impl Input {
         let (text, bucket) = (url.to_string(), format!("s3://{}", url.bucket()));
         let names = Vec::from_iter(text[bucket.len()..].split('/').skip(1).map(str::to_owned));
         let wild = names.iter().position(|name| has_wildcard(name.as_ref()));
-        let may_be_object = !input.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let (above, names) =
-            names.split_at(wild.unwrap_or(names.len().saturating_sub(may_be_object.into())));
+        let (above, names) = names.split_at(wild.unwrap_or(names.len().saturating_sub(1)));
         let folder = S3Url::parse(bucket)?.expect("it is a URL").join(&above.join("/"))?;
         Ok(Self { folder, names: names.to_vec() })
     }

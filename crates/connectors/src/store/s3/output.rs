@@ -133,7 +133,7 @@ impl Store for Prefix {
             let url = self.url.join(name)?;
             // With its size, the request is given time enough.
             let Some(size) = self.bucket.size(&url).wait_if_found()? else { return Ok(None) };
-            let bytes = self.bucket.get_range_of(&url, "", 0..size).wait()?;
+            let bytes = self.bucket.get_range(&url, 0..size).wait()?;
             self.keep_copy(name, &bytes)?;
         }
         let (file, place) = &self.copies[name];

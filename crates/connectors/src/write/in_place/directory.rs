@@ -16,7 +16,7 @@ use super::part::Part;
 use crate::message::Cannot;
 use crate::store::{Directory, Store, sync_directory};
 use crate::write::names::{Names, Sweep};
-use crate::write::{Commit, Encoder, WriteOptions, fail_point};
+use crate::write::{Commit, Encoder, fail_point};
 
 /// The most bytes that are buffered.
 const BUFFER: usize = 256 << 10;
@@ -39,15 +39,20 @@ pub struct DirectoryWriter {
 }
 
 impl DirectoryWriter {
-    pub fn open(directory: &Path, options: &WriteOptions, subtask: &Subtask) -> Fallible<Self> {
+    pub fn open(
+        directory: &Path,
+        roll_size: u64,
+        roll_after: Duration,
+        subtask: &Subtask,
+    ) -> Fallible<Self> {
         let (mut store, names) = (Directory::create(directory)?, Names::new(subtask));
         names.probe(&mut store)?;
         Ok(Self {
             store,
             names,
             with_receipts: Arc::default(),
-            roll_size: options.roll_size,
-            roll_after: options.roll_after(),
+            roll_size,
+            roll_after,
             open: None,
             buffer: subtask.budget.reserve(BUFFER.min(subtask.memory_share())),
             ended: Vec::new(),

@@ -71,6 +71,7 @@ impl<B: Buffer> Parts<B> {
         time_folders: Option<TimeFolders>,
         packing: Packing,
         options: &WriteOptions,
+        roll_after: Duration,
         subtask: &Subtask,
     ) -> Self {
         let (names, limit) = (Names::new(subtask), buffer_limit(subtask));
@@ -83,7 +84,7 @@ impl<B: Buffer> Parts<B> {
             ended: Vec::new(),
             packing,
             roll_size: options.roll_size,
-            roll_after: options.roll_after(),
+            roll_after,
             fields_first: options.fields_first,
             open: Vec::new(),
             by_folder: HashMap::new(),

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use chainring_chain::{END_OF_TIME, Fallible, NO_TIME, Subtask};
 use chainring_operators::sink::Prepared;
@@ -54,6 +55,7 @@ impl<B: Buffer> StagedWriter<B> {
         path: &Path,
         packing: Packing,
         options: &WriteOptions,
+        roll_after: Duration,
         subtask: &Subtask,
     ) -> Fallible<Self> {
         let time_folders = options.time_pattern.as_deref().map(TimeFolders::new).transpose()?;
@@ -64,7 +66,7 @@ impl<B: Buffer> StagedWriter<B> {
             true => store::open(path, subtask)?,
             false => Box::new(Directory::create(path)?),
         };
-        let mut parts = Parts::new(store, time_folders, packing, options, subtask);
+        let mut parts = Parts::new(store, time_folders, packing, options, roll_after, subtask);
         parts.names.probe(&mut *parts.store)?;
         let markers = options.success_marker.then(|| Markers::open(subtask, &mut *parts.store));
         Ok(Self {
