@@ -1,10 +1,10 @@
 //! Why a chain cannot go on, and whether a restart can help.
 
 use std::error::Error;
-use std::panic::{self, AssertUnwindSafe, Location};
+use std::panic::{self, AssertUnwindSafe};
 use std::{fmt, io};
 
-use chainring_plan::PlannedOperator;
+use chainring_plan::{PlannedOperator, Site};
 
 use crate::{BoxError, Fallible, Rejected};
 
@@ -81,7 +81,7 @@ pub struct Failure {
     /// The operator's name.
     pub operator: String,
     /// The line that created it.
-    pub location: &'static Location<'static>,
+    pub location: Site,
     /// The subtask's index and the parallelism. None while a source looks for splits.
     pub subtask: Option<(usize, usize)>,
     /// What went wrong.
@@ -107,7 +107,7 @@ impl Failure {
 
     pub(crate) fn at(
         operator: String,
-        location: &'static Location<'static>,
+        location: Site,
         subtask: Option<(usize, usize)>,
         cause: BoxError,
     ) -> Self {

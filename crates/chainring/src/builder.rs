@@ -2,7 +2,6 @@
 
 use std::any::type_name;
 use std::fmt;
-use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,13 +36,15 @@ pub(crate) struct PendingEdge {
     pub from: usize,
     pub side_output: Option<&'static str>,
     pub partitioning: Option<Stated<Partitioning>>,
+    pub is_changelog: bool,
     pub code: EdgeCode,
 }
 
 impl PendingEdge {
     pub fn new<T: Data>(from: usize, side_output: Option<&'static str>) -> Self {
         let new_batch = || Box::new(Batch::<T>::default()) as BoxBatch;
-        Self { from, side_output, partitioning: None, code: EdgeCode { new_batch, router: None } }
+        let code = EdgeCode { new_batch, router: None };
+        Self { from, side_output, partitioning: None, is_changelog: false, code }
     }
 }
 
@@ -66,7 +67,7 @@ impl StreamNode {
     /// The same for an operator that is boxed already. `O` tells it from other unnamed operators.
     #[track_caller]
     pub fn of_factory<O>(kind: &'static str, factory: Factory<dyn Operator>) -> Self {
-        let declared = plan::Operator::new(kind, Category::Transform, Location::caller());
+        let declared = plan::Operator::new(kind, Category::Transform, Site::caller());
         Self { declared: plan::Operator { rust_type: type_name::<O>(), ..declared }, factory }
     }
 
@@ -153,8 +154,8 @@ impl Builder {
         graph.operators.push(declared);
         blueprint.operators.push(code);
         for (input, edges) in inputs.into_iter().enumerate() {
-            for PendingEdge { from, side_output, partitioning, code } in edges {
-                graph.edges.push(Edge { from, side_output, to, input, partitioning });
+            for PendingEdge { from, side_output, partitioning, is_changelog, code } in edges {
+                graph.edges.push(Edge { from, side_output, to, input, partitioning, is_changelog });
                 blueprint.edges.push(code);
             }
         }
@@ -164,7 +165,7 @@ impl Builder {
     /// Notes a misuse at the caller's line. The job will not be planned.
     #[track_caller]
     pub fn refuse(&self, why: impl fmt::Display) {
-        self.refuse_at(Location::caller(), why);
+        self.refuse_at(Site::caller(), why);
     }
 
     pub fn refuse_at(&self, at: Site, why: impl fmt::Display) {

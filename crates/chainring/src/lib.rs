@@ -37,6 +37,8 @@ mod memory;
 mod plan;
 #[cfg(test)]
 mod simulation;
+#[cfg(feature = "sql")]
+pub mod sql;
 mod stream;
 pub mod testing;
 pub mod time;

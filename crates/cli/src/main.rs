@@ -8,6 +8,8 @@ mod explain;
 mod jobs;
 mod new;
 mod replan;
+#[cfg(feature = "sql")]
+mod sql;
 mod state;
 mod tap;
 mod text;
@@ -27,6 +29,9 @@ use clap::Parser;
 #[command(name = "chainring", version)]
 enum Command {
     New(new::New),
+    /// Run a script in Flink's SQL, or start a shell for it
+    #[cfg(feature = "sql")]
+    Sql,
     Doctor(doctor::Doctor),
     Top(top::Top),
     Explain(explain::Explain),
@@ -40,9 +45,20 @@ enum Command {
 }
 
 impl Command {
+    /// `sql` has the flags of any job, and so reads its own arguments.
+    fn of_process() -> Self {
+        #[cfg(feature = "sql")]
+        if sql::is_asked_for() {
+            return Self::Sql;
+        }
+        Self::parse()
+    }
+
     fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
             Self::New(command) => command.run()?,
+            #[cfg(feature = "sql")]
+            Self::Sql => sql::run()?,
             Self::Doctor(command) => return command.run(out),
             Self::Top(command) => command.run(out)?,
             Self::Explain(command) => command.run(out)?,
@@ -58,8 +74,11 @@ impl Command {
     }
 }
 
+#[cfg(feature = "sql")]
+chainring::use_mimalloc!();
+
 fn main() -> ExitCode {
-    Command::parse().run(&mut io::stdout().lock()).unwrap_or_else(|error| {
+    Command::of_process().run(&mut io::stdout()).unwrap_or_else(|error| {
         // A reader such as `head` has seen all that it wants.
         if error
             .downcast_ref::<io::Error>()

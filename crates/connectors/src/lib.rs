@@ -33,6 +33,8 @@ mod postgres;
 mod rate;
 mod read;
 mod store;
+#[doc(hidden)]
+pub mod text_files;
 mod timestamp;
 mod value;
 mod write;
@@ -53,7 +55,7 @@ pub use kafka::{Kafka, KafkaMessage, KafkaRecord, KafkaSink, KafkaSource, KafkaS
 pub use lines::TextLines;
 pub use notation::{DateOrder, DecimalMark, EpochUnit};
 #[cfg(feature = "postgres")]
-pub use postgres::{Postgres, PostgresChanges};
+pub use postgres::{Postgres, PostgresChanges, PostgresLookup};
 pub use rate::Rate;
 #[cfg(feature = "parquet")]
 pub use {arrow_array, arrow_schema};

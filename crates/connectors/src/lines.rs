@@ -108,7 +108,7 @@ fn why_no_line(text: &[u8]) -> Option<&'static str> {
 
 /// Hands the first line of `text` to `read`, if it is whole.
 #[inline]
-pub(crate) fn decode_line<T>(
+pub fn decode_line<T>(
     text: &[u8],
     rest: Rest,
     read: impl FnOnce(&[u8]) -> Outcome<T>,

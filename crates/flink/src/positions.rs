@@ -72,25 +72,31 @@ impl Peer {
 
 #[cfg(test)]
 mod tests {
-    use std::panic::Location;
 
     use chainring_codec::{from_slice, to_vec};
-    use chainring_plan::{Category, Edge, Operator, Settings, Stated, StreamGraph};
+    use chainring_plan::{Category, Edge, Operator, Settings, Site, Stated, StreamGraph};
 
     use super::*;
 
     /// Sinks over one source, each with a type and perhaps a uid.
     fn plan_of(sinks: &[(&'static str, Option<&str>)]) -> Plan {
         let mut graph = StreamGraph::default();
-        graph.operators.push(Operator::new("source", Category::Source, Location::caller()));
+        graph.operators.push(Operator::new("source", Category::Source, Site::caller()));
         for (rust_type, uid) in sinks {
             let to = graph.operators.len();
-            graph.edges.push(Edge { from: 0, side_output: None, to, input: 0, partitioning: None });
+            graph.edges.push(Edge {
+                is_changelog: false,
+                from: 0,
+                side_output: None,
+                to,
+                input: 0,
+                partitioning: None,
+            });
             graph.operators.push(Operator {
                 state: Some("sink"),
                 rust_type,
                 uid: uid.map(|uid| Stated::here(uid.to_owned())),
-                ..Operator::new("sink", Category::Sink, Location::caller())
+                ..Operator::new("sink", Category::Sink, Site::caller())
             });
         }
         chainring_plan::plan(&graph, &Settings::default()).unwrap()

@@ -9,6 +9,7 @@ mod async_map;
 mod context;
 pub mod keyed;
 mod outputs;
+pub mod pattern;
 mod process;
 mod simple;
 pub mod sink;

@@ -28,7 +28,7 @@ pub use operator::{
 pub use planner::{PlanError, plan};
 pub use settings::{
     EffectiveSetting, Key, Notice, Origin, ParseDurationError, RestartStrategy, Settings,
-    SettingsError, keys, parse_duration,
+    SettingsError, keys, parse_duration, parse_size,
 };
 pub use stream_graph::{Distribution, Edge, IgnoredCall, Partitioning, Site, Stated, StreamGraph};
 pub use suggest::closest;

@@ -31,6 +31,8 @@ pub struct Operator {
     pub owns_resources: bool,
     /// What clears its keyed state, beside its own functions.
     pub expiry: Expiry,
+    /// Its piece of the SQL, if it was planned from any.
+    pub sql: Option<String>,
     /// `.name()`.
     pub name: Option<String>,
     /// `.uid()`.
@@ -59,6 +61,7 @@ impl Operator {
             extra_outputs: ExtraOutputs::None,
             owns_resources: false,
             expiry: Expiry::Never,
+            sql: None,
             name: None,
             uid: None,
             parallelism: None,

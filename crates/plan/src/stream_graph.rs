@@ -7,8 +7,36 @@ use serde::{Deserialize, Serialize};
 
 use crate::Operator;
 
-/// The place of a call in the user's code.
-pub type Site = &'static Location<'static>;
+/// The place of a call in the user's code, or of a clause in their script.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    file: &'static str,
+    line: u32,
+}
+
+impl Site {
+    /// Lines count from 1.
+    pub const fn new(file: &'static str, line: u32) -> Self {
+        Self { file, line }
+    }
+
+    /// That of the caller.
+    #[track_caller]
+    pub const fn caller() -> Self {
+        let location = Location::caller();
+        Self::new(location.file(), location.line())
+    }
+
+    /// The file's name.
+    pub fn file(&self) -> &'static str {
+        self.file
+    }
+
+    /// The line in it.
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+}
 
 /// A value that the user's code states, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +51,7 @@ impl<T> Stated<T> {
     /// `value`, stated by the caller.
     #[track_caller]
     pub fn here(value: T) -> Self {
-        Self { value, at: Location::caller() }
+        Self { value, at: Site::caller() }
     }
 }
 
@@ -57,6 +85,8 @@ pub struct Edge {
     pub input: usize,
     /// The last partitioning called on the stream; `key_by` is [`Partitioning::Hash`].
     pub partitioning: Option<Stated<Partitioning>>,
+    /// Whether it has retractions, which must take the same way as the rows that they retract.
+    pub is_changelog: bool,
 }
 
 /// How a stream's records are distributed over the consumer's subtasks: Flink's ship strategy.

@@ -7,7 +7,6 @@
 //! newer until both are gone, held output first, so order is kept. Both stay within a batch or two
 //! unless a barrier is overdue.
 
-use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -16,6 +15,8 @@ use super::Stage;
 use super::environment::Environment;
 use super::output::{Emitter, Output};
 use super::queue::Queue;
+use chainring_plan::Site;
+
 use crate::meter::OperatorMeter;
 use crate::{AnyBatch, Downstream, Failure, Flow, Halt, NO_TIME, Operator, Pace, Result};
 use crate::{BoxBatch, SourceOperator, Subtask};
@@ -49,7 +50,7 @@ pub(super) struct Identity {
     pub position: usize,
     /// Its index in the graph.
     pub operator: usize,
-    pub location: &'static Location<'static>,
+    pub location: Site,
     pub subtask: Subtask,
 }
 

@@ -4,16 +4,17 @@ mod explain;
 mod flags;
 mod flink;
 mod launch;
+#[cfg(feature = "sql")]
+mod script;
 mod sources;
 mod terminal;
 mod tune;
 
 use std::ffi::OsString;
 use std::fmt;
-use std::panic::Location;
 
 use chainring_local::Program;
-use chainring_plan::{Origin, Settings, Stated};
+use chainring_plan::{Origin, Settings, Site, Stated};
 use flags::Flags;
 pub use sources::{IntoSource, SourceExt, Timed};
 
@@ -38,7 +39,7 @@ use crate::{Error, Plan, Result};
 /// ```
 #[must_use = "a job does nothing until it is executed or started"]
 pub struct Env {
-    builder: Builder,
+    pub(crate) builder: Builder,
     flags: Flags,
 }
 
@@ -90,7 +91,7 @@ impl Env {
     #[track_caller]
     pub fn set(&self, key: &str, value: impl fmt::Display) -> &Self {
         let mut job = self.builder.job();
-        let origin = Origin::Code(Location::caller());
+        let origin = Origin::Code(Site::caller());
         if let Err(error) = job.settings.set(key, &value.to_string(), origin) {
             job.mistake.get_or_insert(Error::host(error));
         }
@@ -108,7 +109,7 @@ impl Env {
     /// Gives every operator a task of its own, whatever the settings say.
     #[track_caller]
     pub fn disable_operator_chaining(&self) -> &Self {
-        self.builder.job().program.graph.chaining_disabled = Some(Location::caller());
+        self.builder.job().program.graph.chaining_disabled = Some(Site::caller());
         self
     }
 

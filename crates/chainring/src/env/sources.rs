@@ -1,13 +1,12 @@
 //! How records enter a job.
 
 use std::any::type_name;
-use std::panic::Location;
 use std::sync::Arc;
 
 use chainring_chain::{Factory, OperatorCode, SourceOperator};
 use chainring_operators::source::{ReaderOperator, Source, enumerator_of};
 use chainring_operators::time::EventTime;
-use chainring_plan::{Category, ExtraOutputs, OnError, Operator, Scaling, TimeUse};
+use chainring_plan::{Category, ExtraOutputs, OnError, Operator, Scaling, Site, TimeUse};
 
 use super::Env;
 use crate::memory::{self, Input, Items};
@@ -94,7 +93,7 @@ impl Env {
             time: max_ahead
                 .map_or(TimeUse::None, |max_ahead| TimeUse::MakesWatermarks { max_ahead }),
             extra_outputs: ExtraOutputs::Errors(OnError::Fail),
-            ..Operator::new(source.name(), category, Location::caller())
+            ..Operator::new(source.name(), category, Site::caller())
         };
         let enumerator = enumerator_of(source.clone());
         let reader: Factory<dyn SourceOperator> = Arc::new(move |setup| {

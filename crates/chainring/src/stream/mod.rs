@@ -49,21 +49,21 @@ use crate::builder::{Builder, PendingEdge, StreamNode};
 /// ```
 #[must_use = "a stream's records are dropped unless something reads them"]
 pub struct DataStream<T> {
-    builder: Builder,
+    pub(crate) builder: Builder,
     /// Several after a union.
-    edges: Vec<PendingEdge>,
+    pub(crate) edges: Vec<PendingEdge>,
     producer: Producer,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: Data> DataStream<T> {
-    /// Adds an operator, and gives its main output.
     /// The main output of the operator with this index.
     pub(crate) fn of(operator: usize, builder: Builder) -> Self {
         let edges = vec![PendingEdge::new::<T>(operator, None)];
         Self { builder, edges, producer: Producer::Operator(operator), record: PhantomData }
     }
 
+    /// Adds an operator, and gives its main output.
     fn then<U: Data>(self, node: StreamNode) -> DataStream<U> {
         DataStream::of(node.add_to(&self.builder, vec![self.edges]), self.builder)
     }

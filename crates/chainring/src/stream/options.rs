@@ -1,8 +1,6 @@
 //! The calls that name an operator and decide where it runs.
 
-use std::panic::Location;
-
-use chainring_plan::{IgnoredCall, Operator};
+use chainring_plan::{IgnoredCall, Operator, Site};
 
 use super::DataStream;
 use crate::builder::Builder;
@@ -22,7 +20,7 @@ impl Producer {
         match self {
             Self::Operator(index) => edit(&mut graph.operators[index]),
             Self::After(after) => {
-                graph.ignored_calls.push(IgnoredCall { call, after, at: Location::caller() });
+                graph.ignored_calls.push(IgnoredCall { call, after, at: Site::caller() });
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::hive::{FolderFields, FolderRoots};
 use crate::message::{Excerpt, no_such};
 use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};
 
+/// Reads the header, and then makes a `T` of each row.
 #[derive(Clone)]
 pub struct CsvDecoder<T> {
     options: CsvOptions,

@@ -19,7 +19,7 @@ use crate::endpoint::{
 use crate::notation::DecimalMark;
 use crate::read::FileSourceShared;
 use crate::write::{ByFields, FileWriter, RowFormat};
-use decoder::CsvDecoder;
+pub use decoder::CsvDecoder;
 use encoder::CsvEncoder;
 use row::Dialect;
 
@@ -71,6 +71,12 @@ impl CsvOptions {
         let quoting = self.quoting.unwrap_or(Quoting::Rfc);
         Dialect { delimiter, keep_spaces: self.keep_spaces, quoting }
     }
+}
+
+/// Gives the cells of the columns with these names. Without a `delimiter`, the header shows it.
+pub fn csv_decoder(names: Vec<String>, delimiter: Option<u8>) -> CsvDecoder<Vec<Option<String>>> {
+    let (delimiter, selected) = (delimiter.map(char::from), Some(names));
+    CsvDecoder::new(CsvOptions { delimiter, selected, ..CsvOptions::default() }, Default::default())
 }
 
 /// What a `"` means in a CSV file.

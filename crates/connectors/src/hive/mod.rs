@@ -3,11 +3,25 @@
 mod fields;
 mod names;
 
+use chainring_chain::Fallible;
 pub use fields::{FolderFields, FolderRoots};
 pub(crate) use names::*;
 
+use crate::value::Value;
+
 /// What Hive, Spark, pyarrow and DuckDB all take for null.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// The name and the value of each folder above a file. `None` is null.
+pub fn folder_texts(file: &std::path::Path) -> Vec<(String, Option<String>)> {
+    let fields = FolderRoots::none().fields_of(file);
+    fields.texts().map(|(name, text)| (name.to_owned(), text.map(str::to_owned))).collect()
+}
+
+/// Appends the folder for a field with this value.
+pub fn append_folder_text(name: &str, text: Option<&str>, path: &mut String) -> Fallible {
+    append_folder(name, &text.map_or(Value::Null, |text| Value::Text(text.into())), path)
+}
 
 /// Whether the folders of two files give a field different values.
 pub(crate) fn contradict(one: &std::path::Path, other: &std::path::Path) -> bool {
@@ -20,7 +34,6 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::value::Value;
 
     #[test]
     fn any_value_is_one_folder_and_comes_back() {

@@ -9,6 +9,7 @@ pub const HEADER_SAMPLE: usize = 1 << 20;
 
 /// Finds and decodes the records of one input. Each input gets a clone of a fresh one.
 pub trait Decoder: Clone + Send + 'static {
+    /// What it decodes.
     type Record: Data;
 
     /// Whether every `\n` ends a record, so that reading can start in the middle of a file.
@@ -69,12 +70,17 @@ pub enum Rest {
 
 /// What the front of a text held.
 pub struct Step<T> {
+    /// Its length.
     pub bytes: usize,
+    /// How many lines it ends.
     pub lines: u64,
+    /// What it was.
     pub outcome: Outcome<T>,
 }
 
+/// What a piece of text was.
 pub enum Outcome<T> {
+    /// A record.
     Record(T),
     /// A header or a blank line.
     Nothing,

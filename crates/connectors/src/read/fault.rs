@@ -8,6 +8,7 @@ use chainring_chain::BoxError;
 use crate::message::{permanent, printable};
 use crate::store::{Changed, Unreachable};
 
+/// Why a file cannot be read on.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
     /// The file is not where it was, or is not what it was.

@@ -20,7 +20,9 @@ const S3_BUFFERS: u64 = 2 << 20;
 /// A file as a discovery round found it. It may have grown since, but must not have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KnownFile {
+    /// Where it was.
     pub path: PathBuf,
+    /// Its size in bytes.
     pub length: u64,
     /// A hash of the first and last bytes. Unlike an inode or a date, it survives a copy.
     pub fingerprint: u64,
@@ -76,7 +78,7 @@ impl KnownFile {
         }
     }
 
-    pub fn is_on_s3(&self) -> bool {
+    pub(crate) fn is_on_s3(&self) -> bool {
         self.version.is_some()
     }
 
@@ -85,11 +87,11 @@ impl KnownFile {
         if self.seekable { Some(self.length) } else { self.unpacked }
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    pub fn has_same_bytes(&self, other: &Self) -> bool {
+    pub(crate) fn has_same_bytes(&self, other: &Self) -> bool {
         (self.length, self.fingerprint) == (other.length, other.fingerprint)
     }
 

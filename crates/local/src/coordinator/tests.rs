@@ -1,9 +1,7 @@
 //! Each case is a transcript. A line has a time in milliseconds, and then an event (`>`) or the
 //! actions at a deadline (`<`). The actions that follow from an event stand after its colon.
 
-use std::panic::Location;
-
-use chainring_plan::{Category, Edge, Operator, Origin, Settings};
+use chainring_plan::{Category, Edge, Operator, Origin, Settings, Site};
 
 use super::*;
 
@@ -11,10 +9,17 @@ const DURABLE: &str = "execution.checkpointing.dir=d";
 const OPEN: &str = "0 > opened: from 0, start, Running";
 
 fn coordinator(source: Category, definitions: &[&str]) -> Coordinator {
-    let operator = |category| Operator::new("test", category, Location::caller());
+    let operator = |category| Operator::new("test", category, Site::caller());
     let graph = StreamGraph {
         operators: vec![operator(source), operator(Category::Sink)],
-        edges: vec![Edge { from: 0, side_output: None, to: 1, input: 0, partitioning: None }],
+        edges: vec![Edge {
+            is_changelog: false,
+            from: 0,
+            side_output: None,
+            to: 1,
+            input: 0,
+            partitioning: None,
+        }],
         ..StreamGraph::default()
     };
     let mut settings = Settings::default();

@@ -1,6 +1,5 @@
 //! A job whose counters are a function of its age: `payments -> parse`, HASH, `score`, REBALANCE, `sink`.
 
-use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
@@ -9,7 +8,8 @@ use chainring_monitor::Job;
 use chainring_monitor::facts::*;
 use chainring_monitor::sample::*;
 use chainring_plan::{
-    Category, Edge, Explanation, Operator, Origin, Partitioning, Settings, Stated, StreamGraph,
+    Category, Edge, Explanation, Operator, Origin, Partitioning, Settings, Site, Stated,
+    StreamGraph,
 };
 use serde_json::{Value, json};
 
@@ -21,9 +21,10 @@ pub const MS: u64 = 1_000_000;
 pub fn plan(names: [&str; 4], settings: &Settings) -> Explanation {
     let operator = |(name, category): (&str, Category)| Operator {
         name: Some(name.into()),
-        ..Operator::new("map", category, Location::caller())
+        ..Operator::new("map", category, Site::caller())
     };
     let edge = |(from, partitioning): (usize, Option<Partitioning>)| Edge {
+        is_changelog: false,
         from,
         side_output: None,
         to: from + 1,

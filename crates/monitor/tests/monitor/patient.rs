@@ -3,7 +3,6 @@
 //! `payments -> parse -> enrich`, HASH, `revenue -> sink`, at parallelism 2 on 8 cores. Each subtask handles
 //! 1000 records a second and is all but idle.
 
-use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,9 @@ use chainring_monitor::facts::*;
 use chainring_monitor::picture::{Moment, Operator, OperatorMoment, OwnTime, Task};
 use chainring_monitor::sample::*;
 use chainring_monitor::{Finding, FindingKind, Picture, Recorder, doctor};
-use chainring_plan::{Category, Edge, Origin, Partitioning, Role, Settings, Stated, StreamGraph};
+use chainring_plan::{
+    Category, Edge, Origin, Partitioning, Role, Settings, Site, Stated, StreamGraph,
+};
 
 use crate::fake::{MS, START_MS};
 
@@ -29,10 +30,11 @@ fn graph() -> StreamGraph {
         };
         chainring_plan::Operator {
             name: Some(name.into()),
-            ..chainring_plan::Operator::new("map", category, Location::caller())
+            ..chainring_plan::Operator::new("map", category, Site::caller())
         }
     };
     let edge = |to: usize| Edge {
+        is_changelog: false,
         from: to - 1,
         side_output: None,
         to,

@@ -1,6 +1,5 @@
 //! A job that is only arithmetic, for the tuner to work on. The real planner plans it.
 
-use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +7,10 @@ use chainring_monitor::facts::{JobInfo, JobState};
 use chainring_monitor::sample::*;
 use chainring_monitor::tuner::{self, Measurement, Reading, TunableJob};
 use chainring_monitor::{Picture, Recorder};
-use chainring_plan::explain::ExplainedOperator;
 use chainring_plan::{
     Category, Edge, Explanation, Operator, Partitioning, Settings, Stated, StreamGraph,
 };
+use chainring_plan::{Site, explain::ExplainedOperator};
 
 /// Called before each measurement with its number, from 0. An error interrupts it.
 type Script = Box<dyn FnMut(&mut Simulation, usize) -> Result<(), String>>;
@@ -49,10 +48,17 @@ impl Simulation {
             };
             Operator {
                 name: Some((*name).into()),
-                ..Operator::new("map", category, Location::caller())
+                ..Operator::new("map", category, Site::caller())
             }
         };
-        let edge = |to| Edge { from: to - 1, side_output: None, to, input: 0, partitioning: None };
+        let edge = |to| Edge {
+            is_changelog: false,
+            from: to - 1,
+            side_output: None,
+            to,
+            input: 0,
+            partitioning: None,
+        };
         Self {
             graph: StreamGraph {
                 operators: operators.iter().enumerate().map(declare).collect(),

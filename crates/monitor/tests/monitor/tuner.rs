@@ -191,7 +191,7 @@ fn settings_respect_forward_edges_slots_and_inheritance() {
 #[test]
 fn chaining_that_the_code_turns_off_is_named() {
     let job =
-        well_planned().with(|it| it.graph.chaining_disabled = Some(std::panic::Location::caller()));
+        well_planned().with(|it| it.graph.chaining_disabled = Some(chainring_plan::Site::caller()));
     let (_, report) = tuned(job, "");
     assert!(report.to_string().contains("remove env.disable_operator_chaining()"), "{report}");
 }

@@ -94,14 +94,34 @@ pub struct Scope<'a, K, Out> {
 }
 
 impl<'a, K: Key, Out: Data> Scope<'a, K, Out> {
+    /// The key at hand.
     #[inline]
-    pub(crate) fn key(&self) -> &'a K {
+    pub fn key(&self) -> &'a K {
         self.keys.get(self.slot)
     }
 
+    /// The operator's watermark.
     #[inline]
-    pub(crate) fn watermark(&self) -> i64 {
+    pub fn watermark(&self) -> i64 {
         self.context.outputs.watermark
+    }
+
+    /// Processing time.
+    #[inline]
+    pub fn now(&self) -> i64 {
+        self.now
+    }
+
+    /// The event time of the record at hand, or `NO_TIME`.
+    #[inline]
+    pub fn time(&self) -> i64 {
+        self.context.time
+    }
+
+    /// Emits a record with that time.
+    #[inline]
+    pub fn emit(&mut self, record: Out) {
+        self.context.emit(record);
     }
 
     /// The same, for one key and time. The compiler can keep this one's fields in registers.

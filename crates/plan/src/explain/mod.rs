@@ -56,6 +56,12 @@ pub struct ExplainedOperator {
     /// The kind of state that it keeps, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
+    /// Its piece of the SQL, if it was planned from any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
+    /// Whether it is an operator of SQL whose state no window and no time-to-live clears.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_state_for_ever: bool,
     /// The file and line that created it.
     pub location: String,
     /// How many subtasks run it.
@@ -159,6 +165,12 @@ fn operator(operator: &PlannedOperator) -> ExplainedOperator {
         kind: operator.declared.kind.to_owned(),
         role: operator.declared.role(),
         state: operator.declared.state.map(str::to_owned),
+        sql: operator.declared.sql.clone(),
+        keeps_state_for_ever: operator.declared.sql.is_some()
+            && operator.declared.role() == Role::Transform
+            && operator.declared.state.is_some()
+            && operator.keyed
+            && operator.declared.expiry == crate::Expiry::Never,
         location: Origin::Code(operator.declared.at).to_string(),
         parallelism: operator.parallelism,
         max_parallelism: operator.max_parallelism,

@@ -57,9 +57,12 @@ impl Explanation {
         for (index, (task, rows)) in self.tasks.iter().zip(&trees).enumerate() {
             writeln!(f)?;
             put!(f, "{}", self.task_heading(index, task))?;
-            for (drawn, ExplainedOperator { kind, location, .. }) in rows {
+            for (drawn, operator) in rows {
+                let ExplainedOperator { kind, location, sql, keeps_state_for_ever, .. } = operator;
                 let gap = names.saturating_sub(drawn.width());
-                put!(f, "  {drawn}{:gap$}  {kind:kinds$}  {location}", "")?;
+                let growth = if *keeps_state_for_ever { " · keeps state for ever" } else { "" };
+                let sql = sql.as_ref().map_or(String::new(), |sql| format!("  {sql}"));
+                put!(f, "  {drawn}{:gap$}  {kind:kinds$}  {location}{sql}{growth}", "")?;
             }
         }
         Ok(())

@@ -66,7 +66,7 @@ fn only_input(job: &Job, edge: &Edge) -> Option<Reason> {
 fn not_repartitioned(job: &Job, edge: &Edge) -> Option<Reason> {
     let (_, to) = job.ends(edge);
     let Stated { value: partitioning, at } = edge.partitioning?;
-    let call = Cause::call(partitioning.call(), at);
+    let call = Cause::call(to.declared.sql.clone().unwrap_or_else(|| partitioning.call()), at);
     let removal = Some(call.removal());
     let (message, cause, fix) = match partitioning {
         Partitioning::Forward => return None,

@@ -62,6 +62,9 @@ pub(super) fn strategy(job: &Job, edge: &Edge) -> Partitioning {
     let (from, to) = job.ends(edge);
     let (producers, consumers) = (from.parallelism.value, to.parallelism.value);
     let flinks = stated(edge).unwrap_or(if producers == consumers { Forward } else { Rebalance });
+    if edge.is_changelog && consumers > 1 && flinks == Rebalance {
+        return Hash;
+    }
     let Some(sink) = to.keyed_sink.filter(|_| consumers > 1) else { return flinks };
     match flinks {
         Rebalance | Shuffle if sink != to.index => Rescale,

@@ -220,7 +220,7 @@ impl Overrides<'_> {
         written: impl Fn(&T) -> String,
     ) -> Option<Decided<T>> {
         let Stated { value, at } = stated.as_ref()?;
-        Some(self.decide((value.clone(), Cause::call(written(value), at))))
+        Some(self.decide((value.clone(), Cause::call(written(value), *at))))
     }
 
     fn decide<T>(&self, (value, cause): (T, Cause)) -> Decided<T> {

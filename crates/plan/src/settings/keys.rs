@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::size::memory_budget;
 use super::values::{
-    Parsed, RestartStrategy, boolean, count, directories, duration, duration_or_off, factor, list,
-    optional, optional_text, parallelism, positive, positive_duration, restart_strategy,
-    unless_minus_one, whole,
+    Parsed, RestartStrategy, boolean, count, directories, duration, duration_or_off, either,
+    factor, list, name, optional, optional_text, parallelism, positive, positive_duration,
+    restart_strategy, unless_minus_one, whole,
 };
 
 /// A setting whose value is a `T`.
@@ -137,6 +137,20 @@ keys! {
     FLINK_BINARY: Option<String> = "chainring.flink.binary", "", optional_text;
     /// Whether a version of Flink that chainring is not tested with is used all the same.
     FLINK_UNTESTED_VERSION: bool = "chainring.flink.allow-untested-version", "false", boolean;
+
+    /// What SQL does with an integer or a decimal that does not fit its type: `error` fails the job, and `flink` wraps integers and makes decimals null.
+    SQL_OVERFLOW: &str = "chainring.sql.overflow", "error", |text| either(text, ["error", "flink"]);
+    /// The time zone in which SQL shows instants and cuts their windows. `default` is the machine's.
+    SQL_TIME_ZONE: String = "table.local-time-zone", "default", name;
+    /// How long SQL keeps the state of a key that gets no rows. Unset, it is kept for ever.
+    SQL_STATE_TTL: Option<Duration> = "table.exec.state.ttl", "", duration_or_off;
+    /// How long a table's split may be silent before the watermark goes on without it.
+    SQL_IDLE_TIMEOUT: Option<Duration> = "table.exec.source.idle-timeout", "", duration_or_off;
+    /// Whether a table's changelog may repeat its events. They are then normalised by primary key.
+    SQL_CDC_DUPLICATES: bool = "table.exec.source.cdc-events-duplicate", "false", boolean;
+    /// What `NULL` for a `NOT NULL` column does: `error` fails the job, and `drop` drops the row.
+    SQL_NOT_NULL: &str = "table.exec.sink.not-null-enforcer", "error",
+        |text| either(text, ["error", "drop"]);
 
     /// The time from the start of one checkpoint to the start of the next. Unset, a job with a checkpoint directory takes one every second, or less often if they are slow.
     CHECKPOINT_INTERVAL: Option<Duration> = "execution.checkpointing.interval", "", duration_or_off;

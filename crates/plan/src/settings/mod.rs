@@ -18,6 +18,7 @@ pub use keys::Key;
 pub use listing::{EffectiveSetting, Notice};
 pub(crate) use operator::OperatorKey;
 pub use origin::Origin;
+pub use size::parse_size;
 pub use values::RestartStrategy;
 
 use crate::{Cause, printable};

@@ -9,7 +9,7 @@ const LEAST_WITHOUT_UNIT: usize = 64 << 10;
 const UNITS: [(&str, &str); 4] = [("k", "kibi"), ("m", "mebi"), ("g", "gibi"), ("t", "tebi")];
 
 /// Reads `1024` (bytes), `256m`, `1 gb` or `2GiB`, in any case. All units are powers of 1024.
-fn size(text: &str) -> Option<usize> {
+pub fn parse_size(text: &str) -> Option<usize> {
     let digits = text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len());
     let (number, unit) = (text[..digits].parse::<usize>().ok()?, text[digits..].trim_start());
     let unit = unit.to_lowercase();
@@ -25,7 +25,7 @@ fn size(text: &str) -> Option<usize> {
 }
 
 pub(super) fn memory_budget(text: &str) -> Parsed<usize> {
-    let bytes = size(text).ok_or("a whole number and a unit, such as 512k, 256m or 2 gb")?;
+    let bytes = parse_size(text).ok_or("a whole number and a unit, such as 512k, 256m or 2 gb")?;
     if (1..LEAST_WITHOUT_UNIT).contains(&bytes) && text.parse() == Ok(bytes) {
         return Err(format!("a unit, as in {text}m: without one it means {text} bytes"));
     }
@@ -50,10 +50,10 @@ mod tests {
             ("2t", 2 << 40),
         ];
         for (text, bytes) in sizes {
-            assert_eq!(size(text), Some(bytes), "{text}");
+            assert_eq!(parse_size(text), Some(bytes), "{text}");
         }
         for text in ["", "m", "-1m", "1.5g", "1 mbit", "1g 512m", "50%", "99999999999t", "1é"] {
-            assert_eq!(size(text), None, "{text}");
+            assert_eq!(parse_size(text), None, "{text}");
         }
     }
 

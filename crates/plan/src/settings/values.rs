@@ -110,6 +110,11 @@ pub(super) fn restart_strategy(text: &str) -> Parsed<RestartStrategy> {
     }
 }
 
+/// One of two words, in any case.
+pub(super) fn either(text: &str, words: [&'static str; 2]) -> Parsed<&'static str> {
+    words.into_iter().find(|word| word.eq_ignore_ascii_case(text)).ok_or_else(|| words.join(" or "))
+}
+
 pub(super) fn chaining(text: &str) -> Parsed<Chaining> {
     match squeezed(text).as_str() {
         "default" => Ok(Chaining::Default),

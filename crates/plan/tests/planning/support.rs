@@ -1,5 +1,4 @@
 use std::fmt::Display;
-use std::panic::Location;
 
 use chainring_plan::{
     Category, Edge, Operator, Origin, Partitioning, Plan, Scaling, Settings, Site, Stated,
@@ -7,9 +6,9 @@ use chainring_plan::{
 };
 
 /// Where operators are created; `job.rs:1` in snapshots.
-pub const CREATED: Site = Location::caller();
+pub const CREATED: Site = Site::caller();
 /// Where all other calls are made; `job.rs:2` in snapshots.
-pub const CALLED: Site = Location::caller();
+pub const CALLED: Site = Site::caller();
 
 pub const FLAG: Origin = Origin::Flag("-D");
 
@@ -34,7 +33,8 @@ pub fn add(graph: &mut StreamGraph, kind: &'static str, name: &str, inputs: &[us
     let to = graph.operators.len();
     graph.operators.push(operator);
     let partitioning = stated(Partitioning::Hash).filter(|_| keyed);
-    let edge = |&from| Edge { from, side_output: None, to, input: 0, partitioning };
+    let edge =
+        |&from| Edge { is_changelog: false, from, side_output: None, to, input: 0, partitioning };
     graph.edges.extend(inputs.iter().map(edge));
     to
 }

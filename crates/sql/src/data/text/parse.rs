@@ -1,0 +1,94 @@
+//! What `CAST` makes of text.
+
+use jiff::civil::{Date, Time};
+
+use crate::data::decimal::{self, Decimal, Rounding};
+use crate::data::time::{self, Zone};
+use crate::data::{Fault, Type, Value};
+
+/// Reads a value of a type that is neither text nor nested. Spaces around it are ignored.
+pub fn parse(text: &str, ty: &Type, zone: &Zone) -> Result<Value<'static>, Fault> {
+    let text = text.trim_matches(|it| it <= ' ');
+    let invalid = || Fault::new(format_args!("it is not a valid {ty}"));
+    match ty {
+        Type::Boolean => match &*text.to_ascii_lowercase() {
+            "true" | "t" | "yes" | "y" | "1" => Ok(true.into()),
+            "false" | "f" | "no" | "n" | "0" => Ok(false.into()),
+            _ => Err(invalid()),
+        },
+        _ if let Some(bits) = ty.bits() => {
+            let number = parse_integer(text).ok_or_else(invalid)?;
+            let fits = matches!(number >> (bits - 1), 0 | -1);
+            fits.then_some(Value::Int(number)).ok_or_else(invalid)
+        }
+        Type::Float => Ok(f64::from(parse_float::<f32>(text).ok_or_else(invalid)?).into()),
+        Type::Double => Ok(parse_float::<f64>(text).ok_or_else(invalid)?.into()),
+        Type::Decimal(precision, scale) => {
+            let number = Decimal::parse(text, (*scale).into()).ok_or_else(invalid)?;
+            let digits = number.rescale((*scale).into(), Rounding::HalfUp);
+            digits
+                .filter(|it| decimal::fits(*it, *precision))
+                .map(Value::Decimal)
+                .ok_or(Fault::Overflow)
+        }
+        Type::Date => time::value_of(parse_date(text).ok_or_else(invalid)?, ty),
+        Type::Time(_) => time::value_of(parse_time(text).ok_or_else(invalid)?, ty),
+        Type::Timestamp(_) | Type::TimestampLtz(_) => {
+            zone.value(parse_timestamp(text).ok_or_else(invalid)?, ty)
+        }
+        _ => Err(invalid()),
+    }
+}
+
+/// A fraction is cut off.
+fn parse_integer(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    match whole {
+        _ if !fraction.bytes().all(|it| it.is_ascii_digit()) => None,
+        "" | "-" | "+" if !fraction.is_empty() => Some(0),
+        _ => whole.parse().ok(),
+    }
+}
+
+/// As Java reads it, which takes a suffix such as `f` and has one spelling of infinity.
+fn parse_float<F: std::str::FromStr>(text: &str) -> Option<F> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    match unsigned {
+        "NaN" | "Infinity" => text.parse().ok(),
+        _ if unsigned.starts_with(char::is_alphabetic) => None,
+        _ => text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text).parse().ok(),
+    }
+}
+
+/// Up to three numbers between separators. Those that are left out are `missing`.
+fn numbers(text: &str, separator: char, missing: i16) -> Option<[i16; 3]> {
+    let (mut numbers, mut parts) = ([missing; 3], text.split(separator));
+    for (number, part) in numbers.iter_mut().zip(&mut parts) {
+        *number = part.parse().ok().filter(|_| part.bytes().all(|it| it.is_ascii_digit()))?;
+    }
+    parts.next().is_none().then_some(numbers)
+}
+
+/// Reads `2024-3-5`, `2024-03` or `2024`. A time after a space is ignored.
+pub fn parse_date(text: &str) -> Option<i128> {
+    let [year, month, day] = numbers(text.split(' ').next()?, '-', 1)?;
+    let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?);
+    Some(time::nanos_of(date.ok()?.into()))
+}
+
+fn parse_time(text: &str) -> Option<i128> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let [hour, minute, second] = numbers(whole, ':', 0)?.map(|it| it.try_into().unwrap_or(-1));
+    let nanos = fraction.bytes().chain([b'0'; 9]).take(9).try_fold(0, |nanos, digit| {
+        digit.is_ascii_digit().then(|| nanos * 10 + i32::from(digit - b'0'))
+    });
+    let time = Time::new(hour, minute, second, nanos.filter(|_| fraction.len() <= 9)?).ok()?;
+    Some(Time::midnight().duration_until(time).as_nanos())
+}
+
+/// Reads a whole date, and optionally a time with its seconds.
+pub fn parse_timestamp(text: &str) -> Option<i128> {
+    let (date, time) = text.split_once(' ').unwrap_or((text, "0:0:0"));
+    let is_whole = date.matches('-').count() == 2 && time.matches(':').count() == 2;
+    Some(parse_date(date).filter(|_| is_whole)? + parse_time(time)?)
+}

@@ -1,0 +1,145 @@
+//! The join of each row with what a table outside the job holds for its key just then.
+
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+use std::time::Duration;
+
+use chainring_chain::{Fallible, Host};
+use lru::LruCache;
+
+use super::Join;
+use crate::data::{Column, Packed, Value};
+use crate::operators::Expansion;
+
+/// A table in which rows can be found by key, as one subtask has it open.
+pub trait Lookup {
+    /// For each of the keys, which differ and hold no `NULL`, the rows that have it.
+    fn find(&mut self, keys: &[Packed]) -> Fallible<Vec<Vec<Packed>>>;
+}
+
+/// Flink's `lookup.partial-cache`.
+#[derive(Clone, Copy, Debug)]
+pub struct Cache {
+    pub max_rows: NonZeroUsize,
+    pub after_write: Option<Duration>,
+    pub after_access: Option<Duration>,
+    pub keeps_misses: bool,
+}
+
+struct Cached {
+    rows: Rc<[Packed]>,
+    written: Duration,
+    accessed: Duration,
+}
+
+/// It asks for all keys of a batch at once, and for each only once.
+pub struct LookupJoin {
+    join: Join,
+    table: Box<dyn Lookup>,
+    /// How many columns the table has.
+    width: usize,
+    policy: Option<Cache>,
+    cache: LruCache<Packed, Cached, foldhash::fast::RandomState>,
+    /// Of the cache. A miss counts as one.
+    cached_rows: usize,
+    host: Rc<dyn Host>,
+    /// For each row of the batch.
+    found: Vec<Option<Rc<[Packed]>>>,
+}
+
+impl LookupJoin {
+    pub fn new(
+        join: Join,
+        table: Box<dyn Lookup>,
+        width: usize,
+        policy: Option<Cache>,
+        host: Rc<dyn Host>,
+    ) -> Self {
+        let cache = LruCache::unbounded_with_hasher(Default::default());
+        Self { join, table, width, policy, cache, cached_rows: 0, host, found: Vec::new() }
+    }
+
+    fn cached(&mut self, key: &Packed, now: Duration) -> Option<Rc<[Packed]>> {
+        let (policy, entry) = (self.policy?, self.cache.get_mut(key)?);
+        let is_young =
+            |since: Duration, life: Option<Duration>| life.is_none_or(|life| now - since < life);
+        let is_fresh = is_young(entry.written, policy.after_write)
+            && is_young(entry.accessed, policy.after_access);
+        is_fresh.then(|| {
+            entry.accessed = now;
+            entry.rows.clone()
+        })
+    }
+
+    fn remember(&mut self, key: Packed, rows: Rc<[Packed]>, now: Duration) {
+        let Some(policy) = self.policy.filter(|policy| policy.keeps_misses || !rows.is_empty())
+        else {
+            return;
+        };
+        let weight = |entry: Cached| entry.rows.len().max(1);
+        self.cached_rows += rows.len().max(1);
+        self.cached_rows -=
+            self.cache.put(key, Cached { rows, written: now, accessed: now }).map_or(0, weight);
+        while self.cached_rows > policy.max_rows.get() {
+            self.cached_rows -= self.cache.pop_lru().map_or(0, |(_, entry)| weight(entry));
+        }
+    }
+}
+
+impl Expansion for LookupJoin {
+    fn prepare(&mut self, columns: &[Column], rows: usize) -> Fallible {
+        let (keys, now) = (&columns[..self.join.payloads[0].start], self.host.uptime());
+        let mut missing = indexmap::IndexSet::<Packed, foldhash::fast::RandomState>::default();
+        let (mut waiting, mut bytes) = (Vec::new(), Vec::new());
+        self.found = vec![None; rows];
+        for row in (0..rows).filter(|row| !keys.iter().any(|key| key.is_null(*row))) {
+            bytes.clear();
+            keys.iter().for_each(|key| key.pack(row, &mut bytes));
+            let key = Packed::from(&bytes[..]);
+            match self.cached(&key, now) {
+                Some(found) => self.found[row] = Some(found),
+                None => waiting.push((row, missing.insert_full(key).0)),
+            }
+        }
+        if !missing.is_empty() {
+            let keys = Vec::from_iter(missing);
+            let found =
+                Vec::from_iter(self.table.find(&keys)?.into_iter().map(Rc::<[Packed]>::from));
+            waiting.into_iter().for_each(|(row, key)| self.found[row] = Some(found[key].clone()));
+            keys.into_iter().zip(found).for_each(|(key, rows)| self.remember(key, rows, now));
+        }
+        Ok(())
+    }
+
+    fn expand(
+        &mut self,
+        columns: &[Column],
+        row: usize,
+        add: &mut dyn FnMut(&[Value<'_>]),
+    ) -> Fallible {
+        let tested = self
+            .join
+            .condition
+            .as_ref()
+            .map_or(&[][..], |_| &columns[self.join.payloads[0].clone()]);
+        let left = if tested.is_empty() {
+            Packed::default()
+        } else {
+            Packed::of(tested.iter().map(|it| it.get(row)))
+        };
+        let (candidates, mut has_partner) = (self.found[row].as_deref().unwrap_or_default(), false);
+        self.join.partners(
+            0,
+            &left,
+            candidates.iter().map(|right| (right.clone(), ())),
+            |right, ()| {
+                has_partner = true;
+                add(&smallvec::SmallVec::<[_; 8]>::from_iter(right.values()));
+            },
+        )?;
+        if !has_partner && self.join.kind.tracks(0) {
+            add(&vec![Value::Null; self.width]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! The sorted map of which SQL operators build their state. It lies in pages, so it can outgrow memory.
+
+use std::collections::VecDeque;
+
+use chainring_chain::Data;
+use chainring_chain::state::paged::Sorted;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent, bound = "K: Data, V: Data")]
+pub struct OrderedMap<K, V>(Sorted<K, V>);
+
+impl<K, V> Default for OrderedMap<K, V> {
+    fn default() -> Self {
+        Self(Sorted::default())
+    }
+}
+
+#[inline]
+fn search<K: Ord, V>(entries: &VecDeque<(K, V)>, key: &K) -> Result<usize, usize> {
+    // Times and ids mostly rise.
+    match entries.back().map(|(last, _)| last.cmp(key)) {
+        Some(std::cmp::Ordering::Less) | None => Err(entries.len()),
+        Some(std::cmp::Ordering::Equal) => Ok(entries.len() - 1),
+        _ => entries.binary_search_by(|(other, _)| other.cmp(key)),
+    }
+}
+
+impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    fn part_for(&self, key: &K) -> usize {
+        self.0.last_part_where(|first| first <= key)
+    }
+
+    #[inline]
+    pub fn get<R>(&self, key: &K, read: impl FnOnce(&V) -> R) -> Option<R> {
+        let entries = self.0.part(self.part_for(key));
+        search(&entries, key).ok().map(|at| read(&entries[at].1))
+    }
+
+    /// Changes the value at `key`, starting from the default. It goes if `change` returns false.
+    #[inline]
+    pub fn update(&mut self, key: K, change: impl FnOnce(&mut V) -> bool)
+    where
+        V: Default,
+    {
+        self.0.change(self.part_for(&key), |entries| {
+            let at = search(entries, &key).unwrap_or_else(|at| {
+                entries.insert(at, (key, V::default()));
+                at
+            });
+            if !change(&mut entries[at].1) {
+                entries.remove(at);
+            }
+        });
+    }
+
+    pub fn insert(&mut self, key: K, value: V) {
+        self.0.change(self.part_for(&key), |entries| match search(entries, &key) {
+            Ok(at) => entries[at].1 = value,
+            Err(at) => entries.insert(at, (key, value)),
+        });
+    }
+
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        let removed =
+            self.0.change(self.part_for(key), |entries| entries.remove(search(entries, key).ok()?));
+        removed.map(|(_, value)| value)
+    }
+
+    /// Adds an entry at the end, whatever its key. Nothing may then be looked up.
+    pub fn push_unsorted(&mut self, key: K, value: V) {
+        self.0.push((key, value));
+    }
+
+    pub fn first_key(&self) -> Option<&K> {
+        self.0.first_key()
+    }
+
+    /// Reads the last entry whose key `holds`, which it must up to some key.
+    #[inline]
+    pub fn last_where<R>(
+        &self,
+        holds: impl Fn(&K) -> bool,
+        read: impl FnOnce(&K, &V) -> R,
+    ) -> Option<R> {
+        let entries = self.0.part(self.0.last_part_where(&holds));
+        let (key, value) =
+            entries.get(entries.partition_point(|(key, _)| holds(key)).checked_sub(1)?)?;
+        Some(read(key, value))
+    }
+
+    pub fn pop_first_if(&mut self, is_wanted: impl FnOnce(&K) -> bool) -> Option<(K, V)> {
+        self.first_key().is_some_and(is_wanted).then(|| self.0.pop_front())?
+    }
+
+    pub fn pop_last(&mut self) -> Option<(K, V)> {
+        self.0.change(self.0.last_part_where(|_| true), VecDeque::pop_back)
+    }
+
+    /// Shows `visit` the entries from the first whose key is not `before`, for as long as it says so.
+    pub fn visit_from(&self, before: impl Fn(&K) -> bool, mut visit: impl FnMut(&K, &V) -> bool) {
+        self.0.visit_from(before, |(key, value)| visit(key, value));
+    }
+
+    /// Copies of the entries from the first whose key is not `before`.
+    pub fn iter_from(&self, before: impl Fn(&K) -> bool) -> impl Iterator<Item = (K, V)> {
+        self.0.copies_from(before)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (K, V)> {
+        self.iter_from(|_| false)
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&K, &V) -> bool) {
+        self.0.retain(|(key, value)| keep(key, value));
+    }
+}
+
+/// A multiset.
+pub type Bag<K> = OrderedMap<K, i64>;
+
+impl<K: Ord + Data> Bag<K> {
+    /// Adds so many copies, or removes them. What is not there cannot be removed.
+    pub fn add(&mut self, key: K, weight: i64) {
+        self.update(key, |count| {
+            *count += weight;
+            *count > 0
+        });
+    }
+
+    /// Each key, as often as it is there.
+    pub fn copies(&self) -> impl Iterator<Item = K> {
+        self.iter().flat_map(|(key, count)| std::iter::repeat_n(key, count as usize))
+    }
+}
