@@ -7,6 +7,8 @@ mod checksum;
 mod cluster;
 #[cfg(feature = "ends")]
 mod ends;
+#[cfg(feature = "sql")]
+mod nexmark;
 mod orders;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -58,6 +60,11 @@ pub fn main() -> anyhow::Result<()> {
     // A worker of `job` has no command line to find the subcommand in.
     if std::env::var_os("CHAINRING_FLINK_SOCKET").is_some() {
         return cluster::run_job().map(drop);
+    }
+    #[cfg(feature = "sql")]
+    if std::env::args().nth(1).is_some_and(|workload| workload.starts_with(nexmark::PREFIX)) {
+        println!("{}", nexmark::Run::parse().measure()?);
+        return Ok(());
     }
     let arguments = Arguments::parse();
     match (arguments.command, arguments.run) {

@@ -51,6 +51,9 @@ enum Suite {
     /// The Parquet source and sink, and the parquet crate's own reader and writer
     #[cfg(feature = "parquet")]
     Parquet,
+    /// The Nexmark queries on Flink (from FLINK_HOME) and on chainring
+    #[cfg(feature = "sql")]
+    Nexmark,
 }
 
 /// Each workload, with the number of records for Flink and for chainring. Each takes some seconds.
@@ -115,6 +118,8 @@ impl Suites {
                 (Suite::Ends, _) => crate::ends::groups()?,
                 #[cfg(feature = "parquet")]
                 (Suite::Parquet, _) => crate::parquet::groups(files.path())?,
+                #[cfg(feature = "sql")]
+                (Suite::Nexmark, _) => crate::nexmark::groups()?,
                 _ => growth()?,
             };
             // The cluster suite has already run its rounds, while its cluster was up.

@@ -8,7 +8,10 @@ use comfy_table::presets::ASCII_MARKDOWN;
 use serde_json::{Map, Value};
 
 /// What a run prints beside its figures.
-const NOT_FIGURES: [&str; 9] = [
+const NOT_FIGURES: [&str; 12] = [
+    "query",
+    "mode",
+    "events",
     "workload",
     "records",
     "parallelism",
@@ -58,7 +61,7 @@ impl Contender {
     }
 
     fn millions_a_second(&self) -> Vec<f64> {
-        self.sorted(|run| Some(run.get("records")?.as_f64()? / run.get("seconds")?.as_f64()? / 1e6))
+        self.sorted(|run| Some(size(run)?.as_f64()? / run.get("seconds")?.as_f64()? / 1e6))
     }
 }
 
@@ -67,12 +70,17 @@ impl Group {
         self.contenders.iter_mut().try_for_each(Contender::run)?;
         let runs = || self.contenders.iter().flat_map(|it| &it.runs).filter(|_| self.same_results);
         for run in runs() {
-            let first = runs().find(|it| it["records"] == run["records"]).unwrap_or(run);
+            let first = runs().find(|it| size(it) == size(run)).unwrap_or(run);
             let agree = ["rows", "checksum"].iter().all(|field| first[*field] == run[*field]);
             ensure!(agree, "{}: the results differ:\n{first:?}\n{run:?}", self.name);
         }
         Ok(())
     }
+}
+
+/// Nexmark calls its records events.
+fn size(run: &Map<String, Value>) -> Option<&Value> {
+    run.get("records").or(run.get("events"))
 }
 
 fn median(sorted: &[f64]) -> Option<f64> {

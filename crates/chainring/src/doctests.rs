@@ -37,6 +37,10 @@ struct ParquetAvro;
 #[doc = include_str!("../../../docs/postgres.md")]
 struct Postgres;
 
+#[cfg(feature = "sql")]
+#[doc = include_str!("../../../docs/sql.md")]
+struct Sql;
+
 #[doc = include_str!("../../../docs/time.md")]
 struct Time;
 

@@ -9,11 +9,9 @@ use crate::functions::LIBRARY;
 /// Flink 2.3's functions that we lack.
 const LACKING: &[&str] = &[
     "CUME_DIST",
-    "DENSE_RANK",
     "LEAD",
     "NTILE",
     "PERCENT_RANK",
-    "RANK",
     "CURRENT_DATABASE",
     "PARSE_JSON",
     "TRY_PARSE_JSON",
@@ -33,6 +31,7 @@ const FORMS: &[(&str, &[&str])] = &[
             "a IS [NOT] DISTINCT FROM b",
             "a [NOT] BETWEEN [SYMMETRIC] low AND high",
             "a [NOT] IN (values | query), [NOT] EXISTS (query)",
+            "a < ANY | SOME | ALL (query), with any comparison",
             "CASE [a] WHEN … THEN … [ELSE …] END",
             "CAST(a AS type), TRY_CAST(a AS type)",
         ],
@@ -122,7 +121,7 @@ pub fn page() -> String {
         "Aggregates",
         AGGREGATES.iter().copied().filter(|usage| !usage.starts_with("JSON")).chain(forms),
     );
-    page.push_str("\nAn aggregate takes `DISTINCT`, `FILTER` and `OVER`. `LAG` and `ROW_NUMBER` need `OVER`.\n\n## Connectors\n");
+    page.push_str("\nAn aggregate takes `DISTINCT`, `FILTER` and `OVER`. `LAG`, `ROW_NUMBER` and the ranks need `OVER`.\n\n## Connectors\n");
     specs::CONNECTORS.iter().for_each(|(name, specs)| options(&mut page, name, "", specs));
     page.push_str("\n## Formats\n\nWith Kafka, `key.` or `value.` goes before an option if it does before `format`.\n");
     specs::FORMATS

@@ -47,7 +47,10 @@ pub fn expand(value: &str) -> Result<String> {
 
 /// Whether a script spells out a password or a key.
 pub fn has_secret(text: &str) -> bool {
-    masked(text) != text
+    let references = |found: Captures<'_>| {
+        found.iter().skip(1).flatten().all(|it| it.as_str().starts_with("${env:"))
+    };
+    !SECRETS.captures_iter(text).all(references)
 }
 
 #[cfg(test)]

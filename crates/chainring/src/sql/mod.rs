@@ -11,9 +11,9 @@
 //! }
 //!
 //! let env = Env::new();
-//! let sales = env.items([("tea", 250), ("cake", 90)]);
+//! let sales = [("tea", 250), ("cake", 90)].map(|(item, cents)| Sale { item: item.into(), cents });
 //! let mut sql = env.sql();
-//! sql.table("sales", sales.map(|(item, cents)| Sale { item: item.into(), cents }))?;
+//! sql.table("sales", env.items(sales))?;
 //! sql.scalar_function("shout", |item: String| item.to_uppercase() + "!");
 //! let dear = sql.query::<Sale>("SELECT shout(item) AS item, cents FROM sales WHERE cents > 100")?.collect();
 //! env.execute("dear")?;

@@ -28,6 +28,8 @@ mod s3;
 mod sink_format_1;
 mod sink_order;
 mod sink_restores;
+#[cfg(feature = "sql")]
+mod sql;
 #[path = "../jobs/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod support;

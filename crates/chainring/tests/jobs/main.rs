@@ -19,6 +19,8 @@ mod recovery;
 mod replanning;
 mod sink_contract;
 mod spilling;
+#[cfg(feature = "sql")]
+mod sql;
 mod sums;
 mod support;
 mod topic;

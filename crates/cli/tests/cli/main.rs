@@ -14,5 +14,7 @@ mod run;
 #[cfg(feature = "s3")]
 mod s3;
 mod site;
+#[cfg(feature = "sql")]
+mod sql;
 mod state;
 mod tune;

@@ -130,3 +130,28 @@ fn arguments_reach_the_workers_but_not_their_command_lines() {
     let shown = text(shown.flatten().collect());
     assert!(shown.contains("chainring-worker") && !shown.contains("hunter2"));
 }
+
+#[test]
+#[ignore = "needs a Flink cluster and ../shared"]
+fn a_sql_script_commits_the_same_output() {
+    let dir = WorkDir::new();
+    dir.rollup();
+    let script = "CREATE TABLE trips (pickup TIMESTAMP(0), pickup_zone STRING, total DECIMAL(6, 2), WATERMARK FOR pickup AS pickup - INTERVAL '40' DAY)
+        WITH ('connector' = 'filesystem', 'path' = 'taxis.csv', 'format' = 'csv', 'csv.header' = 'true');
+        CREATE TABLE best WITH ('connector' = 'filesystem', 'path' = 'OUTPUT', 'format' = 'json') AS
+        SELECT * FROM (SELECT window_start, window_end, pickup_zone, SUM(total) AS total
+            FROM TUMBLE(TABLE trips, DESCRIPTOR(pickup), INTERVAL '1' DAY) GROUP BY window_start, window_end, pickup_zone)
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY total DESC, pickup_zone) <= 3";
+    for (output, flags) in
+        [("expected", vec![]), ("out", vec!["-p2", "--flink", &variable("FLINK_URL")])]
+    {
+        fs::write(dir.path("job.sql"), script.replace("OUTPUT", output)).unwrap();
+        succeed(
+            Command::new(built("chainring"))
+                .args(["sql", "job.sql"])
+                .args(flags)
+                .current_dir(dir.path("")),
+        );
+    }
+    dir.assert_same_output();
+}

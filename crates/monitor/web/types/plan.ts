@@ -14,6 +14,8 @@ interface PlannedOperator {
   name: string;
   kind: string;
   location: string;
+  sql?: string;
+  keeps_state_for_ever?: boolean;
   parallelism: number;
   non_parallel: boolean;
   slot_sharing_group: string;

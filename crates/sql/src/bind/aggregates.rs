@@ -38,6 +38,8 @@ pub const AGGREGATES: &[&str] = &[
     "JSON_OBJECTAGG(on_null STRING, key STRING, value ANY)",
     "LAG(value ANY[, offset INTEGER[, default ANY]])",
     "ROW_NUMBER()",
+    "RANK()",
+    "DENSE_RANK()",
 ];
 
 fn usage_of(name: &str) -> Option<&'static str> {
@@ -63,7 +65,7 @@ impl Exprs<'_, '_> {
         function: &ast::Function,
         place: &Place,
     ) -> Result<Typed> {
-        if ["LAG", "ROW_NUMBER"].contains(&name) {
+        if ["LAG", "ROW_NUMBER", "RANK", "DENSE_RANK"].contains(&name) {
             return Err(place.error(format_args!("{name} needs an OVER clause")));
         }
         let clause = match &self.clause {
@@ -160,6 +162,8 @@ fn built_in(
     }
     let (function, result) = match (call.name, &first) {
         ("COUNT", _) => (Function::Count, Type::BigInt),
+        ("RANK", _) => (Function::Rank { is_dense: false }, Type::BigInt),
+        ("DENSE_RANK", _) => (Function::Rank { is_dense: true }, Type::BigInt),
         ("ROW_NUMBER", _) => (Function::RowNumber, Type::BigInt),
         ("SUM", Type::Decimal(_, scale)) => (Function::Sum, Type::Decimal(MAX_PRECISION, *scale)),
         ("SUM", _) => (Function::Sum, first),

@@ -240,14 +240,17 @@ impl Exprs<'_, '_> {
             E::Function(function) => self.function(function, place),
             E::Exists { subquery, negated } => negated_if(*negated, self.exists(subquery, place)?),
             E::InSubquery { expr, subquery, negated } => {
-                negated_if(*negated, self.is_in(expr, subquery, place)?)
+                negated_if(*negated, self.holds_for_any((expr, "="), subquery, place)?)
             }
             E::Subquery(query) => self.scalar_subquery(query, place),
             E::ILike { .. } => {
                 Err(place.unsupported("ILIKE").help("write LOWER(text) LIKE pattern"))
             }
-            E::AnyOp { .. } | E::AllOp { .. } => {
-                Err(place.unsupported("ANY, SOME or ALL").help("use IN, EXISTS, MIN or MAX"))
+            E::AnyOp { left, compare_op, right, .. } => {
+                self.quantified((left, compare_op), false, right, place)
+            }
+            E::AllOp { left, compare_op, right } => {
+                self.quantified((left, compare_op), true, right, place)
             }
             _ => Err(place.unsupported("this kind of expression")),
         }

@@ -82,15 +82,19 @@ impl Exprs<'_, '_> {
         };
         let (spec, earlier) =
             (resolved(window, &collected.named_windows, self.binder)?, collected.over_calls);
-        let call = self.aggregate_call(name, function, place)?;
+        let mut call = self.aggregate_call(name, function, place)?;
         let partition = self.all(&spec.partition_by)?;
         let order = spec
             .order_by
             .iter()
             .map(|key| Ok((self.bind(&key.expr)?, sort_order(key))))
             .collect::<Result<Vec<_>>>()?;
+        if let Function::Rank { .. } = call.aggregate.function {
+            (call.args, call.aggregate.args) =
+                order.iter().map(|(key, _)| (key.clone(), key.ty.clone())).unzip();
+        }
         let frame = match call.aggregate.function {
-            Function::RowNumber | Function::Lag { .. } => Frame::Rows(None),
+            Function::RowNumber | Function::Rank { .. } | Function::Lag { .. } => Frame::Rows(None),
             _ => self.frame(spec.window_frame.as_ref(), place)?,
         };
         let Clause::Select(collected) = &mut self.clause else { unreachable!("it was checked") };

@@ -116,7 +116,7 @@ impl Exprs<'_, '_> {
 
     fn membership(
         &mut self,
-        left: &ast::Expr,
+        (left, comparison): (&ast::Expr, &str),
         query: &ast::Query,
         has_doubts: bool,
         place: &Place,
@@ -142,7 +142,7 @@ impl Exprs<'_, '_> {
             let equal = values
                 .iter()
                 .zip(&rows.columns)
-                .map(|(a, b)| self.binder.call("=", [a.clone(), b.value.clone()], place));
+                .map(|(a, b)| self.binder.call(comparison, [a.clone(), b.value.clone()], place));
             let condition = holds(
                 self.binder.call("$AND", equal.collect::<Result<Vec<_>>>()?, place)?.expr,
                 &rows,
@@ -162,9 +162,29 @@ impl Exprs<'_, '_> {
         Ok(Membership { is_equal, doubts })
     }
 
-    pub(super) fn is_in(
+    /// `left op ANY (query)`, or else `ALL`, which is the negation of `ANY` with the opposite of `op`.
+    pub(super) fn quantified(
         &mut self,
-        left: &ast::Expr,
+        (left, op): (&ast::Expr, &BinaryOperator),
+        is_all: bool,
+        right: &ast::Expr,
+        place: &Place,
+    ) -> Result<Typed> {
+        const OPPOSITES: [[&str; 2]; 6] =
+            [["=", "<>"], ["<>", "="], ["<", ">="], [">=", "<"], [">", "<="], ["<=", ">"]];
+        let pair = OPPOSITES.iter().find(|pair| pair[0] == op.to_string());
+        let (Some(pair), ast::Expr::Subquery(query), false) =
+            (pair, right, matches!(left, ast::Expr::Tuple(_)))
+        else {
+            return Err(place.error("ANY, SOME and ALL compare one value with a subquery"));
+        };
+        let any = self.holds_for_any((left, pair[usize::from(is_all)]), query, place)?;
+        Ok(if is_all { Typed::boolean(!any.expr) } else { any })
+    }
+
+    pub(super) fn holds_for_any(
+        &mut self,
+        left: (&ast::Expr, &str),
         query: &ast::Query,
         place: &Place,
     ) -> Result<Typed> {
@@ -195,7 +215,7 @@ impl Exprs<'_, '_> {
             };
             let is_negated = *negated != is_inverted;
             let Membership { is_equal, doubts } =
-                self.membership(expr, subquery, is_negated, &self.binder.place_of(inner))?;
+                self.membership((expr, "="), subquery, is_negated, &self.binder.place_of(inner))?;
             let tests = [is_equal].into_iter().chain(doubts);
             conjuncts.extend(
                 tests.map(|test| if is_negated { Typed::boolean(!test.expr) } else { test }),

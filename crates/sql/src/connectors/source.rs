@@ -71,17 +71,8 @@ pub struct SourceCode {
 type Gather<T> = dyn Fn(Vec<T>) -> Fallible<Chunk> + Send + Sync;
 
 impl TableSource {
-    /// An append-only source, each of whose records is a chunk.
-    pub fn of_chunks(
-        kind: &'static str,
-        source: impl Source<Record = Chunk>,
-        is_bounded: bool,
-    ) -> Self {
-        Self { is_bounded, ..Self::new(kind, source, 1, |chunks| Ok(Chunk::concat(chunks))) }
-    }
-
     /// A bounded and append-only one. `gather` makes a chunk of up to `most` records.
-    pub(crate) fn new<S: Source>(
+    pub fn new<S: Source>(
         kind: &'static str,
         source: S,
         most: usize,

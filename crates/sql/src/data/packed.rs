@@ -4,14 +4,7 @@
 //! as their bytes do, and so do two rows. Arrow's row format would do the same, but may change with
 //! any release.
 //!
-//! | Tag | Value | What follows |
-//! |---|---|---|
-//! | 1, 2, 3 | `NULL`, `FALSE`, `TRUE` | |
-//! | `0x20 ± n` | An integer, negative if below `0x20` | Its lowest `n` bytes, big-endian |
-//! | `0x50 ± n` | A decimal's digits | The same |
-//! | `0x70` | A double | Its bits, with the sign flipped, or all if it is negative |
-//! | `0x71`, `0x72` | Text, bytes | The bytes with 255 after each 0, and then 0 |
-//! | `0x73` | A list | Its items, and then 0 |
+//! `docs/checkpoint-format.md` lists the tags.
 
 use std::borrow::{Borrow, Cow};
 use std::cmp::Ordering;

@@ -136,6 +136,14 @@ impl Zone {
         local - nanos_in(offset)
     }
 
+    /// The same, but a repeated time is the later one, as in Java's `SimpleDateFormat`.
+    pub fn later_instant(&self, local: i128) -> i128 {
+        match self.offsets(local) {
+            AmbiguousOffset::Fold { after, .. } => local - nanos_in(after),
+            _ => self.instant(local),
+        }
+    }
+
     /// The last instant at which its clocks show this or less.
     pub fn last_instant(&self, local: i128) -> i128 {
         match self.offsets(local) {

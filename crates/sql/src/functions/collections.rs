@@ -1,6 +1,6 @@
 //! Arrays, maps and rows.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use arrow::array::{Array, AsArray};
 use arrow::compute::{is_null, nullif};
@@ -95,11 +95,12 @@ pub const FUNCTIONS: &[Function] = &[
         call.strict(ty, |args| {
             let items = args[0].items();
             let position = |given: i64| {
-                if given < 0 { given + items.len() as i64 + 1 } else { given }.max(1) as usize
+                (if given < 0 { (given + items.len() as i64 + 1).max(0) } else { given.max(1) })
+                    as usize
             };
             let (first, last) =
                 (position(args[1].int()), args.get(2).map_or(usize::MAX, |it| position(it.int())));
-            Ok(items.iter().take(last).skip(first - 1).cloned().collect())
+            Ok(items.iter().take(last).skip(first.max(1) - 1).cloned().collect())
         })
     }),
     function("ARRAY_SORT(array ARRAY[, ascending BOOLEAN[, nulls_first BOOLEAN]])", |call| {
@@ -200,8 +201,9 @@ fn item(mut call: Call<'_>) -> Result<Typed> {
             })
         }
         Type::Row(_) if call.ty(1).is_text() => call.other(FIELD, call.args.clone()),
-        ref ty if let Some((key, value)) =
-            ty.entry().filter(|it| common_type([it.0, call.ty(1)]).is_some()) =>
+        ref ty
+            if let Some((key, value)) =
+                ty.entry().filter(|it| common_type([it.0, call.ty(1)]).is_some()) =>
         {
             call.coerce(1, key)?;
             call.strict(value.clone(), |args| {
@@ -244,15 +246,12 @@ fn column_of_map(call: Call<'_>, index: usize) -> Result<Typed> {
 }
 
 fn distinct<'a>(items: impl Iterator<Item = &'a Value<'a>>) -> Value<'a> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     items.filter(|item| seen.insert(Packed::of([*item]))).cloned().collect()
 }
 
-/// The elements of the first array that do or do not use up an equal one of the second.
+/// The distinct elements of the first array that are or are not in the second.
 fn matched<'a>(args: &'a [Value<'a>], wanted: bool) -> Value<'a> {
-    let mut unused = HashMap::<_, i64>::new();
-    args[1].items().iter().for_each(|item| *unused.entry(Packed::of([item])).or_default() += 1);
-    let mut uses_up =
-        |item| unused.get_mut(&Packed::of([item])).filter(|left| **left > 0).map(|left| *left -= 1);
-    args[0].items().iter().filter(|item| uses_up(*item).is_some() == wanted).cloned().collect()
+    let others = HashSet::<_>::from_iter(args[1].items().iter().map(|item| Packed::of([item])));
+    distinct(args[0].items().iter().filter(|item| others.contains(&Packed::of([*item])) == wanted))
 }

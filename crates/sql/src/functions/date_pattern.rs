@@ -51,14 +51,16 @@ pub struct Parsed {
 impl Parsed {
     /// The zone counts only if the text has no offset.
     pub fn instant(self, zone: &Zone) -> i128 {
-        self.offset.map_or_else(|| zone.instant(self.local), |offset| self.local - offset)
+        self.offset.map_or_else(|| zone.later_instant(self.local), |offset| self.local - offset)
     }
 }
 
 fn push_number(out: &mut String, number: i64, width: usize) {
     let (mut digits, mut rest, mut first) = ([b'0'; 20], number.unsigned_abs(), 20);
     while rest > 0 {
-        (first, digits[first - 1], rest) = (first - 1, b'0' + (rest % 10) as u8, rest / 10);
+        first -= 1;
+        digits[first] = b'0' + (rest % 10) as u8;
+        rest /= 10;
     }
     out.push_str(if number < 0 { "-" } else { "" });
     out.extend(digits[first.min(20 - width.min(20))..].iter().map(|digit| char::from(*digit)));

@@ -22,6 +22,8 @@ enum Step {
     /// From the end if it is negative.
     Index(i64),
     Wildcard,
+    /// The value and all within it, for the `..` before another step.
+    Descendants,
 }
 
 /// What a path leads to.
@@ -41,6 +43,18 @@ fn elements(json: &RawValue) -> Option<Vec<&RawValue>> {
     json.get().starts_with('[').then(|| serde_json::from_str(json.get()).ok())?
 }
 
+fn children(json: &RawValue) -> Vec<&RawValue> {
+    elements(json).or_else(|| Some(members(json)?.into_values().collect())).unwrap_or_default()
+}
+
+fn descendants(json: &RawValue, depth: usize) -> Vec<&RawValue> {
+    let within = children(json)
+        .into_iter()
+        .filter(|_| depth < DEEPEST)
+        .flat_map(|it| descendants(it, depth + 1));
+    [json].into_iter().chain(within).collect()
+}
+
 impl JsonPath {
     pub fn new(path: &str) -> Result<Self, Fault> {
         let (mode, rest) = path.split_once('$').unwrap_or((path, "?"));
@@ -49,7 +63,7 @@ impl JsonPath {
             Self::steps(rest.trim_end()).filter(|_| ["", "lax", "strict"].contains(&&*mode));
         let unsupported = || {
             Fault::new(format_args!(
-                "the JSON path '{path}' is not supported; a path has steps such as $.name, ['a name'], [0] and [*]"
+                "the JSON path '{path}' is not supported; a path has steps such as $.name, ['a name'], [0], [*] and ..name"
             ))
         };
         Ok(Self { is_strict: mode != "lax", steps: steps.ok_or_else(unsupported)? })
@@ -58,7 +72,9 @@ impl JsonPath {
     fn steps(mut rest: &str) -> Option<Vec<Step>> {
         let mut steps = Vec::new();
         while !rest.is_empty() {
-            let (step, after) = if let Some(quoted) =
+            let (step, after) = if rest.starts_with("..") {
+                (Step::Descendants, &rest[1..])
+            } else if let Some(quoted) =
                 ["['", "[\"", ".['"].iter().find(|it| rest.starts_with(**it))
             {
                 let end = format!("{}]", &quoted[quoted.len() - 1..]);
@@ -98,24 +114,24 @@ impl JsonPath {
             return if self.is_strict { Found::Error } else { Found::Empty };
         };
         let follow = |found: Vec<&'a RawValue>, step: &Step| {
-            Vec::from_iter(found.into_iter().flat_map(|json| {
-                match step {
-                    Step::Member(name) => {
-                        Vec::from_iter(members(json).and_then(|mut all| all.remove(name)))
-                    }
-                    Step::Index(index) => Vec::from_iter(elements(json).and_then(|all| {
-                        all.get(if *index < 0 { all.len() as i64 + index } else { *index } as usize)
-                            .copied()
-                    })),
-                    Step::Wildcard => elements(json)
-                        .or_else(|| Some(members(json)?.into_values().collect()))
-                        .unwrap_or_default(),
+            Vec::from_iter(found.into_iter().flat_map(|json| match step {
+                Step::Member(name) => {
+                    Vec::from_iter(members(json).and_then(|mut all| all.remove(name)))
                 }
+                Step::Index(index) => Vec::from_iter(elements(json).and_then(|all| {
+                    all.get(if *index < 0 { all.len() as i64 + index } else { *index } as usize)
+                        .copied()
+                })),
+                Step::Wildcard => children(json),
+                Step::Descendants => descendants(json, 0),
             }))
         };
-        let found = self.steps.iter().fold(vec![root], follow);
+        let fork =
+            self.steps.iter().position(|step| matches!(step, Step::Wildcard | Step::Descendants));
+        let (definite, rest) = self.steps.split_at(fork.unwrap_or(self.steps.len()));
+        let found = definite.iter().fold(vec![root], follow);
         match found[..] {
-            _ if self.steps.iter().any(|step| matches!(step, Step::Wildcard)) => Found::Many(found),
+            [_] if fork.is_some() => Found::Many(rest.iter().fold(found, follow)),
             [one] if one.get() != "null" => Found::One(one),
             _ if self.is_strict => Found::Error,
             _ => Found::Empty,

@@ -60,7 +60,7 @@ fn convert(
     let mut piece = match (&*conversion.to_ascii_lowercase(), value) {
         ("b", Value::Null | Value::Bool(_)) | ("s", Value::Bool(_)) => value.is_true().to_string(),
         ("b", _) => "true".to_owned(),
-        ("s" | "d" | "x" | "o" | "f" | "c", Value::Null) => "null".to_owned(),
+        ("s" | "d" | "x" | "o" | "f" | "e" | "c", Value::Null) => "null".to_owned(),
         ("s", _) => {
             let mut printed = String::new();
             text::print(value, ty, &Zone::utc(), &mut printed);
@@ -82,8 +82,15 @@ fn convert(
                 width,
             )
         }
-        ("d" | "x" | "o" | "f" | "c" | "", _) => return Ok(None),
-        ("a" | "e" | "g" | "h" | "t", _) => {
+        ("e", Value::Float(number)) => {
+            let printed = format!("{number:.*e}", precision.unwrap_or(6).min(400));
+            let in_java = printed.split_once('e').and_then(|(digits, power)| {
+                Some(format!("{digits}e{:+03}", power.parse::<i32>().ok()?))
+            });
+            signed(in_java.unwrap_or_else(|| printed.replace("inf", "Infinity")), flags, width)
+        }
+        ("d" | "x" | "o" | "f" | "e" | "c" | "", _) => return Ok(None),
+        ("a" | "g" | "h" | "t", _) => {
             return Err(Fault::new(format_args!("the conversion %{conversion} is not supported")));
         }
         _ => return Ok(None),

@@ -54,7 +54,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("REGEXP_INSTR(s STRING, regex STRING)", |call| {
         matching(call, Type::Int, |regex, args| {
             let before = regex.find(args[0].text())?.map(|found| &args[0].text()[..found.start()]);
-            Ok(before.map_or(0, |before| before.chars().count() as i64 + 1).into())
+            Ok(before.map_or(0, |before| before.encode_utf16().count() as i64 + 1).into())
         })
     }),
     function("REGEXP_SUBSTR(s STRING, regex STRING)", |call| {

@@ -245,17 +245,22 @@ fn timestamp_diff(mut call: Call<'_>) -> Result<Typed> {
         let [from, to] = [1, 2].map(|index| args[index].exact() * tick);
         let units = match unit {
             Unit::Nanos(length) => (to - from) / length,
-            Unit::Months(length) => {
-                (months_between(from.min(to), from.max(to))? / length) as i128
-                    * (to - from).signum()
-            }
+            Unit::Months(length) => (months_between(from, to)? / length).into(),
         };
         overflow.exact(Some(units), &ty)
     })
 }
 
-/// The most months that can be added to `from` without passing `to`.
+/// Flink counts the whole months between the dates. It takes one off if they end on the last date
+/// at an earlier time of day, even when it counts backwards.
 fn months_between(from: i128, to: i128) -> Result<i64, Fault> {
+    let [first, last] = [from, to].map(|nanos| nanos - nanos.rem_euclid(time::DAY));
+    let months = whole_months(first.min(last), first.max(last))? * (last - first).signum() as i64;
+    Ok(months - i64::from(time::add_months(first, months)? == last && to - last < from - first))
+}
+
+/// The most months that can be added to `from` without passing `to`.
+fn whole_months(from: i128, to: i128) -> Result<i64, Fault> {
     let month = |nanos| {
         time::on_calendar(nanos).map(|it| i64::from(it.year()) * 12 + i64::from(it.month()))
     };

@@ -128,21 +128,25 @@ fn to_instant(mut call: Call<'_>) -> Result<Typed> {
     if !types[0].is_numeric() || types.len() > 2 || !types[1..].iter().all(Type::is_integer) {
         return Err(call.mismatch().help("write TO_TIMESTAMP_LTZ(milliseconds, 3)"));
     }
-    let scale = types[0].scale();
-    call.strict(INSTANT, move |args| {
+    let (scale, stated) =
+        (types[0].scale(), call.args.get(1).and_then(Typed::constant).map(|it| it.int()));
+    let ty = Type::TimestampLtz(stated.unwrap_or(3).clamp(3, 9) as u8);
+    call.strict(ty.clone(), move |args| {
         let count = match &args[0] {
             Value::Float(number) => Decimal::of_f64(*number),
             exact => Some(Decimal::new(exact.exact(), scale)),
         };
-        let millis = match args.get(1).map_or(3, Value::int) {
-            digits @ (0 | 3) => {
-                count.and_then(|count| count.rescale(3 - digits as i32, Rounding::Down))
+        let nanos = match args.get(1).map_or(3, Value::int) {
+            digits @ 0..=9 => {
+                count.and_then(|count| count.rescale(9 - digits as i32, Rounding::Down))
             }
             _ => {
-                return Err(Fault::new("the precision must be 0 for seconds or 3 for milliseconds"));
+                return Err(Fault::new(
+                    "the precision must be from 0 for seconds to 9 for nanoseconds",
+                ));
             }
         };
-        let years_0_to_9999 = -62_167_219_200_000..=253_402_300_799_999;
-        Ok(millis.filter(|it| years_0_to_9999.contains(it)).map(|millis| millis as i64).into())
+        let years_0_to_9999 = -62_167_219_200 * SECOND..253_402_300_800 * SECOND;
+        or_null(nanos.filter(|it| years_0_to_9999.contains(it)), &ty)
     })
 }

@@ -129,7 +129,11 @@ impl Node {
             (table.cloned(), Arc::new(field.as_ref().clone().with_nullable(true)))
         });
         let fields = passed.chain(added.iter().map(|field| (None, field.arrow().into())));
-        let schema = DFSchema::new_with_metadata(fields.collect(), std::collections::HashMap::<String, String>::new())?.into();
+        let schema = DFSchema::new_with_metadata(
+            fields.collect(),
+            std::collections::HashMap::<String, String>::new(),
+        )?
+        .into();
         Ok(Self { op, place, inputs, added, schema })
     }
 

@@ -458,8 +458,9 @@ impl Downstream for Unpacking<'_> {
         }
         let mut signals = std::mem::take(&mut changes.signals);
         for placed in &mut signals {
-            if let Signal::Watermark { time, .. }
-            | Signal::Provisional(Some(time)) = &mut placed.signal && *time != END_OF_TIME
+            if let Signal::Watermark { time, .. } | Signal::Provisional(Some(time)) =
+                &mut placed.signal
+                && *time != END_OF_TIME
             {
                 *time = time.saturating_sub(layout.watermark_delay);
             }

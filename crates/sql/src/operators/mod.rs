@@ -15,6 +15,7 @@ pub mod pattern;
 mod rank;
 mod router;
 mod sort;
+pub mod sorted_over;
 mod unnest;
 mod upsert;
 pub mod window;

@@ -3,7 +3,7 @@
 use super::aggregate::Calls;
 use super::graph::Stateful;
 use super::rank::{Ranked, order_from, order_of, order_text};
-use super::stream::Stream;
+use super::stream::{ColumnInfo, Stream};
 use super::window::time_column;
 use super::{Planner, position};
 use crate::Result;
@@ -12,11 +12,26 @@ use crate::error::Place;
 use crate::logical::{Frame, Node, OverCall, SortKey};
 use crate::operators::aggregate::{Aggregate, Function};
 use crate::operators::over::{Over, TimeOrder};
+use crate::operators::sorted_over::SortedOver;
 
 /// The columns of a partition, and the order within it.
 pub(super) type Partitioned<'a> = (&'a [usize], &'a [(usize, SortOrder)]);
 
 impl Stream {
+    fn window_text(&self, (partition, order): Partitioned<'_>) -> String {
+        let order = order_text(order, |column| self.columns[column].label.clone());
+        match partition {
+            [] => format!("ORDER BY {order}"),
+            _ => format!("PARTITION BY {} ORDER BY {order}", self.labels(partition)),
+        }
+    }
+
+    /// An operator's output as its input's columns, and then its results in the order of the calls.
+    fn with_results(self, payload: &[usize], places: &[usize]) -> Self {
+        let results = places.iter().map(|place| payload.len() + place);
+        self.restore_order(payload).select(&Vec::from_iter((0..payload.len()).chain(results)))
+    }
+
     /// Its keys, its order and then the payload, as an operator that sorts by time takes them.
     pub(super) fn for_time_order(
         self,
@@ -79,7 +94,55 @@ impl Planner<'_> {
         let calls = calls.iter().map(|call| {
             (call.aggregate.clone(), call.args.iter().map(|arg| position(plan, arg)).collect())
         });
-        self.in_order_of_time(input, (&partition, &order), frame, calls.collect(), &node.place)
+        let is_in_time = order.first().is_none_or(|it| input.columns[it.0].clock.is_some());
+        if is_in_time || frame.is_bounded() {
+            return self.in_order_of_time(
+                input,
+                (&partition, &order),
+                frame,
+                calls.collect(),
+                &node.place,
+            );
+        }
+        self.in_any_order(input, (&partition, &order), frame, calls.collect(), &node.place)
+    }
+
+    /// The rows and then a column for each call, which are updated as earlier rows come and go.
+    fn in_any_order(
+        &mut self,
+        input: Stream,
+        (partition, order): Partitioned<'_>,
+        frame: Frame,
+        calls: Vec<(Aggregate, Vec<usize>)>,
+        place: &Place,
+    ) -> Result<Stream> {
+        let (keys, mut payload) = (input.canonical(partition.iter().copied()), input.payload());
+        let (calls, includes_peers) = (Calls::new(calls, &input), frame == Frame::Range(None));
+        let aggregation = calls.aggregation(&mut payload, false);
+        let sql = format!("{} OVER ({})", calls.sql(), input.window_text((partition, order)));
+        let directions = order_text(&order_from(0, order), |it| it.to_string());
+        let parameters = format!("{directions} {includes_peers} {}", calls.parameters);
+        let sorted_by = order.iter().map(|(column, _)| column);
+        let input =
+            input.select(&Vec::from_iter(keys.iter().chain(sorted_by).chain(&payload).copied()));
+        let kept = keys.len() + order.len()..input.columns.len();
+        let timeless = input.columns[kept.clone()]
+            .iter()
+            .map(|column| ColumnInfo { clock: None, ..column.clone() });
+        let output = [timeless.collect(), calls.output];
+        let operator = Stateful {
+            sql,
+            parameters,
+            updates: true,
+            ..Stateful::new("SortedOverAggregate", place, vec![input], keys.len(), output)
+        };
+        let logic = SortedOver {
+            order: order_from(keys.len(), order),
+            payload: kept,
+            includes_peers,
+            aggregation,
+        };
+        Ok(self.add_stateful(operator, logic)?.with_results(&payload, &calls.places))
     }
 
     /// The rows in order of time, and then a column for each call.
@@ -102,15 +165,7 @@ impl Planner<'_> {
             Frame::Rows(Some(rows)) => format!(" ROWS {rows} PRECEDING"),
             Frame::Range(Some(millis)) => format!(" RANGE {millis} ms PRECEDING"),
         };
-        let by = if keys.is_empty() {
-            String::new()
-        } else {
-            format!("PARTITION BY {} ", input.labels(partition))
-        };
-        let window = format!(
-            "{by}ORDER BY {}{reach}",
-            order_text(order, |column| input.columns[column].label.clone())
-        );
+        let window = input.window_text((partition, order)) + &reach;
         let (kind, sql) = if calls.output.is_empty() {
             ("TemporalSort", window)
         } else {
@@ -131,11 +186,7 @@ impl Planner<'_> {
             is_windowed: calls.places.is_empty() || matches!(frame, Frame::Range(Some(_))),
             ..Stateful::new(kind, place, vec![input], keys.len(), output)
         };
-        let stream = self
-            .add_stateful(operator, Over { order, frame, aggregation })?
-            .restore_order(&payload);
-        Ok(stream.select(&Vec::from_iter(
-            (0..payload.len()).chain(calls.places.iter().map(|place| payload.len() + place)),
-        )))
+        let stream = self.add_stateful(operator, Over { order, frame, aggregation })?;
+        Ok(stream.with_results(&payload, &calls.places))
     }
 }

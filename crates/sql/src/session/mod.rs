@@ -187,7 +187,9 @@ impl Session {
                         _ = self.catalog.entries.remove(&name.value)
                     }
                     _ => {
-                        return Err(at(name).error("a table needs DROP TABLE, and a view DROP VIEW"));
+                        return Err(
+                            at(name).error("a table needs DROP TABLE, and a view DROP VIEW")
+                        );
                     }
                 }
             }
@@ -207,7 +209,11 @@ impl Session {
             S::Use => {}
             S::ShowSettings => return Ok(Answer::Listing(listing::settings(&settings))),
             S::Show(what, pattern) => {
-                return Ok(Answer::Listing(listing::names(&self.catalog, what, pattern.as_deref())));
+                return Ok(Answer::Listing(listing::names(
+                    &self.catalog,
+                    what,
+                    pattern.as_deref(),
+                )));
             }
             S::ShowCreate(name) => {
                 return Ok(Answer::Listing(listing::statement(

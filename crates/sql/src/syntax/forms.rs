@@ -22,7 +22,7 @@ pub(super) fn text(text: impl Into<String>) -> Expr {
 fn form(name: &str, span: Span, args: Vec<Expr>) -> Function {
     let args = args.into_iter().map(|arg| FunctionArg::Unnamed(arg.into())).collect();
     Function {
-        name: vec![Ident::with_quote_and_span(FORM, span, name)].into(),
+        name: vec![Ident { value: name.to_owned(), quote_style: Some(FORM), span }].into(),
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
         args: FunctionArguments::List(FunctionArgumentList {

@@ -15,6 +15,8 @@ mod functions;
 #[cfg(all(feature = "kafka", feature = "postgres"))]
 mod kafka_postgres;
 mod running;
+#[cfg(feature = "sql")]
+mod sql;
 mod streams;
 mod windows;
 

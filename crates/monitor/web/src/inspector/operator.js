@@ -23,6 +23,13 @@ export function operatorPanel(scene, index) {
     subtitle: html`${planned.kind} in ${taskLink(scene, planned.task)} · <code>${planned.location}</code>`,
     sections: [
       findingCards(scene, findingsOnOperator(picture, index)),
+      planned.sql !== undefined &&
+        section(
+          "SQL",
+          html`<p><code>${planned.sql}</code></p>`,
+          planned.keeps_state_for_ever === true &&
+            note("It keeps state for ever. The setting table.exec.state.ttl limits that."),
+        ),
       section(
         operator.subtasks.length > 1 ? "Own time, in the busiest subtask" : "Own time",
         meterWithKey(ownSlices(peakTime(operator))),

@@ -46,11 +46,12 @@ impl FileColumns {
                 .map(|value| pack(&value, &mut packed))
                 .map_err(|fault| format!("its folder `{name}` is refused, as {fault}"))
         };
-        let offered = [
+        let [path, name] = [
             file.path.to_string_lossy(),
             file.path.file_name().unwrap_or_default().to_string_lossy(),
         ]
         .map(Value::from);
+        let offered = [path, name, (file.length as i64).into()];
         let filled = self.folders.iter().try_for_each(&mut folder);
         let filled = filled.and_then(|()| {
             self.metadata

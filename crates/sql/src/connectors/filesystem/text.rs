@@ -24,7 +24,8 @@ fn stored(table: &Table) -> Vec<usize> {
 
 pub(super) fn source(path: &str, format: &Format, scan: &Scan<'_>) -> Result<TableSource> {
     let (Scan { table, columns, .. }, context) = (scan, &scan.settings.context);
-    let offered = [("file.path", Type::STRING), ("file.name", Type::STRING)];
+    let offered =
+        [("file.path", Type::STRING), ("file.name", Type::STRING), ("file.size", Type::BigInt)];
     refuse_metadata(
         table,
         columns,

@@ -236,6 +236,9 @@ impl CsvReader {
     fn value<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, Fault> {
         let items = || text.split(&self.dialect.between_items);
         match ty {
+            Type::Array(_) if text.is_empty() && self.dialect.null.as_deref() != Some("") => {
+                Ok(Value::List(Vec::new()))
+            }
             _ if self.dialect.null.as_deref() == Some(text) || text.is_empty() && !ty.is_text() => {
                 Ok(Value::Null)
             }

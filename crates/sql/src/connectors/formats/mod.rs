@@ -65,6 +65,8 @@ pub fn scalar<'a>(
             );
             let local = text::parse_timestamp(local.trim_end())
                 .or_else(|| text::parse_timestamp(&format!("{local}:00")))
+                // A cast would take the 30th of February for the last day of the month.
+                .filter(|_| text::parse_date(local).is_some())
                 .ok_or_else(invalid)?;
             let offset = match (offset, ty) {
                 ("", Type::Timestamp(_)) | ("Z", Type::TimestampLtz(_)) => 0,
@@ -81,7 +83,7 @@ pub fn scalar<'a>(
             time::value_of(local - i128::from(offset) * SECOND, ty)
         }
         Type::Date if text.matches('-').count() != 2 => Err(invalid()),
-        _ => text::parse(text, ty, &Zone::utc()).or_else(|fault| match fault {
+        _ => text::parse(text.trim(), ty, &Zone::utc()).or_else(|fault| match fault {
             Fault::Overflow => context.overflow.decimal(None, 0),
             other => Err(other),
         }),

@@ -6,9 +6,10 @@ use crate::data::decimal::{self, Decimal, Rounding};
 use crate::data::time::{self, Zone};
 use crate::data::{Fault, Type, Value};
 
-/// Reads a value of a type that is neither text nor nested. Spaces around it are ignored.
+/// Reads a value of a type that is neither text nor nested. Spaces around it are ignored, but
+/// for a `BOOLEAN`.
 pub fn parse(text: &str, ty: &Type, zone: &Zone) -> Result<Value<'static>, Fault> {
-    let text = text.trim_matches(|it| it <= ' ');
+    let text = if *ty == Type::Boolean { text } else { text.trim_matches(|it| it <= ' ') };
     let invalid = || Fault::new(format_args!("it is not a valid {ty}"));
     match ty {
         Type::Boolean => match &*text.to_ascii_lowercase() {
@@ -86,9 +87,13 @@ fn parse_time(text: &str) -> Option<i128> {
     Some(Time::midnight().duration_until(time).as_nanos())
 }
 
-/// Reads a whole date, and optionally a time with its seconds.
+/// Reads a whole date, and optionally a time with its seconds. As in Java, a day up to the 31st
+/// that its month lacks is the month's last.
 pub fn parse_timestamp(text: &str) -> Option<i128> {
     let (date, time) = text.split_once(' ').unwrap_or((text, "0:0:0"));
     let is_whole = date.matches('-').count() == 2 && time.matches(':').count() == 2;
-    Some(parse_date(date).filter(|_| is_whole)? + parse_time(time)?)
+    let [year, month, day] = numbers(date, '-', 1).filter(|it| is_whole && it[2] <= 31)?;
+    let month = Date::new(year, month.try_into().ok()?, 1).ok()?;
+    let date = month.with().day(month.days_in_month().min(day as i8)).build().ok()?;
+    Some(time::nanos_of(date.into()) + parse_time(time)?)
 }

@@ -23,6 +23,8 @@ pub enum Accumulator {
     Bag(Box<Bag<Packed>>),
     /// Those of all rows, as they came.
     List(Box<Sequence<Packed>>),
+    /// The rows so far, the rank of the last, and its arguments.
+    Rank(Box<(i64, i64, Packed)>),
     User(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
@@ -32,6 +34,7 @@ impl Accumulator {
         use Function as F;
         match aggregate.function {
             F::Count | F::RowNumber => Self::Count(0),
+            F::Rank { .. } => Self::Rank(Box::default()),
             F::Sum | F::Avg if aggregate.result.is_approximate() => {
                 Self::Float(FloatSum::default())
             }
@@ -59,6 +62,14 @@ impl Accumulator {
     #[inline]
     pub fn add(&mut self, aggregate: &Aggregate, args: &[Value<'_>], weight: i64) -> Fallible {
         match (self, &aggregate.function) {
+            (Self::Rank(ranks), function) => {
+                let ((rows, rank, last), args) = (&mut **ranks, Packed::of(args));
+                *rows += 1;
+                if *last != args {
+                    let is_dense = *function == Function::Rank { is_dense: true };
+                    (*rank, *last) = (if is_dense { *rank + 1 } else { *rows }, args);
+                }
+            }
             _ if !aggregate.takes(args) => {}
             (Self::Count(count), _) => *count += weight,
             (Self::Exact(sum), _) => sum.add(args[0].exact(), weight),

@@ -62,6 +62,10 @@ pub enum Function {
         offset: usize,
     },
     RowNumber,
+    /// Of the values that its window is ordered by.
+    Rank {
+        is_dense: bool,
+    },
     User(User),
 }
 
@@ -89,6 +93,8 @@ impl Aggregate {
             Function::JsonObject { .. } => "JSON_OBJECTAGG",
             Function::Lag { .. } => "LAG",
             Function::RowNumber => "ROW_NUMBER",
+            Function::Rank { is_dense: true } => "DENSE_RANK",
+            Function::Rank { is_dense: false } => "RANK",
             Function::User(user) => &user.name,
         }
     }

@@ -53,6 +53,7 @@ impl Accumulator {
         let first_of = |args: Option<Packed>| args.map(|args| args.value(0).into_owned()).into();
         Ok(match (self, function) {
             (Self::Count(count), _) => (*count).into(),
+            (Self::Rank(ranks), _) => ranks.1.into(),
             (Self::Exact(sum), Function::Sum) if sum.count > 0 => {
                 overflow.exact(sum.total(), result)?
             }

@@ -1,0 +1,142 @@
+//! What the corpus cannot have, as it depends on a clock or on the order of arrival.
+
+use std::io::Write;
+
+use chainring::prelude::*;
+use chainring::testing::Harness;
+
+use super::{changes, fed};
+
+const NOTHING: [&str; 0] = [];
+
+#[test]
+fn a_window_drops_and_counts_late_rows() {
+    let (env, mut sql, feed) = fed(&[]);
+    let query = "SELECT k, SUM(n) FROM TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY k, window_start, window_end";
+    let mut sums = sql.changelog(query).unwrap().collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    feed.send(&mut job, &[("a", 1, 5), ("a", 2, 9), ("a", 4, 3)]);
+    assert_eq!(changes(&mut sums), NOTHING);
+    feed.send(&mut job, &[("a", 8, 15), ("a", 16, 9), ("b", 32, 2), ("a", 64, 12)]);
+    assert_eq!(changes(&mut sums), ["+I a 7"]);
+    let report = job.finish().unwrap();
+    assert_eq!(changes(&mut sums), ["+I a 72"]);
+    assert_eq!(report.operators.iter().map(|it| it.late_records).sum::<u64>(), 2);
+}
+
+#[test]
+fn a_late_row_still_counts_in_the_hopping_windows_that_are_open() {
+    let (env, mut sql, feed) = fed(&[]);
+    let query = "SELECT k, SUM(n) FROM HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '5' SECOND, INTERVAL '10' SECOND) GROUP BY k, window_start, window_end";
+    let mut sums = sql.changelog(query).unwrap().collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    feed.send(&mut job, &[("a", 1, 6), ("a", 2, 11), ("a", 4, 7)]);
+    job.finish().unwrap();
+    assert_eq!(changes(&mut sums), ["+I a 1", "+I a 7", "+I a 2"]);
+}
+
+#[test]
+fn over_drops_a_row_behind_the_watermark() {
+    let (env, mut sql, feed) = fed(&[]);
+    let mut sums =
+        sql.changelog("SELECT k, SUM(n) OVER (ORDER BY ts) FROM events").unwrap().collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    feed.send(&mut job, &[("a", 1, 5), ("b", 2, 9), ("c", 4, 7), ("d", 8, 10)]);
+    job.finish().unwrap();
+    assert_eq!(changes(&mut sums), ["+I a 1", "+I b 3", "+I d 11"]);
+}
+
+#[test]
+fn a_window_in_processing_time_follows_the_clock() {
+    let (env, mut sql, feed) = fed(&[("table.local-time-zone", "UTC")]);
+    sql.execute("CREATE VIEW seen AS SELECT k, n, PROCTIME() AS pt FROM events").unwrap();
+    let query = "SELECT k, SUM(n) FROM TUMBLE(TABLE seen, DESCRIPTOR(pt), INTERVAL '1' MINUTE) GROUP BY k, window_start, window_end";
+    let mut sums = sql.changelog(query).unwrap().collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    feed.send(&mut job, &[("a", 1, 500)]);
+    job.advance(seconds(59)).unwrap();
+    feed.send(&mut job, &[("a", 2, 0)]);
+    assert_eq!(changes(&mut sums), NOTHING);
+    job.advance(seconds(1)).unwrap();
+    feed.send(&mut job, &[("a", 4, 0)]);
+    assert_eq!(changes(&mut sums), ["+I a 3"]);
+    job.advance(minutes(5)).unwrap();
+    assert_eq!(changes(&mut sums), ["+I a 4"]);
+}
+
+#[test]
+fn deduplication_in_processing_time_goes_by_arrival() {
+    for (order, expected) in [("ASC", &["+I a 1"][..]), ("DESC", &["+I a 1", "-U a 1", "+U a 2"])] {
+        let (env, mut sql, feed) = fed(&[]);
+        let query = format!(
+            "SELECT k, n FROM events QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY PROCTIME() {order}) = 1"
+        );
+        let mut rows = sql.changelog(&query).unwrap().collect();
+        let mut job = Harness::new(env).unwrap().restore_after_every_step();
+        feed.send(&mut job, &[("a", 1, 9), ("a", 2, 1)]);
+        assert_eq!(changes(&mut rows), expected);
+    }
+}
+
+#[test]
+fn a_key_that_has_been_quiet_for_its_time_to_live_starts_again() {
+    let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+    let mut sums = sql.changelog("SELECT k, SUM(n) FROM events GROUP BY k").unwrap().collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    feed.send(&mut job, &[("a", 1, 0), ("b", 1, 0)]);
+    job.advance(minutes(40)).unwrap();
+    feed.send(&mut job, &[("a", 2, 0)]);
+    job.advance(minutes(40)).unwrap();
+    changes(&mut sums);
+    feed.send(&mut job, &[("a", 4, 0), ("b", 4, 0)]);
+    assert_eq!(changes(&mut sums), ["-U a 3", "+U a 7", "+I b 4"]);
+}
+
+#[test]
+fn a_join_forgets_each_row_after_its_time_to_live() {
+    let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+    let query =
+        "SELECT a.k, a.n FROM events a JOIN events b ON a.k = b.k WHERE a.n > 0 AND b.n = 0";
+    let mut pairs = sql.changelog(query).unwrap().collect();
+    let mut job = Harness::new(env).unwrap().restore_after_every_step();
+    for n in 1..=3 {
+        feed.send(&mut job, &[("a", n, 0)]);
+        job.advance(minutes(25)).unwrap();
+    }
+    feed.send(&mut job, &[("a", 0, 0)]);
+    assert_eq!(changes(&mut pairs), ["+I a 2", "+I a 3"]);
+}
+
+#[test]
+fn an_idle_table_stops_holding_the_watermark() {
+    for (timeout, expected) in [("0 s", &NOTHING[..]), ("1 min", &["+I a 1"])] {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        writeln!(file, r#"{{"k": "a", "n": 100, "s": 0}}"#).unwrap();
+        let (env, mut sql, feed) = fed(&[("table.exec.source.idle-timeout", timeout)]);
+        sql.execute(&format!(
+            "CREATE TABLE quiet (k STRING, n BIGINT, s BIGINT, ts AS TO_TIMESTAMP_LTZ(s, 0), WATERMARK FOR ts AS ts)
+             WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'json', 'source.monitor-interval' = '10 s');
+             CREATE VIEW mixed AS SELECT k, n, ts FROM events UNION ALL SELECT k, n, ts FROM quiet WHERE n < 100",
+            file.path().display()
+        ))
+        .unwrap();
+        let query = "SELECT k, SUM(n) FROM TUMBLE(TABLE mixed, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY k, window_start, window_end";
+        let mut sums = sql.changelog(query).unwrap().collect();
+        let mut job = Harness::new(env).unwrap();
+        feed.send(&mut job, &[("a", 1, 5), ("a", 2, 25)]);
+        assert_eq!(changes(&mut sums), NOTHING);
+        job.advance(minutes(3)).unwrap();
+        assert_eq!(changes(&mut sums), expected);
+    }
+}
+
+#[test]
+fn a_time_attribute_becomes_the_event_time_of_records() {
+    let (env, mut sql, feed) = fed(&[]);
+    let rows = sql.query::<(i64, Timestamp)>("SELECT n, ts FROM events").unwrap();
+    let sums = rows.window_all(Tumbling::new(seconds(10))).sum(|row| row.0).collect();
+    let mut job = Harness::new(env).unwrap();
+    feed.send(&mut job, &[("a", 1, 5), ("a", 2, 6), ("a", 4, 15)]);
+    job.finish().unwrap();
+    assert_eq!(Vec::from_iter(sums.map(|window| window.value)), [3, 4]);
+}
