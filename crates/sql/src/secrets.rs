@@ -13,7 +13,11 @@ const SECRET_KEY: &str =
 
 /// The group that is not the whole match is the secret.
 static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
-    let option = format!(r"'[^'\n]*(?:{SECRET_KEY})[^'\n]*'\s*=?\s*'((?:[^']|'')*)");
+    // A mistake in the quotes is just what gets a line quoted.
+    let value = r#"'((?:[^']|'')*)|"([^"\n]*)|`([^`\n]*)"#;
+    let option = format!(
+        r#"(?:{SECRET_KEY})[\w.-]*(?:['"`]?\s*[=:]\s*(?:{value}|([^\s,)&;']+))|'\s*'((?:[^']|'')*))"#
+    );
     let in_url = r"[?&;]\w*password=([^&;'\s]*)|://[^/:@'\s]*:([^/'\s]*)@";
     Regex::new(&format!("(?i){option}|{in_url}")).expect("the pattern is valid")
 });
@@ -64,5 +68,10 @@ mod tests {
         let hidden = "('user' = 'me', 'Password'='********', 'url' = 'x://me:****@host/db?sslpassword=*&a=b', \
                       'properties.sasl.jaas.config' = '****";
         assert_eq!(masked(text), hidden);
+        for slip in
+            ["'password' = \"abc\"", "password = 'abc'", "'password' 'abc'", "'password' = abc)"]
+        {
+            assert_eq!(masked(slip), slip.replace("abc", "***"));
+        }
     }
 }

@@ -55,7 +55,8 @@ impl Env {
         #[cfg(feature = "failpoints")]
         if flags.owns_process {
             // Fail points stay set for as long as the process runs.
-            std::mem::forget(fail::FailScenario::setup());
+            static SET_UP: std::sync::Once = std::sync::Once::new();
+            SET_UP.call_once(|| std::mem::forget(fail::FailScenario::setup()));
         }
 
         let (handle, launch) =

@@ -167,10 +167,14 @@ fn selected_columns(
     folders: &FolderFields,
 ) -> Result<Vec<Column>, String> {
     let of_folder = |wanted: &str| folders.position(wanted).map(|place| FIRST_FOLDER + place);
-    let column = |wanted: &String| match find(names, wanted)?.or(of_folder(wanted)) {
-        Some(index) => Ok(Column::new(index, wanted)),
-        None => Err(no_such("column", wanted, names)),
+    let unnamed = |wanted: &str| {
+        (0..names.len()).find(|index| names[*index].is_empty() && (index + 1).to_string() == wanted)
     };
+    let column =
+        |wanted: &String| match find(names, wanted)?.or(of_folder(wanted)).or(unnamed(wanted)) {
+            Some(index) => Ok(Column::new(index, wanted)),
+            None => Err(no_such("column", wanted, names)),
+        };
     selected.iter().map(column).collect()
 }
 

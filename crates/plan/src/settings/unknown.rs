@@ -27,10 +27,16 @@ pub(super) fn complaint(key: &str, origin: &Origin) -> String {
 
 /// Whether Flink has this key.
 pub(super) fn is_flinks(key: &str) -> bool {
-    flink_keys().any(|known| match known.strip_suffix('*') {
-        Some(family) => key.starts_with(family) || family.strip_suffix('.') == Some(key),
-        None => key == known,
-    })
+    // One of ours with a slip in it is a mistake, even within a family of Flink's.
+    let is_slip = |ours: &&dyn keys::AnyKey| {
+        ours.name().starts_with("table.")
+            && (1..=2).contains(&strsim::levenshtein(key, ours.name()))
+    };
+    !keys::ALL.iter().any(is_slip)
+        && flink_keys().any(|known| match known.strip_suffix('*') {
+            Some(family) => key.starts_with(family) || family.strip_suffix('.') == Some(key),
+            None => key == known,
+        })
 }
 
 fn flink_keys() -> impl Iterator<Item = &'static str> {

@@ -25,6 +25,8 @@ pub struct Table {
     pub options: Options,
     /// Unless this is set, the options name a built-in one.
     pub(crate) connector: Option<Arc<dyn Connector>>,
+    /// Whether its types were guessed from its first rows.
+    pub(crate) is_inferred: bool,
     /// Of its name.
     pub(crate) place: Place,
 }
@@ -58,6 +60,19 @@ pub struct Watermark {
 }
 
 impl Table {
+    /// What tells it from another table with its name. A file with no DDL is one table wherever it is named.
+    pub(crate) fn definition(&self) -> String {
+        let columns =
+            self.columns.iter().map(|column| format!("{:?} {:?}", column.field, column.role));
+        let time = self.watermark.as_ref().map(|it| (&it.column, it.delay));
+        format!(
+            "{:?} {time:?} {:?} {:?}",
+            Vec::from_iter(columns),
+            self.primary_key,
+            Vec::from_iter(self.options.stated())
+        )
+    }
+
     /// One with nothing but these physical columns.
     pub(crate) fn plain(name: &str, fields: Vec<Field>, place: Place) -> Self {
         let column =
@@ -65,6 +80,7 @@ impl Table {
         Self {
             name: name.to_owned(),
             identity: name.to_owned(),
+            is_inferred: false,
             columns: fields.into_iter().map(column).collect(),
             watermark: None,
             primary_key: Vec::new(),

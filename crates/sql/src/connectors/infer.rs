@@ -12,7 +12,7 @@ use super::filesystem::lenient;
 use super::formats::members;
 use crate::catalog::Table;
 use crate::data::time::Zone;
-use crate::data::{Field, Type};
+use crate::data::{Fault, Field, Type};
 use crate::error::Place;
 use crate::functions::{Context, Overflow, common_type};
 use crate::{Error, Result};
@@ -45,7 +45,7 @@ pub fn table_of_file(path: &str, place: &Place) -> Result<Table> {
         return Err(Error::new(format_args!("{path} has no rows to tell its columns by"))
             .help("declare them with CREATE TABLE"));
     }
-    let mut table = Table::plain(path, fields, place.clone());
+    let mut table = Table { is_inferred: true, ..Table::plain(path, fields, place.clone()) };
     for (key, value) in [("connector", "filesystem"), ("path", path), ("format", format)]
         .into_iter()
         .chain((format == "csv").then_some(("csv.header", "true")))
@@ -105,10 +105,7 @@ fn first_fitting(text: &str, types: &[Type]) -> Type {
             .ok()
             .map(|value| if value.is_null() { Type::Null } else { ty.clone() })
     });
-    let digits = text
-        .rsplit_once('.')
-        .map_or(0, |(_, fraction)| fraction.bytes().take_while(u8::is_ascii_digit).count());
-    let precision = 3 * digits.div_ceil(3).clamp(1, 3) as u8;
+    let precision = 3 * fraction_digits(text).div_ceil(3).clamp(1, 3) as u8;
     match fitting.unwrap_or(Type::STRING) {
         Type::Timestamp(_) => Type::Timestamp(precision),
         Type::TimestampLtz(_) => Type::TimestampLtz(precision),
@@ -126,20 +123,42 @@ fn time_or_text(text: &str) -> Type {
     }
 }
 
+/// Refuses text that a type would take only by changing it, as `007` or `1.5` for an integer. A
+/// type that nobody has chosen must not do that.
+pub(super) fn check_kept(text: &str, ty: &Type) -> Result<(), Fault> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let is_code = || matches!(digits.as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+    let is_changed = match ty {
+        Type::BigInt => is_code() || digits.contains('.'),
+        Type::Double => {
+            let is_long = digits.len() > 15 && digits.bytes().all(|it| it.is_ascii_digit());
+            let overflows =
+                || digits.contains(['e', 'E']) && digits.parse().is_ok_and(f64::is_infinite);
+            is_code() || is_long || digits.ends_with(['d', 'D', 'f', 'F']) || overflows()
+        }
+        Type::Timestamp(precision) | Type::TimestampLtz(precision) => {
+            fraction_digits(text) > usize::from(*precision)
+        }
+        _ => false,
+    };
+    if is_changed {
+        Err(Fault::new(format_args!("the first rows are {ty}, which would change it")))
+    } else {
+        Ok(())
+    }
+}
+
+fn fraction_digits(text: &str) -> usize {
+    text.rsplit_once('.')
+        .map_or(0, |(_, fraction)| fraction.bytes().take_while(u8::is_ascii_digit).count())
+}
+
 fn type_of_cell(text: &str) -> Type {
-    let digits = text.trim_start_matches('-');
     match first_fitting(text, &[Type::BigInt, Type::Double]) {
         _ if ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(text)) => Type::Boolean,
-        // A code such as `007`, `+47` or `3d`, or too many digits for a number to keep.
-        Type::BigInt if digits.len() > 1 && digits.starts_with(['0', '+']) => Type::STRING,
-        Type::Double
-            if digits.bytes().all(|it| it.is_ascii_digit())
-                || digits.ends_with(['d', 'D', 'f', 'F']) =>
-        {
-            Type::STRING
-        }
         Type::STRING => time_or_text(text),
-        other => other,
+        number if check_kept(text, &number).is_err() => Type::STRING,
+        number => number,
     }
 }
 

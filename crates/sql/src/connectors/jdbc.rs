@@ -124,7 +124,13 @@ impl Connector for Jdbc {
             )));
         }
         let context = Context { zone: Zone::utc(), overflow: Overflow::Error };
-        let rows = JsonReader { fields, context, ignores_errors: false, needs_fields: true };
+        let rows = JsonReader {
+            fields,
+            context,
+            ignores_errors: false,
+            needs_fields: true,
+            is_inferred: false,
+        };
         TableLookup::new(table, move |subtask| {
             let table =
                 PostgresLookup::open(&postgres, &names(&keys), &names(&rows.fields), subtask)?;

@@ -175,6 +175,10 @@ impl<'de> Visitor<'de> for Any {
         visit_bytes(&[u8]) => Bytes,
     }
 
+    fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<Loose, E> {
+        number.try_into().map(Loose::Int).map_err(E::custom)
+    }
+
     fn visit_unit<E>(self) -> Result<Loose, E> {
         Ok(Loose::Null)
     }

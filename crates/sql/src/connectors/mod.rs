@@ -73,7 +73,7 @@ pub struct Writing<'a> {
     /// Which table.
     pub table: &'a Table,
     /// Whether each `-U` is followed by a `+U` with the same primary key.
-    pub(crate) is_paired: bool,
+    pub is_paired: bool,
     pub(crate) settings: &'a SqlSettings,
 }
 

@@ -63,6 +63,11 @@ impl Options {
         Err(self.locate(key, error))
     }
 
+    /// All keys and values, as they are written.
+    pub(crate) fn stated(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value, _)| (&**key, &**value))
+    }
+
     /// The value, with variables of the environment filled in.
     pub fn get(&self, key: &str) -> Result<Option<String>> {
         let value = self.0.iter().find(|it| it.0 == key);

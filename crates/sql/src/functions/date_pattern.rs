@@ -98,6 +98,10 @@ impl DatePattern {
         Ok(Self(pieces))
     }
 
+    pub fn shows_fractions(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Field('S' | 'n', _)))
+    }
+
     pub fn format(&self, local: i128, instant: i128, zone: &Zone) -> Result<String, Fault> {
         let (time, mut out) = (time::on_calendar(local)?, String::with_capacity(24));
         for piece in &self.0 {

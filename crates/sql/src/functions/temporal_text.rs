@@ -1,12 +1,15 @@
 //! Times to and from text and numbers.
 
+use arrow::array::{Array, ArrayRef, StringViewArray, UInt32Builder};
+use datafusion_expr::ColumnarValue;
+
 use super::date_pattern::{DatePattern, Parsing};
 use super::regexp::Prepared;
 use super::{Call, Function, Typed, function, temporal};
 use crate::Result;
 use crate::data::decimal::{Decimal, Rounding};
 use crate::data::time::{self, SECOND, Zone};
-use crate::data::{Fault, Type, Value, text};
+use crate::data::{Column, Fault, Type, Value, text};
 
 const STRING: Type = Type::STRING;
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
@@ -96,8 +99,11 @@ fn date_format(mut call: Call<'_>) -> Result<Typed> {
     if !ty.is_timestamp() && !ty.is_text() {
         return Err(call.mismatch().help("CAST the first argument to TIMESTAMP"));
     }
-    let pattern = pattern_of(&mut call)?;
-    call.strict(STRING, move |args| {
+    let constant =
+        call.args[1].constant().and_then(|pattern| DatePattern::new(pattern.text()).ok());
+    let by_second = constant.filter(|pattern| ty.is_timestamp() && !pattern.shows_fractions());
+    let (pattern, column_type, column_zone) = (pattern_of(&mut call)?, ty.clone(), zone.clone());
+    let kernel = call.kernel(STRING, move |args| {
         let (local, instant) = match &args[0] {
             Value::Text(text) => {
                 let parsed = text::parse_timestamp(text).filter(|_| text.contains(' '));
@@ -107,7 +113,38 @@ fn date_format(mut call: Call<'_>) -> Result<Typed> {
             value => (zone.reading(value, &ty), value.exact() * time::tick(&ty)),
         };
         pattern.of(args)?.format(local, instant, &zone).map(Value::from)
-    })
+    });
+    let kernel = kernel.vectorised(move |args| {
+        let ColumnarValue::Array(times) = &args.args[0] else { return None };
+        format_by_second(times, &column_type, by_second.as_ref()?, &column_zone)
+    });
+    call.finish(kernel.strict())
+}
+
+/// The rows of a stream mostly have the second of the row before, and so its text.
+fn format_by_second(
+    times: &ArrayRef,
+    ty: &Type,
+    pattern: &DatePattern,
+    zone: &Zone,
+) -> Option<ArrayRef> {
+    let (column, tick) = (Column::new(times), time::tick(ty));
+    let (ticks, mut second, mut texts) = ((SECOND / tick) as i64, 0..0, Vec::new());
+    let mut places = UInt32Builder::with_capacity(times.len());
+    for time in (0..times.len()).map(|row| column.int(row)) {
+        if let Some(time) = time.filter(|time| !second.contains(time)) {
+            let start = time.checked_sub(time.rem_euclid(ticks))?;
+            second = start..start.checked_add(ticks)?;
+            texts.push(
+                pattern
+                    .format(zone.reading(&time.into(), ty), i128::from(time) * tick, zone)
+                    .ok()?,
+            );
+        }
+        places.append_option(time.map(|_| texts.len() as u32 - 1));
+    }
+    let texts = Some(StringViewArray::from_iter_values(texts)).filter(|texts| !texts.is_empty())?;
+    arrow::compute::take(&texts, &places.finish(), None).ok()
 }
 
 fn to_instant(mut call: Call<'_>) -> Result<Typed> {

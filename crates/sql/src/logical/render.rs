@@ -85,17 +85,13 @@ fn is_operator(name: &str) -> bool {
 fn literal(array: &dyn arrow::array::Array, is_exact: bool) -> String {
     let (column, mut printed) = (data::Column::new(array), String::new());
     let (value, ty) = (column.get(0), Type::of_arrow(array.data_type()));
-    if is_exact {
-        return format!(
-            "{}:{}",
-            hex::encode(&data::Packed::of([&value])[..]),
-            ty.map_or(0, |it| it.scale())
-        );
-    }
     let ty = ty.unwrap_or(match array.data_type() {
         arrow::datatypes::DataType::Interval(_) => Type::IntervalYearMonth,
         _ => Type::IntervalDayTime,
     });
+    if is_exact {
+        return format!("{}:{ty}", hex::encode(&data::Packed::of([&value])[..]));
+    }
     text::print(&value, &ty, &Zone::utc(), &mut printed);
     match value {
         Value::Int(_) if ty.is_interval() => format!("INTERVAL '{printed}'"),

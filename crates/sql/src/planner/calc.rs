@@ -191,9 +191,17 @@ impl Planner<'_> {
             Vec::from_iter(exprs.iter().map(|it| render(it, &|column| column.name.clone(), true)))
                 .join(", ")
         };
-        let steps = String::from_iter(
+        let mut steps = String::from_iter(
             segments.iter().map(|it| format!("({}) ({})", exact(&it.conditions), exact(&it.exprs))),
         );
+        // Each use of `UUID()` and its like has results of its own, so it is never shared.
+        if segments
+            .iter()
+            .flat_map(|it| it.conditions.iter().chain(&it.exprs))
+            .any(Expr::is_volatile)
+        {
+            steps += &self.graph.size().to_string();
+        }
         let mut described = Vec::from_iter(segments.iter().flat_map(|segment| segment.describe()));
         if described.is_empty() {
             described.push(Vec::from_iter(columns.iter().map(|column| &*column.label)).join(", "));

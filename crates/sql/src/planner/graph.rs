@@ -14,9 +14,11 @@ use super::Planner;
 use super::calc::Branch;
 use super::stream::{ColumnInfo, Stream, UpsertKey, digest};
 use crate::Result;
+use crate::catalog::Table;
 use crate::data::TableBatch;
 use crate::error::{Place, shortened};
 use crate::operators::{ColumnRouter, Correlate, Expansion, Layout, TableLogic, open_keyed};
+use crate::settings::SqlSettings;
 
 /// Operators to add to a job, and what the planner remembers of those that it has added before.
 #[derive(Clone, Default)]
@@ -27,6 +29,8 @@ pub struct Graph {
     pub vertices: Vec<Vertex>,
     /// The index of each operator, by id.
     known: HashMap<String, usize>,
+    /// A digest of how each table that is read was declared, by its identity.
+    definitions: HashMap<String, u64>,
 }
 
 /// One operator.
@@ -180,6 +184,25 @@ impl Graph {
         })
     }
 
+    /// Operators go by a table's name, so within a job that must always mean the same table.
+    pub(super) fn note_reading(&mut self, table: &Table, settings: &SqlSettings) -> Result {
+        let (zone, idle_timeout) = (settings.context.zone.name(), settings.idle_timeout);
+        let definition = digest(format!("{} {zone} {idle_timeout:?}", table.definition()));
+        if *self.definitions.entry(table.identity.clone()).or_insert(definition) == definition {
+            return Ok(());
+        }
+        let error = table.place.error(format_args!(
+            "the job reads `{}` already, as another table or under other settings",
+            table.name
+        ));
+        Err(error.help("give this table another name"))
+    }
+
+    /// How many operators it has been given so far.
+    pub(super) fn size(&self) -> usize {
+        self.known.len()
+    }
+
     pub(super) fn has(&self, id: &str) -> bool {
         self.known.contains_key(id)
     }
@@ -232,7 +255,7 @@ impl Planner<'_> {
     ) -> Result<Stream> {
         let arguments =
             Vec::from_iter(input.columns[..first_kept].iter().map(|column| column.meaning));
-        let meaning = digest(format!("{:x} {arguments:x?}", operator.meaning));
+        let meaning = digest(format!("{:x} {:x} {arguments:x?}", operator.meaning, input.rows));
         added
             .iter_mut()
             .enumerate()

@@ -90,8 +90,11 @@ impl Sides {
             if on.is_empty() { "TRUE".to_owned() } else { on.join(" AND ") }
         );
         let strict_keys = Vec::from_iter((0..self.keys.len()).filter(|key| self.keys[*key].1));
+        let sided =
+            [left.columns.clone(), right.columns.iter().map(ColumnInfo::on_the_right).collect()]
+                .concat();
         let tested =
-            self.conditions.iter().map(|it| meaning_of(it, &columns)).fold(0, u64::wrapping_add);
+            self.conditions.iter().map(|it| meaning_of(it, &sided)).fold(0, u64::wrapping_add);
 
         let is_tested = |index: usize| {
             self.conditions

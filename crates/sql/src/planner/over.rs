@@ -126,9 +126,7 @@ impl Planner<'_> {
         let input =
             input.select(&Vec::from_iter(keys.iter().chain(sorted_by).chain(&payload).copied()));
         let kept = keys.len() + order.len()..input.columns.len();
-        let timeless = input.columns[kept.clone()]
-            .iter()
-            .map(|column| ColumnInfo { clock: None, ..column.clone() });
+        let timeless = input.columns[kept.clone()].iter().map(ColumnInfo::untimed);
         let output = [timeless.collect(), calls.output];
         let operator = Stateful {
             sql,

@@ -68,6 +68,7 @@ impl Planner<'_> {
     pub(super) fn scan(&mut self, scan: &TableScan) -> Result<Stream> {
         let reading = TableReading::of(scan);
         let (table, mut read) = (&*reading.table, self.stored_columns(reading));
+        self.graph.note_reading(table, self.settings)?;
         let request = Scan { table, columns: read.clone(), settings: self.settings };
         let source =
             connectors::of(table)?.source(&request).map_err(|error| error.at(&table.place))?;

@@ -74,6 +74,11 @@ impl ColumnInfo {
         Self::new(crate::logical::display_name(&field.name), field.ty.arrow())
     }
 
+    /// The same in a join's condition, where both sides may come from one table.
+    pub fn on_the_right(&self) -> Self {
+        Self { meaning: digest(format!("right {:x}", self.meaning)), ..self.clone() }
+    }
+
     /// The same after an operator whose output does not follow the watermark.
     pub fn untimed(&self) -> Self {
         Self { clock: None, window: None, ..self.clone() }
@@ -282,11 +287,18 @@ impl Stream {
     }
 
     pub(super) fn union(inputs: Vec<Self>) -> Self {
-        let part = |input: &Self, column: Option<usize>| {
-            digest(format!("{:x} {:x?}", input.rows, column.map(|it| input.columns[it].meaning)))
+        // Inputs with the same rows are numbered, to keep which of their columns belong together.
+        let part = |(place, input): (usize, &Self), column: Option<usize>| {
+            let twins = inputs[..place].iter().filter(|earlier| earlier.rows == input.rows).count();
+            digest(format!(
+                "{:x} {twins} {:x?}",
+                input.rows,
+                column.map(|it| input.columns[it].meaning)
+            ))
         };
-        let sum =
-            |column| inputs.iter().map(|input| part(input, column)).fold(0, u64::wrapping_add);
+        let sum = |column| {
+            inputs.iter().enumerate().map(|it| part(it, column)).fold(0, u64::wrapping_add)
+        };
         let merge = |(index, first): (usize, &ColumnInfo)| {
             let all = || inputs.iter().map(move |input| &input.columns[index]);
             ColumnInfo {

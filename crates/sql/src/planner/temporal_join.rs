@@ -110,6 +110,7 @@ impl Planner<'_> {
             payloads: [keys.len()..keys.len() + width, 0..added.len()],
             condition: program.map(|program| PairCondition { program, types }),
         };
+        self.graph.note_reading(table, self.settings)?;
         let named = added.iter().map(|it| ColumnInfo { meaning: digest(&it.label), ..it.clone() });
         let tested = condition
             .map(|it| meaning_of(&it, &Vec::from_iter(input.columns.iter().cloned().chain(named))));

@@ -115,7 +115,7 @@ fn check_depth(tokens: &[TokenWithSpan], script: &Arc<Script>) -> Result {
         }
         if open.len() > MAX_NESTING || run > MAX_RUN {
             let limit = format!(
-                "a statement may nest {MAX_NESTING} brackets, and have {MAX_RUN} words in a row"
+                "the statement nests more than {MAX_NESTING} brackets, or has more than {MAX_RUN} words in a row"
             );
             return Err(script.place(*span).error(limit).help("split it into views"));
         }

@@ -70,6 +70,30 @@ fn a_file_needs_no_ddl() {
 }
 
 #[test]
+fn a_guessed_type_changes_no_value() {
+    let folder = Folder::with(&[("codes.csv", ",a,b,c\n0,01.10,0123E4,12E345\n")]);
+    assert_eq!(folder.rows("SELECT * FROM 'codes.csv'"), ["0,01.10,0123E4,12E345"]);
+    for (file, header, usual, odd) in [
+        ("a.jsonl", "", "{\"a\":1}", "{\"a\":1.9}"),
+        ("a.csv", "a\n", "1", "007"),
+        ("a.csv", "a\n", "1.5", "9007199254740993"),
+        ("a.csv", "a\n", "2025-01-01", "2025-01-01 10:11:12"),
+    ] {
+        folder.write(file, format!("{header}{}{odd}\n", format!("{usual}\n").repeat(10_001)));
+        folder.fails(&["-e", &format!("SELECT MAX(a) FROM '{file}'")], "is refused");
+    }
+}
+
+#[test]
+fn a_row_that_looks_like_a_header_comes_back() {
+    let table = table("t", "(n STRING, m STRING)", "out", "csv");
+    let statements = format!(
+        "{table} INSERT INTO t VALUES ('n', 'm'); INSERT INTO t VALUES ('m', 'n'); SELECT * FROM t"
+    );
+    assert_eq!(Folder::with(&[]).rows(&statements), ["m,n", "n,m"]);
+}
+
+#[test]
 fn a_header_is_no_row() {
     let folder = Folder::with(&[
         ("named.csv", "name,city\nAnn,Oslo\n"),

@@ -86,6 +86,41 @@ fn retractions_follow_their_rows_whatever_the_parallelism_of_an_operator() {
 }
 
 #[test]
+fn operators_are_shared_only_if_they_mean_the_same() {
+    let folder = Folder::with(&[("e.csv", "a,b\n1,2\n1,3\n"), ("j.jsonl", "{\"l\":[1,2,3]}")]);
+    let beaten = |test| {
+        format!(
+            "SELECT b FROM 'e.csv' l WHERE NOT EXISTS (SELECT 1 FROM 'e.csv' r WHERE r.a = l.a AND {test})"
+        )
+    };
+    let both_ways = "(SELECT a AS x, b AS y FROM 'e.csv' UNION ALL SELECT b, a FROM 'e.csv')";
+    let pairs = "'j.jsonl', UNNEST(l) t (x), UNNEST(l) s (y) WHERE x < y";
+    let text = |value| format!("SELECT CAST(x AS STRING) FROM (VALUES ({value})) t (x)");
+    for (first, second, expected) in [
+        (beaten("r.b > l.b"), beaten("l.b > r.b"), ["2", "3"]),
+        (
+            format!("SELECT SUM(x * y) FROM {both_ways}"),
+            format!("SELECT SUM(x * x) FROM {both_ways}"),
+            ["10", "15"],
+        ),
+        (format!("SELECT SUM(x) FROM {pairs}"), format!("SELECT SUM(y) FROM {pairs}"), ["4", "8"]),
+        (text("1"), text("DATE '1970-01-02'"), ["1", "1970-01-02"]),
+    ] {
+        assert_eq!(folder.rows(&format!("{first} UNION ALL {second}")), expected);
+    }
+    assert_eq!(folder.rows("SELECT UUID() FROM 'e.csv' UNION SELECT UUID() FROM 'e.csv'").len(), 4);
+
+    let read = |rate, sink| {
+        format!(
+            "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '{rate}');
+        CREATE TABLE {sink} WITH ('connector' = 'blackhole') AS SELECT * FROM t; DROP TABLE t;"
+        )
+    };
+    folder
+        .fails(&["--explain", "-e", &(read(1, "a") + &read(2, "b"))], "the job reads `t` already");
+}
+
+#[test]
 fn a_secret_comes_from_the_environment_and_is_in_no_plan() {
     let folder = Folder::with(&[]);
     let script = "CREATE TABLE p (n INT) WITH ('connector' = 'print', 'print-identifier' = '${env:WORD}'); INSERT INTO p VALUES (1)";

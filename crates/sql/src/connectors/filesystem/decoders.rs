@@ -144,6 +144,13 @@ impl Decoder for ByPosition {
         let lines = memchr::memchr_iter(b'\n', &text[..bytes]).count() as u64;
         let outcome = if std::mem::take(&mut self.is_at_top) {
             if !self.reader.is_header(&self.splitter)? {
+                if let Err(why) = self.reader.pack_row(&self.splitter, &mut Vec::new())
+                    && self.splitter.cells().len() > 0
+                {
+                    return Err(format!(
+                        "{why}; if line 1 is a header, name the columns as it does"
+                    ));
+                }
                 return Ok(Some(Step { bytes: 0, lines: 0, outcome: Outcome::Nothing }));
             }
             Outcome::Nothing
@@ -174,6 +181,10 @@ pub(super) struct ByName {
     pub cells: CsvDecoder<Vec<Option<String>>>,
     pub fields: Arc<[Field]>,
     pub ignores_errors: bool,
+    /// Whether the types were guessed.
+    pub is_inferred: bool,
+    /// It reads arrays and rows.
+    pub nested: Arc<CsvReader>,
     pub file: FileColumns,
 }
 
@@ -198,12 +209,20 @@ pub fn lenient<'a>(text: &'a str, ty: &Type, context: &Context) -> Result<Value<
 }
 
 impl ByName {
+    fn value<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, Fault> {
+        if self.is_inferred {
+            crate::connectors::infer::check_kept(text, ty)?;
+        }
+        if ty.is_nested() {
+            self.nested.value(text, ty)
+        } else {
+            lenient(text, ty, &self.file.context)
+        }
+    }
+
     fn pack_row(&self, cells: &[Option<String>], row: &mut Vec<u8>) -> Result<(), String> {
         for (Field { name, ty }, text) in self.fields.iter().zip(cells) {
-            match text
-                .as_deref()
-                .map_or(Ok(Value::Null), |text| lenient(text, ty, &self.file.context))
-            {
+            match text.as_deref().map_or(Ok(Value::Null), |text| self.value(text, ty)) {
                 Ok(value) => pack(&value, row),
                 Err(_) if self.ignores_errors => pack(&Value::Null, row),
                 Err(fault) => {

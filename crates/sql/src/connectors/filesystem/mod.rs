@@ -78,7 +78,7 @@ impl Connector for Filesystem {
         Ok(if format_name(table)? == "debezium-json" { Accepts::Changes } else { Accepts::Inserts })
     }
 
-    fn sink(&self, Writing { table, .. }: &Writing<'_>) -> Result<TableSink> {
+    fn sink(&self, Writing { table, settings, .. }: &Writing<'_>) -> Result<TableSink> {
         let path = table.options.required("path")?;
         if table.written() != table.physical() {
             return Err(Error::new("the metadata of a file cannot be written")
@@ -87,7 +87,7 @@ impl Connector for Filesystem {
         match &*format_name(table)? {
             "parquet" => parquet::sink(&path, table),
             "avro" => avro::sink(&path, table),
-            name => text::sink(&path, name, table),
+            name => text::sink(&path, name, table, &settings.context),
         }
     }
 }

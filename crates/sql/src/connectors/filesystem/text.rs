@@ -12,10 +12,11 @@ use super::decoders::{ByName, ByPosition, FileColumns, Lines};
 use super::{reading, writing};
 use crate::Result;
 use crate::catalog::Table;
-use crate::connectors::formats::{Decoded, Format, gatherer, metadata, refuse_metadata};
+use crate::connectors::formats::{CsvReader, Decoded, Format, gatherer, metadata, refuse_metadata};
 use crate::connectors::{Changelog, Scan, TableSink, TableSource};
 use crate::data::time::Zone;
 use crate::data::{Column, Type, Value, text};
+use crate::functions::Context;
 
 /// The columns that the files hold, as opposed to the names of their folders.
 fn stored(table: &Table) -> Vec<usize> {
@@ -51,6 +52,9 @@ pub(super) fn source(path: &str, format: &Format, scan: &Scan<'_>) -> Result<Tab
                 .iter()
                 .chain(fields.first().map(|(_, field)| field).filter(|_| wanted.is_empty()))
                 .map(|it| it.name.clone());
+            let nested = csv
+                .reader(wanted.iter().map(|field| (field.clone(), true)), false, context)?
+                .into();
             let cells = csv_decoder(names.collect(), csv.delimiter);
             files(
                 path,
@@ -58,6 +62,8 @@ pub(super) fn source(path: &str, format: &Format, scan: &Scan<'_>) -> Result<Tab
                     cells,
                     fields: wanted.into(),
                     ignores_errors: format.ignores_errors,
+                    is_inferred: table.is_inferred,
+                    nested,
                     file,
                 },
                 format,
@@ -110,11 +116,15 @@ struct Line(Vec<u8>, String);
 struct LineEncoder {
     extension: &'static str,
     header: Arc<[u8]>,
+    /// For CSV without a header. A file gets one all the same if its first row would be taken for it.
+    reader: Option<Arc<CsvReader>>,
 }
 
 impl Encoder<Line> for LineEncoder {
-    fn header(&mut self, _: &Line, out: &mut Vec<u8>) -> Fallible {
-        out.extend_from_slice(&self.header);
+    fn header(&mut self, first: &Line, out: &mut Vec<u8>) -> Fallible {
+        if self.reader.as_ref().is_none_or(|reader| !reader.takes_first(&first.0)) {
+            out.extend_from_slice(&self.header);
+        }
         Ok(())
     }
 
@@ -133,11 +143,16 @@ impl Encoder<Line> for LineEncoder {
     }
 }
 
-pub(super) fn sink(path: &str, name: &str, table: &Table) -> Result<TableSink> {
+pub(super) fn sink(path: &str, name: &str, table: &Table, context: &Context) -> Result<TableSink> {
     let (format, fields, physical) =
         (Format::new(name, &table.options, "")?, table.fields(&stored(table)), table.physical());
-    let mut header = String::new();
-    if let Some(csv) = format.csv().filter(|csv| csv.has_header) {
+    let (mut header, mut reader) = (String::new(), None);
+    if let Some(csv) = format.csv() {
+        let all = fields.iter().map(|field| (field.clone(), true));
+        reader = (!csv.has_header)
+            .then(|| csv.reader(all, format.ignores_errors, context))
+            .transpose()?
+            .map(Arc::new);
         csv.write(
             &mut header,
             &Vec::from_iter(fields.iter().map(|field| Value::from(&*field.name))),
@@ -150,7 +165,10 @@ pub(super) fn sink(path: &str, name: &str, table: &Table) -> Result<TableSink> {
         .find(|it| it.0 == name)
         .map_or(".jsonl", |it| it.1);
     let files = writing!(
-        TextFiles::writing(path, LineEncoder { extension, header: header.into_bytes().into() }),
+        TextFiles::writing(
+            path,
+            LineEncoder { extension, header: header.into_bytes().into(), reader }
+        ),
         table
     );
     let among_written = |columns: &[usize]| {

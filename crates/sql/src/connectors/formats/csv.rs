@@ -186,6 +186,13 @@ impl CsvReader {
         packed.unwrap_or(Ok(()))
     }
 
+    /// Whether this line would be read as a row, even at the top of a file.
+    pub fn takes_first(&self, line: &[u8]) -> bool {
+        let mut splitter = self.dialect.splitter();
+        splitter.split(line, true);
+        self.is_header(&splitter) == Ok(false)
+    }
+
     /// Whether a row names the columns, as a header does. It is an error if it has them in another order.
     pub fn is_header(&self, row: &Splitter) -> Result<bool, String> {
         let is_name = |cell: &[u8], field: &Field| {
@@ -233,7 +240,7 @@ impl CsvReader {
         Ok(())
     }
 
-    fn value<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, Fault> {
+    pub fn value<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, Fault> {
         let items = || text.split(&self.dialect.between_items);
         match ty {
             Type::Array(_) if text.is_empty() && self.dialect.null.as_deref() != Some("") => {

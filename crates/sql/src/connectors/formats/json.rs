@@ -20,6 +20,8 @@ pub struct JsonReader {
     pub context: Context,
     pub ignores_errors: bool,
     pub needs_fields: bool,
+    /// Whether the types were guessed.
+    pub is_inferred: bool,
 }
 
 /// The text of each field of an object, as far as it has them.
@@ -137,6 +139,13 @@ impl JsonReader {
         Ok(())
     }
 
+    fn scalar<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, Fault> {
+        if self.is_inferred {
+            crate::connectors::infer::check_kept(text, ty)?;
+        }
+        scalar(text, ty, &self.context)
+    }
+
     fn value<'a>(&self, json: &'a str, ty: &Type) -> Result<Value<'a>, String> {
         let refuse = |fault: Fault| format!("{} is refused, as {fault}", shortened(json, 40));
         let unfit = || refuse(Fault::new(format_args!("it is not a valid {ty}")));
@@ -147,11 +156,11 @@ impl JsonReader {
         match (json.as_bytes()[0], ty) {
             (b'n', _) => Ok(Value::Null),
             (b'"', _) if !json.contains('\\') => {
-                scalar(&json[1..json.len() - 1], ty, &self.context).map_err(refuse)
+                self.scalar(&json[1..json.len() - 1], ty).map_err(refuse)
             }
             (b'"', _) => {
                 let text: String = serde_json::from_str(json).map_err(|_| unfit())?;
-                scalar(&text, ty, &self.context).map(Value::into_owned).map_err(refuse)
+                self.scalar(&text, ty).map(Value::into_owned).map_err(refuse)
             }
             (b'{' | b'[', _) if ty.is_text() => Ok(compact(json).into()),
             (b'[', Type::Array(element)) => serde_json::from_str::<Vec<_>>(json)
@@ -166,7 +175,7 @@ impl JsonReader {
             (b'{', _) if let Some((key, value)) = ty.entry() => {
                 let entry = |(name, json): (String, _)| {
                     Ok(vec![
-                        scalar(&name, key, &self.context).map_err(refuse)?.into_owned(),
+                        self.scalar(&name, key).map_err(refuse)?.into_owned(),
                         item(json, value)?,
                     ])
                 };
@@ -176,7 +185,7 @@ impl JsonReader {
             (_, _) if ty.is_temporal() => {
                 Err(unfit() + "; declare it as BIGINT, and add a column with TO_TIMESTAMP_LTZ")
             }
-            _ => scalar(json, ty, &self.context).map_err(refuse),
+            _ => self.scalar(json, ty).map_err(refuse),
         }
     }
 }

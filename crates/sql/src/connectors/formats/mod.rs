@@ -82,7 +82,7 @@ pub fn scalar<'a>(
             };
             time::value_of(local - i128::from(offset) * SECOND, ty)
         }
-        Type::Date if text.matches('-').count() != 2 => Err(invalid()),
+        Type::Date if text.matches('-').count() != 2 || text.trim().contains(' ') => Err(invalid()),
         _ => text::parse(text.trim(), ty, &Zone::utc()).or_else(|fault| match fault {
             Fault::Overflow => context.overflow.decimal(None, 0),
             other => Err(other),
@@ -242,6 +242,7 @@ impl Format {
             context: context.clone(),
             ignores_errors: self.ignores_errors,
             needs_fields,
+            is_inferred: table.is_inferred,
         };
         let reader: ReadRows = match &self.kind {
             Kind::Json { needs_fields, .. } => {

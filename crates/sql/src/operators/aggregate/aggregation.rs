@@ -34,12 +34,17 @@ pub struct Accumulators {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     each: Vec<Accumulator>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    distinct: Vec<OrderedMap<Packed, Counts>>,
+    distinct: Vec<Seen>,
 }
 
-/// How often each call of a set has had a value. Without retractions it stays once it is 1, so
-/// that a value which comes again changes no page.
-type Counts = SmallVec<[i64; 2]>;
+/// The values that a set of `DISTINCT` calls has had.
+#[derive(Clone, Serialize, Deserialize)]
+enum Seen {
+    /// Without retractions, a bit for each call that has had it.
+    Once(OrderedMap<Packed, u64>),
+    /// How often each call has it.
+    Counted(OrderedMap<Packed, SmallVec<[i64; 2]>>),
+}
 
 type Args<'a> = SmallVec<[Value<'a>; 2]>;
 
@@ -68,7 +73,11 @@ impl Aggregation {
             }
             let (index, filter) = (this.calls.len(), args.pop_if(|_| aggregate.is_filtered));
             if aggregate.is_distinct {
-                match this.distinct.iter_mut().find(|set| this.calls[set[0]].args == args) {
+                match this
+                    .distinct
+                    .iter_mut()
+                    .find(|set| this.calls[set[0]].args == args && set.len() < 64)
+                {
                     Some(set) => set.push(index),
                     None => this.distinct.push(vec![index]),
                 }
@@ -87,7 +96,12 @@ impl Aggregation {
                 .iter()
                 .map(|call| Accumulator::new(&call.aggregate, self.retracts))
                 .collect();
-            state.distinct = vec![OrderedMap::default(); self.distinct.len()];
+            let none = if self.retracts {
+                Seen::Counted(OrderedMap::default())
+            } else {
+                Seen::Once(OrderedMap::default())
+            };
+            state.distinct = vec![none; self.distinct.len()];
         }
     }
 
@@ -190,26 +204,36 @@ impl Aggregation {
         value: Packed,
         weight_for: impl Fn(usize) -> i64,
     ) -> Fallible {
-        let (set, seen) = (&self.distinct[index], &mut state.distinct[index]);
-        let is_known = |counts: &Counts| {
-            counts.iter().enumerate().all(|(nth, count)| *count > 0 || weight_for(nth) == 0)
-        };
-        if !self.retracts && seen.get(&value, is_known) == Some(true) {
-            return Ok(());
-        }
-        let mut changes = SmallVec::<[_; 4]>::new();
-        seen.update(value.clone(), |counts| {
-            counts.resize(set.len(), 0);
-            for (nth, count) in counts.iter_mut().enumerate() {
-                let after = (*count + weight_for(nth)).max(0);
+        let (set, mut changes) = (&self.distinct[index], SmallVec::<[_; 4]>::new());
+        match &mut state.distinct[index] {
+            Seen::Once(seen) => {
+                let wanted = (0..set.len())
+                    .fold(0, |bits, nth| bits | u64::from(weight_for(nth) > 0) << nth);
+                // A value that comes again must change no page.
+                let had = seen.get(&value, |bits| *bits).unwrap_or(0);
+                if wanted & !had == 0 {
+                    return Ok(());
+                }
+                seen.insert(value.clone(), had | wanted);
                 changes.extend(
-                    Some((set[nth], after.signum() - count.signum()))
-                        .filter(|(_, weight)| *weight != 0),
+                    (0..set.len())
+                        .filter(|nth| (wanted & !had) >> nth & 1 == 1)
+                        .map(|nth| (set[nth], 1)),
                 );
-                *count = after;
             }
-            counts.iter().any(|count| *count > 0)
-        });
+            Seen::Counted(seen) => seen.update(value.clone(), |counts| {
+                counts.resize(set.len(), 0);
+                for (nth, count) in counts.iter_mut().enumerate() {
+                    let after = (*count + weight_for(nth)).max(0);
+                    changes.extend(
+                        Some((set[nth], after.signum() - count.signum()))
+                            .filter(|(_, weight)| *weight != 0),
+                    );
+                    *count = after;
+                }
+                counts.iter().any(|count| *count > 0)
+            }),
+        }
         let args = Args::from_iter(value.values());
         changes.into_iter().try_for_each(|(call, weight)| {
             state.each[call].add(&self.calls[call].aggregate, &args, weight)
@@ -226,9 +250,14 @@ impl Aggregation {
             }
         }
         for (index, seen) in later.distinct.iter().enumerate() {
-            seen.iter().try_for_each(|(value, counts)| {
-                self.add_distinct(state, index, value, |nth| counts[nth])
-            })?;
+            match seen {
+                Seen::Once(seen) => seen.iter().try_for_each(|(value, bits)| {
+                    self.add_distinct(state, index, value, |nth| (bits >> nth & 1) as i64)
+                })?,
+                Seen::Counted(seen) => seen.iter().try_for_each(|(value, counts)| {
+                    self.add_distinct(state, index, value, |nth| counts[nth])
+                })?,
+            }
         }
         Ok(())
     }

@@ -12,12 +12,18 @@ use crate::operators::ordered_map::Bag;
 
 impl Accumulator {
     /// Appends the result in its packed form.
+    #[inline]
     pub fn result(&self, aggregate: &Aggregate, out: &mut Vec<u8>) -> Fallible {
+        match self {
+            Self::Count(count) => pack(&Value::Int(*count), out),
+            Self::One(Some(best)) => out.extend_from_slice(best),
+            _ => self.compute(aggregate, out)?,
+        }
+        Ok(())
+    }
+
+    fn compute(&self, aggregate: &Aggregate, out: &mut Vec<u8>) -> Fallible {
         let value = match (self, &aggregate.function) {
-            (Self::One(Some(best)), _) => {
-                out.extend_from_slice(best);
-                return Ok(());
-            }
             (Self::User(bytes), Function::User(user)) => user.function.result(bytes)?,
             (Self::Bag(bag), Function::User(user)) => {
                 let (mut bytes, rows) = (Vec::new(), bag.copies());
@@ -52,7 +58,6 @@ impl Accumulator {
         let Aggregate { function, result, overflow, .. } = aggregate;
         let first_of = |args: Option<Packed>| args.map(|args| args.value(0).into_owned()).into();
         Ok(match (self, function) {
-            (Self::Count(count), _) => (*count).into(),
             (Self::Rank(ranks), _) => ranks.1.into(),
             (Self::Exact(sum), Function::Sum) if sum.count > 0 => {
                 overflow.exact(sum.total(), result)?

@@ -60,9 +60,9 @@ impl RegularJoin {
         (copies >= 0).then_some(copies == i64::from(kind.adds()))
     }
 
-    /// Drops rows that have outlived the time-to-live by up to a half, even if their key is busy.
+    /// Drops rows that have outlived the time-to-live by up to a sixteenth, even if their key is busy.
     fn sweep(&self, sides: &mut Sides, now: i64) {
-        if let Some(life) = self.time_to_live.filter(|life| now - sides.swept > life / 2) {
+        if let Some(life) = self.time_to_live.filter(|life| now - sides.swept > life / 16) {
             sides.rows.iter_mut().for_each(|rows| rows.retain(|_, kept| now - kept.2 < life));
             sides.swept = now;
         }
