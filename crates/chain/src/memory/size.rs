@@ -110,18 +110,24 @@ impl Compound<'_> {
         Ok(())
     }
 
-    fn finish(self) -> Visit {
+    fn finish(mut self) -> Visit {
+        self.count_unvisited();
         self.heap.inline(size_of::<Vec<u8>>())
     }
-}
 
-/// Counts the elements that were not visited, even if the visit has ended early.
-impl Drop for Compound<'_> {
-    fn drop(&mut self) {
+    fn count_unvisited(&mut self) {
         if (1..self.len).contains(&self.visited) {
             let seen = self.heap.bytes - self.start;
             self.heap.bytes = self.start + seen.saturating_mul(self.len) / self.visited;
+            self.visited = self.len;
         }
+    }
+}
+
+/// The visit may have ended early.
+impl Drop for Compound<'_> {
+    fn drop(&mut self) {
+        self.count_unvisited();
     }
 }
 
@@ -265,6 +271,7 @@ mod tests {
             bytes_of(&(vec![0u8; 1000], "x".repeat(MB))),
             bytes_of(&vec![vec![0u8; 1000]; 1000]),
             bytes_of(&vec![vec![0u8; MB / 10]; 10]),
+            bytes_of(&(String::new(), vec![Weight(MB / 2), Weight(MB / 2)])),
         ];
         assert!(estimates.iter().all(|bytes| (MB / 2..MB * 2).contains(bytes)), "{estimates:?}");
         assert_eq!(bytes_of(&(1u64, 2u64)), 16);

@@ -171,7 +171,10 @@ fn to_instant(mut call: Call<'_>) -> Result<Typed> {
     call.strict(ty.clone(), move |args| {
         let count = match &args[0] {
             Value::Float(number) => Decimal::of_f64(*number),
-            exact => Some(Decimal::new(exact.exact(), scale)),
+            // Flink drops the fraction of a decimal.
+            exact => Decimal::new(exact.exact(), scale)
+                .rescale(0, Rounding::Down)
+                .map(|it| Decimal::new(it, 0)),
         };
         let nanos = match args.get(1).map_or(3, Value::int) {
             digits @ 0..=9 => {
