@@ -78,6 +78,12 @@ impl Harness {
         self.with_job(|job| job.interleave(seed, clock_moves))
     }
 
+    /// For our own tests, which restore after every batch of a file.
+    #[doc(hidden)]
+    pub fn read_batch(&mut self) -> Result<bool> {
+        self.with_job(Manual::read_batch)
+    }
+
     /// Takes a checkpoint, throws all operators away, and builds them again from its bytes.
     pub fn restore(&mut self) -> Result {
         self.with_job(|job| job.restore(&Vec::new()))

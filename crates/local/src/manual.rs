@@ -68,6 +68,23 @@ impl Manual {
         Ok(())
     }
 
+    /// Gives each subtask a turn, until the sources have read a batch. False if they have none now.
+    pub fn read_batch(&mut self) -> Result<bool, Error> {
+        /// A source takes its mail, and opens and closes splits, in turns of their own.
+        const ROUNDS: usize = 16;
+        let read =
+            |this: &Self| this.totals().operators.values().map(|it| it.records_out).sum::<u64>();
+        let before = read(self);
+        for _ in 0..ROUNDS {
+            self.discover()?;
+            (0..self.job.subtasks()).try_for_each(|subtask| self.step(subtask).map(drop))?;
+            if read(self) > before {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Takes a snapshot, throws the operators away, and restores it with these settings on top.
     pub fn restore(&mut self, definitions: &Definitions) -> Result<(), Error> {
         if let Ok(refusal) = self.job.request(Goal::Replan(definitions.clone())).try_recv() {

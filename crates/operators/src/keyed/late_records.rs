@@ -112,7 +112,7 @@ impl LateRecords {
         notice::warn(format_args!(
             "{} dropped {new} late record{} ({total} in all), up to {} behind the watermark. That \
              was at {}, where {cause}. To keep such records, allow for more disorder in \
-             `Watermarks`, or use `allowed_lateness` or `late_records`.",
+             `Watermarks` or SQL's `WATERMARK`, or use `allowed_lateness` or `late_records`.",
             self.name,
             if new == 1 { "" } else { "s" },
             Span(behind),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chainring::testing::Harness;
 use chainring::{Env, Fallible};
@@ -158,17 +158,6 @@ fn all_agree(run: Run) {
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
-/// Restores between any two turns, until the job has been still for a while.
-fn with_restores(env: Env) -> chainring::Result {
-    env.set("chainring.batch-size", 3);
-    let mut job = Harness::new(env)?;
-    for seed in 0..12 {
-        job.interleave(seed, Duration::ZERO)?;
-        job.restore()?;
-    }
-    job.finish().map(drop)
-}
-
 #[test]
 fn all_agree_on_one_thread() {
     all_agree(|env| env.execute("case").map(drop));
@@ -184,7 +173,17 @@ fn all_agree_at_parallelism_3() {
 
 #[test]
 fn all_agree_with_a_restore_after_every_batch() {
-    all_agree(with_restores);
+    static RESTORES: AtomicUsize = AtomicUsize::new(0);
+    all_agree(|env| {
+        env.set("chainring.batch-size", 3);
+        let mut job = Harness::new(env)?;
+        while job.read_batch()? {
+            job.restore()?;
+            RESTORES.fetch_add(1, Ordering::Relaxed);
+        }
+        job.finish().map(drop)
+    });
+    assert!(RESTORES.load(Ordering::Relaxed) > 3000, "{RESTORES:?}");
 }
 
 #[test]

@@ -115,7 +115,10 @@ fn a_script_past_a_limit_is_refused() {
         format!("SELECT CAST(NULL AS {})", nested("ARRAY<", "INT", ">")),
         nested("SELECT * FROM (", "SELECT 1", ")"),
         nested("", "SELECT 1", " UNION SELECT 1"),
-        nested("", "SELECT 1 FROM events", ", events"),
+        format!(
+            "SELECT 1 FROM events{}",
+            String::from_iter((0..20_000).map(|n| format!(", events e{n}")))
+        ),
         format!("SELECT 1 /*{}*/", " ".repeat(5 << 20)),
     ];
     let scripts = queries.map(|query| format!("INSERT INTO nowhere {query}"));
