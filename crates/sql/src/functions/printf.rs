@@ -112,7 +112,10 @@ fn signed(number: String, flags: &str, width: usize) -> String {
     let mut digits = number.trim_start_matches('-').to_owned();
     if flags.contains(',') {
         let whole = digits.find('.').unwrap_or(digits.len());
-        (1..whole).rev().filter(|at| (whole - at) % 3 == 0).for_each(|at| digits.insert(at, ','));
+        (1..whole)
+            .rev()
+            .filter(|at| (whole - at).is_multiple_of(3))
+            .for_each(|at| digits.insert(at, ','));
     }
     let zeros = if flags.contains('0') {
         width.saturating_sub(sign.len() + digits.len() + end.len())

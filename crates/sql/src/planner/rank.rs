@@ -148,7 +148,7 @@ impl Planner<'_> {
             ranked.wanted.end
         );
         ranked.is_numbered &= !is_single;
-        let number = Expr::from(lit(ranked.wanted.end as i64));
+        let number = lit(ranked.wanted.end as i64);
         let with_number = |stream: Stream| {
             stream.project(
                 (0..width)
