@@ -89,7 +89,7 @@ fn keys_and_metadata_are_read_and_written() {
     let options = format!(
         "{JSON}, 'key.format' = 'raw', 'key.fields' = 'k', 'value.fields-include' = 'EXCEPT_KEY'"
     );
-    let query = "INSERT INTO output SELECT `key`, p, o, TO_TIMESTAMP_LTZ(1800000000, 0) FROM input WHERE `value` = 53";
+    let query = "INSERT INTO output SELECT `key`, p, o, TO_TIMESTAMP_LTZ(1700000000, 0) FROM input WHERE `value` = 53";
     run(&[
         &kafka("input", &read, &input, JSON),
         &kafka("output", written, &output, &options),
@@ -98,7 +98,7 @@ fn keys_and_metadata_are_read_and_written() {
     let [message] = &output.messages()[..] else { panic!("there is one row") };
     assert_eq!(
         (message.key(), message.timestamp().to_millis()),
-        (Some(&b"k2"[..]), Some(1_800_000_000_000))
+        (Some(&b"k2"[..]), Some(1_700_000_000_000))
     );
     assert_eq!(output.values::<Value>(), [json!({"p": 1, "o": 3})]);
 }

@@ -42,7 +42,21 @@ pub(super) fn list(input: &Path) -> Fallible<Vec<PathBuf>> {
     if let Some(path) = files.iter().find(|path| path.to_str().is_none()) {
         return Err(io::Error::other("its name is not UTF-8")).cannot("read", path);
     }
+    files.sort_by_cached_key(|path| Vec::from_iter(path.iter().map(natural_order)));
     Ok(files)
+}
+
+/// Sorts `2.csv` before `10.csv`, as a number is preceded by its length.
+fn natural_order(name: &OsStr) -> Vec<u8> {
+    let mut key = Vec::new();
+    for run in name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        let zeros = run.iter().take_while(|byte| **byte == b'0').count();
+        if run[0].is_ascii_digit() {
+            key.extend([b'0', (run.len() - zeros) as u8]);
+        }
+        key.extend(&run[zeros..]);
+    }
+    key
 }
 
 /// The error for an input that stands for no file.

@@ -113,9 +113,18 @@ impl Planner<'_> {
                 table.name
             ));
             return Err(error.help("group by a window, or write to a table with a PRIMARY KEY in jdbc or upsert-kafka, or in the format debezium-json"));
-        } else if accepts != Accepts::Upserts {
+        } else if accepts == Accepts::Inserts {
             key.clear();
         } else if stream.updates
+            && !key.is_empty()
+            && table.partition_keys.iter().any(|it| !table.primary_key.contains(it))
+        {
+            let error = table.place.error(
+                "the changes to one key would lie in several partitions, which have no order",
+            );
+            return Err(error.help("partition it only by columns of its PRIMARY KEY"));
+        } else if stream.updates
+            && !key.is_empty()
             && stream
                 .key
                 .as_ref()

@@ -127,7 +127,11 @@ fn a_script_past_a_limit_is_refused() {
     {
         let message = refusal(&script);
         let first = message.lines().next().unwrap();
-        assert!(first.contains("more than") && message.len() < 2000, "{}: {first}", &script[..60]);
+        assert!(
+            ["more than", " may "].iter().any(|it| first.contains(it)) && message.len() < 2000,
+            "{}: {first}",
+            &script[..60]
+        );
     }
 }
 

@@ -47,6 +47,45 @@ fn an_updating_result_comes_back_from_a_changelog() {
 }
 
 #[test]
+fn a_changelog_in_files_keeps_the_order_of_each_key() {
+    let (folder, keyed) = (
+        Folder::with(&[("1.json", r#"{"op":"c","after":{"k":1,"v":1}}"#)]),
+        "(k INT PRIMARY KEY NOT ENFORCED, v INT)",
+    );
+    for v in 2..=11 {
+        folder.write(
+            &format!("{v}.json"),
+            format!(r#"{{"op":"u","before":{{"k":1,"v":{}}},"after":{{"k":1,"v":{v}}}}}"#, v - 1),
+        );
+    }
+    let changelog = |name, columns, path| table(name, columns, path, "debezium-json");
+    let (all, out) = (changelog("a", "(k INT, v INT)", "*.json"), changelog("o", keyed, "out"));
+    assert_eq!(folder.rows(&format!("{all} SELECT * FROM a")), ["1,11"]);
+
+    let by_key =
+        format!("SET 'table.exec.source.cdc-events-duplicate' = 'true'; {out} SELECT * FROM o");
+    let through_a_join = "SELECT a.k, a.v FROM a JOIN (SELECT n FROM UNNEST(ARRAY[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]) t (n)) ON v = n";
+    folder.succeeds(&[
+        "-p3",
+        "-Dchainring.batch-size=1",
+        "-e",
+        &format!("{all} {out} INSERT INTO o {through_a_join}"),
+    ]);
+    assert_eq!(folder.rows(&by_key), ["1,11"]);
+    folder.succeeds(&[
+        "-e",
+        &format!("{out} INSERT INTO o VALUES (1, 12); INSERT INTO o VALUES (1, 13)"),
+    ]);
+    assert_eq!(folder.rows(&by_key), ["1,13"]);
+
+    let partitioned = changelog("p", &format!("{keyed} PARTITIONED BY (v)"), "parts");
+    folder.fails(
+        &["-e", &format!("{all} {partitioned} INSERT INTO p SELECT * FROM a")],
+        "several partitions",
+    );
+}
+
+#[test]
 fn a_file_needs_no_ddl() {
     let folder = Folder::with(&[
         ("plain.csv", "zip,price,at\n00150,1.5,2024-01-01 10:00:00\n7,2,2024-01-02 11:00:00\n"),
