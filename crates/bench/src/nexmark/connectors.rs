@@ -28,9 +28,8 @@ impl Connector for Events {
         let (generator, wanted) = (events::Generator::new(), scan.columns.clone());
         let rounds = Generator::new(count.div_ceil(ROUND), |round| round * ROUND);
         Ok(TableSource::new("nexmark", rounds, ROUNDS_AT_ONCE, move |starts| {
-            let events = Vec::from_iter(
-                starts.into_iter().flat_map(|start| start..count.min(start + ROUND)),
-            );
+            let mut events = Vec::with_capacity(starts.len() * ROUND as usize);
+            starts.into_iter().for_each(|start| events.extend(start..count.min(start + ROUND)));
             let columns = generator.columns(&events)?;
             Ok(Chunk::new(
                 wanted.iter().map(|index| columns[*index].clone()).collect(),

@@ -7,6 +7,7 @@ use chainring_sql::arrow::array::{
     ArrayRef, Int32Array, Int64Array, StringViewArray, StructArray, TimestampMillisecondArray,
     UInt32Array,
 };
+use chainring_sql::arrow::buffer::BooleanBuffer;
 use chainring_sql::arrow::compute::take;
 use chainring_sql::arrow::datatypes::{DataType, Field};
 
@@ -215,7 +216,7 @@ impl Generator {
             let arrays = arrays.collect::<Fallible<Vec<_>>>()?;
             let types_of = arrays.iter().map(|array| array.data_type().clone());
             let field = |((name, _), ty): (&(&str, Kind), DataType)| Field::new(*name, ty, true);
-            let is_there = Vec::from_iter(types.iter().map(|it| *it == record));
+            let is_there = BooleanBuffer::collect_bool(types.len(), |row| types[row] == record);
             let fields = fields.iter().zip(types_of).map(field).collect();
             columns.push(Arc::new(StructArray::try_new(fields, arrays, Some(is_there.into()))?));
         }

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::Array;
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::TimestampMillisecondType;
 use chainring_chain::source::SourceMail;
 use chainring_chain::state::Snapshot;
 use chainring_chain::{
@@ -131,6 +132,10 @@ impl Rowtime {
         if let Some(program) = &self.computed {
             let computed = program.evaluate(chunk)?;
             chunk.columns.extend(computed);
+        }
+        let millis = chunk.columns[self.column].as_primitive_opt::<TimestampMillisecondType>();
+        if let Some(times) = millis.filter(|times| times.null_count() == 0) {
+            return Ok(times.values().to_vec());
         }
         let (times, has_nulls) =
             (Column::new(&chunk.columns[self.column]), chunk.columns[self.column].null_count() > 0);

@@ -10,6 +10,7 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 
 use super::Value;
+use super::packed::{unpack, unpack_natural};
 
 /// Collects the values of one column. They must be of its type.
 pub struct ColumnBuilder {
@@ -87,6 +88,18 @@ impl ColumnBuilder {
             Values::Bytes(values) => values.append_value(value.bytes()),
             Values::List(..) | Values::Row(_) => self.push_nested(value.items()),
         }
+    }
+
+    /// Appends the value at the front of some packed ones, or `NULL` if there is none.
+    #[inline]
+    pub(super) fn push_packed(&mut self, bytes: &mut &[u8]) {
+        if let Values::Int64(values) = &mut self.values
+            && let Some(number) = unpack_natural(bytes)
+        {
+            values.push(number);
+            return self.nulls.append_non_null();
+        }
+        self.push(&if bytes.is_empty() { Value::Null } else { unpack(bytes) });
     }
 
     #[inline(never)]

@@ -14,7 +14,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use super::{ColumnBuilder, Value, unpack};
+use super::{ColumnBuilder, Value};
 
 /// What a row of a changelog does to its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -215,7 +215,7 @@ impl ChunkBuilder {
         let (front, back) = self.columns.split_at_mut(split);
         for (columns, mut bytes) in [(front, parts[0]), (back, parts[1])] {
             for column in columns {
-                column.push(&if bytes.is_empty() { Value::Null } else { unpack(&mut bytes) });
+                column.push_packed(&mut bytes);
             }
         }
     }

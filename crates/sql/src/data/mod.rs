@@ -16,6 +16,6 @@ pub use batch::TableBatch;
 pub use builder::{ColumnBuilder, array_of};
 pub use chunk::{Chunk, ChunkBuilder, RowKind};
 pub use column::Column;
-pub use packed::{Packed, SortOrder, pack, pack_sorted, unpack};
+pub use packed::{Packed, SortOrder, pack, pack_sorted};
 pub use types::{Field, Type, quoted};
 pub use value::{Fault, Value};

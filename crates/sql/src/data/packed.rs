@@ -252,6 +252,15 @@ pub fn pack_sorted(value: &Value<'_>, order: SortOrder, out: &mut Vec<u8>) {
     }
 }
 
+/// Takes an integer that is not negative off the front of `bytes`, if that can be done with one load.
+#[inline]
+pub(super) fn unpack_natural(bytes: &mut &[u8]) -> Option<i64> {
+    let [tag, digits @ ..] = *bytes.first_chunk::<9>()?;
+    let size = Some(tag.wrapping_sub(INT)).filter(|size| *size <= 8)?;
+    *bytes = &bytes[1 + usize::from(size)..];
+    Some(u64::from_be_bytes(digits).checked_shr(64 - 8 * u32::from(size)).unwrap_or(0) as i64)
+}
+
 /// Takes a value off the front of `bytes`.
 #[inline]
 pub fn unpack<'a>(bytes: &mut &'a [u8]) -> Value<'a> {

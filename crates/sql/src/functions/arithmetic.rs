@@ -155,7 +155,10 @@ fn decimals(call: Call<'_>, op: Op, (p, s): (u8, u8), (q, t): (u8, u8)) -> Resul
         Op::Remainder => bounded((p - s).min(q - t) + s.max(t), s.max(t)),
     };
     let (scale, overflow): (i32, Overflow) = (ty.scale().into(), call.context.overflow);
-    call.strict(ty.clone(), move |args| {
+    // Below the highest precision the type holds every result, and is the one that Arrow gives.
+    let has_room = matches!(ty, Type::Decimal(precision, _) if precision < MAX_PRECISION);
+    let exact = matches!(op, Op::Add | Op::Subtract | Op::Multiply) && has_room;
+    let kernel = call.kernel(ty.clone(), move |args| {
         let (a, b) = (Decimal::new(args[0].exact(), s), Decimal::new(args[1].exact(), t));
         let digits = match op {
             Op::Add => a.add(b, scale),
@@ -166,5 +169,13 @@ fn decimals(call: Call<'_>, op: Op, (p, s): (u8, u8), (q, t): (u8, u8)) -> Resul
             Op::Remainder => a.remainder(b, scale),
         };
         overflow.exact(digits, &ty)
-    })
+    });
+    let (types, on_decimals) =
+        ([Type::Decimal(p, s).arrow(), Type::Decimal(q, t).arrow()], on_columns(arrow_kernel(op)));
+    call.finish(kernel.strict().vectorised(move |call| {
+        let widen = |(arg, ty): (&ColumnarValue, _)| exact.then(|| arg.cast_to(ty, None).ok())?;
+        let args = call.args.iter().zip(&types).map(widen).collect::<Option<_>>()?;
+        on_decimals(&ScalarFunctionArgs { args, ..call.clone() })
+            .filter(|it| it.data_type() == call.return_type())
+    }))
 }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field};
 use chainring_chain::Permanent;
 use datafusion_common::{DataFusionError, ScalarValue};
@@ -12,6 +13,7 @@ use datafusion_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
+use foldhash::HashMapExt;
 
 use crate::data::time::Zone;
 use crate::data::{Column, ColumnBuilder, Fault, Type, Value, text};
@@ -39,6 +41,7 @@ pub struct Kernel {
     signature: Signature,
     place: Place,
     is_strict: bool,
+    is_costly: bool,
     row: Arc<dyn RowFunction>,
     columns: Option<Box<ColumnFunction>>,
 }
@@ -69,6 +72,7 @@ impl Kernel {
             signature: Signature::user_defined(Volatility::Immutable),
             place: place.clone(),
             is_strict: false,
+            is_costly: false,
             row,
             columns: None,
         }
@@ -107,6 +111,11 @@ impl Kernel {
     /// Makes it `NULL` wherever an argument is.
     pub fn strict(self) -> Self {
         Self { is_strict: true, ..self }
+    }
+
+    /// Has it called only once for each text in a batch, if that is all that varies.
+    pub fn costly(self) -> Self {
+        Self { is_costly: true, ..self }
     }
 
     pub fn volatile(self) -> Self {
@@ -163,6 +172,29 @@ impl Kernel {
             }
         }
         Ok(results.finish())
+    }
+
+    fn by_distinct_rows(&self, args: &ScalarFunctionArgs) -> datafusion_common::Result<ArrayRef> {
+        let is_constant = |arg: &ColumnarValue| matches!(arg, ColumnarValue::Scalar(_));
+        let texts = match &args.args[..] {
+            [ColumnarValue::Array(first), rest @ ..]
+                if self.is_costly && rest.iter().all(is_constant) =>
+            {
+                first.as_string_view_opt()
+            }
+            _ => None,
+        };
+        let Some(texts) = texts else { return self.by_rows(args) };
+        let (mut known, mut firsts) = (foldhash::HashMap::with_capacity(texts.len()), Vec::new());
+        let places = UInt32Array::from_iter_values(texts.iter().zip(0..).map(|(text, row)| {
+            *known.entry(text).or_insert_with(|| {
+                firsts.push(row);
+                firsts.len() as u32 - 1
+            })
+        }));
+        let mut distinct = ScalarFunctionArgs { number_rows: firsts.len(), ..args.clone() };
+        distinct.args[0] = ColumnarValue::Array(take(texts, &UInt32Array::from(firsts), None)?);
+        Ok(take(&self.by_rows(&distinct)?, &places, None)?)
     }
 
     #[cold]
@@ -225,7 +257,7 @@ impl ScalarUDFImpl for Kernel {
         args.number_rows = if is_constant { 1 } else { args.number_rows };
         let result = match self.columns.as_ref().and_then(|columns| columns(&args)) {
             Some(result) if result.len() == args.number_rows => result,
-            _ => self.by_rows(&args)?,
+            _ => self.by_distinct_rows(&args)?,
         };
         Ok(match is_constant {
             true => ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?),

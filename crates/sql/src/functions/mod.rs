@@ -12,6 +12,7 @@ mod collections;
 mod comparison;
 mod conditional;
 mod date_pattern;
+mod eager_case;
 mod encoding;
 mod json;
 mod json_path;

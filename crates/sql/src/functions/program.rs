@@ -15,6 +15,7 @@ use datafusion_expr::{ColumnarValue, Expr, Operator};
 use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::{PhysicalExpr, ScalarFunctionExpr, create_physical_expr};
 
+use super::eager_case::EagerCase;
 use crate::Result;
 use crate::data::{Chunk, Column, Value};
 
@@ -81,8 +82,11 @@ pub fn constant(expr: &Expr) -> Option<Value<'static>> {
     Some(Column::new(&columns[0]).get(0).into_owned())
 }
 
-/// Replaces the operators that DataFusion evaluates otherwise than Flink.
+/// Replaces the operators that DataFusion evaluates otherwise than Flink, or slowly.
 fn as_in_java(expr: Compiled, schema: &Schema) -> datafusion_common::Result<Transformed<Compiled>> {
+    if let Some(case) = expr.downcast_ref().and_then(|case| EagerCase::of(case, schema)) {
+        return Ok(Transformed::yes(Arc::new(case)));
+    }
     let Some(binary) = expr.downcast_ref::<BinaryExpr>() else { return Ok(Transformed::no(expr)) };
     let (left, op, right) = (binary.left().clone(), *binary.op(), binary.right().clone());
     let differs = match op {

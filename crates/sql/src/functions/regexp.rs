@@ -143,7 +143,8 @@ fn matching(
     row: for<'a> fn(&Regex, &'a [Value<'a>]) -> fancy_regex::Result<Value<'a>>,
 ) -> Result<Typed> {
     let regex = Prepared::new(&call, 1, java)?;
-    call.strict(ty, move |args| row(&*regex.of(args)?, args).map_err(failed))
+    let kernel = call.kernel(ty, move |args| row(&*regex.of(args)?, args).map_err(failed));
+    call.finish(kernel.strict().costly())
 }
 
 /// Compiles a pattern of Java's, whose classes such as `\w` are ASCII only.

@@ -1,5 +1,9 @@
 //! The clock, the fields of a time, and arithmetic on times.
 
+use std::sync::Arc;
+
+use arrow::array::{AsArray, Int64Array};
+use arrow::datatypes::Int64Type;
 use jiff::civil::{self, DateTime};
 
 use super::{Call, Function, Typed, function};
@@ -114,9 +118,19 @@ fn extract(mut call: Call<'_>, unit: &str) -> Result<Typed> {
         }
         _ if !ty.is_temporal() => return Err(call.mismatch()),
         (_, _, Some((unit, larger))) => {
-            return call.strict(Type::BigInt, move |args| {
+            let tick = Some(time::tick(&ty))
+                .filter(|tick| matches!(ty, Type::Timestamp(_)) && *tick <= unit);
+            let kernel = call.kernel(Type::BigInt, move |args| {
                 Ok((zone.reading(&args[0], &ty).rem_euclid(larger) as i64 / unit as i64).into())
             });
+            return call.finish(kernel.strict().vectorised(move |call| {
+                let (tick, times) = (tick?, call.args[0].to_array(call.number_rows).ok()?);
+                let (unit, larger) = ((unit / tick) as i64, (larger / tick) as i64);
+                let ticks = arrow::compute::cast(&times, &Type::BigInt.arrow()).ok()?;
+                let fields: Int64Array =
+                    ticks.as_primitive::<Int64Type>().unary(|it| it.rem_euclid(larger) / unit);
+                Some(Arc::new(fields))
+            }));
         }
         ("EPOCH", ..) => {
             return call.strict(Type::BigInt, move |args| {

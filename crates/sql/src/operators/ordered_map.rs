@@ -16,12 +16,19 @@ impl<K, V> Default for OrderedMap<K, V> {
     }
 }
 
+/// So many of the last entries are looked at in turn, as they share few cache lines.
+const NEAR_THE_END: usize = 6;
+
 #[inline]
 fn search<K: Ord, V>(entries: &VecDeque<(K, V)>, key: &K) -> Result<usize, usize> {
     // Times and ids mostly rise.
     match entries.back().map(|(last, _)| last.cmp(key)) {
         Some(std::cmp::Ordering::Less) | None => Err(entries.len()),
         Some(std::cmp::Ordering::Equal) => Ok(entries.len() - 1),
+        _ if entries.len() > NEAR_THE_END && entries[entries.len() - NEAR_THE_END].0 <= *key => {
+            let at = (0..entries.len()).rev().find(|at| entries[*at].0 <= *key).unwrap_or(0);
+            if entries[at].0 == *key { Ok(at) } else { Err(at + 1) }
+        }
         _ => entries.binary_search_by(|(other, _)| other.cmp(key)),
     }
 }

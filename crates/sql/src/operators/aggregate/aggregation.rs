@@ -165,6 +165,16 @@ impl Aggregation {
         }
         let mut bytes = Vec::new();
         for (index, set) in self.distinct.iter().enumerate() {
+            if let Some(values) = self.distinct_ints(set, columns, rows.clone()) {
+                for (value, bits) in values {
+                    bytes.clear();
+                    pack(&value.into(), &mut bytes);
+                    self.add_distinct(state, index, bytes[..].into(), |nth| {
+                        (bits >> nth & 1) as i64
+                    })?;
+                }
+                continue;
+            }
             for (row, weight) in rows.clone() {
                 bytes.clear();
                 self.calls[set[0]].args.iter().for_each(|arg| columns[*arg].pack(row, &mut bytes));
@@ -174,6 +184,36 @@ impl Aggregation {
             }
         }
         Ok(())
+    }
+
+    /// The values of many rows for a set that counts integers, each with a bit for the calls that
+    /// take it. Finding the repeats here is far cheaper than in the state.
+    fn distinct_ints(
+        &self,
+        set: &[usize],
+        columns: &[Column],
+        rows: impl Iterator<Item = (usize, i64)>,
+    ) -> Option<foldhash::HashMap<i64, u64>> {
+        let calls = || set.iter().map(|call| &self.calls[*call]);
+        let counts_ints = |call: &Call| {
+            call.aggregate.function == Function::Count
+                && matches!(&call.aggregate.args[..], [ty] if ty.is_integer())
+        };
+        if self.retracts || rows.size_hint().0 < 32 || !calls().all(counts_ints) {
+            return None;
+        }
+        let (column, mut values) =
+            (&columns[self.calls[set[0]].args[0]], foldhash::HashMap::default());
+        values.reserve(rows.size_hint().0 / 4);
+        for (row, _) in rows {
+            if let Some(value) = column.int(row) {
+                let bits = calls().zip(0..).fold(0, |bits, (call, nth)| {
+                    bits | u64::from(call.passes(columns, row)) << nth
+                });
+                *values.entry(value).or_default() |= bits;
+            }
+        }
+        Some(values)
     }
 
     /// Adds one row that is not in columns, or with a weight of -1 takes it out.

@@ -117,26 +117,19 @@ impl Expansion for LookupJoin {
         row: usize,
         add: &mut dyn FnMut(&[Value<'_>]),
     ) -> Fallible {
-        let tested = self
-            .join
-            .condition
-            .as_ref()
-            .map_or(&[][..], |_| &columns[self.join.payloads[0].clone()]);
-        let left = if tested.is_empty() {
-            Packed::default()
-        } else {
-            Packed::of(tested.iter().map(|it| it.get(row)))
-        };
         let (candidates, mut has_partner) = (self.found[row].as_deref().unwrap_or_default(), false);
-        self.join.partners(
-            0,
-            &left,
-            candidates.iter().map(|right| (right.clone(), ())),
-            |right, ()| {
-                has_partner = true;
-                add(&smallvec::SmallVec::<[_; 8]>::from_iter(right.values()));
-            },
-        )?;
+        let mut pair = |right: &Packed| {
+            has_partner = true;
+            add(&smallvec::SmallVec::<[_; 4]>::from_iter(right.values()));
+        };
+        if self.join.condition.is_none() {
+            candidates.iter().for_each(pair);
+        } else {
+            let left =
+                Packed::of(columns[self.join.payloads[0].clone()].iter().map(|it| it.get(row)));
+            let candidates = candidates.iter().map(|right| (right.clone(), ()));
+            self.join.partners(0, &left, candidates, |right, ()| pair(&right))?;
+        }
         if !has_partner && self.join.kind.tracks(0) {
             add(&vec![Value::Null; self.width]);
         }
