@@ -38,9 +38,9 @@ pub enum Type {
     Date,
     /// Milliseconds since midnight, with a precision.
     Time(u8),
-    /// A reading of a clock, in [ticks](super::time::tick) of its precision.
+    /// A reading of a clock, in milliseconds, microseconds or nanoseconds, as its precision needs.
     Timestamp(u8),
-    /// An instant, in the same ticks.
+    /// An instant, in the same units.
     TimestampLtz(u8),
     /// Months.
     IntervalYearMonth,
