@@ -5,14 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_chain::{
-    Batch, BoxBatch, Data, EdgeCode, Factory, Fallible, Operator, OperatorCode, Setup,
-};
+pub(crate) use chainring_chain::PendingEdge;
+use chainring_chain::{Factory, Fallible, Operator, OperatorCode, Setup};
 use chainring_local::Program;
-use chainring_plan::{
-    self as plan, Category, Edge, Expiry, ExtraOutputs, OnError, Origin, Partitioning,
-};
-use chainring_plan::{Scaling, Settings, Site, Stated, TimeUse};
+use chainring_plan::{self as plan, Category, Edge, Expiry, ExtraOutputs, OnError, Origin};
+use chainring_plan::{Scaling, Settings, Site, TimeUse};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::Error;
@@ -28,24 +25,6 @@ pub(crate) struct DeclaredJob {
     pub settings: Settings,
     /// The first misuse. It is kept until the job is planned, so that calls need no `?`.
     pub mistake: Option<Error>,
-}
-
-/// A stream that an operator is about to read: an edge that lacks its consumer.
-#[derive(Clone)]
-pub(crate) struct PendingEdge {
-    pub from: usize,
-    pub side_output: Option<&'static str>,
-    pub partitioning: Option<Stated<Partitioning>>,
-    pub is_changelog: bool,
-    pub code: EdgeCode,
-}
-
-impl PendingEdge {
-    pub fn new<T: Data>(from: usize, side_output: Option<&'static str>) -> Self {
-        let new_batch = || Box::new(Batch::<T>::default()) as BoxBatch;
-        let code = EdgeCode { new_batch, router: None };
-        Self { from, side_output, partitioning: None, is_changelog: false, code }
-    }
 }
 
 /// An operator with input that is not yet in the graph: its declaration and its code.

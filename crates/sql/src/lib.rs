@@ -34,7 +34,7 @@ pub use data::{Chunk, ChunkBuilder, Column, Fault, Field, Packed, RowKind, Type,
 pub use error::{Error, Result, Script};
 pub use operators::aggregate::UserAggregate;
 pub use operators::join::Lookup;
-pub use planner::{Ending, Graph, Link, Vertex};
+pub use planner::{Ending, Graph, Vertex};
 pub use reference::page as reference;
 pub use secrets::has_secret;
 pub use session::{Answer, Job, Listing, Query, RowText, Session, Statement};

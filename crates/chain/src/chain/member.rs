@@ -11,12 +11,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use chainring_plan::Site;
+
 use super::Stage;
 use super::environment::Environment;
 use super::output::{Emitter, Output};
 use super::queue::Queue;
-use chainring_plan::Site;
-
 use crate::meter::OperatorMeter;
 use crate::{AnyBatch, Downstream, Failure, Flow, Halt, NO_TIME, Operator, Pace, Result};
 use crate::{BoxBatch, SourceOperator, Subtask};

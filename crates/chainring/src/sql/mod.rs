@@ -30,12 +30,12 @@ use std::sync::Arc;
 use chainring_plan::{Scaling, Site};
 pub use chainring_sql::RowKind;
 use chainring_sql::{
-    Answer, ChunkHandler, Ending, Graph, Job, Link, Query, Script, Session, Statement, Vertex,
+    Answer, ChunkHandler, Ending, Graph, Job, Query, Script, Session, Statement, Vertex,
 };
 pub use functions::Function;
 pub use values::SqlValue;
 
-use crate::builder::{Builder, PendingEdge, StreamNode};
+use crate::builder::{Builder, StreamNode};
 use crate::{Data, DataStream, Env, Error, Result};
 
 /// The tables, views and functions of a job, and the way to query them.
@@ -59,17 +59,6 @@ impl Env {
 fn script(text: &str) -> Arc<Script> {
     let call = Site::caller();
     Script::new(&format!("{}:{} SQL", call.file(), call.line()), text)
-}
-
-fn edges_of(links: Vec<Link>) -> Vec<PendingEdge> {
-    let edge = |Link { from, side_output, partitioning, is_changelog, code }| PendingEdge {
-        from,
-        side_output,
-        partitioning,
-        is_changelog,
-        code,
-    };
-    links.into_iter().map(edge).collect()
 }
 
 impl Sql {
@@ -132,15 +121,7 @@ impl Sql {
         stream: DataStream<T>,
         time: Option<&str>,
     ) -> Result {
-        let link = |PendingEdge { from, side_output, partitioning, is_changelog, code }| Link {
-            from,
-            side_output,
-            partitioning,
-            is_changelog,
-            code,
-        };
-        let links =
-            self.builder.admit(&stream.builder, stream.edges).into_iter().map(link).collect();
+        let links = self.builder.admit(&stream.builder, stream.edges);
         Ok(self.session.add_stream::<T>(name, links, time, &script(name))?)
     }
 
@@ -171,8 +152,7 @@ impl Sql {
         let node = StreamNode::new("to_records", move |_| {
             Ok(chainring_sql::records_of(&fields, time, wrap))
         });
-        let operator =
-            node.scaling(Scaling::Inherited).add_to(&self.builder, vec![edges_of(query.links)]);
+        let operator = node.scaling(Scaling::Inherited).add_to(&self.builder, vec![query.links]);
         Ok(DataStream::of(operator, self.builder.clone()))
     }
 
@@ -186,7 +166,7 @@ impl Sql {
         let planned = plan(&mut self.graph)?;
         self.builder.job().settings = job.settings.clone();
         for Vertex { declared, code, inputs } in self.graph.vertices.drain(..) {
-            self.builder.add(declared, code, inputs.into_iter().map(edges_of).collect());
+            self.builder.add(declared, code, inputs);
         }
         Ok(planned)
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use chainring::sql::Sql;
 use chainring::{Env, Outcome};
 use chainring_plan::keys;
@@ -125,7 +125,7 @@ impl Runner {
         }) {
             env.set(key.name, false);
         }
-        let report = env.execute(&self.name).map_err(|error| anyhow!("{error}"))?;
+        let report = env.execute(&self.name)?;
         printer.map_or(Ok(()), |printer| printer.lock().finish())?;
         Ok(report.outcome)
     }

@@ -4,15 +4,12 @@ use chainring_chain::{Fallible, Subtask};
 
 use super::Postgres;
 use super::session::Session;
+use super::statements::{quoted, table_name};
 
 /// One connection, which asks for many keys at a time.
 pub struct PostgresLookup {
     session: Session,
     query: String,
-}
-
-fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 impl PostgresLookup {
@@ -23,7 +20,7 @@ impl PostgresLookup {
         columns: &[String],
         subtask: &Subtask,
     ) -> Fallible<Self> {
-        let table = Vec::from_iter(source.table.splitn(2, '.').map(quoted)).join(".");
+        let table = table_name(&source.table);
         let columns =
             Vec::from_iter(columns.iter().map(|name| format!("t.{}", quoted(name)))).join(", ");
         let equal = Vec::from_iter(keys.iter().map(|name| format!("t.{0} = k.{0}", quoted(name))));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use chainring_chain::{
-    AnyBatch, Batch, Data, Downstream, Fallible, Flow, NO_TIME, Operator, OperatorCode, Permanent,
-    Result,
+    AnyBatch, Batch, Data, Downstream, Fallible, Flow, NO_TIME, Operator, OperatorCode,
+    PendingEdge, Permanent, Result,
 };
 use chainring_connectors::Conversion;
 use chainring_plan::Category;
@@ -15,7 +15,6 @@ use super::foreign::{adopt, convert, usual_schema};
 use super::{Changelog, Connector, Scan, SourceCode, TableSource};
 use crate::catalog::Table;
 use crate::data::{Chunk, Column, Field, RowKind, TableBatch, Type, array_of};
-use crate::planner::Link;
 
 /// The columns that records of this type have.
 pub fn record_fields<T: Data>() -> crate::Result<Vec<Field>> {
@@ -31,7 +30,7 @@ pub fn record_fields<T: Data>() -> crate::Result<Vec<Field>> {
 /// The connector of a table whose rows are a stream's records.
 pub struct RecordsIn<T> {
     /// The edges that carry them.
-    pub links: Vec<Link>,
+    pub links: Vec<PendingEdge>,
     /// The number of the record's fields. One more column is its event time.
     pub fields: usize,
     /// Their type.

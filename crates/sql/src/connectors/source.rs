@@ -11,8 +11,8 @@ use arrow::datatypes::TimestampMillisecondType;
 use chainring_chain::source::SourceMail;
 use chainring_chain::state::Snapshot;
 use chainring_chain::{
-    AnyBatch, Barrier, Downstream, Fallible, OperatorCode, Permanent, Result, SourceOperator,
-    Subtask, Tick,
+    AnyBatch, Barrier, Downstream, Fallible, OperatorCode, PendingEdge, Permanent, Result,
+    SourceOperator, Subtask, Tick,
 };
 use chainring_connectors::Generator;
 use chainring_operators::source::{
@@ -25,7 +25,6 @@ use parking_lot::Mutex;
 
 use crate::data::{Chunk, Column, RowKind, TableBatch};
 use crate::functions::Program;
-use crate::planner::Link;
 
 /// The time of a tombstone that has none. It moves no watermark.
 const LONG_AGO: i64 = -(1 << 61);
@@ -66,7 +65,7 @@ pub struct SourceCode {
     pub category: Category,
     pub code: OperatorCode,
     /// For a table that is a stream of the program's.
-    pub input: Option<Vec<Link>>,
+    pub input: Option<Vec<PendingEdge>>,
 }
 
 type Gather<T> = dyn Fn(Vec<T>) -> Fallible<Chunk> + Send + Sync;

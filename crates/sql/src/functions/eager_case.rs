@@ -15,8 +15,7 @@ use datafusion_physical_expr::expressions::{BinaryExpr, CaseExpr, Column, Litera
 use datafusion_physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
 use super::FIELD;
-
-type Compiled = Arc<dyn PhysicalExpr>;
+use super::program::Compiled;
 
 /// Each condition with its result, and then the `ELSE`.
 #[derive(Debug, PartialEq, Eq, Hash)]

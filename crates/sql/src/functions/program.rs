@@ -19,7 +19,7 @@ use super::eager_case::EagerCase;
 use crate::Result;
 use crate::data::{Chunk, Column, Value};
 
-type Compiled = Arc<dyn PhysicalExpr>;
+pub(super) type Compiled = Arc<dyn PhysicalExpr>;
 
 /// Some expressions over the same columns.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_chain::{EdgeCode, Fallible, Operator, OperatorCode, Setup};
+use chainring_chain::{EdgeCode, Fallible, Operator, OperatorCode, PendingEdge, Setup};
 use chainring_operators::keyed::Clock;
 use chainring_plan::{
     self as plan, Category, Expiry, Partitioning, Scaling, Site, Stated, TimeUse,
@@ -41,22 +41,7 @@ pub struct Vertex {
     /// What runs.
     pub code: OperatorCode,
     /// For each input, the edges into it.
-    pub inputs: Vec<Vec<Link>>,
-}
-
-/// An edge into an operator.
-#[derive(Clone)]
-pub struct Link {
-    /// The producer's index in the job.
-    pub from: usize,
-    /// The tag of its side output, for a stream of the program's.
-    pub side_output: Option<&'static str>,
-    /// None leaves it to the job's planner.
-    pub partitioning: Option<Stated<Partitioning>>,
-    /// Whether it has retractions, which must follow their rows.
-    pub is_changelog: bool,
-    /// Its batches, and the key by which it is or may be partitioned.
-    pub code: EdgeCode,
+    pub inputs: Vec<Vec<PendingEdge>>,
 }
 
 /// An operator, as those that read it see it.
@@ -72,9 +57,9 @@ pub(super) struct Producer {
 
 impl Producer {
     /// With a `key`, the edge is partitioned by so many of the first columns.
-    pub fn link(&self, key: Option<(usize, Site)>) -> Link {
+    pub fn link(&self, key: Option<(usize, Site)>) -> PendingEdge {
         let columns = key.map(|(length, _)| (0..length).collect()).or(self.route.clone());
-        Link {
+        PendingEdge {
             from: self.index,
             side_output: None,
             partitioning: key.map(|(_, at)| Stated { value: Partitioning::Hash, at }),

@@ -27,7 +27,7 @@ use std::ops::Range;
 
 use datafusion_expr::utils::split_conjunction;
 use datafusion_expr::{Expr, LogicalPlan};
-pub use graph::{Graph, Link, Vertex};
+pub use graph::{Graph, Vertex};
 pub use sink::Ending;
 pub use stream::Stream;
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use chainring_chain::OperatorCode;
+use chainring_chain::{OperatorCode, PendingEdge};
 use chainring_plan::{self as plan, Category, Scaling, Stated};
 use datafusion_expr::{Expr, LogicalPlan};
 
 use super::Planner;
-use super::graph::{Link, Stateful, Vertex, declare};
+use super::graph::{Stateful, Vertex, declare};
 use super::rank::order_of;
 use super::stream::{Stream, UpsertKey, at};
 use crate::Result;
@@ -58,7 +58,7 @@ impl Planner<'_> {
     }
 
     /// The edges by which an operator of the program reads a stream, and its time attribute.
-    pub fn links(&mut self, stream: &Stream) -> Result<(Vec<Link>, Option<usize>)> {
+    pub fn links(&mut self, stream: &Stream) -> Result<(Vec<PendingEdge>, Option<usize>)> {
         let time = stream
             .columns
             .iter()

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chainring_chain::PendingEdge;
 use chainring_plan::{Category, Settings};
 use indexmap::IndexMap;
 
@@ -13,7 +14,7 @@ use crate::connectors::{ChunkHandler, TableSink};
 use crate::data::Field;
 use crate::error::Place;
 use crate::logical::optimize;
-use crate::planner::{Ending, Graph, Link, Planner};
+use crate::planner::{Ending, Graph, Planner};
 use crate::settings::SqlSettings;
 use crate::syntax;
 
@@ -36,7 +37,7 @@ pub struct Query {
     /// Whether it ends.
     pub is_bounded: bool,
     /// The edges that carry it.
-    pub links: Vec<Link>,
+    pub links: Vec<PendingEdge>,
     /// Its time attribute.
     pub time: Option<usize>,
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use chainring_chain::Data;
+use chainring_chain::{Data, PendingEdge};
 use chainring_plan::{Origin, Settings};
 pub use job::{Job, Query};
 pub use listing::Listing;
@@ -19,7 +19,6 @@ use crate::catalog::{Catalog, Entry, Table, UserFunction, Watermark, define_tabl
 use crate::connectors::{Connector, RecordsIn, record_fields};
 use crate::data::{Field, Type};
 use crate::error::{Place, Script};
-use crate::planner::Link;
 use crate::settings::SqlSettings;
 use crate::syntax::{self, Insert, Kind, Setting, TableDefinition};
 use crate::{Error, Result};
@@ -109,7 +108,7 @@ impl Session {
     pub fn add_stream<T: Data>(
         &mut self,
         name: &str,
-        links: Vec<Link>,
+        links: Vec<PendingEdge>,
         time: Option<&str>,
         declared: &Arc<Script>,
     ) -> Result {
