@@ -25,7 +25,6 @@ use crate::write::{FileWriter, RowFormat};
 pub struct TextFiles<F, Shared = ()> {
     endpoint: Endpoint<Shared>,
     format: F,
-    is_in_order: bool,
 }
 
 /// A decoder need not be `Sync`.
@@ -37,7 +36,7 @@ fn endpoint<Shared: Default>(path: &str) -> Endpoint<Shared> {
 
 impl<D: Decoder> Reading<D> {
     pub fn reading(path: &str, decoder: D) -> Self {
-        Self { endpoint: endpoint(path), format: decoder.into(), is_in_order: false }
+        Self { endpoint: endpoint(path), format: decoder.into() }
     }
 
     pub fn follow(mut self, interval: Duration) -> Self {
@@ -53,7 +52,7 @@ impl<D: Decoder> Reading<D> {
 
 impl<E> TextFiles<E> {
     pub fn writing(path: &str, encoder: E) -> Self {
-        Self { endpoint: endpoint(path), format: encoder, is_in_order: false }
+        Self { endpoint: endpoint(path), format: encoder }
     }
 
     pub fn roll_size(mut self, bytes: u64) -> Self {
@@ -64,11 +63,6 @@ impl<E> TextFiles<E> {
     pub fn roll_after(mut self, age: Duration) -> Self {
         self.endpoint.writing("roll_after").roll_after = Some(age);
         self
-    }
-
-    /// Makes the names of its parts sort after those of all earlier runs.
-    pub fn in_order(self, is_in_order: bool) -> Self {
-        Self { is_in_order, ..self }
     }
 
     /// The encoder makes the folders.
@@ -99,11 +93,6 @@ impl<T, E: Encoder<T> + Clone + Sync> Sink<T> for TextFiles<E> {
     type Writer = FileWriter<RowFormat<E>>;
 
     fn writer(&self, subtask: &Subtask) -> Fallible<Self::Writer> {
-        if self.is_in_order {
-            // A part's name has its second, in which another run may have ended.
-            let nanos = jiff::Timestamp::now().subsec_nanosecond().unsigned_abs();
-            std::thread::sleep(Duration::from_secs(1) - Duration::from_nanos(nanos.into()));
-        }
         self.endpoint.writer::<T, _>(self.endpoint.text(self.format.clone())?, subtask)
     }
 

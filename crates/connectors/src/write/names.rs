@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use chainring_chain::{BoxError, Fallible, Subtask};
+use jiff::Timestamp;
 
 use super::fail_point;
 use crate::message::{Cannot, permanent, printable};
@@ -18,6 +19,8 @@ pub struct Names {
     writer: u64,
     subtask: usize,
     parts: u64,
+    /// The time in the last name. It does not go back with the clock.
+    time: Timestamp,
 }
 
 impl Names {
@@ -28,15 +31,18 @@ impl Names {
             writer: fastrand::u64(..),
             subtask: subtask.index,
             parts: 0,
+            time: Timestamp::UNIX_EPOCH,
         }
     }
 
-    /// Without its extension. One subtask's names sort in the order it wrote them.
+    /// Without its extension. One subtask's names sort in the order it wrote them. The time has
+    /// microseconds, so that they also sort after those of a run that has just ended.
     pub fn next_part(&mut self) -> String {
         let Self { writer, subtask, parts, .. } = *self;
         self.parts += 1;
-        let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
-        format!("part-{now}-{subtask}-{parts:06}-{writer:016x}")
+        self.time = self.time.max(Timestamp::now());
+        let time = self.time.strftime("%Y%m%dT%H%M%S%6fZ");
+        format!("part-{time}-{subtask}-{parts:06}-{writer:016x}")
     }
 
     pub fn hidden(&self, part: &str) -> String {

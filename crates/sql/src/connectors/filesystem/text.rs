@@ -171,7 +171,6 @@ pub(super) fn sink(path: &str, name: &str, table: &Table, context: &Context) -> 
         ),
         table
     );
-    let files = files.in_order(format.has_changes());
     let among_written = |columns: &[usize]| {
         Vec::from_iter(
             columns.iter().filter_map(|it| physical.iter().position(|other| other == it)),
