@@ -130,6 +130,11 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
     pub fn retain(&mut self, mut keep: impl FnMut(&K, &V) -> bool) {
         self.0.retain(|(key, value)| keep(key, value));
     }
+
+    pub fn map_values(&mut self, change: impl Fn(V) -> V) {
+        let entries = std::mem::take(&mut self.0).into_entries();
+        entries.for_each(|(key, value)| self.0.push((key, change(value))));
+    }
 }
 
 /// A multiset.

@@ -108,6 +108,46 @@ fn a_join_forgets_each_row_after_its_time_to_live() {
 }
 
 #[test]
+fn a_row_whose_partner_has_expired_is_not_taken_for_one_that_had_none() {
+    let (left, right) =
+        ("(SELECT k, n FROM events WHERE n > 0) a", "(SELECT k, n FROM events WHERE n < 0) b");
+    for condition in ["a.k = b.k", "a.k = b.k AND a.n > b.n"] {
+        for (query, at_first, at_last) in [
+            (
+                format!(
+                    "SELECT a.k, COALESCE(b.n, 0) FROM {left} LEFT JOIN {right} ON {condition}"
+                ),
+                &["+I a -1"][..],
+                &["+I a -2"][..],
+            ),
+            (
+                format!(
+                    "SELECT k, n FROM {left} WHERE EXISTS (SELECT 1 FROM {right} WHERE {condition})"
+                ),
+                &["+I a 1"],
+                &[],
+            ),
+            (
+                format!(
+                    "SELECT k, n FROM {left} WHERE NOT EXISTS (SELECT 1 FROM {right} WHERE {condition})"
+                ),
+                &[],
+                &[],
+            ),
+        ] {
+            let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+            let mut rows = sql.changelog(&query).unwrap().collect();
+            let mut job = Harness::new(env).unwrap().restore_after_every_step();
+            for (n, expected) in [(-1, &[][..]), (1, at_first), (-2, at_last)] {
+                feed.send(&mut job, &[("a", n, 0)]);
+                job.advance(minutes(40)).unwrap();
+                assert_eq!(changes(&mut rows), expected, "{query}");
+            }
+        }
+    }
+}
+
+#[test]
 fn an_idle_table_stops_holding_the_watermark() {
     for (timeout, expected) in [("0 s", &NOTHING[..]), ("1 min", &["+I a 1"])] {
         let mut file = tempfile::NamedTempFile::new().unwrap();

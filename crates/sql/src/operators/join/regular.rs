@@ -17,8 +17,10 @@ pub struct RegularJoin {
     pub time_to_live: Option<i64>,
 }
 
-/// How many copies of a row there are; how many distinct partners it has, if a condition makes that
-/// differ from row to row; and when it last came, if it can expire.
+/// How many copies of a row there are; a count of its partners; and when it last came, if it can expire.
+///
+/// A partner that expires is not retracted, so it goes on counting. With a condition, the count is
+/// of all distinct partners. Without one, the other side shows the others, and it is 1 if any has expired.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Kept(i64, i64, i64);
 
@@ -54,7 +56,7 @@ impl RegularJoin {
         let mut copies = 0;
         rows.update(row.clone(), |kept| {
             copies = kept.0 + kind.weight();
-            *kept = Kept(copies, kept.1, if kind.adds() { now } else { kept.2 });
+            *kept = if kind.adds() { Kept(copies, 0, now) } else { Kept(copies, kept.1, kept.2) };
             copies > 0
         });
         (copies >= 0).then_some(copies == i64::from(kind.adds()))
@@ -62,9 +64,22 @@ impl RegularJoin {
 
     /// Drops rows that have outlived the time-to-live by up to a sixteenth, even if their key is busy.
     fn sweep(&self, sides: &mut Sides, now: i64) {
-        if let Some(life) = self.time_to_live.filter(|life| now - sides.swept > life / 16) {
-            sides.rows.iter_mut().for_each(|rows| rows.retain(|_, kept| now - kept.2 < life));
-            sides.swept = now;
+        let Some(life) = self.time_to_live.filter(|life| now - sides.swept > life / 16) else {
+            return;
+        };
+        sides.swept = now;
+        let has_lost_rows = sides.rows.each_mut().map(|rows| {
+            let before = rows.len();
+            rows.retain(|_, kept| now - kept.2 < life);
+            rows.len() < before
+        });
+        for (side, rows) in sides.rows.iter_mut().enumerate() {
+            if has_lost_rows[1 - side]
+                && self.join.kind.tracks(side)
+                && self.join.condition.is_none()
+            {
+                rows.map_values(|Kept(copies, _, came)| Kept(copies, 1, came));
+            }
         }
     }
 }
@@ -110,8 +125,8 @@ impl TableLogic for RegularJoin {
                 partners = 0;
                 join.partners(side, &row, others.iter(), |other, Kept(copies, count, _)| {
                     partners += 1;
-                    let flips = affects_others
-                        && (join.condition.is_none() || count == i64::from(!kind.adds()));
+                    let is_counted = join.condition.is_some() && !kind.adds();
+                    let flips = affects_others && count == i64::from(is_counted);
                     let alone =
                         |has_partner| flips.then(|| join.alone(1 - side, &other, has_partner))?;
                     repeat(out, copies, RowKind::Delete, alone(!kind.adds()));
