@@ -2,7 +2,7 @@
 
 #[allow(dead_code, reason = "the checkpoint crate's tests use the rest")]
 #[path = "../../../checkpoint/tests/checkpoint/s3/server.rs"]
-mod server;
+pub mod server;
 
 use crate::run::{command, succeeds};
 use crate::state::{SAVEPOINT, saved};

@@ -42,8 +42,13 @@ pub(super) fn list(input: &Path) -> Fallible<Vec<PathBuf>> {
     if let Some(path) = files.iter().find(|path| path.to_str().is_none()) {
         return Err(io::Error::other("its name is not UTF-8")).cannot("read", path);
     }
-    files.sort_by_cached_key(|path| Vec::from_iter(path.iter().map(natural_order)));
+    files.sort_by_cached_key(|path| reading_order(path));
     Ok(files)
+}
+
+/// What files are sorted by, on a disk and on S3. A changelog's result depends on it.
+pub(super) fn reading_order(path: &Path) -> Vec<Vec<u8>> {
+    path.iter().map(natural_order).collect()
 }
 
 /// Sorts `2.csv` before `10.csv`, as a number is preceded by its length.

@@ -2,7 +2,11 @@
 
 mod files;
 mod restores;
+#[cfg(feature = "s3")]
+mod s3;
 mod scripts;
+#[cfg(unix)]
+mod shell;
 
 use std::fs;
 use std::process::{Command, Output};
