@@ -1,5 +1,6 @@
 //! What the corpus cannot have, as it depends on a clock or on the order of arrival.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use chainring::prelude::*;
@@ -143,6 +144,58 @@ fn a_row_whose_partner_has_expired_is_not_taken_for_one_that_had_none() {
                 job.advance(minutes(40)).unwrap();
                 assert_eq!(changes(&mut rows), expected, "{query}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_copy_that_comes_after_its_partner_has_expired_waits_for_the_next() {
+    for more in ["", "AND a.n > b.n"] {
+        let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+        let query = format!(
+            "SELECT k, n FROM events a WHERE n > 0 AND EXISTS (SELECT 1 FROM events b WHERE b.n < 0 AND a.k = b.k {more})"
+        );
+        let mut rows = sql.changelog(&query).unwrap().collect();
+        let mut job = Harness::new(env).unwrap().restore_after_every_step();
+        for (n, expected) in [(-1, &[][..]), (1, &["+I a 1"]), (1, &[]), (-2, &["+I a 1"])] {
+            feed.send(&mut job, &[("a", n, 0)]);
+            job.advance(minutes(40)).unwrap();
+            assert_eq!(changes(&mut rows), expected, "{query}");
+        }
+    }
+}
+
+#[test]
+fn a_join_whose_rows_expire_retracts_only_what_it_has_emitted() {
+    // Both sides update, and have duplicates.
+    let side = |sign| {
+        format!("(SELECT k, MOD(COUNT(*), 2) + 1 AS n FROM events WHERE n {sign} 0 GROUP BY k, n)")
+    };
+    let (left, right) = (side('>') + " a", side('<') + " b");
+    for condition in ["a.k = b.k", "a.k = b.k AND a.n >= b.n"] {
+        let exists = format!("EXISTS (SELECT 1 FROM {right} WHERE {condition})");
+        for query in [
+            format!(
+                "SELECT 'a', COALESCE(a.n, 0) * 10 + COALESCE(b.n, 0) FROM {left} FULL JOIN {right} ON {condition}"
+            ),
+            format!("SELECT k, n FROM {left} WHERE {exists}"),
+            format!("SELECT k, n FROM {left} WHERE NOT {exists}"),
+            format!("SELECT k, IF({exists}, n, -n) FROM {left}"),
+        ] {
+            let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+            let mut changes = sql.changelog::<(String, i64)>(&query).unwrap().collect();
+            let (mut job, mut random) = (Harness::new(env).unwrap(), fastrand::Rng::with_seed(1));
+            let (mut table, mut retractions) = (HashMap::<_, i64>::new(), 0);
+            for _ in 0..400 {
+                feed.send(&mut job, &[("a", random.i64(-1..=3), 0)]);
+                job.advance(minutes(random.u64(0..30))).unwrap();
+                for (kind, (_, n)) in changes.ready() {
+                    *table.entry(n).or_default() += if kind.adds() { 1 } else { -1 };
+                    retractions += usize::from(!kind.adds());
+                }
+                assert!(table.values().all(|copies| *copies >= 0), "{query}: {table:?}");
+            }
+            assert!(retractions > 0, "{query}");
         }
     }
 }

@@ -17,12 +17,41 @@ pub struct RegularJoin {
     pub time_to_live: Option<i64>,
 }
 
-/// How many copies of a row there are; a count of its partners; and when it last came, if it can expire.
-///
-/// A partner that expires is not retracted, so it goes on counting. With a condition, the count is
-/// of all distinct partners. Without one, the other side shows the others, and it is 1 if any has expired.
+/// What is known of the copies of one row.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Kept(i64, i64, i64);
+#[serde(from = "Unnamed", into = "Unnamed")]
+struct Kept {
+    copies: i64,
+    /// How many distinct partners it has, if a condition makes that differ from row to row.
+    partners: i64,
+    /// When it last came, if it can expire.
+    arrival: i64,
+    /// How many copies have had a partner that expired. That was not retracted, so they stay paired.
+    settled: i64,
+}
+
+/// The stored form of [`Kept`], which has no names to repeat for each row.
+#[derive(Serialize, Deserialize)]
+struct Unnamed(i64, i64, i64, #[serde(default)] i64);
+
+impl From<Unnamed> for Kept {
+    fn from(Unnamed(copies, partners, arrival, settled): Unnamed) -> Self {
+        Self { copies, partners, arrival, settled }
+    }
+}
+
+impl From<Kept> for Unnamed {
+    fn from(kept: Kept) -> Self {
+        Self(kept.copies, kept.partners, kept.arrival, kept.settled)
+    }
+}
+
+/// What came of keeping or dropping a copy of a row.
+struct Stored {
+    /// Whether it changes which distinct rows its side has.
+    is_news: bool,
+    was_settled: bool,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sides {
@@ -36,7 +65,6 @@ impl RegularJoin {
         self.join.condition.is_some() && self.join.kind.tracks(side)
     }
 
-    /// Keeps or drops a row, and says whether that changes which distinct rows its side has.
     /// None for the retraction of a row that has expired.
     fn store(
         &self,
@@ -45,42 +73,68 @@ impl RegularJoin {
         row: &Packed,
         kind: RowKind,
         now: i64,
-    ) -> Option<bool> {
-        let now = self.time_to_live.map_or(0, |_| now);
+    ) -> Option<Stored> {
+        let arrival = self.time_to_live.map_or(0, |_| now);
         let is_only_scanned =
             !self.updates[side] && !self.counts_partners(side) && self.join.kind.has_pairs();
         if is_only_scanned {
-            rows.push_unsorted(row.clone(), Kept(1, 0, now));
-            return Some(true);
+            rows.push_unsorted(row.clone(), Kept { copies: 1, arrival, ..Kept::default() });
+            return Some(Stored { is_news: true, was_settled: false });
         }
-        let mut copies = 0;
+        let (mut copies, mut was_settled) = (0, false);
         rows.update(row.clone(), |kept| {
-            copies = kept.0 + kind.weight();
-            *kept = if kind.adds() { Kept(copies, 0, now) } else { Kept(copies, kept.1, kept.2) };
+            kept.copies += kind.weight();
+            if kind.adds() {
+                kept.arrival = arrival;
+            } else if kept.settled > 0 {
+                (kept.settled, was_settled) = (kept.settled - 1, true);
+            }
+            copies = kept.copies;
             copies > 0
         });
-        (copies >= 0).then_some(copies == i64::from(kind.adds()))
+        (copies >= 0).then_some(Stored { is_news: copies == i64::from(kind.adds()), was_settled })
     }
 
     /// Drops rows that have outlived the time-to-live by up to a sixteenth, even if their key is busy.
-    fn sweep(&self, sides: &mut Sides, now: i64) {
+    fn sweep(&self, sides: &mut Sides, now: i64) -> Fallible {
         let Some(life) = self.time_to_live.filter(|life| now - sides.swept > life / 16) else {
-            return;
+            return Ok(());
         };
         sides.swept = now;
-        let has_lost_rows = sides.rows.each_mut().map(|rows| {
-            let before = rows.len();
-            rows.retain(|_, kept| now - kept.2 < life);
-            rows.len() < before
-        });
-        for (side, rows) in sides.rows.iter_mut().enumerate() {
-            if has_lost_rows[1 - side]
-                && self.join.kind.tracks(side)
-                && self.join.condition.is_none()
-            {
-                rows.map_values(|Kept(copies, _, came)| Kept(copies, 1, came));
+        let is_alive = |kept: &Kept| now - kept.arrival < life;
+        for side in (0..2).filter(|side| self.join.kind.tracks(1 - side)) {
+            let [left, right] = &mut sides.rows;
+            let [own, others] = ordered(side, left, right);
+            let expired = own.iter().filter(|(_, kept)| !is_alive(kept)).map(|(row, _)| row);
+            self.settle(side, expired, others)?;
+        }
+        sides.rows.iter_mut().for_each(|rows| rows.retain(|_, kept| is_alive(kept)));
+        Ok(())
+    }
+
+    /// Settles those of `others` that pair with the `expired` rows of `side`.
+    fn settle(
+        &self,
+        side: usize,
+        mut expired: impl Iterator<Item = Packed>,
+        others: &mut OrderedMap<Packed, Kept>,
+    ) -> Fallible {
+        if self.join.condition.is_none() {
+            if expired.next().is_some() {
+                others.map_values(|kept| Kept { settled: kept.copies, ..kept });
+            }
+            return Ok(());
+        }
+        for row in expired {
+            let mut partners = Vec::new();
+            self.join.partners(side, &row, others.iter(), |other, _| partners.push(other))?;
+            for other in partners {
+                change(others, other, |kept| {
+                    (kept.partners, kept.settled) = (kept.partners - 1, kept.copies);
+                });
             }
         }
+        Ok(())
     }
 }
 
@@ -111,11 +165,12 @@ impl TableLogic for RegularJoin {
             return Ok(Wakes::Same);
         }
         let sides = state.get_or_insert_default();
-        self.sweep(sides, out.now());
+        self.sweep(sides, out.now())?;
         let [left, right] = &mut sides.rows;
         let [own, others] = ordered(side, left, right);
         let distinct_before = own.len() as i64;
-        if let Some(is_news) = self.store(side, own, &row, kind, out.now()) {
+        if let Some(Stored { is_news, was_settled }) = self.store(side, own, &row, kind, out.now())
+        {
             // Without a condition, all rows of the other side get or lose their partners together.
             let flips_all = is_news && distinct_before == i64::from(!kind.adds());
             let affects_others = join.kind.tracks(1 - side)
@@ -123,39 +178,40 @@ impl TableLogic for RegularJoin {
             let (mut partners, mut recounted) = (others.len() as i64, Vec::new());
             if join.kind.has_pairs() || affects_others || self.counts_partners(side) {
                 partners = 0;
-                join.partners(side, &row, others.iter(), |other, Kept(copies, count, _)| {
+                join.partners(side, &row, others.iter(), |other, kept| {
                     partners += 1;
-                    let is_counted = join.condition.is_some() && !kind.adds();
-                    let flips = affects_others && count == i64::from(is_counted);
+                    let flips = affects_others
+                        && (join.condition.is_none() || kept.partners == i64::from(!kind.adds()));
+                    let unsettled = kept.copies - kept.settled;
                     let alone =
                         |has_partner| flips.then(|| join.alone(1 - side, &other, has_partner))?;
-                    repeat(out, copies, RowKind::Delete, alone(!kind.adds()));
+                    repeat(out, unsettled, RowKind::Delete, alone(!kind.adds()));
                     repeat(
                         out,
-                        copies,
+                        kept.copies,
                         kind,
                         join.kind.has_pairs().then(|| ordered(side, row.clone(), other.clone())),
                     );
-                    repeat(out, copies, RowKind::Insert, alone(kind.adds()));
+                    repeat(out, unsettled, RowKind::Insert, alone(kind.adds()));
                     recounted.extend((affects_others && join.condition.is_some()).then_some(other));
                 })?;
             }
             recounted
                 .into_iter()
-                .for_each(|other| recount(others, other, |count| count + kind.weight()));
+                .for_each(|other| change(others, other, |kept| kept.partners += kind.weight()));
             if self.counts_partners(side) && kind.adds() {
-                recount(own, row.clone(), |_| partners);
+                change(own, row.clone(), |kept| kept.partners = partners);
             }
-            repeat(out, 1, kind, join.alone(side, &row, partners > 0));
+            repeat(out, 1, kind, join.alone(side, &row, partners > 0 || was_settled));
         }
         state.take_if(|sides| sides.rows.iter().all(OrderedMap::is_empty));
         Ok(Wakes::Same)
     }
 }
 
-fn recount(rows: &mut OrderedMap<Packed, Kept>, row: Packed, count: impl FnOnce(i64) -> i64) {
+fn change(rows: &mut OrderedMap<Packed, Kept>, row: Packed, change: impl FnOnce(&mut Kept)) {
     rows.update(row, |kept| {
-        kept.1 = count(kept.1);
+        change(kept);
         true
     });
 }
