@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use chainring_chain::notice;
 use chainring_flink::Worker;
-use chainring_local::Handle;
+use chainring_local::{Handle, Launch};
 use chainring_monitor::{Options, Server};
 use chainring_plan::{Notice, Plan, keys};
 
+use super::terminal::StopOnSignal;
 use super::{Env, explain, terminal, tune};
 use crate::{Error, Job, Report, Result};
 
@@ -31,11 +32,21 @@ impl Env {
             return self.execute_on_flink(name);
         }
         let owns_process = self.flags.owns_process;
-        terminal::wait_for_job(self.start(name)?, owns_process)
+        let (job, launch) = self.prepare(name)?;
+        // Before the start, or a signal that follows the job's first output could end the process.
+        let _signals = owns_process.then(|| StopOnSignal::listen(job.control())).transpose()?;
+        launch.start().map_err(Error::host)?;
+        terminal::wait_for_job(job, owns_process)
     }
 
     /// Starts the job on threads of its own, and gives a handle to wait for it or steer it.
     pub fn start(self, name: &str) -> Result<Job> {
+        let (job, launch) = self.prepare(name)?;
+        launch.start().map_err(Error::host)?;
+        Ok(job)
+    }
+
+    fn prepare(self, name: &str) -> Result<(Job, Launch)> {
         let flags = self.flags.clone();
         if flags.flink.is_wanted() && flags.explain.is_none() {
             return Err(Error::usage(
@@ -62,8 +73,7 @@ impl Env {
         let (handle, launch) =
             chainring_local::prepare(program, plan, flags.ui.is_some()).map_err(Error::host)?;
         let server = flags.ui.map(|address| serve(&handle, address)).transpose()?;
-        launch.start().map_err(Error::host)?;
-        Ok(Job::new(handle, server))
+        Ok((Job::new(handle, server), launch))
     }
 }
 

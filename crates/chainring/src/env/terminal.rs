@@ -20,7 +20,6 @@ const REFRESH: Duration = Duration::from_millis(250);
 /// Waits for the job.
 pub(super) fn wait_for_job(job: Job, owns_process: bool) -> Result<Report> {
     let settings = job.handle().plan().settings.clone();
-    let _signals = owns_process.then(|| StopOnSignal::listen(job.control())).transpose()?;
     if let Some(progress) = Progress::start(&settings, owns_process) {
         show_progress(&job, progress);
     }
@@ -93,13 +92,13 @@ impl Progress {
 }
 
 /// Stops the job at the first SIGTERM or SIGINT.
-struct StopOnSignal {
+pub(super) struct StopOnSignal {
     signals: signal_hook::iterator::Handle,
     fatal: Arc<AtomicBool>,
 }
 
 impl StopOnSignal {
-    fn listen(job: Control) -> io::Result<Self> {
+    pub fn listen(job: Control) -> io::Result<Self> {
         /// While it is set, a signal has its default effect and ends the process. Handlers cannot
         /// be removed, so it is also set while no job is running.
         static FATAL: OnceLock<Arc<AtomicBool>> = OnceLock::new();
