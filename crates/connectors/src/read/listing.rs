@@ -9,6 +9,7 @@ use glob::{MatchOptions, Pattern};
 use walkdir::WalkDir;
 
 use super::fault::unreadable;
+use super::order::sort_for_reading;
 use crate::message::{Cannot, printable};
 
 /// Whether `path` is a pipe or a device, which can be read only once.
@@ -42,26 +43,8 @@ pub(super) fn list(input: &Path) -> Fallible<Vec<PathBuf>> {
     if let Some(path) = files.iter().find(|path| path.to_str().is_none()) {
         return Err(io::Error::other("its name is not UTF-8")).cannot("read", path);
     }
-    files.sort_by_cached_key(|path| reading_order(path));
+    sort_for_reading(&mut files, PathBuf::as_path);
     Ok(files)
-}
-
-/// What files are sorted by, on a disk and on S3. A changelog's result depends on it.
-pub(super) fn reading_order(path: &Path) -> Vec<Vec<u8>> {
-    path.iter().map(natural_order).collect()
-}
-
-/// Sorts `2.csv` before `10.csv`, as a number is preceded by its length.
-fn natural_order(name: &OsStr) -> Vec<u8> {
-    let mut key = Vec::new();
-    for run in name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
-        let zeros = run.iter().take_while(|byte| **byte == b'0').count();
-        if run[0].is_ascii_digit() {
-            key.extend([b'0', (run.len() - zeros) as u8]);
-        }
-        key.extend(&run[zeros..]);
-    }
-    key
 }
 
 /// The error for an input that stands for no file.

@@ -21,6 +21,7 @@ mod line_numbers;
 mod listing;
 mod loss;
 mod objects;
+mod order;
 mod pipe;
 mod reader;
 mod records;

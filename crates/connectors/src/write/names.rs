@@ -41,7 +41,7 @@ impl Names {
         let Self { writer, subtask, parts, .. } = *self;
         self.parts += 1;
         self.time = self.time.max(Timestamp::now());
-        let time = self.time.strftime("%Y%m%dT%H%M%S%6fZ");
+        let time = self.time.strftime("%Y%m%dT%H%M%SZ-%6f");
         format!("part-{time}-{subtask}-{parts:06}-{writer:016x}")
     }
 

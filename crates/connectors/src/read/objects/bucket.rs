@@ -7,7 +7,8 @@ use chainring_checkpoint::S3Url;
 use glob::Pattern;
 
 use crate::message::permanent;
-use crate::read::listing::{has_wildcard, is_hidden, reading_order};
+use crate::read::listing::{has_wildcard, is_hidden};
+use crate::read::order::sort_for_reading;
 use crate::store::{Object, s3};
 
 /// An input, cut before its last name, or before the first name that has a wildcard.
@@ -53,7 +54,7 @@ pub(super) fn list(input: &Path) -> Fallible<Vec<(PathBuf, Object)>> {
         objects.retain(|object| matches(&patterns, &Vec::from_iter(object.name.split('/'))));
     }
     objects.retain(|object| object.size > 0);
-    objects.sort_by_cached_key(|object| reading_order(object.name.as_ref()));
+    sort_for_reading(&mut objects, |object| object.name.as_ref());
     Ok(objects.into_iter().map(|it| (format!("{folder}/{}", it.name).into(), it)).collect())
 }
 
