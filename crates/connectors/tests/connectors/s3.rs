@@ -79,7 +79,7 @@ fn a_url_is_an_object_a_folder_or_a_pattern() {
     assert_eq!(read("day"), "day/a.txt day/b.log day/sub/d.txt");
     assert_eq!(read("day/"), read("day"));
     assert_eq!(read("day/a.txt"), "day/a.txt");
-    assert_eq!(read("day*/*.txt"), "day-2/e.txt day/a.txt");
+    assert_eq!(read("day*/*.txt"), "day/a.txt day-2/e.txt");
     assert_eq!(read("day/**/*.txt"), "day/a.txt day/sub/d.txt");
     assert_eq!(records(Csv::<(u8,)>::new(prefix.url("wide.csv")).encoding("latin1")), [(7,)]);
     assert_fails(TextLines::new(prefix.url("da")), "s3://tests/");
