@@ -1,18 +1,30 @@
 //! The order in which files are read, on a disk and on S3. A changelog's result depends on it.
 //!
 //! Names are compared word by word. Numbers go by their value, so `2.json` comes before `10.json`.
-//! A word that has one width in all names goes by its bytes, which is right in any base: `0A`
+//! Ids that have one width in their folder go by their bytes, which is right in any base: `0A`
 //! comes after `09`.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// For a folder and a place among the words of its names, the width that all ids there have.
+type Widths<'a> = HashMap<(&'a Path, usize), Option<usize>>;
 
 pub(super) fn sort_for_reading<T>(files: &mut [T], path_of: impl Fn(&T) -> &Path) {
-    let widths = common_widths(files.iter().map(&path_of));
+    let paths = Vec::from_iter(files.iter().map(|file| path_of(file).to_owned()));
+    let widths = common_widths(&paths);
     files.sort_by_cached_key(|file| {
-        let names = path_of(file).iter().zip(&widths);
-        Vec::from_iter(names.map(|(name, widths)| sort_key(name, widths)))
+        let keys = names(path_of(file)).map(|(folder, name)| sort_key(folder, name, &widths));
+        Vec::from_iter(keys)
     });
+}
+
+/// The names in a path from the top down, each with its folder.
+fn names(path: &Path) -> impl Iterator<Item = (&Path, &OsStr)> {
+    let folders = Vec::from_iter(path.ancestors().skip(1));
+    let above_root = path.has_root().then_some(Path::new(""));
+    above_root.into_iter().chain(folders.into_iter().rev()).zip(path)
 }
 
 /// Runs of letters and digits, and the runs between them.
@@ -20,26 +32,27 @@ fn words(name: &OsStr) -> impl Iterator<Item = &[u8]> {
     name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_alphanumeric() == b.is_ascii_alphanumeric())
 }
 
-/// For each level of the paths and each word of its names, the width if all have the same.
-fn common_widths<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<Vec<Option<usize>>> {
-    let mut levels = Vec::<Vec<_>>::new();
-    for (level, name) in paths.flat_map(|path| path.iter().enumerate()) {
-        levels.resize_with(levels.len().max(level + 1), Vec::new);
-        for (index, word) in words(name).enumerate() {
-            match levels[level].get_mut(index) {
-                Some(width) if *width != Some(word.len()) => *width = None,
-                Some(_) => {}
-                None => levels[level].push(Some(word.len())),
-            }
-        }
-    }
-    levels
+/// Hexadecimal, or as long as a ULID and its like. A word with no digit sorts alike either way.
+fn may_be_id(word: &[u8]) -> bool {
+    word.iter().any(u8::is_ascii_digit)
+        && (word.len() >= 20 || word.iter().all(u8::is_ascii_hexdigit))
 }
 
-fn sort_key(name: &OsStr, widths: &[Option<usize>]) -> Vec<u8> {
+fn common_widths(paths: &[PathBuf]) -> Widths<'_> {
+    let mut widths = Widths::new();
+    for (folder, name) in paths.iter().flat_map(|path| names(path)) {
+        for (place, word) in words(name).enumerate().filter(|(_, word)| may_be_id(word)) {
+            let width = widths.entry((folder, place)).or_insert(Some(word.len()));
+            width.take_if(|width| *width != word.len());
+        }
+    }
+    widths
+}
+
+fn sort_key(folder: &Path, name: &OsStr, widths: &Widths<'_>) -> Vec<u8> {
     let mut key = Vec::new();
-    for (word, width) in words(name).zip(widths) {
-        if width.is_some() {
+    for (place, word) in words(name).enumerate() {
+        if may_be_id(word) && widths[&(folder, place)].is_some() {
             key.extend(word);
             continue;
         }
@@ -68,7 +81,11 @@ mod tests {
             "month=2/b.csv month=10/a.csv",
             "00000009.json 0000000A.json 00000019.json 0000001A.json",
             "lsn-9F-2.json lsn-9F-10.json lsn-A0-1.json",
-            "01JGFJJZ009 01JGFJJZ00A 01JGFJJZ010 01JGFJJZ0A0",
+            "01JGFJJZ000000000000000009 01JGFJJZ00000000000000000Z 01JGFJJZ000000000000000010",
+            "00000009.json 0000000A.json done init1.json",
+            "/a/00000009.json /a/0000000A.json /b/2.json /b/10.json",
+            "./09/x.json ./0A/x.json",
+            "d9h23.json d10h0.json",
             "apple.csv fig.csv grape.csv",
         ] {
             let mut files = Vec::from_iter(series.split(' ').rev());
