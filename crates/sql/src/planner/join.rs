@@ -210,18 +210,19 @@ impl Sides {
         Some((columns[left].clock?, offsets))
     }
 
+    /// Whether a side has at most one row for each key of the join.
+    fn is_unique(&self, side: usize) -> bool {
+        let key = self.streams[side].key.as_ref();
+        key.is_some_and(|it| it.columns.iter().all(|key| self.key_columns(side).contains(key)))
+    }
+
     /// The key of the output, if the changes of each of its values stay on one path.
     fn upsert_key(&self) -> Option<Vec<usize>> {
-        let is_unique = |side: usize| {
-            self.streams[side]
-                .key
-                .as_ref()
-                .is_some_and(|it| it.columns.iter().all(|key| self.key_columns(side).contains(key)))
-        };
         let left = self.streams[0].key.as_ref()?.columns.clone();
         let stays = self.key_columns(0).len() == self.keys.len()
             && self.key_columns(0).iter().all(|column| left.contains(column));
-        (stays && !self.kind.tracks(1) && (is_unique(1) || !self.kind.has_pairs())).then_some(left)
+        (stays && !self.kind.tracks(1) && (self.is_unique(1) || !self.kind.has_pairs()))
+            .then_some(left)
     }
 }
 
@@ -366,7 +367,7 @@ impl Planner<'_> {
             };
             return Ok(finish.apply(self.add_stateful(operator, logic)?));
         }
-        let key = sides.upsert_key();
+        let (key, unique) = (sides.upsert_key(), [0, 1].map(|side| sides.is_unique(side)));
         let (operator, join, finish) =
             sides.arrange("Join", place, |_, column| column.untimed())?;
         let moved = |key: Vec<usize>| {
@@ -381,6 +382,7 @@ impl Planner<'_> {
             ..operator
         };
         let time_to_live = self.settings.state_ttl.map(chainring_chain::millis_of);
-        Ok(finish.apply(self.add_stateful(operator, RegularJoin { join, updates, time_to_live })?))
+        let logic = RegularJoin { join, updates, unique, time_to_live };
+        Ok(finish.apply(self.add_stateful(operator, logic)?))
     }
 }

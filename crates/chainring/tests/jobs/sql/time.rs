@@ -166,6 +166,26 @@ fn a_copy_that_comes_after_its_partner_has_expired_waits_for_the_next() {
 }
 
 #[test]
+fn a_pair_is_deleted_although_its_unique_side_is_older_than_the_time_to_live() {
+    for kind in ["INNER", "LEFT"] {
+        let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+        let query = format!(
+            "SELECT a.k, COALESCE(b.n, 0)
+            FROM (SELECT k FROM events WHERE n > 0 GROUP BY k HAVING COUNT(*) = 1) a
+            {kind} JOIN (SELECT k, MIN(n) AS n FROM events WHERE n < 0 GROUP BY k) b ON a.k = b.k"
+        );
+        let mut rows = sql.changelog::<(String, i64)>(&query).unwrap().collect();
+        let mut job = Harness::new(env).unwrap().restore_after_every_step();
+        for (n, expected) in [(-1, &[][..]), (1, &[(true, -1)]), (1, &[(false, -1)])] {
+            feed.send(&mut job, &[("a", n, 0)]);
+            job.advance(minutes(40)).unwrap();
+            let changes = rows.ready().into_iter().map(|(kind, (_, n))| (kind.adds(), n));
+            assert_eq!(Vec::from_iter(changes), expected, "{query}");
+        }
+    }
+}
+
+#[test]
 fn a_join_whose_rows_expire_retracts_only_what_it_has_emitted() {
     // Both sides update, and have duplicates.
     let side = |sign| {

@@ -13,6 +13,8 @@ pub struct RegularJoin {
     pub join: Join,
     /// Whether each side has retractions.
     pub updates: [bool; 2],
+    /// Whether each side has one row for a key.
+    pub unique: [bool; 2],
     /// How many milliseconds a row is kept.
     pub time_to_live: Option<i64>,
 }
@@ -96,19 +98,26 @@ impl RegularJoin {
     }
 
     /// Drops rows that have outlived the time-to-live by up to a sixteenth, even if their key is busy.
+    ///
+    /// The one row of a unique side stays as long as its key. That takes no more room as time goes
+    /// on, and lets a partner's deletion reach a sink that holds their pair.
     fn sweep(&self, sides: &mut Sides, now: i64) -> Fallible {
         let Some(life) = self.time_to_live.filter(|life| now - sides.swept > life / 16) else {
             return Ok(());
         };
         sides.swept = now;
         let is_alive = |kept: &Kept| now - kept.arrival < life;
-        for side in (0..2).filter(|side| self.join.kind.tracks(1 - side)) {
+        // A primary key is not enforced, so a unique side may have more rows.
+        let expires = [0, 1].map(|side| !self.unique[side] || sides.rows[side].len() > 1);
+        for side in (0..2).filter(|side| expires[*side] && self.join.kind.tracks(1 - side)) {
             let [left, right] = &mut sides.rows;
             let [own, others] = ordered(side, left, right);
             let expired = own.iter().filter(|(_, kept)| !is_alive(kept)).map(|(row, _)| row);
             self.settle(side, expired, others)?;
         }
-        sides.rows.iter_mut().for_each(|rows| rows.retain(|_, kept| is_alive(kept)));
+        for side in (0..2).filter(|side| expires[*side]) {
+            sides.rows[side].retain(|_, kept| is_alive(kept));
+        }
         Ok(())
     }
 
