@@ -4,18 +4,18 @@
 //! Ids that have one width in their folder go by their bytes, which is right in any base: `0A`
 //! comes after `09`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-/// For a folder and a place among the words of its names, the width that all ids there have.
-type Widths<'a> = HashMap<(&'a Path, usize), Option<usize>>;
+/// A folder, and an index among the words of its names.
+type Place<'a> = (&'a Path, usize);
 
 pub(super) fn sort_for_reading<T>(files: &mut [T], path_of: impl Fn(&T) -> &Path) {
     let paths = Vec::from_iter(files.iter().map(|file| path_of(file).to_owned()));
-    let widths = common_widths(&paths);
+    let ids = places_of_ids(&paths);
     files.sort_by_cached_key(|file| {
-        let keys = names(path_of(file)).map(|(folder, name)| sort_key(folder, name, &widths));
+        let keys = names(path_of(file)).map(|(folder, name)| sort_key(folder, name, &ids));
         Vec::from_iter(keys)
     });
 }
@@ -32,27 +32,36 @@ fn words(name: &OsStr) -> impl Iterator<Item = &[u8]> {
     name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_alphanumeric() == b.is_ascii_alphanumeric())
 }
 
-/// Hexadecimal, or as long as a ULID and its like. A word with no digit sorts alike either way.
+/// Hexadecimal, perhaps after a prefix, or as long as a TSID or a ULID.
+///
+/// A word with no digit sorts alike either way.
 fn may_be_id(word: &[u8]) -> bool {
-    word.iter().any(u8::is_ascii_digit)
-        && (word.len() >= 20 || word.iter().all(u8::is_ascii_hexdigit))
+    let hexadecimal = word.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    let long = if word.iter().any(u8::is_ascii_lowercase) { 20 } else { 13 };
+    word.iter().any(u8::is_ascii_digit) && (hexadecimal >= word.len().min(8) || word.len() >= long)
 }
 
-fn common_widths(paths: &[PathBuf]) -> Widths<'_> {
-    let mut widths = Widths::new();
+/// The places whose ids have one width and are not all plain numbers.
+fn places_of_ids(paths: &[PathBuf]) -> HashSet<Place<'_>> {
+    let (mut widths, mut places) = (HashMap::new(), HashSet::new());
     for (folder, name) in paths.iter().flat_map(|path| names(path)) {
-        for (place, word) in words(name).enumerate().filter(|(_, word)| may_be_id(word)) {
-            let width = widths.entry((folder, place)).or_insert(Some(word.len()));
+        for (index, word) in words(name).enumerate().filter(|(_, word)| may_be_id(word)) {
+            let width = widths.entry((folder, index)).or_insert(Some(word.len()));
             width.take_if(|width| *width != word.len());
+            if word.iter().any(u8::is_ascii_alphabetic) {
+                places.insert((folder, index));
+            }
         }
     }
-    widths
+    places.retain(|place| widths[place].is_some());
+    places
 }
 
-fn sort_key(folder: &Path, name: &OsStr, widths: &Widths<'_>) -> Vec<u8> {
+fn sort_key(folder: &Path, name: &OsStr, ids: &HashSet<Place<'_>>) -> Vec<u8> {
     let mut key = Vec::new();
-    for (place, word) in words(name).enumerate() {
-        if may_be_id(word) && widths[&(folder, place)].is_some() {
+    for (index, word) in words(name).enumerate() {
+        // An id with a suffix, such as `0Afix`, belongs among the others.
+        if (may_be_id(word) || word[0].is_ascii_digit()) && ids.contains(&(folder, index)) {
             key.extend(word);
             continue;
         }
@@ -86,6 +95,14 @@ mod tests {
             "/a/00000009.json /a/0000000A.json /b/2.json /b/10.json",
             "./09/x.json ./0A/x.json",
             "d9h23.json d10h0.json",
+            "20240101.json 20240102.json 20240103T1200.json 20240104.json",
+            "2024-01-01.json 2024-01-02T06.json 2024-01-03.json",
+            "001.json 002.json 002fix.json 003.json",
+            "T10:00:05.123Z.json T10:00:07Z.json T10:00:08.001Z.json",
+            "09.json 0A.json 0Afix.json 10.json",
+            "0x00000009 0x0000000A 0x00000010",
+            "wal00000009 wal0000000A wal00000010",
+            "0AWE5HZP3SK09 0AWE5HZP3SK0A 0AWE5HZP3SK10",
             "apple.csv fig.csv grape.csv",
         ] {
             let mut files = Vec::from_iter(series.split(' ').rev());
