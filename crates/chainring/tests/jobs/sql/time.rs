@@ -186,6 +186,35 @@ fn a_pair_is_deleted_although_its_unique_side_is_older_than_the_time_to_live() {
 }
 
 #[test]
+fn a_row_replaces_the_one_of_a_unique_side_that_was_forgotten_before_the_join() {
+    let least = "SELECT k, MIN(n) AS n FROM events WHERE n < 0 GROUP BY k";
+    let first = "SELECT k, n FROM (
+        SELECT k, n, ROW_NUMBER() OVER (PARTITION BY k ORDER BY PROCTIME()) AS place FROM events WHERE n < 0
+    ) WHERE place = 1";
+    for (unique, again, expected) in [
+        (least, -1, &[][..]),
+        (least, -2, &["-D a -11", "+I a -21"]),
+        (first, -1, &[]),
+        (first, -2, &["+I a -21"]),
+    ] {
+        let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+        let query = format!(
+            "SELECT a.k, b.n * 10 - a.n FROM (SELECT k, n FROM events WHERE n > 0) a JOIN ({unique}) b ON a.k = b.k"
+        );
+        let mut rows = sql.changelog(&query).unwrap().collect();
+        let mut job = Harness::new(env).unwrap().restore_after_every_step();
+        for (wait, n, expected) in [(0, -1, &[][..]), (40, 1, &["+I a -11"]), (40, again, expected)]
+        {
+            job.advance(minutes(wait)).unwrap();
+            feed.send(&mut job, &[("a", n, 0)]);
+            assert_eq!(changes(&mut rows), expected, "{query}");
+        }
+        feed.send(&mut job, &[("a", 2, 0)]);
+        assert_eq!(changes(&mut rows), [format!("+I a {}", again * 10 - 2)], "{query}");
+    }
+}
+
+#[test]
 fn a_join_whose_rows_expire_retracts_only_what_it_has_emitted() {
     // Both sides update, and have duplicates.
     let side = |sign| {

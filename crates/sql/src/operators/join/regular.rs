@@ -97,6 +97,58 @@ impl RegularJoin {
         (copies >= 0).then_some(Stored { is_news: copies == i64::from(kind.adds()), was_settled })
     }
 
+    /// Keeps or drops a copy of a row, and emits what that changes.
+    fn apply(
+        &self,
+        side: usize,
+        row: &Packed,
+        kind: RowKind,
+        sides: &mut Sides,
+        out: &mut Output<'_, '_>,
+    ) -> Fallible {
+        let join = &self.join;
+        let [left, right] = &mut sides.rows;
+        let [own, others] = ordered(side, left, right);
+        let distinct_before = own.len() as i64;
+        let Some(Stored { is_news, was_settled }) = self.store(side, own, row, kind, out.now())
+        else {
+            return Ok(());
+        };
+        // Without a condition, all rows of the other side get or lose their partners together.
+        let flips_all = is_news && distinct_before == i64::from(!kind.adds());
+        let affects_others = join.kind.tracks(1 - side)
+            && if join.condition.is_some() { is_news } else { flips_all };
+        let (mut partners, mut recounted) = (others.len() as i64, Vec::new());
+        if join.kind.has_pairs() || affects_others || self.counts_partners(side) {
+            partners = 0;
+            join.partners(side, row, others.iter(), |other, kept| {
+                partners += 1;
+                let flips = affects_others
+                    && (join.condition.is_none() || kept.partners == i64::from(!kind.adds()));
+                let unsettled = kept.copies - kept.settled;
+                let alone =
+                    |has_partner| flips.then(|| join.alone(1 - side, &other, has_partner))?;
+                repeat(out, unsettled, RowKind::Delete, alone(!kind.adds()));
+                repeat(
+                    out,
+                    kept.copies,
+                    kind,
+                    join.kind.has_pairs().then(|| ordered(side, row.clone(), other.clone())),
+                );
+                repeat(out, unsettled, RowKind::Insert, alone(kind.adds()));
+                recounted.extend((affects_others && join.condition.is_some()).then_some(other));
+            })?;
+        }
+        recounted
+            .into_iter()
+            .for_each(|other| change(others, other, |kept| kept.partners += kind.weight()));
+        if self.counts_partners(side) && kind.adds() {
+            change(own, row.clone(), |kept| kept.partners = partners);
+        }
+        repeat(out, 1, kind, join.alone(side, row, partners > 0 || was_settled));
+        Ok(())
+    }
+
     /// Drops rows that have outlived the time-to-live by up to a sixteenth, even if their key is busy.
     ///
     /// The one row of a unique side stays as long as its key. That takes no more room as time goes
@@ -107,18 +159,45 @@ impl RegularJoin {
         };
         sides.swept = now;
         let is_alive = |kept: &Kept| now - kept.arrival < life;
-        // A primary key is not enforced, so a unique side may have more rows.
-        let expires = [0, 1].map(|side| !self.unique[side] || sides.rows[side].len() > 1);
-        for side in (0..2).filter(|side| expires[*side] && self.join.kind.tracks(1 - side)) {
-            let [left, right] = &mut sides.rows;
-            let [own, others] = ordered(side, left, right);
+        (0..2)
+            .filter(|side| !self.unique[*side])
+            .try_for_each(|side| self.forget(side, sides, is_alive))
+    }
+
+    /// Drops the rows of `side` that are not alive, and retracts nothing.
+    fn forget(&self, side: usize, sides: &mut Sides, is_alive: impl Fn(&Kept) -> bool) -> Fallible {
+        let [left, right] = &mut sides.rows;
+        let [own, others] = ordered(side, left, right);
+        if self.join.kind.tracks(1 - side) {
             let expired = own.iter().filter(|(_, kept)| !is_alive(kept)).map(|(row, _)| row);
             self.settle(side, expired, others)?;
         }
-        for side in (0..2).filter(|side| expires[*side]) {
-            sides.rows[side].retain(|_, kept| is_alive(kept));
-        }
+        own.retain(|_, kept| is_alive(kept));
         Ok(())
+    }
+
+    /// Puts `row` in the place of a unique side's row.
+    ///
+    /// One is still there if the operator before has forgotten the key, and so did not retract it.
+    fn replace(
+        &self,
+        side: usize,
+        row: &Packed,
+        kind: RowKind,
+        sides: &mut Sides,
+        out: &mut Output<'_, '_>,
+    ) -> Fallible {
+        let old = sides.rows[side].iter().next();
+        match old {
+            Some((old, _)) if old == *row => return Ok(()),
+            Some((old, _)) if self.updates[side] => {
+                self.apply(side, &old, RowKind::Delete, sides, out)?;
+            }
+            // What reads this join may take no retractions.
+            Some(_) => self.forget(side, sides, |_| false)?,
+            None => {}
+        }
+        self.apply(side, row, kind, sides, out)
     }
 
     /// Settles those of `others` that pair with the `expired` rows of `side`.
@@ -175,43 +254,10 @@ impl TableLogic for RegularJoin {
         }
         let sides = state.get_or_insert_default();
         self.sweep(sides, out.now())?;
-        let [left, right] = &mut sides.rows;
-        let [own, others] = ordered(side, left, right);
-        let distinct_before = own.len() as i64;
-        if let Some(Stored { is_news, was_settled }) = self.store(side, own, &row, kind, out.now())
-        {
-            // Without a condition, all rows of the other side get or lose their partners together.
-            let flips_all = is_news && distinct_before == i64::from(!kind.adds());
-            let affects_others = join.kind.tracks(1 - side)
-                && if join.condition.is_some() { is_news } else { flips_all };
-            let (mut partners, mut recounted) = (others.len() as i64, Vec::new());
-            if join.kind.has_pairs() || affects_others || self.counts_partners(side) {
-                partners = 0;
-                join.partners(side, &row, others.iter(), |other, kept| {
-                    partners += 1;
-                    let flips = affects_others
-                        && (join.condition.is_none() || kept.partners == i64::from(!kind.adds()));
-                    let unsettled = kept.copies - kept.settled;
-                    let alone =
-                        |has_partner| flips.then(|| join.alone(1 - side, &other, has_partner))?;
-                    repeat(out, unsettled, RowKind::Delete, alone(!kind.adds()));
-                    repeat(
-                        out,
-                        kept.copies,
-                        kind,
-                        join.kind.has_pairs().then(|| ordered(side, row.clone(), other.clone())),
-                    );
-                    repeat(out, unsettled, RowKind::Insert, alone(kind.adds()));
-                    recounted.extend((affects_others && join.condition.is_some()).then_some(other));
-                })?;
-            }
-            recounted
-                .into_iter()
-                .for_each(|other| change(others, other, |kept| kept.partners += kind.weight()));
-            if self.counts_partners(side) && kind.adds() {
-                change(own, row.clone(), |kept| kept.partners = partners);
-            }
-            repeat(out, 1, kind, join.alone(side, &row, partners > 0 || was_settled));
+        if kind.adds() && self.unique[side] && self.time_to_live.is_some() {
+            self.replace(side, &row, kind, sides, out)?;
+        } else {
+            self.apply(side, &row, kind, sides, out)?;
         }
         state.take_if(|sides| sides.rows.iter().all(OrderedMap::is_empty));
         Ok(Wakes::Same)
