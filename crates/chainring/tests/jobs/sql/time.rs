@@ -188,15 +188,10 @@ fn a_pair_is_deleted_although_its_unique_side_is_older_than_the_time_to_live() {
 #[test]
 fn a_row_replaces_the_one_of_a_unique_side_that_was_forgotten_before_the_join() {
     let least = "SELECT k, MIN(n) AS n FROM events WHERE n < 0 GROUP BY k";
-    let first = "SELECT k, n FROM (
-        SELECT k, n, ROW_NUMBER() OVER (PARTITION BY k ORDER BY PROCTIME()) AS place FROM events WHERE n < 0
-    ) WHERE place = 1";
-    for (unique, again, expected) in [
-        (least, -1, &[][..]),
-        (least, -2, &["-D a -11", "+I a -21"]),
-        (first, -1, &[]),
-        (first, -2, &["+I a -21"]),
-    ] {
+    let distinct = "SELECT k, -1 AS n FROM events WHERE n < 0 GROUP BY k";
+    for (unique, again, expected) in
+        [(least, -1, &[][..]), (least, -2, &["-D a -11", "+I a -21"]), (distinct, -1, &[])]
+    {
         let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
         let query = format!(
             "SELECT a.k, b.n * 10 - a.n FROM (SELECT k, n FROM events WHERE n > 0) a JOIN ({unique}) b ON a.k = b.k"
@@ -212,6 +207,25 @@ fn a_row_replaces_the_one_of_a_unique_side_that_was_forgotten_before_the_join() 
         feed.send(&mut job, &[("a", 2, 0)]);
         assert_eq!(changes(&mut rows), [format!("+I a {}", again * 10 - 2)], "{query}");
     }
+}
+
+#[test]
+fn a_row_replaces_the_one_with_its_primary_key_in_a_table_that_only_grows() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    writeln!(file, "a,10\na,20").unwrap();
+    let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+    sql.execute(&format!(
+        "CREATE TABLE prices (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED)
+         WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'csv', 'source.monitor-interval' = '10 s')",
+        file.path().display()
+    ))
+    .unwrap();
+    let query = "SELECT a.k, a.n + b.n FROM events a JOIN prices b ON a.k = b.k";
+    let mut rows = sql.changelog(query).unwrap().collect();
+    let mut job = Harness::new(env).unwrap();
+    job.advance(minutes(1)).unwrap();
+    feed.send(&mut job, &[("a", 1, 0)]);
+    assert_eq!(changes(&mut rows), ["+I a 21"]);
 }
 
 #[test]
