@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 
 /// A folder, and an index among the words of its names.
@@ -41,20 +42,22 @@ fn may_be_id(word: &[u8]) -> bool {
     word.iter().any(u8::is_ascii_digit) && (hexadecimal >= word.len().min(8) || word.len() >= long)
 }
 
-/// The places whose ids have one width and are not all plain numbers.
+/// The places whose ids have one width, and letters where others have digits.
+///
+/// Ids of a single shape, such as dates after a prefix, are in order by their numbers too.
 fn places_of_ids(paths: &[PathBuf]) -> HashSet<Place<'_>> {
-    let (mut widths, mut places) = (HashMap::new(), HashSet::new());
+    let (mut firsts, mut places, mut uneven) = (HashMap::new(), HashSet::new(), HashSet::new());
     for (folder, name) in paths.iter().flat_map(|path| names(path)) {
         for (index, word) in words(name).enumerate().filter(|(_, word)| may_be_id(word)) {
-            let width = widths.entry((folder, index)).or_insert(Some(word.len()));
-            width.take_if(|width| *width != word.len());
-            if word.iter().any(u8::is_ascii_alphabetic) {
+            let first = *firsts.entry((folder, index)).or_insert(word);
+            if first.len() != word.len() {
+                uneven.insert((folder, index));
+            } else if zip(first, word).any(|(a, b)| a.is_ascii_digit() != b.is_ascii_digit()) {
                 places.insert((folder, index));
             }
         }
     }
-    places.retain(|place| widths[place].is_some());
-    places
+    &places - &uneven
 }
 
 fn sort_key(folder: &Path, name: &OsStr, ids: &HashSet<Place<'_>>) -> Vec<u8> {
@@ -103,6 +106,9 @@ mod tests {
             "0x00000009 0x0000000A 0x00000010",
             "wal00000009 wal0000000A wal00000010",
             "0AWE5HZP3SK09 0AWE5HZP3SK0A 0AWE5HZP3SK10",
+            "export20240101.json export20240102v2.json export20240103.json",
+            "orders20240101.json orders20240103T1200.json",
+            "9orders.json 10orders.json db1.json",
             "apple.csv fig.csv grape.csv",
         ] {
             let mut files = Vec::from_iter(series.split(' ').rev());

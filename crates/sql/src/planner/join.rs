@@ -375,14 +375,15 @@ impl Planner<'_> {
                 .filter_map(|column| finish.order.iter().position(|it| it == column))
                 .collect()
         };
+        let retracts =
+            updates != [false; 2] || !matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
         let operator = Stateful {
-            updates: updates != [false; 2]
-                || !matches!(join.kind, JoinKind::Inner | JoinKind::Semi),
+            updates: retracts,
             upsert_key: key.map(|key| UpsertKey { columns: moved(key), is_paired: false }),
             ..operator
         };
         let time_to_live = self.settings.state_ttl.map(chainring_chain::millis_of);
-        let logic = RegularJoin { join, updates, unique, time_to_live };
+        let logic = RegularJoin { join, updates, unique, retracts, time_to_live };
         Ok(finish.apply(self.add_stateful(operator, logic)?))
     }
 }

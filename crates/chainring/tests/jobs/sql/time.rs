@@ -213,19 +213,26 @@ fn a_row_replaces_the_one_of_a_unique_side_that_was_forgotten_before_the_join() 
 fn a_row_replaces_the_one_with_its_primary_key_in_a_table_that_only_grows() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     writeln!(file, "a,10\na,20").unwrap();
-    let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
-    sql.execute(&format!(
+    for (kind, expected) in [
+        ("INNER", &["+I a 21"][..]),
+        ("LEFT", &["+I a 10", "-D a 10", "+I a 20", "-D a 20", "+I a 21"]),
+    ] {
+        let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
+        sql.execute(&format!(
         "CREATE TABLE prices (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED)
-         WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'csv', 'source.monitor-interval' = '10 s')",
+             WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'csv', 'source.monitor-interval' = '10 s')",
         file.path().display()
     ))
     .unwrap();
-    let query = "SELECT a.k, a.n + b.n FROM events a JOIN prices b ON a.k = b.k";
-    let mut rows = sql.changelog(query).unwrap().collect();
-    let mut job = Harness::new(env).unwrap();
-    job.advance(minutes(1)).unwrap();
-    feed.send(&mut job, &[("a", 1, 0)]);
-    assert_eq!(changes(&mut rows), ["+I a 21"]);
+        let query = format!(
+            "SELECT a.k, a.n + COALESCE(b.n, 0) FROM prices a {kind} JOIN events b ON a.k = b.k"
+        );
+        let mut rows = sql.changelog(&query).unwrap().collect();
+        let mut job = Harness::new(env).unwrap();
+        job.advance(minutes(1)).unwrap();
+        feed.send(&mut job, &[("a", 1, 0)]);
+        assert_eq!(changes(&mut rows), expected, "{query}");
+    }
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub struct RegularJoin {
     pub updates: [bool; 2],
     /// Whether each side has one row for a key.
     pub unique: [bool; 2],
+    /// Whether the output may have retractions.
+    pub retracts: bool,
     /// How many milliseconds a row is kept.
     pub time_to_live: Option<i64>,
 }
@@ -77,8 +79,10 @@ impl RegularJoin {
         now: i64,
     ) -> Option<Stored> {
         let arrival = self.time_to_live.map_or(0, |_| now);
-        let is_only_scanned =
-            !self.updates[side] && !self.counts_partners(side) && self.join.kind.has_pairs();
+        let is_only_scanned = !self.updates[side]
+            && !self.unique[side]
+            && !self.counts_partners(side)
+            && self.join.kind.has_pairs();
         if is_only_scanned {
             rows.push_unsorted(row.clone(), Kept { copies: 1, arrival, ..Kept::default() });
             return Some(Stored { is_news: true, was_settled: false });
@@ -190,10 +194,9 @@ impl RegularJoin {
         let old = sides.rows[side].iter().next();
         match old {
             Some((old, _)) if old == *row => return Ok(()),
-            Some((old, _)) if self.updates[side] => {
+            Some((old, _)) if self.retracts => {
                 self.apply(side, &old, RowKind::Delete, sides, out)?;
             }
-            // What reads this join may take no retractions.
             Some(_) => self.forget(side, sides, |_| false)?,
             None => {}
         }
