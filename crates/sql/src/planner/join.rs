@@ -375,15 +375,13 @@ impl Planner<'_> {
                 .filter_map(|column| finish.order.iter().position(|it| it == column))
                 .collect()
         };
-        let retracts =
-            updates != [false; 2] || !matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
+        let time_to_live = self.settings.state_ttl.map(chainring_chain::millis_of);
+        let logic = RegularJoin { join, updates, unique, time_to_live };
         let operator = Stateful {
-            updates: retracts,
+            updates: logic.retracts(),
             upsert_key: key.map(|key| UpsertKey { columns: moved(key), is_paired: false }),
             ..operator
         };
-        let time_to_live = self.settings.state_ttl.map(chainring_chain::millis_of);
-        let logic = RegularJoin { join, updates, unique, retracts, time_to_live };
         Ok(finish.apply(self.add_stateful(operator, logic)?))
     }
 }

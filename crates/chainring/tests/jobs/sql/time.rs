@@ -219,11 +219,11 @@ fn a_row_replaces_the_one_with_its_primary_key_in_a_table_that_only_grows() {
     ] {
         let (env, mut sql, feed) = fed(&[("table.exec.state.ttl", "1 h")]);
         sql.execute(&format!(
-        "CREATE TABLE prices (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED)
+            "CREATE TABLE prices (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED)
              WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'csv', 'source.monitor-interval' = '10 s')",
-        file.path().display()
-    ))
-    .unwrap();
+            file.path().display()
+        ))
+        .unwrap();
         let query = format!(
             "SELECT a.k, a.n + COALESCE(b.n, 0) FROM prices a {kind} JOIN events b ON a.k = b.k"
         );

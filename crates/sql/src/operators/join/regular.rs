@@ -15,8 +15,6 @@ pub struct RegularJoin {
     pub updates: [bool; 2],
     /// Whether each side has one row for a key.
     pub unique: [bool; 2],
-    /// Whether the output may have retractions.
-    pub retracts: bool,
     /// How many milliseconds a row is kept.
     pub time_to_live: Option<i64>,
 }
@@ -65,6 +63,11 @@ pub struct Sides {
 }
 
 impl RegularJoin {
+    /// Whether the output may have retractions.
+    pub fn retracts(&self) -> bool {
+        self.updates != [false; 2] || !matches!(self.join.kind, JoinKind::Inner | JoinKind::Semi)
+    }
+
     fn counts_partners(&self, side: usize) -> bool {
         self.join.condition.is_some() && self.join.kind.tracks(side)
     }
@@ -194,7 +197,7 @@ impl RegularJoin {
         let old = sides.rows[side].iter().next();
         match old {
             Some((old, _)) if old == *row => return Ok(()),
-            Some((old, _)) if self.retracts => {
+            Some((old, _)) if self.retracts() => {
                 self.apply(side, &old, RowKind::Delete, sides, out)?;
             }
             Some(_) => self.forget(side, sides, |_| false)?,
