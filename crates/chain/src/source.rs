@@ -36,6 +36,8 @@ pub enum SourceMail {
 pub enum ReaderStatus {
     /// It has a split that holds the watermark.
     Reading,
+    /// The same, and one of its splits is part of a backlog that all others wait for.
+    ReadingBacklog,
     /// It has none. The fields are the watermark that it had reached, and the highest number of
     /// its splits. That number ranks the subtasks when the times are assigned in another task.
     OutOfSplits(i64, Option<usize>),

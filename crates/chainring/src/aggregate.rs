@@ -41,8 +41,10 @@ use std::cmp::Ordering;
 use std::ops::AddAssign;
 use std::time::Duration;
 
-pub use chainring_operators::window::Aggregate;
+pub use chainring_operators::window::{Aggregate, ApproxDistinct, ApproxQuantiles, Quantiles};
+use chainring_operators::window::{Ranking, beats};
 
+use crate::builder::Builder;
 use crate::{Data, Permanent};
 
 /// The number of records.
@@ -138,10 +140,27 @@ fn overflow(of: &str) -> ! {
 /// Replaces `best` by a value that compares to it as `better`. Any number beats a NaN.
 #[inline]
 fn improve<V: PartialOrd>(best: &mut Option<V>, value: V, better: Ordering) {
-    let is_nan = |value: &V| value.partial_cmp(value).is_none();
-    if best.as_ref().is_none_or(|best| value.partial_cmp(best) == Some(better) || is_nan(best)) {
+    if best.as_ref().is_none_or(|best| beats(&value, best, better)) {
         *best = Some(value);
     }
+}
+
+/// Picks the later of two records only if its score compares to the other's as `better`.
+pub(crate) fn better_of<T, V: PartialOrd>(
+    score: impl Fn(&T) -> V,
+    better: Ordering,
+) -> impl Fn(T, T) -> T {
+    move |earlier, later| {
+        if beats(&score(&later), &score(&earlier), better) { later } else { earlier }
+    }
+}
+
+#[track_caller]
+pub(crate) fn ranking<F>(count: usize, score: F, builder: &Builder) -> Ranking<F> {
+    if count == 0 {
+        builder.refuse("`top` needs a count of at least 1");
+    }
+    Ranking { count, score }
 }
 
 macro_rules! extreme {

@@ -3,11 +3,11 @@
 use std::any::type_name;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(crate) use chainring_chain::PendingEdge;
 use chainring_chain::{Factory, Fallible, Operator, OperatorCode, Setup};
 use chainring_local::Program;
+use chainring_operators::keyed::{Clock, TimeToLive};
 use chainring_plan::{self as plan, Category, Edge, Expiry, ExtraOutputs, OnError, Origin};
 use chainring_plan::{Scaling, Settings, Site, TimeUse};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -71,8 +71,11 @@ impl StreamNode {
         self
     }
 
+    /// An operator that needs watermarks for one reason does so whatever else it has.
     pub fn time(mut self, time: TimeUse) -> Self {
-        self.declared.time = time;
+        if self.declared.time != TimeUse::EventTime {
+            self.declared.time = time;
+        }
         self
     }
 
@@ -87,9 +90,10 @@ impl StreamNode {
         self
     }
 
-    pub fn time_to_live(mut self, time_to_live: Option<Duration>) -> Self {
-        self.declared.expiry = time_to_live.map_or(Expiry::Never, |_| Expiry::TimeToLive);
-        self
+    pub fn time_to_live(mut self, time_to_live: Option<TimeToLive>) -> Self {
+        let Some(TimeToLive { clock, .. }) = time_to_live else { return self };
+        self.declared.expiry = Expiry::TimeToLive;
+        if clock == Clock::Event { self.time(TimeUse::EventTime) } else { self }
     }
 
     pub fn with_side_outputs(mut self) -> Self {

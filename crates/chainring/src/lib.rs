@@ -34,7 +34,10 @@ mod error;
 mod job;
 mod keyed;
 mod memory;
+pub mod pattern;
 mod plan;
+pub mod savepoint;
+mod side_input;
 #[cfg(test)]
 mod simulation;
 #[cfg(feature = "sql")]
@@ -44,18 +47,27 @@ pub mod testing;
 pub mod time;
 pub mod window;
 
-pub use chainring_chain::state::{ListState, MapState, ValueState};
+pub use chainring_chain::state::{
+    Expiring, ExpiringList, ExpiringMap, ListState, MapState, Sweep, ValueState,
+};
 pub use chainring_chain::{BoxError, Data, Either, Fallible, Key, Permanent, Rejected, Subtask};
 pub use chainring_local::Outcome;
+pub use chainring_operators::broadcast::UpdateContext;
 pub use chainring_operators::keyed::{KeyedContext, KeyedProcess, Timer};
 pub use chainring_operators::{Checkpointed, Context, Process, SideOutput};
 pub use env::Env;
 pub use error::{Error, Result};
 pub use job::{Control, EdgeReport, Job, OperatorReport, Report};
-pub use keyed::{IntervalJoin, KeyedStream, KeyedWithBroadcast};
+pub use keyed::{
+    IntervalJoin, KeyedBroadcastConnected, KeyedStream, KeyedWithBroadcast, TemporalJoin,
+    WithEntryTtl,
+};
 pub use memory::{Input, InputError, Results};
 pub use plan::Plan;
-pub use stream::{Calls, Connected, DataSink, DataStream, WithBroadcast};
+pub use side_input::SideInput;
+pub use stream::{
+    BroadcastConnected, Cache, Calls, Connected, DataSink, DataStream, WithBroadcast,
+};
 
 /// Files, standard input and output, and generated records. The cargo features `parquet`, `avro`,
 /// `s3`, `kafka` and `postgres` add what they are named after.
@@ -95,6 +107,8 @@ pub mod io {
     };
     #[cfg(feature = "postgres")]
     pub use chainring_connectors::{Postgres, PostgresChanges};
+
+    pub use crate::env::Hybrid;
 }
 
 /// The traits for a source of your own.

@@ -1,8 +1,10 @@
 //! Tests a job step by step, on one thread and with a manual clock.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
+pub use chainring_chain::state::StateCount;
 use chainring_local::Manual;
 
 use crate::job::definitions;
@@ -76,6 +78,25 @@ impl Harness {
     /// seeds show whether a job depends on which subtask is the quicker.
     pub fn interleave(&mut self, seed: u64, clock_moves: Duration) -> Result {
         self.with_job(|job| job.interleave(seed, clock_moves))
+    }
+
+    /// Counts the keys, timers and bytes of all keyed operators, in memory or on disk. A job that
+    /// cleans up after itself gets back to [`StateCount::default`] once time has moved on.
+    pub fn state(&mut self) -> Result<StateCount> {
+        Ok(self.with_job(|job| job.count_state())?.into_iter().map(|(_, count)| count).sum())
+    }
+
+    /// The same for the keyed operator with this name, over all its subtasks.
+    pub fn state_of(&mut self, operator: &str) -> Result<StateCount> {
+        let (counts, plan) = self.with_job(|job| Ok((job.count_state()?, job.plan())))?;
+        let name_of = |index| plan.operators().find(|it| it.index == index).map(|it| &it.name[..]);
+        let own = counts.iter().filter(|(index, _)| name_of(*index) == Some(operator));
+        if own.clone().next().is_none() {
+            let names = BTreeSet::from_iter(counts.iter().filter_map(|(index, _)| name_of(*index)));
+            let why = format!("the job has no keyed operator `{operator}`, but only {names:?}");
+            return Err(Error::usage(why));
+        }
+        Ok(own.map(|(_, count)| *count).sum())
     }
 
     /// For our own tests, which restore after every batch of a file.

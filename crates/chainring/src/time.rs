@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use chainring_chain::millis_of;
 pub use chainring_connectors::{ParseTimestampError, Timestamp};
 use chainring_operators::time::EventTime;
-pub use chainring_operators::time::Watermarks;
+pub use chainring_operators::time::{WatermarkGenerator, WatermarkStrategy, Watermarks};
 pub use chainring_plan::{ParseDurationError, parse_duration};
 
 /// So many milliseconds.
@@ -73,7 +73,7 @@ impl EpochMillis for SystemTime {
 
 pub(crate) fn event_time<T, M: EpochMillis>(
     time_of: impl Fn(&T) -> M + Send + Sync + 'static,
-    watermarks: Watermarks,
+    watermarks: impl Into<WatermarkStrategy<T>>,
 ) -> EventTime<T> {
     EventTime::new(move |record| time_of(record).epoch_millis(), watermarks)
 }

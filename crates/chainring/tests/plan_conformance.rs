@@ -37,7 +37,7 @@ fn comparable(plan: &Value) -> Value {
 
 #[test]
 fn plans_agree_with_flink() {
-    corpus::check("CHAINRING_PLAN_CASES", "plans.jsonl", |case: &Case| {
+    corpus::check("CHAINRING_PLAN_CASES", &["plans.jsonl"], |case: &Case| {
         let (ours, flinks) = (comparable(&plan(case)), comparable(&case.expect));
         (ours != flinks).then(|| format!("{}:\n  ours  {ours}\n  Flink {flinks}", case.id))
     });

@@ -1,4 +1,4 @@
-//! Plays each script of the event-time corpus through the public API, and compares with Flink.
+//! Plays each script of the event-time corpora through the public API, and compares with Flink.
 
 mod corpus;
 #[path = "corpus/time_jobs.rs"]
@@ -50,12 +50,13 @@ fn play(case: &Case, mode: Mode) -> chainring::Result<Outcome> {
 
 #[test]
 fn event_time_agrees_with_flink() {
-    corpus::check("CHAINRING_TIME_CASES", "time.jsonl", |case: &Case| {
-        MODES.into_iter().find_map(|mode| match play(case, mode) {
-            Ok(ours) if ours == case.expect => None,
+    corpus::check("CHAINRING_TIME_CASES", &["time.jsonl", "triggers.jsonl", "patterns.jsonl"], |case: &Case| {
+        let expected = case.expected();
+        MODES.into_iter().filter(|mode| mode.suits(&case.job)).find_map(|mode| match play(case, mode) {
+            Ok(ours) if ours == expected => None,
             ours => Some(format!(
-                "{} in {mode:?}:\n  ours  {ours:?}\n  Flink {:?}",
-                case.id, case.expect
+                "{} in {mode:?}:\n  ours  {ours:?}\n  Flink {expected:?}",
+                case.id
             )),
         })
     });

@@ -32,6 +32,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod contents;
 mod error;
 mod format;
 mod inspect;
@@ -41,6 +42,7 @@ mod restore;
 mod storage;
 
 pub use chainring_store::{Originals, Spill};
+pub use contents::Contents;
 pub use error::Error;
 pub use format::{FORMAT_VERSION, Header, Kind, Metadata, Pending, Size, Snapshot};
 pub use format::{HeldFiles, Pack, StoredFile, StoredOperator};

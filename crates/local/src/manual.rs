@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chainring_chain::Step;
+use chainring_chain::state::StateCount;
 use chainring_plan::{Plan, Settings};
 use parking_lot::Mutex;
 
@@ -37,6 +38,12 @@ impl Manual {
     /// The counts so far, over all restores.
     pub fn totals(&self) -> Totals {
         Totals { checkpoints: 0, ..self.job.totals() }
+    }
+
+    /// The state of each subtask of each keyed operator, by the operator's index in the graph.
+    pub fn count_state(&self) -> Result<Vec<(usize, StateCount)>, Error> {
+        let counts = self.job.count_state();
+        self.coordinate().map(|()| counts)
     }
 
     /// Moves the clock, stopping at each moment at which something is due.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chainring_chain::Step;
+use chainring_chain::state::StateCount;
 use chainring_checkpoint::Storage;
 use chainring_plan::Plan;
 use crossbeam_channel::Receiver;
@@ -185,6 +186,14 @@ impl Stepper {
     /// The counts so far.
     pub fn totals(&self) -> Totals {
         Totals { elapsed: *self.clock.lock(), ..self.status.totals() }
+    }
+
+    pub(crate) fn count_state(&self) -> Vec<(usize, StateCount)> {
+        let of = |(_, subtask): &(_, Rc<RefCell<Subtask>>)| match &mut *subtask.borrow_mut() {
+            Subtask::Open(runner, ..) => runner.count_state(),
+            _ => Vec::new(),
+        };
+        self.tasks.borrow().subtasks.iter().flat_map(of).collect()
     }
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{self, Poll};
 
 use chainring_chain::state::Snapshot;
@@ -19,7 +18,7 @@ use crate::outputs::Outputs;
 type Reply<U> = Pin<Box<dyn Future<Output = U>>>;
 
 /// Starts a call. It must make progress without being polled, since the subtask may be blocked.
-pub type Call<T, U> = dyn Fn(T) -> Reply<Fallible<U>> + Send + Sync;
+pub type Call<T, U> = dyn FnMut(T) -> Reply<Fallible<U>>;
 
 /// The order in which results leave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +36,7 @@ enum Entry<T, U> {
 
 /// Maps records through asynchronous calls. A restore repeats those that were in flight.
 pub struct AsyncMap<T, U> {
-    call: Arc<Call<T, U>>,
+    call: Box<Call<T, U>>,
     order: Order,
     capacity: usize,
     outputs: Outputs<U>,
@@ -57,7 +56,7 @@ impl<T: Data, U: Data> AsyncMap<T, U> {
     /// to be emitted.
     pub fn open(
         setup: Setup,
-        call: Arc<Call<T, U>>,
+        call: Box<Call<T, U>>,
         order: Order,
         capacity: usize,
     ) -> Fallible<Self> {

@@ -131,6 +131,13 @@ impl<T: Data> Context<'_, T> {
     }
 }
 
+/// An operator through whose outputs another function can emit between its calls.
+pub(crate) trait Emitting {
+    type Out: Data;
+
+    fn outputs(&mut self) -> &mut Outputs<Self::Out>;
+}
+
 /// Runs a fallible function on a record. None if it failed and the operator skips such records.
 #[inline]
 pub fn attempt<T: Data, U: Data, R>(

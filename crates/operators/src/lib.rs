@@ -6,7 +6,9 @@
 //! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
 
 mod async_map;
+pub mod broadcast;
 mod context;
+pub mod join;
 pub mod keyed;
 mod outputs;
 pub mod pattern;
@@ -23,4 +25,4 @@ pub use context::{Context, SideOutput, attempt};
 pub use outputs::ERRORS;
 pub use process::{Checkpointed, Process, ProcessFn, ProcessOperator};
 pub use simple::{Filter, Map};
-pub use two_inputs::{Broadcast, BroadcastState, Tagging, TwoInputs};
+pub use two_inputs::{Tagging, TwoInputs};

@@ -9,6 +9,7 @@ use chainring_chain::{
 };
 
 use crate::Context;
+use crate::context::Emitting;
 use crate::outputs::Outputs;
 
 /// A function that owns something in each subtask: a connection, a model, a counter.
@@ -102,6 +103,14 @@ impl<T, P: Process<T>> ProcessOperator<T, P> {
         let snapshot =
             |function: &mut P, barrier| Ok(Snapshot::of_values(function.snapshot()?, barrier));
         Ok(Self { function, outputs: Outputs::new(setup), snapshot })
+    }
+}
+
+impl<T, P: Process<T>> Emitting for ProcessOperator<T, P> {
+    type Out = P::Out;
+
+    fn outputs(&mut self) -> &mut Outputs<P::Out> {
+        &mut self.outputs
     }
 }
 

@@ -16,7 +16,7 @@ use chainring_plan::Site;
 use super::Stage;
 use super::environment::Environment;
 use super::output::{Emitter, Output};
-use super::queue::Queue;
+use super::queue::{Entry, Queue};
 use crate::meter::OperatorMeter;
 use crate::{AnyBatch, Downstream, Failure, Flow, Halt, NO_TIME, Operator, Pace, Result};
 use crate::{BoxBatch, SourceOperator, Subtask};
@@ -83,6 +83,14 @@ impl Member {
     pub fn can_catch_up(&self, env: &Environment) -> bool {
         !self.output.held.is_empty() && !self.identity.is_output_paused(env)
             || !self.backlog.is_empty() && !self.identity.is_input_paused(env)
+    }
+
+    /// Whether its backlog has records that no barrier may overtake.
+    pub fn holds_up_barriers(&self, env: &Environment) -> bool {
+        let Instance::Operator(operator) = &self.instance else { return false };
+        let must_go_first =
+            |it: &Entry| it.batch.records() > 0 && !operator.may_be_overtaken(it.index);
+        self.can_catch_up(env) && self.backlog.entries.iter().any(must_go_first)
     }
 
     fn count_input(&mut self, batch: &mut dyn AnyBatch) {

@@ -21,7 +21,7 @@ use inlet::Inlet;
 use member::{Instance, Member};
 
 use crate::source::SourceMail;
-use crate::state::Snapshot;
+use crate::state::{Snapshot, StateCount};
 use crate::{AnyBatch, Barrier, Failure, Flow, Halt, Marker, Pace, Result, Signal};
 use crate::{Tick, catch_panic};
 
@@ -166,6 +166,11 @@ impl Chain {
         self.env.is_barrier_overdue()
     }
 
+    /// Whether a barrier may pass the work that it is behind with.
+    pub fn may_be_overtaken(&self) -> bool {
+        self.is_barrier_overdue() && !self.members.iter().any(|it| it.holds_up_barriers(&self.env))
+    }
+
     /// From now on, no record is held for the sake of this barrier.
     pub fn settle(&mut self, barrier: Barrier) {
         self.env.settled_barrier = barrier.id;
@@ -224,6 +229,22 @@ impl Chain {
                     Instance::Operator(operator) => operator.commit(checkpoint),
                 })
             })
+        })
+    }
+
+    /// The keyed state of the operators that have any, by their index in the graph.
+    pub fn count_state(&mut self) -> Outcome<Vec<(usize, StateCount)>> {
+        self.guard(|Self { members, env, .. }| {
+            let mut counts = Vec::new();
+            for index in 0..members.len() {
+                let count =
+                    member::call(&mut members[index..], env, |instance, _| match instance {
+                        Instance::Source(_) => Ok(None),
+                        Instance::Operator(operator) => operator.count_state(),
+                    })?;
+                counts.extend(count.map(|count| (members[index].identity.operator, count)));
+            }
+            Ok(counts)
         })
     }
 

@@ -20,6 +20,7 @@ pub use protocol::{Acknowledgement, Mail, Report, Step};
 
 use crate::chain::{Chain, InFlight, Outcome};
 use crate::source::SourceMail;
+use crate::state::StateCount;
 use crate::{
     AnyBatch, Barrier, Blueprint, Flow, Halt, Host, Marker, Pace, Placement, Stage, notice,
 };
@@ -207,6 +208,11 @@ impl Driver {
         self.chain.last_unrouted_stage()
     }
 
+    /// The keyed state of the operators that have any, by their index in the graph.
+    pub fn count_state(&mut self) -> Outcome<Vec<(usize, StateCount)>> {
+        self.chain.count_state()
+    }
+
     /// Closes all operators, tail first, and reports the first error.
     pub fn close(self) -> Outcome {
         self.chain.close()
@@ -231,7 +237,7 @@ impl Driver {
         };
         let barrier = arriving.barrier;
         let must_wait = |chain: &Chain| {
-            barrier != Barrier::START && chain.is_behind() && !chain.is_barrier_overdue()
+            barrier != Barrier::START && chain.is_behind() && !chain.may_be_overtaken()
         };
         if must_wait(&self.chain) {
             return Ok(());

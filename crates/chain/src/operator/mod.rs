@@ -15,8 +15,10 @@ use std::time::Duration;
 pub use setup::Setup;
 
 use crate::source::SourceMail;
-use crate::state::Snapshot;
+use crate::state::{Snapshot, StateCount};
 use crate::{AnyBatch, Barrier, Result};
+
+const LONGEST_WAIT: Duration = Duration::from_hours(24 * 365);
 
 /// An operator with input.
 ///
@@ -62,9 +64,20 @@ pub trait Operator {
         Ok(Snapshot::default())
     }
 
+    /// Whether a snapshot may hold records of this input that it has not processed. If not, even an
+    /// overdue barrier waits for those.
+    fn may_be_overtaken(&self, _input: usize) -> bool {
+        true
+    }
+
     /// Recovery would now choose this snapshot, or a later one. Ids can skip.
     fn commit(&mut self, _checkpoint: u64) -> Result {
         Ok(())
+    }
+
+    /// Goes through all its keyed state, if it has any. Only the test harness asks.
+    fn count_state(&mut self) -> Result<Option<StateCount>> {
+        Ok(None)
     }
 
     /// Releases what it owns. Called after a cancellation and another operator's failure too.
@@ -128,7 +141,8 @@ impl Tick {
     pub fn at(deadline: Option<i64>, now: i64) -> Self {
         match deadline {
             Some(time) if time <= now => Self::Now,
-            Some(time) => Self::After(Duration::from_millis(time.abs_diff(now))),
+            // A global window closes at the end of time, which is too far for some clocks.
+            Some(time) => Self::After(Duration::from_millis(time.abs_diff(now)).min(LONGEST_WAIT)),
             None => Self::OnWake,
         }
     }

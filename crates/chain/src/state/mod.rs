@@ -3,6 +3,7 @@
 mod cache;
 mod checks;
 mod collections;
+mod count;
 mod index;
 mod keys;
 mod layout;
@@ -15,10 +16,13 @@ mod snapshot;
 mod spellings;
 mod values;
 
-pub use cache::{Cache, Usage};
-pub use chainring_store::{Clock, Times};
+pub use cache::{Cache, KeyListing, Usage};
+pub use chainring_store::{Clock, KeyedState, SubtaskState, Times};
 pub use checks::{CHECKED_BYTES, Encoded, Unfit, encode_checked};
-pub use collections::{ListState, MapState, ValueState};
+pub use collections::{
+    Expiring, ExpiringList, ExpiringMap, ListState, MapState, Sweep, ValueState,
+};
+pub use count::StateCount;
 pub use keys::Keys;
 pub use layout::Layout;
 pub(crate) use loader::{Loader, does_not_load};

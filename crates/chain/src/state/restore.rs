@@ -18,6 +18,16 @@ pub struct Restored {
 }
 
 impl Restored {
+    /// All of an operator's state, for reading it outside a job.
+    pub fn whole(state: SubtaskState, operator: &str, key_groups: u32) -> Self {
+        Self {
+            state: Some(state),
+            operator: operator.into(),
+            key_groups,
+            owned_groups: 0..key_groups,
+        }
+    }
+
     /// Whether the snapshot had this operator.
     pub fn exists(&self) -> bool {
         self.state.is_some()

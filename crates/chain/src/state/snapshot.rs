@@ -86,9 +86,9 @@ impl Snapshot {
     }
 
     /// Adds a user's broadcast state.
-    pub fn with_broadcast(
+    pub fn with_broadcast<B: Data>(
         mut self,
-        state: &impl Data,
+        state: &B,
         barrier: Barrier,
         checks: &mut RoundTrips,
     ) -> Self {

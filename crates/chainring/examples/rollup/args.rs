@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 
-    /// The event time: RFC 3339, `2019-03-23 20:21:09` in UTC, or epoch milliseconds
+    /// The event time: RFC 3339, `2019-03-23 20:21:09` in --time-zone, or epoch milliseconds
     #[arg(long, value_name = "FIELD")]
     pub time: String,
 
@@ -37,6 +37,11 @@ pub struct Args {
     /// How often a window starts [default: its length]
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub slide: Option<Duration>,
+
+    /// The zone of times without an offset, and whose clocks the windows follow, such as
+    /// America/New_York or +05:30; a window of 1d then runs from midnight to midnight
+    #[arg(long, value_name = "ZONE", default_value = "UTC", allow_hyphen_values = true)]
+    pub time_zone: String,
 
     /// How far a record may be behind the newest of its file
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0")]

@@ -85,7 +85,7 @@ pub fn read(env: &Env, args: &Args) -> Result<DataStream<Row>, String> {
     }
     let streams = inputs.into_iter().map(|(format, paths)| match format {
         Format::Csv => {
-            let csv = Csv::from_paths(paths).select(fields);
+            let csv = Csv::from_paths(paths).select(fields).time_zone(&args.time_zone);
             let csv = with(csv, args.quoting, Csv::quoting);
             let csv = with(csv, args.encoding.clone(), Csv::encoding);
             let csv = with(csv, args.epoch_unit, Csv::epoch_unit);
@@ -95,7 +95,7 @@ pub fn read(env: &Env, args: &Args) -> Result<DataStream<Row>, String> {
             rows(env, args, with(csv, rate.clone(), Csv::rate))
         }
         Format::Jsonl => {
-            let json = JsonLines::from_paths(paths).select(fields);
+            let json = JsonLines::from_paths(paths).select(fields).time_zone(&args.time_zone);
             let json = with(json, args.encoding.clone(), JsonLines::encoding);
             let json = with(json, args.epoch_unit, JsonLines::epoch_unit);
             let json = with(json, args.date_order, JsonLines::date_order);
@@ -119,6 +119,7 @@ fn topic(
 
     let (kafka, topic) = crate::address::kafka(address)?;
     let json = kafka.source([topic]).select([&args.time, &args.key, &args.sum]);
+    let json = json.time_zone(&args.time_zone);
     let json = with(json, args.epoch_unit, KafkaSource::epoch_unit);
     let json = with(json, args.date_order, KafkaSource::date_order);
     let json = with(json, rate, KafkaSource::rate);

@@ -30,7 +30,7 @@ fn main() -> chainring::Result {
     let lines = input::read(&env, &args)?
         .map(|row| (row.key, row.value.map_or(0.0, f64::from))).name("extract")
         .key_by_ref(|(key, _)| key)
-        .window(Sliding::new(args.window, args.slide.unwrap_or(args.window)))
+        .window(Sliding::new(args.window, args.slide.unwrap_or(args.window)).in_zone(&args.time_zone))
         .aggregate((Count, Total)).name("rollup")
         .try_map(Line::try_from).name("format");
     output::write(lines, args.output.as_deref())?;

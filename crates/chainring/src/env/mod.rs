@@ -3,6 +3,7 @@
 mod explain;
 mod flags;
 mod flink;
+mod hybrid;
 mod launch;
 #[cfg(feature = "sql")]
 mod script;
@@ -16,6 +17,7 @@ use std::fmt;
 use chainring_local::Program;
 use chainring_plan::{Origin, Settings, Site, Stated};
 use flags::Flags;
+pub use hybrid::Hybrid;
 pub use sources::{IntoSource, SourceExt, Timed};
 
 use crate::builder::{Builder, DeclaredJob};

@@ -10,7 +10,7 @@ use chainring_plan::{Category, ExtraOutputs, OnError, Operator, Scaling, Site, T
 
 use super::Env;
 use crate::memory::{self, Input, Items};
-use crate::time::{EpochMillis, Watermarks, event_time};
+use crate::time::{EpochMillis, WatermarkStrategy, event_time};
 use crate::{Data, DataStream};
 
 impl Env {
@@ -113,13 +113,13 @@ pub trait SourceExt: Source + Sized {
     fn event_time<M: EpochMillis>(
         self,
         time_of: impl Fn(&Self::Record) -> M + Send + Sync + 'static,
-        watermarks: Watermarks,
+        watermarks: impl Into<WatermarkStrategy<Self::Record>>,
     ) -> Timed<Self> {
         Timed { source: self, event_time: Some(event_time(time_of, watermarks)) }
     }
 
     /// Makes watermarks for each split from the times that the source itself gives its records.
-    fn watermarks(self, watermarks: Watermarks) -> Timed<Self> {
+    fn watermarks(self, watermarks: impl Into<WatermarkStrategy<Self::Record>>) -> Timed<Self> {
         Timed { source: self, event_time: Some(EventTime::given(watermarks)) }
     }
 }

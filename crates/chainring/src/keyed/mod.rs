@@ -1,6 +1,7 @@
 //! Streams whose records have keys, and so can have state.
 
 mod broadcast;
+mod expiry;
 mod join;
 mod process;
 mod running;
@@ -8,12 +9,12 @@ mod stateless;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use broadcast::KeyedWithBroadcast;
+pub use broadcast::{KeyedBroadcastConnected, KeyedWithBroadcast};
 use chainring_chain::state::{EitherKey, KeySelector};
-use chainring_operators::keyed::{Engine, Keyed, LateOutput, Logic, PerKey};
-pub use join::IntervalJoin;
+use chainring_operators::keyed::{Engine, Keyed, LateOutput, Logic, PerKey, TimeToLive};
+pub use expiry::WithEntryTtl;
+pub use join::{IntervalJoin, TemporalJoin};
 
 use crate::builder::{Builder, StreamNode};
 use crate::stream::{Inputs, Producer, operator_options};
@@ -36,7 +37,7 @@ use crate::{Data, Either, Fallible, Key, Subtask};
 pub struct KeyedStream<K, T> {
     pub(crate) inputs: Inputs<T>,
     pub(crate) selector: Arc<dyn KeySelector<K, T>>,
-    pub(crate) time_to_live: Option<Duration>,
+    pub(crate) time_to_live: Option<TimeToLive>,
 }
 
 impl<K: Key, T: Data> KeyedStream<K, T> {
@@ -44,26 +45,22 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         Self { inputs, selector, time_to_live: None }
     }
 
-    /// Forgets a key's state this long after its latest record, in processing time, so that a job
-    /// with ever-new keys stays bounded. Timers still fire, and find no value.
-    ///
-    /// Time windows and joins clear up after themselves, and refuse it.
-    #[track_caller]
-    pub fn state_ttl(self, time_to_live: Duration) -> Self {
-        if time_to_live < Duration::from_millis(1) {
-            self.inputs.builder.refuse("a time-to-live must be at least a millisecond");
-        }
-        Self { time_to_live: Some(time_to_live), ..self }
-    }
-
     /// Pairs this stream with another of the same key type. Records of both then share each key's
     /// state, timers and windows.
     #[track_caller]
     pub fn connect<B: Data>(self, other: KeyedStream<K, B>) -> KeyedStream<K, Either<T, B>> {
+        let both = [self.time_to_live, other.time_to_live];
+        if let [Some(one), Some(other)] = both
+            && one.clock != other.clock
+        {
+            self.inputs
+                .builder
+                .refuse("one stream's time-to-live is in event time, and the other's not");
+        }
         KeyedStream {
             inputs: self.inputs.pair(other.inputs),
             selector: Arc::new(EitherKey(self.selector, other.selector)),
-            time_to_live: self.time_to_live.max(other.time_to_live),
+            time_to_live: both.into_iter().flatten().max_by_key(|it| it.length),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Running results: one for every record.
 
+use std::cmp::Ordering;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use chainring_operators::keyed::{Fold, Reduce};
 use chainring_operators::window::{Accumulate, Aggregating, Folding};
 
 use super::KeyedStream;
-use crate::aggregate::{Aggregate, Count, Max, Min, Sum};
+use crate::aggregate::{Aggregate, Count, Max, Min, Sum, better_of, ranking};
 use crate::{Data, DataStream, Key};
 
 /// Each of these emits the key's result so far, for every record.
@@ -67,6 +68,35 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         value_of: impl Fn(&T) -> V + Send + Sync + 'static,
     ) -> DataStream<(K, V)> {
         self.accumulate("max", Aggregating(Max(value_of)))
+    }
+
+    /// The record with the least score, and the first to come of equals.
+    #[track_caller]
+    pub fn min_by<V: PartialOrd + 'static>(
+        self,
+        score: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<T> {
+        self.reduce(better_of(score, Ordering::Less))
+    }
+
+    /// The record with the greatest score, and the first to come of equals.
+    #[track_caller]
+    pub fn max_by<V: PartialOrd + 'static>(
+        self,
+        score: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<T> {
+        self.reduce(better_of(score, Ordering::Greater))
+    }
+
+    /// The `count` records with the greatest scores, the best first.
+    #[track_caller]
+    pub fn top<V: PartialOrd>(
+        self,
+        count: usize,
+        score: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<(K, Vec<T>)> {
+        let ranking = ranking(count, score, &self.inputs.builder);
+        self.accumulate("top", ranking)
     }
 
     #[track_caller]

@@ -1,6 +1,5 @@
 //! Builds a random job whose output does not depend on timing. A new operator gets a case in `step`.
 
-use std::sync::Arc;
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -145,7 +144,7 @@ fn step(a: Stream, b: Stream, name: &str, random: &mut Rng) -> Stream {
         // A rescale deals calls in flight out anew, without regard to their order.
         11 | 12 => {
             let calls = if random.bool() { Calls::ordered(3) } else { Calls::unordered(8) };
-            unordered(input.async_map_by(calls, Arc::new(|it| Box::pin(call(it)))))
+            unordered(input.async_map_by(calls, "async_map", |_| Box::new(|it| Box::pin(call(it)))))
         }
         13 => ordered(sums(keyed(&a).window(Tumbling::new(millis(1000))).sum(value))),
         14 => ordered(sums(keyed(&a).window(Sliding::new(millis(160), millis(70))).sum(value))),

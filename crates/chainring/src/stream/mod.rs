@@ -2,8 +2,10 @@
 
 mod async_map;
 mod broadcast;
+mod calls;
 mod connected;
 mod inputs;
+mod lookup;
 mod nodes;
 mod options;
 mod outputs;
@@ -14,11 +16,12 @@ mod transform;
 use std::fmt;
 use std::marker::PhantomData;
 
-pub use async_map::Calls;
-pub(crate) use broadcast::Broadcasting;
-pub use broadcast::WithBroadcast;
+pub use broadcast::{BroadcastConnected, WithBroadcast};
+pub(crate) use broadcast::{Broadcasting, Initial, node as broadcast_node};
+pub use calls::Calls;
 pub use connected::Connected;
 pub(crate) use inputs::Inputs;
+pub use lookup::Cache;
 pub(crate) use nodes::{filter_node, flat_map_node, map_node};
 pub(crate) use options::{Producer, operator_options};
 pub use sinks::DataSink;

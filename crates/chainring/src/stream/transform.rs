@@ -13,7 +13,7 @@ use super::nodes::{
     process_node,
 };
 use crate::builder::StreamNode;
-use crate::time::{EpochMillis, Watermarks, event_time};
+use crate::time::{EpochMillis, WatermarkStrategy, event_time};
 use crate::{BoxError, Checkpointed, Context, Data, Fallible, Process, Subtask};
 
 impl<T: Data> DataStream<T> {
@@ -194,12 +194,13 @@ impl<T: Data> DataStream<T> {
     pub fn assign_event_time<M: EpochMillis>(
         self,
         time_of: impl Fn(&T) -> M + Send + Sync + 'static,
-        watermarks: Watermarks,
+        watermarks: impl Into<WatermarkStrategy<T>>,
     ) -> Self {
         let event_time = event_time(time_of, watermarks);
+        let max_ahead = event_time.watermarks().max_ahead_millis();
         let node =
             StreamNode::new("timestamps", move |setup| Timestamps::open(setup, event_time.clone()));
-        let time = TimeUse::MakesWatermarks { max_ahead: watermarks.max_ahead_millis() };
+        let time = TimeUse::MakesWatermarks { max_ahead };
         self.then(node.stateful("timestamps").time(time).scaling(Scaling::Inherited))
     }
 }

@@ -1,14 +1,15 @@
 //! What is computed over each window.
 
+use std::cmp::Ordering;
 use std::marker::PhantomData;
 
-use chainring_operators::window::{Folding, Pairs, Reducing, Single, Whole};
+use chainring_operators::window::{Folding, Pairs, Reducing, Single, Stateful, Whole};
 use chainring_plan::Scaling;
 
 use super::{Window, WindowKind, Windowed, WindowedStream};
-use crate::aggregate::Aggregate;
+use crate::aggregate::{Aggregate, better_of, ranking};
 use crate::builder::StreamNode;
-use crate::{Context, Data, DataStream, Either, Fallible, Key};
+use crate::{Context, Data, DataStream, Either, Fallible, Key, ValueState};
 
 /// The usual aggregates, for a type that has the method `aggregate`.
 macro_rules! aggregate_shortcuts {
@@ -61,6 +62,37 @@ impl<K: Key, T: Data, W: WindowKind<T>> WindowedStream<K, T, W> {
 
     aggregate_shortcuts!();
 
+    /// The record with the least score, and the first to come of equals.
+    #[track_caller]
+    pub fn min_by<V: PartialOrd + 'static>(
+        self,
+        score: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<Windowed<K, T>> {
+        self.reduce(better_of(score, Ordering::Less))
+    }
+
+    /// The record with the greatest score, and the first to come of equals.
+    #[track_caller]
+    pub fn max_by<V: PartialOrd + 'static>(
+        self,
+        score: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<Windowed<K, T>> {
+        self.reduce(better_of(score, Ordering::Greater))
+    }
+
+    /// The `count` records with the greatest scores, the best first. It keeps no others. For the
+    /// least, wrap the score in [`Reverse`](std::cmp::Reverse).
+    #[track_caller]
+    pub fn top<V: PartialOrd>(
+        self,
+        count: usize,
+        score: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<Windowed<K, Vec<T>>> {
+        let ranking = ranking(count, score, &self.keyed.inputs.builder);
+        let node = self.windows.node(&self.keyed, Single(ranking));
+        self.then(node)
+    }
+
     /// Combines the records two at a time, in order of arrival. A record costs one call for each
     /// window that it is in.
     #[track_caller]
@@ -108,6 +140,34 @@ impl<K: Key, T: Data, W: WindowKind<T>> WindowedStream<K, T, W> {
         process: impl Fn(&K, Window, &[T], &mut Context<'_, U>) -> Fallible + Send + Sync + 'static,
     ) -> DataStream<U> {
         let node = self.windows.node(&self.keyed, Whole(process, PhantomData));
+        self.then(node)
+    }
+
+    /// Like [`process`](Self::process), with a value for each window that lasts from one firing to
+    /// the next, and goes with the window. As in Flink, sessions refuse it.
+    ///
+    /// ```
+    /// # use chainring::prelude::*;
+    /// /// By how much each firing has raised its window's count.
+    /// fn growth(clicks: KeyedStream<String, ()>) -> DataStream<usize> {
+    ///     let windows = clicks.window(Tumbling::new(hours(1))).allowed_lateness(hours(1));
+    ///     windows.process_with_state(|_, _, clicks, shown: &mut ValueState<usize>, context| {
+    ///         context.emit(clicks.len() - shown.set(clicks.len()).unwrap_or(0));
+    ///         Ok(())
+    ///     })
+    /// }
+    /// ```
+    #[track_caller]
+    pub fn process_with_state<S: Data, U: Data, F>(self, process: F) -> DataStream<U>
+    where
+        F: Fn(&K, Window, &[T], &mut ValueState<S>, &mut Context<'_, U>) -> Fallible,
+        F: Send + Sync + 'static,
+    {
+        if self.windows.merges() {
+            let why = "sessions merge, which the state of a window cannot; use `process`";
+            self.keyed.inputs.builder.refuse(why);
+        }
+        let node = self.windows.node(&self.keyed, Stateful(process, PhantomData));
         self.then(node)
     }
 

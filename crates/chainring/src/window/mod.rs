@@ -3,16 +3,29 @@
 mod assigners;
 mod functions;
 mod kinds;
+mod triggers;
 mod two_stage;
 
 use std::time::Duration;
 
-pub use assigners::{Assigner, Session, Sliding, Tumbling};
+use assigners::Mistakes;
+pub use assigners::{
+    Assigner, Calendar, CappedSession, CustomWindows, DynamicSession, Global, Session, Sliding,
+    Tumbling, WindowAssigner,
+};
 use chainring_chain::millis_of;
 use chainring_operators::keyed::Clock;
 use chainring_operators::window::Timing;
-pub use chainring_operators::window::{Firing, Window, Windowed};
-pub use kinds::{ByCount, ByTime, WindowKind};
+pub use chainring_operators::window::trigger::{
+    Action, ContinuousTrigger, CountTrigger, OnClose, OrOnClose, Purging, Trigger, TriggerContext,
+};
+pub use chainring_operators::window::{
+    CountEvictor, Evictor, Firing, TimeEvictor, Window, Windowed,
+};
+use kinds::Assigned;
+pub use kinds::{
+    ByCount, ByTime, Evicting, Firings, Triggered, Unevicted, Untriggered, WindowKind,
+};
 pub use two_stage::TwoStage;
 
 use crate::{Data, DataStream, Key, KeyedStream, SideOutput};
@@ -27,7 +40,8 @@ pub struct WindowedStream<K, T, W = ByTime<T>> {
 }
 
 impl<K: Key, T: Data> KeyedStream<K, T> {
-    /// Puts each key's records into [`Tumbling`], [`Sliding`] or [`Session`] windows.
+    /// Puts each key's records into [`Tumbling`], [`Sliding`] or [`Session`] windows, or those of
+    /// another [`WindowAssigner`].
     ///
     /// A window fires when the watermark passes its last millisecond, or at the end of the input.
     /// A record that comes after all its windows have closed is late: it is counted and dropped.
@@ -48,16 +62,32 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     /// # Ok::<(), chainring::Error>(())
     /// ```
     #[track_caller]
-    pub fn window(self, windows: impl Assigner) -> WindowedStream<K, T> {
-        self.refuse_time_to_live();
-        let (shape, clock) = windows.layout().resolve(&self.inputs.builder);
+    pub fn window<A: WindowAssigner<T, Firings: Firings<T>>>(
+        self,
+        windows: A,
+    ) -> WindowedStream<K, T, ByTime<T, A::Firings>> {
+        let (firings, clock) = self.checked(|mistakes| windows.resolve(mistakes));
+        if !firings.is_global() {
+            self.refuse_time_to_live();
+        }
         let timing =
             Timing { clock, lateness: 0, forgotten: chainring_chain::NO_TIME, early: None };
         WindowedStream {
             keyed: self,
-            windows: ByTime { shape, timing, late: None },
+            windows: ByTime { firings, timing, late: None },
             over_all: false,
         }
+    }
+
+    /// Refuses the job at the caller's line if `check` finds a mistake.
+    #[track_caller]
+    fn checked<R>(&self, check: impl FnOnce(&mut Mistakes) -> R) -> R {
+        let mut mistakes = Mistakes::default();
+        let result = check(&mut mistakes);
+        if let Some(why) = mistakes.0.first() {
+            self.inputs.builder.refuse(why);
+        }
+        result
     }
 
     /// Puts each key's records into windows of `size` records. A last, unfilled one never fires.
@@ -81,7 +111,10 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
 impl<T: Data> DataStream<T> {
     /// See [`KeyedStream::window`].
     #[track_caller]
-    pub fn window_all(self, windows: impl Assigner) -> WindowedStream<(), T> {
+    pub fn window_all<A: WindowAssigner<T, Firings: Firings<T>>>(
+        self,
+        windows: A,
+    ) -> WindowedStream<(), T, ByTime<T, A::Firings>> {
         WindowedStream { over_all: true, ..self.key_by(|_| ()).window(windows) }
     }
 
@@ -98,12 +131,14 @@ impl<T: Data> DataStream<T> {
     }
 }
 
-impl<K: Key, T: Data> WindowedStream<K, T> {
+impl<K: Key, T: Data, F: Firings<T>> WindowedStream<K, T, ByTime<T, F>> {
     /// Keeps a window this long after it has fired. Each record that comes meanwhile makes it
     /// fire again, as [`Firing::Late`].
     #[track_caller]
     pub fn allowed_lateness(mut self, lateness: Duration) -> Self {
-        if self.windows.timing.clock == Clock::Processing {
+        if self.windows.firings.is_global() {
+            self.keyed.inputs.builder.refuse("no record is late for a global window");
+        } else if self.windows.timing.clock == Clock::Processing {
             self.keyed.inputs.builder.refuse("no record is late in processing time");
         }
         self.windows.timing.lateness = millis_of(lateness);
@@ -115,13 +150,15 @@ impl<K: Key, T: Data> WindowedStream<K, T> {
         self.windows.late = Some(side);
         self
     }
+}
 
+impl<K: Key, T: Data> WindowedStream<K, T> {
     /// Also fires each open window that has changed, as [`Firing::Early`], at this interval of
     /// processing time.
     #[track_caller]
     pub fn early_results(mut self, every: Duration) -> Self {
-        let builder = &self.keyed.inputs.builder;
-        self.windows.timing.early = Some(assigners::positive(every, "the interval", builder));
+        let every = self.keyed.checked(|mistakes| mistakes.positive(every, "the interval"));
+        self.windows.timing.early = Some(every);
         self
     }
 }

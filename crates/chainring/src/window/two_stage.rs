@@ -16,7 +16,7 @@ use crate::{Data, DataStream, Key};
 
 impl<K: Key, T: Data> WindowedStream<K, T> {
     /// Also aggregates before the shuffle, so that a hot key does not overload its subtask. It
-    /// replaces salting keys by hand. Sessions refuse it.
+    /// replaces salting keys by hand. Sessions and calendars refuse it.
     ///
     /// Results and late records are the same as without it, float rounding aside. So is the state:
     /// a savepoint restores with it added or removed, unless it has caught records in flight here.
@@ -38,10 +38,12 @@ impl<K: Key, T: Data> WindowedStream<K, T> {
     /// ```
     #[track_caller]
     pub fn two_stage(self) -> TwoStage<K, T> {
-        let grid = match self.windows.shape {
+        let grid = match self.windows.firings.0 {
             Shape::Grid(grid) => grid,
-            Shape::Sessions { .. } => {
-                self.keyed.inputs.builder.refuse("`two_stage` needs tumbling or sliding windows");
+            Shape::Sessions { .. } | Shape::Calendar(_) => {
+                let why =
+                    "`two_stage` needs tumbling or sliding windows, in no zone whose clocks change";
+                self.keyed.inputs.builder.refuse(why);
                 Grid::new(1, 1, 0)
             }
         };
@@ -61,7 +63,7 @@ impl<K: Key, T: Data> TwoStage<K, T> {
     #[track_caller]
     pub fn aggregate<A: Aggregate<T>>(self, aggregate: A) -> DataStream<Windowed<K, A::Out>> {
         let Self { windowed: WindowedStream { keyed, windows, over_all }, grid } = self;
-        let (ByTime { shape, timing, late }, aggregate) = (windows, Arc::new(aggregate));
+        let (ByTime { firings, timing, late }, aggregate) = (windows, Arc::new(aggregate));
         let merging = Merging(aggregate.clone());
 
         let (mut unshuffled, selector) = (keyed.inputs, keyed.selector.clone());
@@ -81,10 +83,10 @@ impl<K: Key, T: Data> TwoStage<K, T> {
             keyed.engine_node("window", LateParts(late), open)
         } else {
             let function = Arc::new(Single(Aggregating(merging)));
-            let open = move |_: &_| Ok(Windows::new(shape, timing, function.clone()));
+            let open = move |_: &_| Ok(Windows::new(Shape::Grid(grid), timing, function.clone()));
             keyed.late_node("window", LateParts(late), open)
         };
-        let windows = ByTime { shape, timing, late: None };
+        let windows = ByTime::<Part<K, T, A::Acc>> { firings, timing, late: None };
         let node = windows.timed(node);
         WindowedStream { keyed, windows, over_all }.then(node)
     }

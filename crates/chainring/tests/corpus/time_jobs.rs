@@ -1,4 +1,7 @@
-//! The cases of the event-time corpus, and their jobs.
+//! The cases of the event-time corpora, and their jobs.
+
+mod pattern_jobs;
+mod trigger_jobs;
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -13,7 +16,23 @@ pub struct Case {
     pub id: String,
     pub job: Job,
     pub script: Vec<Step>,
-    pub expect: Outcome,
+    expect: Outcome,
+}
+
+impl Case {
+    /// What Flink gave.
+    pub fn expected(&self) -> Outcome {
+        self.normalised(self.expect.clone())
+    }
+
+    fn normalised(&self, mut outcome: Outcome) -> Outcome {
+        match self.job.kind.as_str() {
+            "triggered" => outcome.out.values_mut().for_each(|rows| trigger_jobs::normalise(rows)),
+            "pattern" => pattern_jobs::normalise(&self.job.pattern, &mut outcome),
+            _ => {}
+        }
+        outcome
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -37,6 +56,10 @@ pub struct Job {
     upper: i64,
     lower_exclusive: bool,
     upper_exclusive: bool,
+    #[serde(flatten)]
+    triggers: trigger_jobs::Options,
+    #[serde(flatten)]
+    pattern: pattern_jobs::Options,
 }
 
 #[derive(Clone, Deserialize)]
@@ -48,11 +71,12 @@ pub enum Step {
 
 pub type Rows = BTreeMap<String, Vec<Vec<Option<i64>>>>;
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
     out: Rows,
     late: Rows,
+    timed_out: Rows,
     late_left: Rows,
     late_right: Rows,
     watermarks: Vec<i64>,
@@ -80,6 +104,13 @@ pub struct Mode {
     /// Whether the budget is so small that all state goes to disk.
     pub spills: bool,
     function: Function,
+}
+
+impl Mode {
+    /// Whether it differs from the others for this job. Only plain windows have several functions.
+    pub fn suits(self, job: &Job) -> bool {
+        self.function == Function::Aggregate || !matches!(job.kind.as_str(), "triggered" | "pattern")
+    }
 }
 
 /// Each runs other code for the same windows.
@@ -250,6 +281,14 @@ pub fn build(
             .reduce(|(key, count, sum), (_, one, value)| (key, count + one, sum + value))
             .map(|(key, count, sum)| (key, vec![Some(count), Some(sum)])),
         "process" => timers(keyed(events), job),
+        "triggered" | "pattern" => {
+            let rows = match job.kind.as_str() {
+                "pattern" => pattern_jobs::build(&job.pattern, keyed(events)),
+                _ => trigger_jobs::build(job, keyed(events)),
+            };
+            let late = rows.side_output(LATE);
+            return (rows, [Some(late), None]);
+        }
         "window_join" => keyed(events).window_join(keyed(right), tumbling).pairs(pair),
         "interval_join" => {
             let bound =
@@ -317,7 +356,7 @@ pub fn outcome(
     } else {
         outcome.late = by_key(late_left);
     }
-    outcome
+    case.normalised(outcome)
 }
 
 fn by_key(events: Vec<Event>) -> Rows {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use chainring_store::{DataFile, KeyedState};
+use chainring_store::{DataFile, KeyedBlock, KeyedState};
 
 use super::keyed::StoredKeys;
 use super::layout::{RecordHead, RecordKind};
@@ -126,6 +126,24 @@ impl Pending {
         };
         self.metadata.files.push(stored);
         Ok(bytes)
+    }
+
+    /// Copies keyed state as format 1 has it, which only its operator could convert.
+    pub(crate) fn write_block(
+        &mut self,
+        operator: usize,
+        subtask: u32,
+        block: &KeyedBlock,
+    ) -> Result<(), Error> {
+        let KeyedBlock { group, watermark, keys, fingerprint, .. } = *block;
+        let head = RecordHead::new(RecordKind::Block, subtask);
+        let head = RecordHead { group, watermark, keys, fingerprint, ..head };
+        self.guard(|this| {
+            let entries = block.entries.read()?;
+            let size =
+                Size { blocks: 1, keys: keys.into(), values: 0, bytes: entries.len() as u64 };
+            this.append_record(operator, head, &entries, size)
+        })
     }
 
     /// Adds a subtask's next item.

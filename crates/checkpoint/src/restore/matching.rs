@@ -6,7 +6,6 @@ use serde::Serialize;
 use super::pairing::Pairing;
 use super::refusal::{Problem, Refusal};
 use super::rescaling::{OperatorState, redistribute};
-use crate::format::Part;
 use crate::{Error, Header, Metadata, Operator, OperatorSummary, Snapshot, Spill};
 
 /// What to do with stored state that no operator claims.
@@ -124,16 +123,7 @@ impl Matching {
             |place| is_claimed[place],
             Some(spill),
             |place, index, part| {
-                let Some(state) = &mut claimed[place] else { return Ok(()) };
-                let subtask = &mut state.subtasks[index as usize];
-                match part {
-                    Part::Keyed(keyed) => subtask.keyed.push(keyed),
-                    Part::Block(block) => subtask.blocks.push(block),
-                    Part::Item(item) => subtask.items.push(item),
-                    Part::Broadcast(value) => subtask.broadcast = Some(value),
-                    Part::InFlight(batch) => in_flight[place].push(batch),
-                    Part::Enumerator(value) => state.enumerator = Some(value),
-                }
+                in_flight[place].extend(claimed[place].as_mut().and_then(|it| it.add(index, part)));
                 Ok(())
             },
         )?;

@@ -62,13 +62,7 @@ pub trait Storage: Send + Sync {
 
     /// A place for the bytes of a savepoint: a fresh folder under `directory`, a path or a URI.
     fn savepoint_draft(&self, directory: &Path, id: u64) -> Result<Box<dyn Draft>, Error> {
-        let name = format!("savepoint-{id}-{:.12}", crate::random_id());
-        if let Some(url) = S3Url::parse(directory)? {
-            return s3::S3::from_env()?.savepoint_draft(&url.child(&name));
-        }
-        let directory = local_path(directory)?;
-        disk::create_directory(&directory)?;
-        Ok(Box::new(folder::FolderDraft::create(&directory, &name)?))
+        savepoint_draft(directory, id)
     }
 
     /// Begins a savepoint under `directory`.
@@ -96,6 +90,16 @@ pub trait Storage: Send + Sync {
     fn open_savepoint(&self, location: &str) -> Result<Snapshot, Error> {
         open(location)
     }
+}
+
+pub(crate) fn savepoint_draft(directory: &Path, id: u64) -> Result<Box<dyn Draft>, Error> {
+    let name = format!("savepoint-{id}-{:.12}", crate::random_id());
+    if let Some(url) = S3Url::parse(directory)? {
+        return s3::S3::from_env()?.savepoint_draft(&url.child(&name));
+    }
+    let directory = local_path(directory)?;
+    disk::create_directory(&directory)?;
+    Ok(Box::new(folder::FolderDraft::create(&directory, &name)?))
 }
 
 /// The bytes of a snapshot that no reader sees yet. Dropping it removes them.

@@ -136,6 +136,7 @@ impl<S: Default> Endpoint<S> {
         if let Some(option) = self.write_option {
             return Err(format!("`{option}` is an option for writing, but this is a source").into());
         }
+        self.read.time_zone.check()?;
         match &self.location {
             Location::Paths(paths) => Ok(Some(paths)),
             Location::Unknown(message) => Err(permanent(message)),

@@ -193,6 +193,16 @@ macro_rules! time_options {
                 self.endpoint.reading("epoch_unit").epoch_unit = Some(unit);
                 self
             }
+
+            /// Reading: says whose clocks a [`Timestamp`](crate::Timestamp) without an offset shows,
+            /// such as `Europe/Oslo` or `+05:30`. Unset, it is UTC.
+            ///
+            /// A time that the clocks show twice is the earlier one, and one that they skip goes by
+            /// the offset before the change.
+            pub fn time_zone(mut self, zone: &str) -> Self {
+                self.endpoint.reading("time_zone").time_zone = $crate::timestamp::zone::ZoneOption::named(zone);
+                self
+            }
         }
     };
 }

@@ -46,6 +46,7 @@ pub use text::{Utf16, has_byte_order_mark, is_plain_text};
 
 use crate::Rate;
 use crate::notation::{EpochUnit, Notation};
+use crate::timestamp::zone::ZoneOption;
 
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
@@ -58,6 +59,7 @@ pub struct ReadOptions {
     pub(crate) has_folder_fields: bool,
     pub(crate) notation: Notation,
     pub(crate) epoch_unit: Option<EpochUnit>,
+    pub(crate) time_zone: ZoneOption,
     pub(crate) utf16: Option<Utf16>,
 }
 
@@ -73,6 +75,7 @@ impl Default for ReadOptions {
             has_folder_fields: true,
             notation: Notation::default(),
             epoch_unit: None,
+            time_zone: ZoneOption::default(),
             utf16: None,
         }
     }

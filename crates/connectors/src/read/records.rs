@@ -49,6 +49,7 @@ impl<D: Decoder> Records<'_, D> {
             notation: self.options.notation.or(split.notation),
             epoch_unit: self.options.epoch_unit,
         });
+        let _zone = self.options.time_zone.enter();
         let stop = self.emit(scan, split, out, spare);
         split.position =
             if split.tail.is_some() { scan.position_for_more() } else { scan.position };

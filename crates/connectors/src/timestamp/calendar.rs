@@ -2,13 +2,13 @@
 
 use jiff::civil::{self, DateTime};
 
-use super::ParseError;
+use super::{ParseError, zone};
 use crate::notation::{self, DateOrder, Notation, OpenChoice};
 
 const MONTHS: &str =
     "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
-const FILLERS: [&str; 8] = ["t", "at", "of", "st", "nd", "rd", "th", "utc"];
+const FILLERS: [&str; 7] = ["t", "at", "of", "st", "nd", "rd", "th"];
 
 /// Epoch milliseconds.
 pub(super) fn parse(text: &str) -> Result<i64, ParseError> {
@@ -17,7 +17,9 @@ pub(super) fn parse(text: &str) -> Result<i64, ParseError> {
         Err(ParseError::Unknown) if text.contains('T') => match text.parse::<jiff::Timestamp>() {
             Ok(time) => Ok(time.as_millisecond()),
             Err(_) if text.contains('[') => Err(ParseError::Zone),
-            Err(_) => text.parse().map(epoch_millis).map_err(|_| ParseError::Unknown),
+            Err(_) => {
+                text.parse().map(epoch_millis).map(zone::instant).map_err(|_| ParseError::Unknown)
+            }
         },
         scanned => scanned,
     }
@@ -46,7 +48,7 @@ impl<'a> Scanner<'a> {
     fn date_and_time(mut self) -> Result<i64, ParseError> {
         let mut parts = [Part::Short(0); 3];
         let mut found = 0;
-        let mut time = None;
+        let (mut time, mut offset) = (None, None);
         loop {
             self.take(|byte| matches!(byte, b' ' | b'-' | b'/' | b'.' | b',' | b':'));
             self.skip_spaces();
@@ -59,6 +61,10 @@ impl<'a> Scanner<'a> {
                     word if FILLERS.iter().any(|filler| filler.eq_ignore_ascii_case(word)) => {
                         continue;
                     }
+                    word if word.eq_ignore_ascii_case("utc") => {
+                        offset.get_or_insert(0);
+                        continue;
+                    }
                     word if position(WEEKDAYS, word).is_some() => continue,
                     word => match position(MONTHS, word) {
                         Some(index) => Part::Month(index as i8 + 1),
@@ -67,7 +73,8 @@ impl<'a> Scanner<'a> {
                     },
                 },
                 1 | 2 if time.is_none() && self.eat(':') => {
-                    time = Some(self.time_of_day(value(digits))? - self.offset()?);
+                    time = Some(self.time_of_day(value(digits))?);
+                    offset = self.offset()?.or(offset);
                     continue;
                 }
                 1 | 2 => Part::Short(value(digits) as i8),
@@ -80,7 +87,8 @@ impl<'a> Scanner<'a> {
         if found < 3 {
             return Err(ParseError::Unknown);
         }
-        Ok(epoch_millis(date(parts)?.into()) + time.unwrap_or(0))
+        let reading = epoch_millis(date(parts)?.into()) + time.unwrap_or(0);
+        Ok(offset.map_or_else(|| zone::instant(reading), |offset| reading - offset))
     }
 
     /// Milliseconds since midnight, from what follows the hour and its colon.
@@ -111,8 +119,8 @@ impl<'a> Scanner<'a> {
         Ok(((hour * 60 + minute) * 60 + second.min(59)) * 1000 + millis)
     }
 
-    /// Milliseconds ahead of UTC.
-    fn offset(&mut self) -> Result<i64, ParseError> {
+    /// Milliseconds ahead of UTC, if it says.
+    fn offset(&mut self) -> Result<Option<i64>, ParseError> {
         self.skip_spaces();
         let is_utc = self.eat_any(&["z", "utc", "gmt"]);
         if !is_utc {
@@ -125,7 +133,7 @@ impl<'a> Scanner<'a> {
                 if is_utc && self.0.trim_start().starts_with(['(', '[']) {
                     self.skip_name_after_offset();
                 }
-                return Ok(0);
+                return Ok(is_utc.then_some(0));
             }
         };
         let digits = self.digits();
@@ -139,7 +147,7 @@ impl<'a> Scanner<'a> {
             return Err(ParseError::OutOfRange);
         }
         self.skip_name_after_offset();
-        Ok(sign * (hours * 60 + minutes) * 60_000)
+        Ok(Some(sign * (hours * 60 + minutes) * 60_000))
     }
 
     /// As in `CEST +0200`.

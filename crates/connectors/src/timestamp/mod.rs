@@ -4,6 +4,7 @@ mod calendar;
 mod epoch;
 #[cfg(test)]
 mod tests;
+pub(crate) mod zone;
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,7 +16,8 @@ use crate::notation::{self, EpochUnit};
 
 /// A point in time, in milliseconds since the start of 1970 in UTC.
 ///
-/// As a field of a record it reads the usual spellings. One without an offset is taken as UTC.
+/// As a field of a record it reads the usual spellings. One without an offset is taken as UTC,
+/// unless the source is given a `time_zone`.
 ///
 /// | Spelling | Examples |
 /// |---|---|

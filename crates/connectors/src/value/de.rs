@@ -121,9 +121,11 @@ impl<'de> Deserializer<'de> for Value<'_> {
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
-            Self::Time(time) if timestamp::is_visitor::<V>() => visitor.visit_i128(time.millis()),
+            Self::Time(time) if timestamp::is_visitor::<V>() => {
+                visitor.visit_i128(if time.is_utc { time.millis() } else { in_zone(time.millis()) })
+            }
             Self::Date(days) if timestamp::is_visitor::<V>() => {
-                visitor.visit_i128(i128::from(days) * 86_400_000)
+                visitor.visit_i128(in_zone(i128::from(days) * 86_400_000))
             }
             Self::Null | Self::Skipped => visitor.visit_unit(),
             Self::Bool(truth) => visitor.visit_bool(truth),
@@ -232,4 +234,9 @@ impl<'a> IntoDeserializer<'_, ValueError> for Key<'a> {
             other => other,
         }
     }
+}
+
+/// A reading that is too far from 1970 stays so, and is refused.
+fn in_zone(reading: i128) -> i128 {
+    i64::try_from(reading).map_or(reading, |it| timestamp::zone::instant(it).into())
 }

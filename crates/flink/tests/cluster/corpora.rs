@@ -21,7 +21,9 @@ fn sample(file: &str, fits: impl Fn(&Value) -> bool, step: usize, whole_step: us
 #[ignore = "needs a Flink cluster"]
 fn event_time_gives_flinks_answers() {
     let needs_no_interleaving = |case: &Value| case["job"]["sync"] != true;
-    let cases = sample("time.jsonl", needs_no_interleaving, 10, 1);
+    let cases = [("time.jsonl", 10), ("triggers.jsonl", 20), ("patterns.jsonl", 31)]
+        .map(|(file, step)| sample(file, needs_no_interleaving, step, 1))
+        .concat();
     for one_job in cases.chunks(20) {
         let dir = WorkDir::new();
         let lines: String = one_job.iter().map(|case| format!("{case}\n")).collect();

@@ -58,7 +58,7 @@ fn play(env: Env, cases: &[Case], output: &Path) -> chainring::Result {
         let late = [committed(&left), committed(&right)];
         assert_eq!(
             time_jobs::outcome(case, MODES[0], committed(&out), late),
-            case.expect,
+            case.expected(),
             "{}",
             case.id
         );

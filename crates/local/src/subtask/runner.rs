@@ -6,6 +6,7 @@ use std::task::Wake;
 use std::time::Duration;
 
 use chainring_chain::source::SourceMail;
+use chainring_chain::state::StateCount;
 use chainring_chain::{
     BoxBatch, Driver, Failure, Halt, Host, Mail, Message, Placement, Report, Step,
 };
@@ -64,6 +65,11 @@ impl Runner {
     pub fn step(&mut self, after_mail: &dyn Fn()) -> Step {
         let step = self.try_step(after_mail);
         report(&self.host, step).unwrap_or(Step::Done)
+    }
+
+    /// Nothing if that fails, which is reported.
+    pub fn count_state(&mut self) -> Vec<(usize, StateCount)> {
+        report(&self.host, self.driver.count_state()).unwrap_or_default()
     }
 
     pub fn close(self) {

@@ -54,7 +54,7 @@ pub trait Engine<K: Key>: Values<K> {
     ) -> Result;
 
     /// Whether it has no more use for a record of this key and time, which is behind the watermark.
-    fn is_late(&self, slot: u32, time: i64, watermark: i64) -> bool;
+    fn is_late(&self, record: &Self::In, slot: u32, time: i64, watermark: i64) -> bool;
 
     /// Takes a record of the scope's key and time that is behind the watermark, but not late.
     fn add_behind(&mut self, record: Self::In, scope: &mut Scope<'_, K, Self::Out>) -> Result;
@@ -69,6 +69,11 @@ pub trait Engine<K: Key>: Values<K> {
     /// Whether [`advance`](Self::advance) changes what is stored for keys that it does not report.
     fn advances_all_keys(&self) -> bool {
         false
+    }
+
+    /// See [`Logic::timers`](super::Logic::timers).
+    fn timers(&self, _state: &Self::State) -> usize {
+        1
     }
 
     /// Releases what it owns.

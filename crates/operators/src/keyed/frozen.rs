@@ -1,6 +1,6 @@
 //! The keys of the per-key engine at one moment.
 
-use chainring_chain::state::{Frozen, FrozenKeys, KeyVisitor, Times};
+use chainring_chain::state::{Clock, Frozen, FrozenKeys, KeyVisitor, Times};
 use chainring_chain::{Data, Fallible, Key};
 
 use super::timer_queue::scheduled;
@@ -9,6 +9,7 @@ use super::timer_queue::scheduled;
 #[derive(Clone)]
 pub struct FrozenStates<K, S> {
     pub(super) first_slot: u32,
+    pub(super) expiry_clock: Clock,
     pub(super) keys: Frozen<K>,
     pub(super) states: Frozen<Option<S>>,
     /// The arguments of [`times`]. Each may end early.
@@ -17,8 +18,14 @@ pub struct FrozenStates<K, S> {
 
 /// From when a key is scheduled on each clock, when it is to expire, and when it was written.
 #[inline]
-pub(super) fn times([event, processing, expires, written]: [Option<i64>; 4]) -> Times {
-    Times { wakes: [event, processing.into_iter().chain(expires).min()], written }
+pub(super) fn times(
+    [event, processing, expires, written]: [Option<i64>; 4],
+    expiry_clock: Clock,
+) -> Times {
+    let mut wakes = [event, processing];
+    let wake = &mut wakes[expiry_clock as usize];
+    *wake = wake.iter().copied().chain(expires).min();
+    Times { wakes, written }
 }
 
 impl<K: Key, S: Data> FrozenKeys for FrozenStates<K, S> {
@@ -30,6 +37,7 @@ impl<K: Key, S: Data> FrozenKeys for FrozenStates<K, S> {
         Some(Self {
             first_slot: self.first_slot
                 + self.states[..at].iter().map(|it| it.len() as u32).sum::<u32>(),
+            expiry_clock: self.expiry_clock,
             keys: self.keys.split_off(at.min(self.keys.len())),
             states: self.states.split_off(at),
             times: self.times.each_mut().map(|times| times.split_off(at.min(times.len()))),
@@ -45,7 +53,13 @@ impl<K: Key, S: Data> FrozenKeys for FrozenStates<K, S> {
                 let slot = first_slot + index as u32;
                 let Some(state) = state.as_ref().filter(|_| visitor.wants(slot)) else { continue };
                 let of_key = chunks.each_ref().map(|it| scheduled(*it.as_ref()?.get(index)?));
-                visitor.entry(slot, key, state, || state.clone(), times(of_key))?;
+                visitor.entry(
+                    slot,
+                    key,
+                    state,
+                    || state.clone(),
+                    times(of_key, self.expiry_clock),
+                )?;
             }
             first_slot += states.len() as u32;
         }

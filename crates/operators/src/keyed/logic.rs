@@ -2,7 +2,7 @@
 
 use chainring_chain::{Data, Fallible};
 
-use super::{Clock, Scope, TimeRules};
+use super::{CLOCKS, Clock, Scope, TimeRules};
 
 /// Whether a record may have brought a key's next wake-up forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,14 @@ pub enum Wakes {
     Same,
     /// Perhaps, so [`Logic::next_wake`] is asked.
     Changed,
+}
+
+impl Wakes {
+    /// `Changed` or `Same`.
+    #[inline]
+    pub fn changed_if(has_changed: bool) -> Self {
+        if has_changed { Self::Changed } else { Self::Same }
+    }
 }
 
 /// The behaviour of a keyed operator with keys `K`.
@@ -33,7 +41,13 @@ pub trait Logic<K>: TimeRules + 'static {
     ) -> Fallible<Wakes>;
 
     /// See [`Engine::is_late`](super::Engine::is_late). A late record never reaches `on_record`.
-    fn is_late(&self, _state: Option<&Self::State>, _time: i64, _watermark: i64) -> bool {
+    fn is_late(
+        &self,
+        _record: &Self::In,
+        _state: Option<&Self::State>,
+        _time: i64,
+        _watermark: i64,
+    ) -> bool {
         false
     }
 
@@ -55,6 +69,11 @@ pub trait Logic<K>: TimeRules + 'static {
         _scope: &mut Scope<'_, K, Self::Out>,
     ) -> Fallible {
         Ok(())
+    }
+
+    /// How many timers a key has, for the test harness.
+    fn timers(&self, state: &Self::State) -> usize {
+        CLOCKS.into_iter().filter_map(|clock| self.next_wake(state, clock)).count()
     }
 
     /// Drops what a time-to-live applies to.

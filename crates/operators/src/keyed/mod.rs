@@ -4,12 +4,15 @@
 //! takes snapshots. An [`Engine`] inside it holds the state: [`PerKey`], which runs a [`Logic`] on
 //! one key at a time, or the [panes](crate::window::Sliding) of sliding windows.
 
+mod deduplicate;
 mod engine;
+mod entry_expiry;
+mod expiry;
 mod frozen;
-mod interval_join;
 mod late_records;
 mod lateness;
 mod logic;
+mod offline;
 mod per_key;
 mod process;
 mod reduce;
@@ -19,12 +22,20 @@ mod timer_queue;
 mod times;
 
 pub use chainring_chain::state::Clock;
+pub use deduplicate::Deduplicate;
 pub use engine::{Engine, Scope, TimeRules};
+pub use entry_expiry::ExpiringEntries;
+pub use expiry::TimeToLive;
 pub use frozen::FrozenStates;
-pub use interval_join::IntervalJoin;
 pub use lateness::{Fate, LateOutput};
 pub use logic::{Logic, Wakes};
+pub use offline::OfflineState;
 pub use per_key::PerKey;
-pub use process::{KeyedContext, KeyedFn, KeyedProcess, Processing, Timer};
+pub(crate) use process::call;
+pub use process::{KeyState, KeyedContext, KeyedFn, KeyedProcess, Processing, Timer};
 pub use reduce::{Fold, Reduce};
+pub(crate) use runaway::RunawayTimers;
 pub use shell::Keyed;
+pub(crate) use times::Times;
+
+pub(crate) const CLOCKS: [Clock; 2] = [Clock::Event, Clock::Processing];

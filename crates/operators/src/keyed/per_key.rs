@@ -1,16 +1,16 @@
 //! The engine whose state lies key by key.
 
 use std::mem;
-use std::time::Duration;
 
 use chainring_chain::memory::heap_bytes_of;
 use chainring_chain::raw::{Taker, prefetch};
 use chainring_chain::state::{Frozen, KeyVisitor, Slab, Values};
-use chainring_chain::{Fallible, Key, NO_TIME, Result, millis_of};
+use chainring_chain::{Fallible, Key, NO_TIME, Result};
 
+use super::expiry::Expiry;
 use super::frozen::{FrozenStates, times};
 use super::timer_queue::TimerQueue;
-use super::{Clock, Engine, Logic, Scope, TimeRules, Wakes};
+use super::{CLOCKS, Clock, Engine, Logic, Scope, TimeRules, TimeToLive, Wakes};
 
 /// How many records ahead a state is fetched. What it points to is fetched half as far ahead.
 const LOOKAHEAD: usize = 16;
@@ -27,32 +27,10 @@ pub struct PerKey<K, L: Logic<K>> {
     expiry: Option<Expiry>,
 }
 
-/// A time-to-live, in processing time since a key's latest record.
-struct Expiry {
-    time_to_live: i64,
-    written: Slab<i64>,
-    queue: TimerQueue,
-}
-
-impl Expiry {
-    fn after(time_to_live: i64) -> Self {
-        Self { time_to_live, written: Slab::default(), queue: TimerQueue::default() }
-    }
-
-    fn deadline(&self, slot: u32) -> i64 {
-        self.written.get(slot).saturating_add(self.time_to_live)
-    }
-
-    fn touch(&mut self, slot: u32, now: i64) {
-        *self.written.get_mut(slot) = now;
-        self.queue.schedule(slot, now.saturating_add(self.time_to_live));
-    }
-}
-
 impl<K: Key, L: Logic<K>> PerKey<K, L> {
     /// With a `time_to_live`, a key expires that long after its latest record.
-    pub fn new(logic: L, time_to_live: Option<Duration>) -> Self {
-        let expiry = time_to_live.map(|time_to_live| Expiry::after(millis_of(time_to_live)));
+    pub fn new(logic: L, time_to_live: Option<TimeToLive>) -> Self {
+        let expiry = time_to_live.map(Expiry::after);
         Self { logic, states: Slab::default(), timers: Default::default(), expiry }
     }
 
@@ -62,9 +40,14 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
             .filter_map(|slot| Some((slot, self.states.get_mut(slot).take()?)))
     }
 
+    /// The state in a slot, and when it was written if there is a time-to-live.
+    pub(super) fn parts_mut(&mut self, slot: u32) -> (&mut Option<L::State>, Option<&mut i64>) {
+        (self.states.get_mut(slot), self.expiry.as_mut().map(|it| it.written.get_mut(slot)))
+    }
+
     fn schedule(&mut self, slot: u32) {
         let Some(state) = self.states.get(slot) else { return };
-        for clock in [Clock::Event, Clock::Processing] {
+        for clock in CLOCKS {
             if let Some(time) = self.logic.next_wake(state, clock) {
                 self.timers[clock as usize].schedule(slot, time);
             }
@@ -75,10 +58,11 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
     fn on_record(&mut self, record: L::In, scope: &mut Scope<'_, K, L::Out>) -> Result {
         let (slot, state) = (scope.slot, self.states.get_mut(scope.slot));
         if let Some(expiry) = &mut self.expiry {
-            if expiry.deadline(slot) <= scope.now {
+            let time = if expiry.clock() == Clock::Event { scope.event_time()? } else { scope.now };
+            if expiry.has_expired(slot, time) {
                 self.logic.expire(state);
             }
-            expiry.touch(slot, scope.now);
+            expiry.touch(slot, time, state.is_some());
         }
         let wakes = self.logic.on_record(record, state, scope);
         match (scope.context.settle(wakes)?, state) {
@@ -97,36 +81,65 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
         scope: &mut Scope<'_, K, L::Out>,
     ) -> Result {
         let state = self.states.get_mut(slot);
+        if let Some(expiry) = self.expiry.as_ref().filter(|it| it.clock() == clock)
+            && expiry.has_expired(slot, until)
+        {
+            self.logic.expire(state);
+        }
         let next = state.as_ref().and_then(|state| self.logic.next_wake(state, clock));
         if let Some(time) = next.filter(|time| *time <= until) {
             let scope = &mut scope.at(slot, if clock == Clock::Event { time } else { NO_TIME });
             let result = self.logic.on_wake(clock, time, state, scope);
             scope.context.settle(result)?;
         }
-        scope.changed.push(slot);
-        if state.is_none() {
-            return Ok(());
-        }
-        self.schedule(slot);
-        // A timer outlives the time-to-live, and may have given an expired key a value again.
-        if let Some(expiry) = &mut self.expiry {
-            expiry.queue.schedule(slot, expiry.deadline(slot));
-        }
+        self.note_change(slot, scope);
         Ok(())
     }
 
-    fn expire_keys(&mut self, until: i64, scope: &mut Scope<'_, K, L::Out>) {
-        let Some(expiry) = &mut self.expiry else { return };
+    fn expire_keys(&mut self, clock: Clock, until: i64, scope: &mut Scope<'_, K, L::Out>) {
+        let Some(expiry) = self.expiry.as_mut().filter(|it| it.clock() == clock) else { return };
+        let now = if clock == Clock::Event { scope.watermark() } else { scope.now };
         while let Some((slot, _)) = expiry.queue.pop_due(until) {
-            if expiry.deadline(slot) <= until {
+            let (has_expired, has_got_age) = expiry.check(slot, until, now);
+            if has_expired {
                 self.logic.expire(self.states.get_mut(slot));
+            }
+            if has_expired || has_got_age {
                 scope.changed.push(slot);
-            } else {
-                expiry.queue.schedule(slot, expiry.deadline(slot));
             }
             if scope.after_key().is_break() {
                 return;
             }
+        }
+    }
+
+    /// Lets `visit` change the state of a key, as a timer may.
+    pub(super) fn visit(
+        &mut self,
+        scope: &mut Scope<'_, K, L::Out>,
+        visit: impl FnOnce(&mut L, &mut Option<L::State>, &mut Scope<'_, K, L::Out>) -> Fallible,
+    ) -> Result {
+        let (slot, state) = (scope.slot, self.states.get_mut(scope.slot));
+        let is_over = |expiry: &Expiry| match expiry.clock() {
+            Clock::Event => expiry.has_expired(slot, scope.watermark()),
+            Clock::Processing => expiry.has_expired(slot, scope.now),
+        };
+        if self.expiry.as_ref().is_some_and(is_over) {
+            self.logic.expire(state);
+        }
+        let result = visit(&mut self.logic, state, scope);
+        scope.context.settle(result)?;
+        self.note_change(slot, scope);
+        Ok(())
+    }
+
+    /// Schedules a key whose state has changed without a record.
+    fn note_change(&mut self, slot: u32, scope: &mut Scope<'_, K, L::Out>) {
+        scope.changed.push(slot);
+        if self.states.get(slot).is_some() {
+            self.schedule(slot);
+            // A timer outlives the time-to-live, and may have given an expired key a value again.
+            self.expiry.iter_mut().for_each(|expiry| expiry.schedule(slot));
         }
     }
 }
@@ -148,7 +161,7 @@ impl<K: Key, L: Logic<K>> Values<K> for PerKey<K, L> {
     fn put(&mut self, slot: u32, state: L::State, written: i64) -> Fallible {
         *self.states.get_mut(slot) = Some(state);
         self.schedule(slot);
-        self.expiry.iter_mut().for_each(|expiry| expiry.touch(slot, written));
+        self.expiry.iter_mut().for_each(|expiry| expiry.restore(slot, written));
         Ok(())
     }
 
@@ -166,7 +179,8 @@ impl<K: Key, L: Logic<K>> Values<K> for PerKey<K, L> {
         let expiry = self.expiry.as_mut().map(|it| (it.queue.freeze(), it.written.freeze()));
         let (expires, written) = expiry.unwrap_or_default();
         let times = [event, processing, expires, written];
-        FrozenStates { first_slot: 0, keys, states: self.states.freeze(), times }
+        let expiry_clock = self.expiry.as_ref().map_or(Clock::Processing, Expiry::clock);
+        FrozenStates { first_slot: 0, expiry_clock, keys, states: self.states.freeze(), times }
     }
 
     fn bytes(&mut self, keys: usize) -> usize {
@@ -189,12 +203,13 @@ impl<K: Key, L: Logic<K>> Values<K> for PerKey<K, L> {
         let [event, processing] = self.timers.each_ref().map(|queue| queue.time_of(slot));
         let expires = self.expiry.as_ref().and_then(|expiry| expiry.queue.time_of(slot));
         let written = self.expiry.as_ref().map(|expiry| *expiry.written.get(slot));
+        let expiry_clock = self.expiry.as_ref().map_or(Clock::Processing, Expiry::clock);
         visitor.entry(
             slot,
             key,
             state,
             || state.clone(),
-            times([event, processing, expires, written]),
+            times([event, processing, expires, written], expiry_clock),
         )
     }
 
@@ -250,8 +265,8 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
         Ok(())
     }
 
-    fn is_late(&self, slot: u32, time: i64, watermark: i64) -> bool {
-        self.logic.is_late(self.states.get(slot).as_ref(), time, watermark)
+    fn is_late(&self, record: &L::In, slot: u32, time: i64, watermark: i64) -> bool {
+        self.logic.is_late(record, self.states.get(slot).as_ref(), time, watermark)
     }
 
     fn add_behind(&mut self, record: L::In, scope: &mut Scope<'_, K, L::Out>) -> Result {
@@ -259,7 +274,7 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
     }
 
     fn next_due(&self, clock: Clock) -> Option<i64> {
-        let expiry = self.expiry.as_ref().filter(|_| clock == Clock::Processing);
+        let expiry = self.expiry.as_ref().filter(|expiry| expiry.clock() == clock);
         let expiry = expiry.and_then(|expiry| expiry.queue.earliest());
         self.timers[clock as usize].earliest().into_iter().chain(expiry).min()
     }
@@ -267,7 +282,7 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
     fn advance(&mut self, clock: Clock, until: i64, scope: &mut Scope<'_, K, L::Out>) -> Result {
         if clock == Clock::Processing {
             // Up to now, so that a timer finds the same whether its key was in memory or not.
-            self.expire_keys(until.max(scope.now), scope);
+            self.expire_keys(clock, until.max(scope.now), scope);
         }
         while let Some((slot, time)) = self.timers[clock as usize].pop_due(until) {
             if let Some(far) = self.timers[clock as usize].peek(LOOKAHEAD) {
@@ -277,10 +292,18 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
             // Timers that emit nothing would otherwise never be asked.
             scope.context.outputs.is_interrupted |= scope.context.out.should_yield();
             if scope.after_key().is_break() {
-                break;
+                return Ok(());
             }
         }
+        if clock == Clock::Event {
+            // Last, as a timer before the deadline must find the value, however far time has jumped.
+            self.expire_keys(clock, until, scope);
+        }
         Ok(())
+    }
+
+    fn timers(&self, state: &L::State) -> usize {
+        self.logic.timers(state)
     }
 
     fn close(&mut self) -> Fallible {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::runaway::RunawayTimers;
 use super::times::Times;
-use super::{Clock, Logic, Scope, TimeRules, Wakes};
+use super::{CLOCKS, Clock, Logic, Scope, TimeRules, Wakes};
 use crate::{Context, SideOutput};
 
 /// A moment at which a keyed function is called back, in milliseconds since the epoch.
@@ -30,6 +30,20 @@ impl Timer {
     pub fn time(self) -> i64 {
         let (Self::Event(time) | Self::Processing(time)) = self;
         time
+    }
+
+    pub(crate) fn on(clock: Clock, time: i64) -> Self {
+        match clock {
+            Clock::Event => Self::Event(time),
+            Clock::Processing => Self::Processing(time),
+        }
+    }
+
+    pub(crate) fn clock(self) -> Clock {
+        match self {
+            Self::Event(_) => Clock::Event,
+            Self::Processing(_) => Clock::Processing,
+        }
     }
 }
 
@@ -90,11 +104,7 @@ impl<'a, K, T> KeyedContext<'a, K, T> {
     }
 
     fn times_of(&mut self, timer: Timer) -> &mut Times {
-        let clock = match timer {
-            Timer::Event(_) => Clock::Event,
-            Timer::Processing(_) => Clock::Processing,
-        };
-        &mut self.timers[clock as usize]
+        &mut self.timers[timer.clock() as usize]
     }
 }
 
@@ -129,13 +139,33 @@ impl<K, T> DerefMut for KeyedContext<'_, K, T> {
 /// What is stored for one key of a process function.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct KeyState<S> {
-    value: ValueState<S>,
+    pub(super) value: ValueState<S>,
     /// By [`Clock`].
     timers: [Times; 2],
 }
 
 impl<S> KeyState<S> {
-    fn is_empty(&self) -> bool {
+    /// The state with this value and these timers, if there is either.
+    pub fn new(value: Option<S>, timers: &[Timer]) -> Option<Self> {
+        let mut state = Self { value: ValueState::default(), timers: Default::default() };
+        value.into_iter().for_each(|value| _ = state.value.set(value));
+        timers.iter().for_each(|timer| state.timers[timer.clock() as usize].insert(timer.time()));
+        Some(state).filter(|state| !state.is_empty())
+    }
+
+    /// The value, and the timers of each clock in order.
+    pub fn into_parts(mut self) -> (Option<S>, Vec<Timer>) {
+        let mut timers = Vec::new();
+        for (clock, times) in CLOCKS.into_iter().zip(&mut self.timers) {
+            while let Some(time) = times.earliest() {
+                times.remove(time);
+                timers.push(Timer::on(clock, time));
+            }
+        }
+        (self.value.take(), timers)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
         self.value.get().is_none() && self.timers.iter().all(|times| times.earliest().is_none())
     }
 }
@@ -154,8 +184,9 @@ impl<T, P> Processing<T, P> {
     }
 }
 
+/// Calls a user's function with a key's value and context.
 #[inline]
-fn call<K: Key, S, U: Data>(
+pub(crate) fn call<K: Key, S, U: Data>(
     slot: &mut Option<KeyState<S>>,
     scope: &mut Scope<'_, K, U>,
     function: impl FnOnce(&mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible,
@@ -202,10 +233,7 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
         state: &mut Option<Self::State>,
         scope: &mut Scope<'_, K, P::Out>,
     ) -> Fallible {
-        let timer = match clock {
-            Clock::Event => Timer::Event(time),
-            Clock::Processing => Timer::Processing(time),
-        };
+        let timer = Timer::on(clock, time);
         let wakes = call(state, scope, |value, context| {
             context.delete_timer(timer);
             self.function.on_timer(timer, value, context)
@@ -215,6 +243,10 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
             Some(next) => self.runaway.note_rearming(time, next, scope),
             None => Ok(()),
         }
+    }
+
+    fn timers(&self, state: &Self::State) -> usize {
+        state.timers.iter().map(Times::len).sum()
     }
 
     /// Timers still fire, and find no value.

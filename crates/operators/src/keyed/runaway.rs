@@ -11,7 +11,7 @@ use crate::time::MAX_AHEAD;
 /// How many suspect timers may follow each other with no record in between: in all, and for each key.
 const ALLOWED: (u64, u64) = (1_000_000, 500);
 
-pub(super) struct RunawayTimers {
+pub(crate) struct RunawayTimers {
     latest_record: i64,
     suspects: u64,
     most_keys: u64,

@@ -15,20 +15,24 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use chainring_chain::raw::Taker;
-use chainring_chain::state::{Cache, KeySelector, Snapshot};
+use chainring_chain::state::{Cache, ComputedKey, KeySelector, Snapshot, StateCount};
 use chainring_chain::{
-    AnyBatch, Barrier, Downstream, END_OF_TIME, Fallible, Flow, Key, NO_TIME, Operator, Result,
-    Setup, Signal, Tick,
+    AnyBatch, Barrier, Downstream, END_OF_TIME, Fallible, Flow, Halt, Key, NO_TIME, Operator,
+    Result, Setup, Signal, Tick,
 };
 
 use super::late_records::LateRecords;
-use super::{Clock, Engine, LateOutput, Scope, TimeRules};
+use super::{Clock, Engine, LateOutput, Logic, PerKey, Scope, TimeRules};
 use crate::Context;
+use crate::context::Emitting;
 use crate::outputs::Outputs;
 use crate::time::count_within;
 
 /// How many keys one tick wakes or expires, so that records and barriers get their turn.
 const KEYS_PER_TICK: usize = 4096;
+
+/// How many keys a visit to all of them takes at a time.
+const KEYS_PER_VISIT: usize = 1024;
 
 /// While files are being merged, an idle operator goes on with that after this pause. Asking for a
 /// tick at once would keep its chain from flushing.
@@ -149,7 +153,7 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
         let mut scope = scope!(self, out);
         L::unpack(input, time, |record, time| {
             let (watermark, scope) = (scope.watermark(), &mut scope.at(slot, time));
-            if !self.engine.is_late(slot, time, watermark) {
+            if !self.engine.is_late(&record, slot, time, watermark) {
                 return self.engine.add_behind(record, scope);
             }
             let fate = self.late_output.set_aside(record, &mut scope.context);
@@ -245,6 +249,48 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Keyed<K, E, L> {
     }
 }
 
+impl<K: Key, G: Logic<K>, L: LateOutput<G::In>> Keyed<K, PerKey<K, G>, L> {
+    /// Lets `visit` change the state of each key that has any, and emit with this `time`.
+    ///
+    /// Like a user's loop it does not yield. Keys come from disk and go again a round at a time.
+    pub(crate) fn visit_keys(
+        &mut self,
+        time: i64,
+        out: &mut dyn Downstream,
+        mut visit: impl FnMut(&mut G, &mut Option<G::State>, &mut Scope<'_, K, G::Out>) -> Fallible,
+    ) -> Result {
+        let _paging = self.cache.enter();
+        self.read_clock();
+        let (mut listing, mut keys, mut slots) = (self.cache.list_keys()?, Vec::new(), Vec::new());
+        loop {
+            while keys.len() < KEYS_PER_VISIT
+                && let Some(key) = listing.next_key()?
+            {
+                keys.push(key);
+            }
+            if keys.is_empty() {
+                return Ok(());
+            } else if self.outputs.subtask.is_cancelled() {
+                return Err(Halt::Cancelled);
+            }
+            self.cache.resolve(&ComputedKey(K::clone), &keys, &mut slots, &mut self.engine)?;
+            for slot in &slots {
+                self.engine.visit(&mut scope!(self, out).at(*slot, time), &mut visit)?;
+            }
+            keys.drain(..slots.len());
+            self.end_call(&slots, out)?;
+        }
+    }
+}
+
+impl<K: Key, E: Engine<K>, L> Emitting for Keyed<K, E, L> {
+    type Out = E::Out;
+
+    fn outputs(&mut self) -> &mut Outputs<E::Out> {
+        &mut self.outputs
+    }
+}
+
 impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result<Option<i64>> {
         let _paging = self.cache.enter();
@@ -305,6 +351,17 @@ impl<K: Key, E: Engine<K>, L: LateOutput<E::In>> Operator for Keyed<K, E, L> {
     fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
         let layout = self.engine.rules().layout();
         Ok(self.late.store(self.cache.snapshot(self.passed_on, layout, &mut self.engine)?))
+    }
+
+    fn count_state(&mut self) -> Result<Option<StateCount>> {
+        let (_paging, mut count) = (self.cache.enter(), StateCount::default());
+        self.cache.copy_states(&mut self.engine, |engine, state| {
+            count.keys += 1;
+            count.timers += engine.timers(&state) as u64;
+            count.bytes += chainring_codec::to_vec(&state)?.len() as u64;
+            Ok(())
+        })?;
+        Ok(Some(count))
     }
 
     fn close(&mut self) -> Result {

@@ -8,7 +8,7 @@ type Many = Paged<i64, FirstKey<i64>>;
 /// A set of times that allocates nothing for the first, as most keys have no second. It is stored as
 /// a rising sequence.
 #[derive(Clone, Default)]
-pub(super) enum Times {
+pub(crate) enum Times {
     #[default]
     None,
     One(i64),
@@ -23,6 +23,14 @@ impl Times {
             Self::None => None,
             Self::One(time) => Some(*time),
             Self::Many(times) => times.first_key().copied(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::One(_) => 1,
+            Self::Many(times) => times.len(),
         }
     }
 

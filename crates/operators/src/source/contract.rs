@@ -70,6 +70,25 @@ pub trait Source: Send + Sync + 'static {
     fn sequential(&self) -> bool {
         false
     }
+
+    /// Whether a split that has just been found starts after records that its input has had, as when
+    /// a log's oldest have been deleted. A hybrid source then wants proof that they are not missed.
+    fn lacks_older_records(&self, _split: &Self::Split) -> bool {
+        false
+    }
+
+    /// For a hybrid source: whether a split is read before the seam or after it.
+    #[doc(hidden)]
+    const SIDE_OF: Option<fn(&Self::Split) -> Side> = None;
+}
+
+/// A split's place in a hybrid source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// All these are read first.
+    Backlog,
+    /// It has no record before this time.
+    LiveFrom(i64),
 }
 
 /// Whether a source may have more splits later.
@@ -148,6 +167,20 @@ impl<S> Discovery<S> {
     /// How many subtasks read the source now. A restore may change it and keep the splits.
     pub fn parallelism(&self) -> usize {
         self.parallelism
+    }
+
+    /// Has a source inside this one `discover` its splits, and adds them as `wrap` makes them.
+    pub(super) fn nested<I>(
+        &mut self,
+        discover: impl FnOnce(&mut Discovery<I>) -> Fallible<Found>,
+        wrap: impl Fn(I) -> S,
+    ) -> Fallible<Found> {
+        let mut inner = Discovery::after(self.next_id().0, self.parallelism);
+        (inner.was_complete, inner.restored_from) = (self.was_complete, self.restored_from);
+        let found = discover(&mut inner)?;
+        self.splits.extend(inner.splits.into_iter().map(&wrap));
+        self.revisions.extend(inner.revisions.into_iter().map(|(id, news)| (id, wrap(news))));
+        Ok(found)
     }
 
     /// The splits added.

@@ -16,6 +16,8 @@ use chainring_chain::{
 };
 
 use super::alignment::Alignment;
+use super::backlog::Backlog;
+use super::contract::Side;
 use super::enumerator::Stored;
 use super::positions::Positions;
 use super::probes::Probes;
@@ -24,7 +26,7 @@ use super::siblings::Siblings;
 use super::splits::{Holder, Next, Polled, Splits};
 use super::{Poll, Source, SourceOutput, SourceReader, SplitId};
 use crate::outputs::SideOutputs;
-use crate::time::{EventTime, Levels, WatermarkGenerator};
+use crate::time::{EventTime, Levels, Stamper};
 
 /// How often, and for how many splits, watermarks are copied to the meter.
 const REPORT: (Duration, usize) = (Duration::from_millis(250), 32);
@@ -55,7 +57,7 @@ enum Supply {
 /// Reads one split at each poll, makes the watermarks, and stores the positions.
 pub struct ReaderOperator<S: Source> {
     reader: S::Reader,
-    generator: Option<WatermarkGenerator<S::Record>>,
+    stamper: Option<Stamper<S::Record>>,
     positions: Positions<S::Split>,
     splits: Splits,
     supply: Supply,
@@ -70,6 +72,9 @@ pub struct ReaderOperator<S: Source> {
     pace: Pace,
     alignment: Alignment,
     siblings: Siblings,
+    backlog: Backlog,
+    /// Whether siblings are heard after the last split has been dealt. On Flink they may have ended.
+    siblings_stay: bool,
     /// Whether an assigner makes watermarks from the records.
     is_timed_later: bool,
     out_of_splits_since: Option<Duration>,
@@ -96,7 +101,7 @@ impl<S: Source> ReaderOperator<S> {
         let watermarks = event_time.as_ref().map(EventTime::watermarks);
         let mut operator = Self {
             reader: source.reader(&setup.subtask)?,
-            generator: event_time.map(|time| WatermarkGenerator::new(&setup, time)),
+            stamper: event_time.map(|time| Stamper::new(&setup, time)),
             positions: Positions::new(setup.subtask.checkpointing),
             splits: Splits::new(source.sequential(), watermarks.and_then(|it| it.idle_after)),
             supply: Supply::Open,
@@ -109,6 +114,8 @@ impl<S: Source> ReaderOperator<S> {
             pace: setup.pace,
             alignment: Alignment::new(setup.alignment, watermarks, setup.chain_watermark),
             siblings: Siblings::new(setup.subtask.index, setup.subtask.parallelism),
+            backlog: Backlog::new(S::SIDE_OF.is_some()),
+            siblings_stay: setup.subtask.outlives_its_input,
             is_timed_later: setup.lineage.is_timed_later,
             out_of_splits_since: None,
             probes: Probes::new(setup.lineage.is_timed_later),
@@ -126,8 +133,14 @@ impl<S: Source> ReaderOperator<S> {
     }
 
     fn add(&mut self, Stored { number, watermark, split, .. }: Stored<S::Split>) {
+        let mut watermark = watermark.unwrap_or(NO_TIME);
+        match S::SIDE_OF.map(|side_of| side_of(&split)) {
+            Some(Side::Backlog) => self.backlog.add(number),
+            Some(Side::LiveFrom(seam)) => watermark = watermark.max(seam.saturating_sub(1)),
+            None => {}
+        }
         self.positions.open.insert(number, split);
-        self.splits.add(number, watermark.unwrap_or(NO_TIME));
+        self.splits.add(number, watermark);
     }
 
     /// Takes what one look has found for this subtask. All subtasks get every revision.
@@ -151,20 +164,23 @@ impl<S: Source> ReaderOperator<S> {
     }
 
     fn is_timed(&self) -> bool {
-        self.generator.is_some() || self.sent.watermark != NO_TIME
+        self.stamper.is_some() || self.sent.watermark != NO_TIME
     }
 
     /// Reads one batch from the split that is furthest behind, and says whether it held anything.
     fn read(&mut self, number: usize, limit: usize, now: Duration) -> Result<bool> {
         let mut watermark = self.splits.watermark_of(number);
         // One record tells where a split stands, and a batch from each of thousands would pile up.
-        let is_first = self.generator.is_some() && watermark == NO_TIME && self.splits.len() > 1;
+        let is_first = self.stamper.is_some() && watermark == NO_TIME && self.splits.len() > 1;
         self.output.limit = if is_first { 1 } else { limit };
         let since = self.splits.checked_since(Instant::now);
         let is_current = since.is_none_or(|since| self.reader.is_current(since));
         let position = self.positions.open.get_mut(&number).expect("each split has a position");
-        let poll = self.reader.poll(SplitId(number), position, &mut self.output)?;
-        let next = match poll {
+        let poll = match self.backlog.holds_back(number) {
+            true => Poll::Fetching,
+            false => self.reader.poll(SplitId(number), position, &mut self.output)?,
+        };
+        let mut next = match poll {
             Poll::More => Next::Ready,
             Poll::Pending => Next::Wait(None),
             Poll::Fetching => Next::Fetching,
@@ -176,8 +192,18 @@ impl<S: Source> ReaderOperator<S> {
             Poll::Dormant => Next::Dormant,
             Poll::Done | Poll::DoneForNow => Next::Done,
         };
-        let had_input = self.place_signals(&mut watermark, self.splits.cap());
+        let had_input = self.place_signals(number, &mut watermark, self.splits.cap());
+        if let (Next::Wait(pause), Some(stamper)) = (&mut next, &mut self.stamper)
+            && let Some(interval) = stamper.silence_interval()
+        {
+            *pause = Some(pause.map_or(interval, |pause| pause.min(interval)));
+            if !had_input {
+                stamper.on_silence(number, &mut watermark);
+            }
+        }
         if matches!(next, Next::Done) {
+            self.backlog.remove(number);
+            self.stamper.iter_mut().for_each(|stamper| stamper.forget(number));
             let split = self.positions.open.remove(&number).filter(|_| poll == Poll::DoneForNow);
             self.positions.kept.extend(split.map(|split| Stored::at(number, watermark, split)));
         }
@@ -187,18 +213,18 @@ impl<S: Source> ReaderOperator<S> {
 
     /// Raises the watermark of the split just read, and adds the subtask's to the batch, up to
     /// `cap`. Says whether anything was read.
-    fn place_signals(&mut self, own: &mut i64, cap: i64) -> bool {
+    fn place_signals(&mut self, number: usize, own: &mut i64, cap: i64) -> bool {
         if self.output.batch.is_empty() && self.output.rejected.is_empty() {
             return false;
         }
         let (sent, origin) = (&mut self.sent.watermark, self.origin);
-        if let Some(generator) = &mut self.generator {
+        if let Some(stamper) = &mut self.stamper {
             self.output.batch.signals.clear();
-            generator.stamp(&mut self.output.batch);
+            stamper.stamp(&mut self.output.batch);
             if self.sides.on_error == OnError::Skip {
                 self.output.reject_extreme_times();
             }
-            generator.mark(&mut self.output.batch, Levels { own, cap, sent });
+            stamper.mark(number, &mut self.output.batch, Levels { own, cap, sent });
         } else {
             (&mut self.output.batch as &mut dyn AnyBatch).rewrite_signals(|signal| {
                 let Signal::Watermark { time, exact, .. } = signal else { return None };
@@ -219,7 +245,7 @@ impl<S: Source> ReaderOperator<S> {
 
     /// When a subtask that is out of splits will have been silent for `idle_after`.
     fn idle_at(&self) -> Option<Duration> {
-        let idle_after = self.generator.as_ref()?.watermarks().idle_after?;
+        let idle_after = self.stamper.as_ref()?.watermarks().idle_after?;
         Some(self.out_of_splits_since?.saturating_add(idle_after))
     }
 
@@ -228,6 +254,7 @@ impl<S: Source> ReaderOperator<S> {
         let since = self.out_of_splits_since.unwrap_or(now);
         self.out_of_splits_since = (holder == Holder::NoSplit).then_some(since);
         match holder {
+            _ if self.backlog.is_reading() => ReaderStatus::ReadingBacklog,
             Holder::Split => ReaderStatus::Reading,
             Holder::AllIdle => ReaderStatus::Idle,
             // Without event time there is nothing to wait for, as for rules that are broadcast.
@@ -253,13 +280,14 @@ impl<S: Source> ReaderOperator<S> {
     fn announce(&mut self, now: Duration, may_probe: bool, out: &mut dyn Downstream) -> Result {
         let progress = if self.has_ended() {
             self.alignment.withdraw();
+            if S::SIDE_OF.is_some() {
+                self.tell_siblings(ReaderStatus::Idle);
+            }
             Progress::END
         } else {
             self.alignment.publish(&self.splits, self.is_timed());
             let status = self.status(now);
-            if self.supply == Supply::Open && self.siblings.set_status(status) {
-                self.host.tell_siblings(status);
-            }
+            self.tell_siblings(status);
             let is_relieved =
                 matches!(status, ReaderStatus::OutOfSplits(..)) && self.siblings.is_relieved();
             Progress {
@@ -273,6 +301,17 @@ impl<S: Source> ReaderOperator<S> {
         let signals = self.sent.advance(progress, false).chain(probe);
         signals.for_each(|signal| self.output.batch.signal(signal));
         if self.output.batch.is_empty() { Ok(()) } else { self.emit(out) }
+    }
+
+    /// Whether statuses matter: to agree who holds the watermark, or when a backlog has been read.
+    fn talks_to_siblings(&self) -> bool {
+        self.supply == Supply::Open || S::SIDE_OF.is_some() && self.siblings_stay
+    }
+
+    fn tell_siblings(&mut self, status: ReaderStatus) {
+        if self.talks_to_siblings() && self.siblings.set_status(status) {
+            self.host.tell_siblings(status);
+        }
     }
 
     fn report_splits(&self) {
@@ -301,10 +340,13 @@ impl<S: Source> ReaderOperator<S> {
     /// Emits what the reader has held back, which moves no watermark.
     fn emit_held_back(&mut self, out: &mut dyn Downstream) -> Result {
         for number in Vec::from_iter(self.positions.open.keys().copied()) {
+            if self.backlog.holds_back(number) {
+                continue;
+            }
             self.output.limit = self.pace.size();
             let position = self.positions.open.get_mut(&number).expect("it was just listed");
             self.reader.drained(SplitId(number), position, &mut self.output)?;
-            self.place_signals(&mut { NO_TIME }, NO_TIME);
+            self.place_signals(number, &mut { NO_TIME }, NO_TIME);
             self.emit(out)?;
         }
         Ok(())
@@ -336,6 +378,9 @@ impl<S: Source> SourceOperator for ReaderOperator<S> {
             pause.is_some() || now < self.throttled_until || self.read_and_emit(now, out)?
         };
         self.announce(now, may_probe, out)?;
+        if self.backlog.release(self.talks_to_siblings().then_some(&self.siblings)) {
+            self.splits.wake(true, Duration::ZERO);
+        }
 
         let idle_at = self.idle_at().filter(|at| *at > now);
         let next = match self.splits.next_wake().or(idle_at) {

@@ -62,6 +62,15 @@ impl<T: Data> SourceOutput<T> {
         &self.waker
     }
 
+    /// Drops the records for which `keep` is false, and the input's own watermarks.
+    pub(super) fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        let Batch { records, times, signals } = &mut self.batch;
+        records.retain(keep);
+        // The job sets the times of such a source.
+        times.truncate(records.len());
+        signals.clear();
+    }
+
     /// Rejects the records whose event times would fail any window. The batch has no signals yet.
     pub(super) fn reject_extreme_times(&mut self) {
         let is_extreme = |time: &i64| time.unsigned_abs() > EXTREME_TIME;

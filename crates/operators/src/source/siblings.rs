@@ -47,6 +47,13 @@ impl Siblings {
         self.is_relieved
     }
 
+    /// Whether all others have said that they have no part of a backlog.
+    pub fn have_no_backlog(&self) -> bool {
+        let mut others =
+            self.heard.iter().enumerate().filter(|(index, _)| *index != self.own_index);
+        others.all(|(_, heard)| heard.is_some_and(|(it, _)| it != ReaderStatus::ReadingBacklog))
+    }
+
     /// The highest watermark of those that are out of splits.
     pub fn furthest(&self) -> Option<i64> {
         let watermarks = self.heard.iter().flatten().filter_map(|(status, _)| match status {
@@ -59,7 +66,9 @@ impl Siblings {
     /// One that is reading, else the furthest, else the last to finish.
     fn holder(&self) -> Option<usize> {
         let ranks = self.heard.iter().enumerate().filter_map(|(subtask, heard)| match (*heard)? {
-            (ReaderStatus::Reading, order) => Some((i64::MAX, None, order, subtask)),
+            (ReaderStatus::Reading | ReaderStatus::ReadingBacklog, order) => {
+                Some((i64::MAX, None, order, subtask))
+            }
             (ReaderStatus::OutOfSplits(watermark, split), order) => {
                 Some((watermark, split, order, subtask))
             }

@@ -11,14 +11,14 @@ use chainring_chain::{
     Operator, Origin, PlacedSignal, Result, Setup, Signal, Tick,
 };
 
-use crate::time::{EventTime, Levels, WatermarkGenerator};
+use crate::time::{EventTime, Levels, Stamper};
 
 /// A silence is measured in this many parts, of which one stall counts as one at most.
 const SILENCE_SLICES: u32 = 4;
 
 /// Replaces the watermarks of its input with its own, but for the last.
 pub struct Timestamps<T> {
-    generator: WatermarkGenerator<T>,
+    stamper: Stamper<T>,
     origin: Origin,
     routing: Option<String>,
     host: Rc<dyn Host>,
@@ -27,6 +27,8 @@ pub struct Timestamps<T> {
     /// Since the first tick after the latest record, so that time spent on records never counts:
     /// how long it has lasted, as of which tick.
     silence: Option<(Duration, Duration)>,
+    /// When a user's generator is next asked, counted from that tick too.
+    generator_due: Option<Duration>,
     chain_watermark: Rc<Cell<i64>>,
     upstream_signals: Vec<PlacedSignal>,
 }
@@ -40,13 +42,14 @@ impl<T: Data> Timestamps<T> {
         }
         setup.reset_spoilt_watermarks(restored.iter_mut());
         Ok(Self {
-            generator: WatermarkGenerator::new(&setup, event_time),
+            stamper: Stamper::new(&setup, event_time),
             origin: setup.origin,
             routing: setup.lineage.routing,
             host: setup.host,
             watermark: restored.unwrap_or(NO_TIME),
             sent: Progress::START,
             silence: None,
+            generator_due: None,
             chain_watermark: setup.chain_watermark,
             upstream_signals: Vec::new(),
         })
@@ -81,15 +84,15 @@ impl<T: Data> Operator for Timestamps<T> {
         let batch = batch.typed::<T>();
         self.upstream_signals.append(&mut batch.signals);
         if !batch.records.is_empty() {
-            self.silence = None;
+            (self.silence, self.generator_due) = (None, None);
             if std::mem::take(&mut self.sent.idle) {
                 batch.signals.push(PlacedSignal { at: 0, signal: Signal::Active });
             }
-            self.generator.stamp(batch);
+            self.stamper.stamp(batch);
             // After a rescale, records that were in flight say nothing of those that come next.
             if self.watermark != NO_TIME || !out.is_replaying() {
                 let (own, sent) = (&mut self.watermark, &mut self.sent.watermark);
-                self.generator.mark(batch, Levels { own, cap: END_OF_TIME, sent });
+                self.stamper.mark(0, batch, Levels { own, cap: END_OF_TIME, sent });
             }
         }
         let (mut after, mut probe) = (self.sent, None);
@@ -109,7 +112,31 @@ impl<T: Data> Operator for Timestamps<T> {
     }
 
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
-        let Some(timeout) = self.generator.watermarks().idle_after else { return Ok(Tick::Never) };
+        Ok(self.ask_generator(out)?.min(self.measure_silence(out)?))
+    }
+
+    fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
+        Snapshot::of_items([self.watermark]).with_own_broadcast(self.routing.as_ref())
+    }
+}
+
+impl<T: Data> Timestamps<T> {
+    /// Lets a user's generator raise the watermark while no record comes.
+    fn ask_generator(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
+        let Some(interval) = self.stamper.silence_interval() else { return Ok(Tick::Never) };
+        let now = self.host.uptime();
+        let due = *self.generator_due.get_or_insert(now + interval);
+        if now < due {
+            return Ok(Tick::After(due - now));
+        }
+        self.generator_due = Some(now + interval);
+        self.stamper.on_silence(0, &mut self.watermark);
+        let watermark = self.watermark.max(self.sent.watermark);
+        self.announce(Progress { watermark, ..self.sent }, out).map(|()| Tick::After(interval))
+    }
+
+    fn measure_silence(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
+        let Some(timeout) = self.stamper.watermarks().idle_after else { return Ok(Tick::Never) };
         if self.sent.idle || self.sent.watermark == END_OF_TIME {
             return Ok(Tick::OnWake);
         }
@@ -122,9 +149,5 @@ impl<T: Data> Operator for Timestamps<T> {
             return Ok(Tick::After(slice.min(timeout - *silence)));
         }
         self.announce(Progress { idle: true, ..self.sent }, out).map(|()| Tick::OnWake)
-    }
-
-    fn snapshot(&mut self, _: Barrier) -> Result<Snapshot> {
-        Snapshot::of_items([self.watermark]).with_own_broadcast(self.routing.as_ref())
     }
 }

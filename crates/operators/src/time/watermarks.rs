@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use chainring_chain::{Batch, millis_of};
 
+use super::WatermarkStrategy;
+
 /// How far ahead of the clock a time may be, unless the job says otherwise.
 pub(crate) const MAX_AHEAD: i64 = 24 * 60 * 60 * 1000;
 
@@ -79,12 +81,12 @@ type Stamp<T> = dyn Fn(&[T], &mut [i64]) + Send + Sync;
 pub struct EventTime<T> {
     /// None keeps the times that records already have.
     stamp: Option<Arc<Stamp<T>>>,
-    pub(super) watermarks: Watermarks,
+    pub(super) strategy: WatermarkStrategy<T>,
 }
 
 impl<T> Clone for EventTime<T> {
     fn clone(&self) -> Self {
-        Self { stamp: self.stamp.clone(), watermarks: self.watermarks }
+        Self { stamp: self.stamp.clone(), strategy: self.strategy.clone() }
     }
 }
 
@@ -92,22 +94,22 @@ impl<T> EventTime<T> {
     /// Takes each record's time from the record.
     pub fn new(
         time_of: impl Fn(&T) -> i64 + Send + Sync + 'static,
-        watermarks: Watermarks,
+        watermarks: impl Into<WatermarkStrategy<T>>,
     ) -> Self {
         let stamp = move |records: &[T], times: &mut [i64]| {
             times.iter_mut().zip(records).for_each(|(time, record)| *time = time_of(record));
         };
-        Self { stamp: Some(Arc::new(stamp)), watermarks }
+        Self { stamp: Some(Arc::new(stamp)), strategy: watermarks.into() }
     }
 
     /// Keeps the times that the source gives.
-    pub fn given(watermarks: Watermarks) -> Self {
-        Self { stamp: None, watermarks }
+    pub fn given(watermarks: impl Into<WatermarkStrategy<T>>) -> Self {
+        Self { stamp: None, strategy: watermarks.into() }
     }
 
     /// How watermarks follow from the times.
     pub fn watermarks(&self) -> Watermarks {
-        self.watermarks
+        self.strategy.options
     }
 
     pub(super) fn stamp(&self, batch: &mut Batch<T>) {

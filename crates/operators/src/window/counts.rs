@@ -97,8 +97,8 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Counts<T, F> {
         self.begin(state, begun as usize);
         let mut accs = state.windows.iter_mut();
         if let Some(last) = accs.next_back() {
-            accs.for_each(|acc| self.function.add(acc, record.clone()));
-            self.function.add(last, record);
+            accs.for_each(|acc| self.function.add(acc, record.clone(), scope.time()));
+            self.function.add(last, record, scope.time());
         }
         state.seen += 1;
         if let Some(acc) = state.windows.front_mut().filter(|_| state.seen % self.slide == 0) {

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use chainring_chain::state::ValueState;
 use chainring_chain::state::paged::Sequence;
 use chainring_chain::{Data, Either, Fallible, Key};
 
@@ -18,11 +19,21 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
     /// The accumulator of no records.
     fn create(&self) -> Self::Acc;
 
-    /// Adds a record.
-    fn add(&self, acc: &mut Self::Acc, record: T);
+    /// Adds a record, which has this time.
+    fn add(&self, acc: &mut Self::Acc, record: T, time: i64);
 
     /// Adds the accumulator of a later session.
     fn merge(&self, acc: &mut Self::Acc, later: Self::Acc);
+
+    /// Drops the records, while the window goes on.
+    fn purge(&self, acc: &mut Self::Acc) {
+        *acc = self.create();
+    }
+
+    /// Whether the accumulator has something that a purge leaves.
+    fn has_state(&self, _acc: &Self::Acc) -> bool {
+        false
+    }
 
     /// How many records of each input the accumulator holds, if it is nothing but those records.
     fn buffered(&self, _acc: &Self::Acc) -> Option<[usize; 2]> {
@@ -57,7 +68,7 @@ impl<K: Key, T, A: Accumulate<T>> WindowFunction<K, T> for Single<A> {
     }
 
     #[inline]
-    fn add(&self, acc: &mut A::Acc, record: T) {
+    fn add(&self, acc: &mut A::Acc, record: T, _: i64) {
         self.0.add(acc, record);
     }
 
@@ -95,7 +106,7 @@ where
         Sequence::default()
     }
 
-    fn add(&self, records: &mut Sequence<T>, record: T) {
+    fn add(&self, records: &mut Sequence<T>, record: T, _: i64) {
         records.push(record);
     }
 
@@ -126,6 +137,52 @@ where
     }
 }
 
+/// As [`Whole`], and the function keeps a value `S` for each window. It cannot merge.
+pub struct Stateful<F, S, U>(pub F, pub PhantomData<fn(S) -> U>);
+
+impl<K, T: Data, S: Data, U: Data, F> WindowFunction<K, T> for Stateful<F, S, U>
+where
+    F: Fn(&K, Window, &[T], &mut ValueState<S>, &mut Context<'_, U>) -> Fallible,
+    F: Send + Sync + 'static,
+{
+    type Acc = (Sequence<T>, ValueState<S>);
+    type Out = U;
+
+    fn create(&self) -> Self::Acc {
+        Default::default()
+    }
+
+    fn add(&self, (records, _): &mut Self::Acc, record: T, _: i64) {
+        records.push(record);
+    }
+
+    fn merge(&self, _: &mut Self::Acc, _: Self::Acc) {
+        unreachable!("a job that keeps state for sessions is refused when it is built");
+    }
+
+    fn purge(&self, (records, _): &mut Self::Acc) {
+        *records = Sequence::default();
+    }
+
+    fn has_state(&self, (_, state): &Self::Acc) -> bool {
+        state.get().is_some()
+    }
+
+    fn fire(
+        &self,
+        key: &K,
+        window: Window,
+        (records, state): &mut Self::Acc,
+        to: &mut Context<'_, U>,
+    ) -> Fallible {
+        self.0(key, window, records.gather(), state, to)
+    }
+
+    fn put_away(&self, (records, _): &mut Self::Acc) {
+        records.scatter();
+    }
+}
+
 /// Keeps the records of two streams apart, and shows both lists to a function that emits `U`s.
 pub struct Pairs<F, U>(pub F, pub PhantomData<fn() -> U>);
 
@@ -140,7 +197,7 @@ where
         (Sequence::default(), Sequence::default())
     }
 
-    fn add(&self, (left, right): &mut Self::Acc, record: Either<A, B>) {
+    fn add(&self, (left, right): &mut Self::Acc, record: Either<A, B>, _: i64) {
         match record {
             Either::Left(record) => left.push(record),
             Either::Right(record) => right.push(record),

@@ -8,7 +8,7 @@ use std::ops::Range;
 pub struct Grid {
     pub(super) size: i64,
     pub(super) slide: i64,
-    offset: i64,
+    pub(super) offset: i64,
 }
 
 impl Grid {
@@ -28,7 +28,7 @@ impl Grid {
     }
 
     /// The last start at or before `time`.
-    fn latest_start(&self, time: i64) -> i64 {
+    pub(super) fn latest_start(&self, time: i64) -> i64 {
         time - (time - self.offset).rem_euclid(self.slide)
     }
 

@@ -15,12 +15,13 @@ pub struct Window {
     pub firing: Firing,
 }
 
-/// Why a window gives a result. Every result covers the whole window so far, and replaces the last.
+/// Why a window gives a result. Unless a trigger purges it, every result covers the whole window so
+/// far, and replaces the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Firing {
-    /// It is still open, and early results were asked for.
+    /// It is still open, and early results or a trigger ask for one.
     Early,
     /// It has just closed.
     OnTime,

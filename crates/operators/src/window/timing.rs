@@ -1,7 +1,9 @@
 //! When a time window fires and when it is forgotten.
 
+use std::ops::Range;
+
 use chainring_chain::state::Layout;
-use chainring_chain::{BoxError, Data, Fallible, Key, Permanent};
+use chainring_chain::{BoxError, Data, END_OF_TIME, Fallible, Key, Permanent};
 
 use super::{Firing, Grid};
 use crate::keyed::{Clock, Scope};
@@ -56,6 +58,12 @@ impl Timing {
         is_in_range(time, grid.reach()) && self.is_late(time, grid.last_end(time), watermark)
     }
 
+    /// The same for these windows, the newest first.
+    pub(super) fn is_late_for(&self, windows: &[Range<i64>], time: i64, watermark: i64) -> bool {
+        let last_end = windows.first().map_or(time.saturating_add(1), |window| window.end);
+        self.is_late(time, last_end, watermark)
+    }
+
     /// When a key that has just changed gives its next early results.
     pub(super) fn next_early(&self, now: i64) -> Option<i64> {
         self.early.map(|every| (now - now.rem_euclid(every)).saturating_add(every))
@@ -103,7 +111,8 @@ pub(super) fn begin_firing<K, U>(
     firing: Firing,
     scope: &mut Scope<'_, K, U>,
 ) -> super::Window {
-    scope.context.time = end - 1;
+    // As in Flink, a global window's last millisecond is the end of time itself.
+    scope.context.time = if end == END_OF_TIME { end } else { end - 1 };
     super::Window { start, end, firing }
 }
 
@@ -114,7 +123,7 @@ pub(super) fn check_range(time: i64, reach: i64) -> Result<(), BoxError> {
 }
 
 #[cold]
-fn out_of_range(time: i64) -> BoxError {
+pub(super) fn out_of_range(time: i64) -> BoxError {
     let why = format!(
         "the time {time} is too far from 1970 to be put into a window; a source with `event_time` \
          and `skip_errors` sets such records aside"
@@ -123,6 +132,6 @@ fn out_of_range(time: i64) -> BoxError {
 }
 
 #[inline]
-pub(super) fn is_in_range(time: i64, reach: i64) -> bool {
+fn is_in_range(time: i64, reach: i64) -> bool {
     time.checked_add(reach).and(time.checked_sub(reach)).is_some()
 }

@@ -1,184 +1,87 @@
-//! Time windows with an accumulator each: tumbling, session, and order-sensitive sliding.
+//! Time windows with an accumulator each: tumbling, calendar, session, and order-sensitive sliding.
 
 use std::marker::PhantomData;
+use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use chainring_chain::state::Layout;
 use chainring_chain::{Data, Fallible, Key, raw};
 use serde::{Deserialize, Serialize};
 
-use super::sorted::{Place, SortedList};
-use super::timing::{begin_firing, check_range, is_in_range};
-use super::{Firing, Grid, Timing, WindowFunction};
+use super::list::{Entry, Growth, Status, WindowList};
+use super::timing::begin_firing;
+use super::{Firing, Shape, Timing, WindowFunction};
 use crate::keyed::{Clock, Logic, Scope, TimeRules, Wakes};
-
-/// Where windows start and end.
-#[derive(Clone, Copy, Debug)]
-pub enum Shape {
-    /// At fixed times.
-    Grid(Grid),
-    /// Around bursts of records.
-    Sessions {
-        /// The silence that ends one, in milliseconds.
-        gap: i64,
-    },
-}
 
 /// Runs a [`WindowFunction`] window by window.
 pub struct Windows<T, F> {
     shape: Shape,
+    is_partition: bool,
     timing: Timing,
     function: Arc<F>,
+    /// For the windows of one record.
+    scratch: Vec<Range<i64>>,
     record: PhantomData<fn(T)>,
 }
 
 impl<T, F> Windows<T, F> {
     /// Computes `function` over windows of this shape.
     pub fn new(shape: Shape, timing: Timing, function: Arc<F>) -> Self {
-        Self { shape, timing, function, record: PhantomData }
+        let is_partition = shape.is_partition();
+        Self { shape, is_partition, timing, function, scratch: Vec::new(), record: PhantomData }
     }
 }
 
 /// The windows of one key.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State<A> {
-    /// In order of time, so the closed ones come first.
-    windows: SortedList<Entry<A>>,
+    windows: WindowList<A>,
     /// The processing time of the next early results.
     early: Option<i64>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Entry<A> {
-    start: i64,
-    end: i64,
-    status: Status,
-    acc: A,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    /// Open, with records that no result has covered.
-    Changed,
-    /// Open, and unchanged since its early result.
-    Shown,
-    /// Kept for late records only.
-    Closed,
-}
-
-impl<A> State<A> {
-    fn of(state: &mut Option<Self>) -> &mut Self {
-        state.get_or_insert_with(|| Self { windows: SortedList::default(), early: None })
-    }
-
-    fn first_open(&self) -> Place {
-        match self.windows.front() {
-            Some(first) if first.status != Status::Closed => Place::FIRST,
-            _ => self.windows.partition_point(|entry| entry.status == Status::Closed),
-        }
-    }
 }
 
 impl<T: Data, F> Windows<T, F> {
     #[inline(never)]
     fn assign<K: Key>(
-        &self,
+        &mut self,
         record: T,
         (time, passed): (i64, i64),
-        state: &mut Option<State<F::Acc>>,
+        slot: &mut Option<State<F::Acc>>,
         scope: &mut Scope<'_, K, F::Out>,
     ) -> Fallible
     where
         F: WindowFunction<K, T>,
     {
-        let is_kept = |end: &i64| self.timing.expires(*end) > passed;
-        let is_taken = match self.shape {
-            Shape::Grid(grid) => {
-                check_range(time, grid.reach())?;
-                let mut ends = grid.ends_around(time).take_while(is_kept).peekable();
-                let mut record = Some(record);
-                while let Some(end) = ends.next() {
-                    let record = if ends.peek().is_some() { record.clone() } else { record.take() };
-                    let entry = self.window(State::of(state), end - grid.size, end);
-                    self.add(entry, record.expect("only the last takes it"), passed, scope)?;
-                }
-                record.is_none()
-            }
-            Shape::Sessions { gap } => {
-                check_range(time, gap)?;
-                let touches =
-                    |state: &State<_>| first_touching(&state.windows, time, gap).is_some();
-                let is_taken = is_kept(&(time + gap)) || state.as_ref().is_some_and(touches);
-                if is_taken {
-                    let entry = self.session(State::of(state), time, gap);
-                    self.add(entry, record, passed, scope)?;
-                }
-                is_taken
-            }
-        };
-        if let Some(state) = state.as_mut().filter(|_| is_taken) {
+        let mut windows = mem::take(&mut self.scratch);
+        self.shape.windows(time, &mut windows)?;
+        let merges = self.shape.merges();
+        windows.retain(|window| {
+            self.timing.expires(window.end) > passed
+                || merges && slot.as_ref().is_some_and(|it| it.windows.touches(window, i64::MAX))
+        });
+        let records = std::iter::repeat_n(record, windows.len());
+        for (window, record) in windows.drain(..).zip(records) {
+            let state = slot.get_or_insert(State { windows: WindowList::default(), early: None });
             state.early = state.early.or(self.timing.next_early(scope.now));
+            let create = || self.function.create();
+            let at = match merges {
+                false => state.windows.window(window, create),
+                true => state.windows.session(window, i64::MAX, create, |entry, growth| {
+                    if let Growth::Merged(later) = growth {
+                        self.function.merge(&mut entry.acc, later);
+                    }
+                }),
+            };
+            let entry = state.windows.get_mut(at).expect("it was found or made");
+            self.function.add(&mut entry.acc, record, time);
+            entry.status = Status::Changed;
+            if entry.end - 1 <= passed {
+                self.fire(entry, Firing::Late, scope)?;
+            }
         }
+        self.scratch = windows;
         Ok(())
-    }
-
-    /// Finds or makes the window `start..end`.
-    fn window<'s, K>(
-        &self,
-        state: &'s mut State<F::Acc>,
-        start: i64,
-        end: i64,
-    ) -> &'s mut Entry<F::Acc>
-    where
-        F: WindowFunction<K, T>,
-    {
-        let mut at = state.windows.partition_point(|entry| entry.end < end);
-        if state.windows.get(at).is_none_or(|entry| entry.end != end) {
-            let acc = self.function.create();
-            at = state.windows.insert(at, Entry { start, end, status: Status::Changed, acc });
-        }
-        state.windows.get_mut(at).expect("it was found or made")
-    }
-
-    /// Makes the session around `time`, out of all that it touches.
-    fn session<'s, K>(
-        &self,
-        state: &'s mut State<F::Acc>,
-        time: i64,
-        gap: i64,
-    ) -> &'s mut Entry<F::Acc>
-    where
-        F: WindowFunction<K, T>,
-    {
-        let Some(at) = first_touching(&state.windows, time, gap) else {
-            return self.window(state, time, time + gap);
-        };
-        let sessions = &mut state.windows;
-        while sessions.get(sessions.after(at)).is_some_and(|later| later.start <= time + gap) {
-            let later = sessions.remove(sessions.after(at)).expect("it was just seen");
-            let first = sessions.get_mut(at).expect("it is before the one removed");
-            first.end = later.end;
-            self.function.merge(&mut first.acc, later.acc);
-        }
-        let entry = sessions.get_mut(at).expect("it was found");
-        (entry.start, entry.end) = (entry.start.min(time), entry.end.max(time + gap));
-        entry
-    }
-
-    fn add<K: Key>(
-        &self,
-        entry: &mut Entry<F::Acc>,
-        record: T,
-        passed: i64,
-        scope: &mut Scope<'_, K, F::Out>,
-    ) -> Fallible
-    where
-        F: WindowFunction<K, T>,
-    {
-        self.function.add(&mut entry.acc, record);
-        entry.status = Status::Changed;
-        if entry.end - 1 <= passed { self.fire(entry, Firing::Late, scope) } else { Ok(()) }
     }
 
     fn fire<K: Key>(
@@ -200,12 +103,6 @@ impl<T: Data, F> Windows<T, F> {
     }
 }
 
-/// The first session that overlaps or touches `time..time + gap`.
-fn first_touching<A>(sessions: &SortedList<Entry<A>>, time: i64, gap: i64) -> Option<Place> {
-    let at = sessions.partition_point(|entry| entry.end < time);
-    sessions.get(at).is_some_and(|entry| entry.start <= time + gap).then_some(at)
-}
-
 impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
     type In = T;
     type State = State<F::Acc>;
@@ -220,29 +117,26 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
     ) -> Fallible<Wakes> {
         let (time, passed) = self.timing.place(scope)?;
         // The usual case needs no division and no change of schedule.
-        if matches!(self.shape, Shape::Grid(grid) if !grid.overlaps())
+        if self.is_partition
             && time > passed
-            && let Some(State { windows, .. }) = state
-            && let Some(entry) = windows.tail_mut().take(4).find(|entry| entry.start <= time)
-            && time < entry.end
+            && let Some(entry) = state.as_mut().and_then(|state| state.windows.recent(time))
             && entry.status == Status::Changed
         {
-            self.function.add(&mut entry.acc, record);
+            self.function.add(&mut entry.acc, record, time);
             return Ok(Wakes::Same);
         }
         self.assign(record, (time, passed), state, scope)?;
         Ok(Wakes::Changed)
     }
 
-    fn is_late(&self, state: Option<&Self::State>, time: i64, watermark: i64) -> bool {
-        match self.shape {
-            Shape::Grid(grid) => self.timing.is_late_in(&grid, time, watermark),
-            Shape::Sessions { gap } => {
-                is_in_range(time, gap)
-                    && self.timing.is_late(time, time + gap, watermark)
-                    && state.is_none_or(|it| first_touching(&it.windows, time, gap).is_none())
-            }
+    fn is_late(&self, _: &T, state: Option<&Self::State>, time: i64, watermark: i64) -> bool {
+        if let Shape::Grid(grid) = &self.shape {
+            return self.timing.is_late_in(grid, time, watermark);
         }
+        let (mut windows, sessions) = (Vec::new(), state.filter(|_| self.shape.merges()));
+        self.shape.windows(time, &mut windows).is_ok()
+            && self.timing.is_late_for(&windows, time, watermark)
+            && sessions.is_none_or(|state| !state.windows.touches(&windows[0], i64::MAX))
     }
 
     #[inline(always)]
@@ -251,10 +145,7 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
     }
 
     fn next_wake(&self, state: &Self::State, clock: Clock) -> Option<i64> {
-        let expiry = state.windows.front().map(|entry| self.timing.expires(entry.end));
-        let close =
-            state.windows.get(state.first_open()).map(|entry| self.timing.closes(entry.end));
-        self.timing.next_wake(clock, expiry.into_iter().chain(close).min(), state.early)
+        self.timing.next_wake(clock, state.windows.next_due(&self.timing), state.early)
     }
 
     fn on_wake(
@@ -266,7 +157,7 @@ impl<K: Key, T: Data, F: WindowFunction<K, T>> Logic<K> for Windows<T, F> {
     ) -> Fallible {
         let Some(state) = slot else { return Ok(()) };
         if clock == self.timing.clock {
-            let first_open = state.first_open();
+            let first_open = state.windows.first_open();
             if let Some(entry) = state.windows.get_mut(first_open)
                 && self.timing.closes(entry.end) <= time
             {
@@ -291,10 +182,7 @@ impl<T, F> TimeRules for Windows<T, F> {
     }
 
     fn layout(&self) -> Option<Layout> {
-        Some(match self.shape {
-            Shape::Grid(grid) => self.timing.layout(grid),
-            Shape::Sessions { .. } => self.timing.layout("sessions"),
-        })
+        Some(self.timing.layout(&self.shape))
     }
 
     fn timing(&self) -> String {

@@ -14,7 +14,7 @@ use crate::data::{Field, Type};
 use crate::error::Place;
 use crate::functions::Typed;
 use crate::logical::{MatchClause, Navigation, Op, SortKey};
-use crate::operators::pattern::{Pattern, Selection, Skip, Step};
+use crate::operators::pattern::{Contiguity, Link, Matcher, Selection, Skip, Step};
 use crate::syntax::{FORM, WITHIN};
 
 /// What the conditions and measures take from the rows of a match.
@@ -144,6 +144,9 @@ impl Exprs<'_, '_> {
     }
 }
 
+/// Of one key.
+const MAX_PARTIAL_MATCHES: usize = 100_000;
+
 /// The variables in order, each with how often it comes.
 fn steps(pattern: &Syntax, place: &Place) -> Result<Vec<(String, Step)>> {
     use RepetitionQuantifier as Q;
@@ -185,7 +188,13 @@ fn steps(pattern: &Syntax, place: &Place) -> Result<Vec<(String, Step)>> {
         (0, 1) if is_reluctant => Err(place.unsupported("the quantifier ??")),
         _ => Ok(vec![(
             name.value.clone(),
-            Step { min, max, is_greedy: !is_reluctant && min != max && max > 1 },
+            Step {
+                min,
+                max,
+                inner: Contiguity::Strict,
+                is_greedy: !is_reluctant && min != max && max > 1,
+                ..Step::new(Link::Then(Contiguity::Strict))
+            },
         )]),
     }
 }
@@ -206,7 +215,7 @@ impl Binder<'_> {
         syntax: &Syntax,
         skip: Option<&AfterMatchSkip>,
         place: &Place,
-    ) -> Result<(Pattern, Vec<String>)> {
+    ) -> Result<(Matcher, Vec<String>)> {
         let (variables, steps): (Vec<_>, Vec<_>) = steps(syntax, place)?.into_iter().unzip();
         if let Some(twice) =
             variables.iter().enumerate().find(|(index, it)| variables[..*index].contains(it))
@@ -227,7 +236,10 @@ impl Binder<'_> {
             Some(AfterMatchSkip::ToFirst(name)) => Skip::ToFirst(self.variable(&variables, name)?),
             Some(AfterMatchSkip::ToLast(name)) => Skip::ToLast(self.variable(&variables, name)?),
         };
-        Ok((Pattern { steps, within: None, skip }, variables))
+        Ok((
+            Matcher { steps, within: None, skip, must_skip: true, limit: MAX_PARTIAL_MATCHES },
+            variables,
+        ))
     }
 
     pub(super) fn match_recognize(

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chainring_chain::{Fallible, Subtask};
+use chainring_operators::join::CachePolicy;
 pub use infer::table_of_file;
 pub use options::{OptionSpec, Options};
 pub use records::{RecordsIn, record_fields, records_of};
@@ -114,15 +115,15 @@ fn cache_of(options: &Options) -> Result<Option<Cache>> {
     let is_partial = options
         .choice("lookup.cache", &["NONE", "PARTIAL"])?
         .map_or(old_rows.is_some(), |it| it == "PARTIAL");
-    let cache = Cache {
-        max_rows: rows.or(old_rows).unwrap_or(specs::DEFAULT_CACHED_ROWS),
+    let policy = CachePolicy {
+        capacity: rows.or(old_rows).unwrap_or(specs::DEFAULT_CACHED_ROWS).get(),
         after_write: options
             .duration("lookup.partial-cache.expire-after-write")?
             .or(options.duration("lookup.cache.ttl")?),
         after_access: options.duration("lookup.partial-cache.expire-after-access")?,
-        keeps_misses: options.flag("lookup.partial-cache.cache-missing-key")?.unwrap_or(true),
     };
-    Ok(is_partial.then_some(cache))
+    let keeps_misses = options.flag("lookup.partial-cache.cache-missing-key")?.unwrap_or(true);
+    Ok(is_partial.then_some(Cache { policy, keeps_misses }))
 }
 
 /// The built-in connector with this name.

@@ -14,7 +14,7 @@ use crate::data::{Field, SortOrder};
 use crate::error::Place;
 use crate::operators::aggregate::Aggregate;
 pub use crate::operators::over::Frame;
-use crate::operators::pattern::{Pattern, Selection};
+use crate::operators::pattern::{Matcher, Selection};
 use crate::operators::window::Windows;
 
 /// An operation, its inputs and the columns that it adds to theirs.
@@ -84,7 +84,7 @@ impl JoinClause {
 pub struct MatchClause {
     pub partition: Vec<String>,
     pub order: Vec<SortKey>,
-    pub pattern: Pattern,
+    pub pattern: Matcher,
     /// The columns of the conditions and measures.
     pub navigations: Vec<Navigation>,
     /// One for each step of the pattern.

@@ -9,7 +9,6 @@ mod correlate;
 mod deduplicate;
 pub mod join;
 mod keyed;
-mod ordered_map;
 pub mod over;
 pub mod pattern;
 mod rank;

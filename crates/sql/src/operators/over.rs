@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use chainring_chain::state::paged::OrderedMap;
 use chainring_chain::{Fallible, NO_TIME};
 use chainring_operators::keyed::{Clock, Wakes};
 use serde::{Deserialize, Serialize};
 
 use super::aggregate::{Accumulators, Aggregation};
 use super::keyed::{Input, Output, Rows, TableLogic, TimeColumn};
-use super::ordered_map::OrderedMap;
 use crate::data::{Packed, RowKind, SortOrder};
 
 /// How far back from the current row a window reaches, if not to the first.

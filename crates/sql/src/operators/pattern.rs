@@ -3,14 +3,14 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::OrderedMap;
 use chainring_operators::keyed::{Clock, Wakes};
-use chainring_operators::pattern::{Match, Matches};
-pub use chainring_operators::pattern::{Pattern, Skip, Step};
+pub use chainring_operators::pattern::{Contiguity, Link, Matcher, Skip, Step};
+use chainring_operators::pattern::{Path, Paths, Test};
 use serde::{Deserialize, Serialize};
 
 use super::aggregate::{Accumulators, Aggregate, Aggregation};
 use super::keyed::{Input, Output, Rows, TableLogic, TimeColumn};
-use super::ordered_map::OrderedMap;
 use super::over::{TimeOrder, Waiting};
 use crate::data::{ChunkBuilder, Column, Packed, RowKind, pack};
 use crate::functions::Program;
@@ -50,7 +50,7 @@ pub enum Condition {
 /// It emits the key, and then the measures.
 pub struct MatchRecognize {
     pub order: TimeOrder,
-    pub pattern: Pattern,
+    pub pattern: Matcher,
     pub conditions: Vec<Condition>,
     pub measures: Formula,
 }
@@ -62,14 +62,16 @@ type Events = OrderedMap<u64, Packed>;
 pub struct Partition {
     waiting: Waiting,
     events: Events,
-    matches: Matches,
+    matches: Paths,
 }
 
 impl Formula {
-    fn evaluate(&self, found: &Match, events: &Events) -> Fallible<Vec<ArrayRef>> {
+    fn evaluate(&self, found: &Path, events: &Events) -> Fallible<Vec<ArrayRef>> {
         let mut values = Vec::new();
         for (step, reading) in &self.inputs {
-            let mut ids = found.events(*step);
+            // The rows of a match have no gaps.
+            let positions = found.positions(*step);
+            let mut ids = found.event(positions.start)..found.event(positions.end);
             let (id, column) = match reading {
                 Reading::First(skipped, column) => (ids.nth(*skipped as usize), *column),
                 Reading::Last(skipped, column) => (ids.nth_back(*skipped as usize), *column),
@@ -112,11 +114,16 @@ impl MatchRecognize {
         self.emit_matches(partition, out)?;
         while let Some(row) = partition.waiting.pop(time) {
             let Partition { events, matches, .. } = partition;
-            events.insert(matches.next_event(), row.clone());
-            self.pattern.take(matches, time, |step, candidate| match &self.conditions[step] {
-                Condition::Column(column) => Ok(row.value(*column).is_true()),
-                Condition::Formula(formula) => {
-                    Ok(Column::new(&formula.evaluate(candidate, events)?[0]).is_true(0))
+            let event = matches.next_event();
+            events.insert(event, row.clone());
+            self.pattern.take(matches, time, |test, so_far| {
+                let Test::Condition(step) = test else { return Ok(false) };
+                match &self.conditions[step] {
+                    Condition::Column(column) => Ok(row.value(*column).is_true()),
+                    Condition::Formula(formula) => {
+                        let values = formula.evaluate(&so_far.with(step, event), events)?;
+                        Ok(Column::new(&values[0]).is_true(0))
+                    }
                 }
             })?;
             self.emit_matches(partition, out)?;

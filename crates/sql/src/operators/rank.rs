@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::Bag;
 use chainring_operators::keyed::Wakes;
 use serde::{Deserialize, Serialize};
 
 use super::keyed::{Input, Output, Rows, TableLogic};
-use super::ordered_map::Bag;
 use super::window::Content;
 use crate::data::{Packed, RowKind, SortOrder, Value};
 

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use chainring_chain::state::paged::Bag;
 use chainring_chain::{END_OF_TIME, Fallible};
 use chainring_operators::keyed::{Clock, Wakes};
 
 use super::keyed::{Output, Rows, TableLogic};
-use super::ordered_map::Bag;
 use crate::data::{Packed, RowKind, SortOrder};
 
 /// How many distinct rows one wake emits, so that the operator can yield in between.

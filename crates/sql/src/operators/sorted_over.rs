@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::OrderedMap;
 use chainring_operators::keyed::Wakes;
 
 use super::aggregate::{Accumulators, Aggregation};
 use super::keyed::{Output, Rows, TableLogic};
-use super::ordered_map::OrderedMap;
 use crate::data::{Packed, RowKind, SortOrder};
 
 /// It emits the payload and then the aggregates, whose frame starts at the partition's first row.

@@ -21,6 +21,7 @@ use crate::error::Place;
 use crate::functions::{Kernel, Program, constant};
 use crate::operators::join::{IntervalJoin, Join, JoinKind, PairCondition, RegularJoin};
 use crate::operators::window::{Slices, Slicing};
+use chainring_operators::join::Interval;
 
 /// A join while it is being planned.
 pub(super) struct Sides {
@@ -350,7 +351,7 @@ impl Planner<'_> {
             let logic = IntervalJoin {
                 join,
                 time: time_column(clock, operator.keys),
-                offsets: offsets.clone(),
+                interval: Interval(offsets.clone()),
             };
             let operator = Stateful {
                 sql: format!(

@@ -129,6 +129,7 @@ impl Planner<'_> {
         let steps =
             Vec::from_iter(pattern.steps.iter().map(|step| (step.min, step.max, step.is_greedy)));
         let skip = match pattern.skip {
+            Skip::Nothing => "none".to_owned(),
             Skip::ToNext => "next".to_owned(),
             Skip::PastLast => "past".to_owned(),
             Skip::ToFirst(step) => format!("first {step}"),

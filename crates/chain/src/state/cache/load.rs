@@ -14,7 +14,7 @@ const WAKES_AT_ONCE: usize = 4096;
 
 /// A row's state, decoded.
 pub(super) struct Loaded<S> {
-    state: S,
+    pub state: S,
     written: Option<i64>,
     stored: StoredRow,
 }

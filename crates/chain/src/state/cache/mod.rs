@@ -10,6 +10,7 @@
 //! While every key has a slot the state is *whole*, and the store is never read. That is all there is
 //! to a job whose state fits: only its checkpoints write to the store.
 
+mod all_keys;
 mod evict;
 mod flush;
 mod load;
@@ -31,6 +32,7 @@ use super::paged::{Pager, Paging};
 use super::{Keys, Slab, Values};
 use crate::memory::StateShare;
 use crate::{BoxError, Fallible, Key, Permanent};
+pub use all_keys::KeyListing;
 use flush::Flushing;
 use marks::Marks;
 use room::Heavy;

@@ -87,6 +87,13 @@ impl<K: Ord + Data, V: Data> MapState<K, V> {
         })
     }
 
+    /// Changes the value at `key`, if there is one.
+    pub(super) fn change<R>(&mut self, key: &K, change: impl FnOnce(&mut V) -> R) -> Option<R> {
+        let part = self.part_for::<K>(key);
+        let at = search(&self.0.part(part), key).ok()?;
+        Some(Arc::make_mut(&mut self.0).change(part, |entries| change(&mut entries[at].1)))
+    }
+
     /// Removes the value at `key`, and gives it.
     pub fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
     where

@@ -10,10 +10,12 @@
 mod body;
 mod fence;
 mod leaf;
+mod ordered_map;
 mod outline;
 mod pager;
 #[cfg(test)]
 mod tests;
+mod time_queue;
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
@@ -21,8 +23,10 @@ use std::sync::Arc;
 
 use body::Body;
 pub use fence::{Fence, FirstKey, Unsorted};
+pub use ordered_map::{Bag, OrderedMap};
 pub use pager::Paging;
 pub(crate) use pager::{Frame, Pager, is_migrating, may_be_outline};
+pub use time_queue::TimeQueue;
 
 use crate::memory::bytes_of;
 use crate::{Data, Permanent, raise};

@@ -96,6 +96,13 @@ fn find_splits(
     let partitions = unassigned(&listing, &assigned);
     let (starts, ends) = with_retries(|| bounds(&consumer, &partitions, start))
         .map_err(|error| cannot(&consumer, "look up offsets", error))?;
+    let oldest = match start {
+        KafkaStart::Time(_) => {
+            with_retries(|| offsets_at(&consumer, &partitions, Offset::Beginning))
+                .map_err(|error| cannot(&consumer, "look up offsets", error))?
+        }
+        _ => starts.clone(),
+    };
     let ask = |_| consumer.client().fetch_cluster_id(REQUEST_TIMEOUT);
     let cluster_id = partitions.first().and_then(ask);
     if options.topics.is_pattern() && !options.bounded {
@@ -109,8 +116,10 @@ fn find_splits(
             topic_id: topic_id.clone(),
             lasting_split: topic_id.is_none().then(|| found.next_id().0),
         });
+        let next = starts.get(&partition).copied();
         found.add(KafkaSplit {
-            next: starts.get(&partition).copied(),
+            next,
+            lacks_older_records: next > Some(0) && next == oldest.get(&partition).copied(),
             end: ends.get(&partition).copied().filter(|_| options.bounded),
             cluster_id: cluster_id.clone(),
             topic_id: topic_id.clone(),

@@ -29,12 +29,13 @@ use split::{KafkaSplit, Partition};
 pub(super) use topics::Topics;
 
 use super::{Kafka, KafkaMessage, KafkaRecord};
-#[cfg(feature = "avro")]
 use crate::ConfluentAvro;
 use crate::debezium::DebeziumDecoder;
 use crate::hive::FolderRoots;
 use crate::json::JsonDecoder;
 use crate::notation::{DateOrder, EpochUnit};
+#[cfg(feature = "avro")]
+use crate::timestamp::zone::ZoneOption;
 use crate::{Change, DebeziumColumns, Rate};
 
 /// Makes a record of a message, or passes over it.
@@ -66,6 +67,7 @@ struct Options {
     rate: Option<Rate>,
     date_order: Option<DateOrder>,
     epoch_unit: Option<EpochUnit>,
+    time_zone: ZoneOption,
 }
 
 impl Options {
@@ -108,6 +110,7 @@ impl KafkaSource {
             rate: None,
             date_order: None,
             epoch_unit: None,
+            time_zone: ZoneOption::default(),
         };
         Self {
             options,
@@ -242,6 +245,13 @@ impl<T> KafkaSource<T> {
         self.options.epoch_unit = Some(unit);
         self
     }
+
+    /// Says whose clocks a [`Timestamp`](crate::Timestamp) without an offset shows, such as
+    /// `Europe/Oslo` or `+05:30`. Unset, it is UTC.
+    pub fn time_zone(mut self, zone: &str) -> Self {
+        self.options.time_zone = ZoneOption::named(zone);
+        self
+    }
 }
 
 impl<T: Data> Source for KafkaSource<T> {
@@ -268,6 +278,10 @@ impl<T: Data> Source for KafkaSource<T> {
 
     fn reopens(&self) -> bool {
         !self.options.bounded
+    }
+
+    fn lacks_older_records(&self, split: &KafkaSplit) -> bool {
+        split.lacks_older_records
     }
 }
 

@@ -49,6 +49,7 @@ pub struct KafkaReader<T> {
 impl<T: Data> KafkaReader<T> {
     pub(super) fn new(options: &Options, decode: Decode<T>, subtask: &Subtask) -> Fallible<Self> {
         options.rate.iter().try_for_each(|rate| rate.check())?;
+        options.time_zone.check()?;
         let queue_bytes = options.kafka.queue_bytes(subtask.memory_share());
         let status_client = SharedClient::new(StatusClient::new(&options.kafka, queue_bytes)?);
         // A job that starts from its group's offsets must not commit as it reads: after a crash, it
@@ -92,6 +93,7 @@ impl<T: Data> KafkaReader<T> {
             },
             epoch_unit: self.options.epoch_unit,
         });
+        let _zone = self.options.time_zone.enter();
         let (step, taken) = fetcher.read(split, most, |it| give(it, (self.decode)(it), out))?;
         // The client does not tell how full a queue is. One that outlasts a poll counts as full.
         fetcher.queued.resize(if matches!(step, Step::Poll(Poll::More)) {

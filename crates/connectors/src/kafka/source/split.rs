@@ -43,6 +43,9 @@ pub struct KafkaSplit {
     /// where discovery cannot tell such a topic from the first.
     #[serde(default)]
     pub(super) outlives_topic: bool,
+    /// Whether its start was not picked by time from among older records, and is not the first offset.
+    #[serde(default)]
+    pub(super) lacks_older_records: bool,
 }
 
 impl KafkaSplit {
@@ -57,6 +60,7 @@ impl KafkaSplit {
             last_record: None,
             keeps_finished: true,
             outlives_topic: false,
+            lacks_older_records: false,
         }
     }
 

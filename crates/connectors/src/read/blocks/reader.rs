@@ -107,6 +107,7 @@ impl<F: BlockFormat> BlockReader<F> {
         let mut scan = scan.map_or_else(|| self.open(split), Ok)?;
         let ReadOptions { notation, epoch_unit, .. } = self.options;
         let _scope = notation::enter(Context { mode: Mode::Alone, notation, epoch_unit });
+        let _zone = self.options.time_zone.enter();
         let mut emitter = Emitter { position: position_of(split), split, out, spare };
         let has_more = scan.read(&mut emitter);
         let BlockPosition { block, row, is_exact } = emitter.position;

@@ -164,7 +164,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Engine<K> for Sliding<K, T, A> {
         }
     }
 
-    fn is_late(&self, _: u32, time: i64, watermark: i64) -> bool {
+    fn is_late(&self, _: &T, _: u32, time: i64, watermark: i64) -> bool {
         self.timing.is_late_in(&self.grid, time, watermark)
     }
 

@@ -1,6 +1,7 @@
 //! What one aggregate function keeps.
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::Bag;
 use chainring_chain::state::paged::Sequence;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,6 @@ use super::numbers::{ExactSum, FloatSum, Moments};
 use super::{Aggregate, Function};
 use crate::data::decimal::Decimal;
 use crate::data::{Packed, Value};
-use crate::operators::ordered_map::Bag;
 
 /// Its stored form is fixed for ever.
 #[derive(Clone, Serialize, Deserialize)]

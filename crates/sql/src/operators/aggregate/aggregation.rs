@@ -1,6 +1,7 @@
 //! All aggregate calls of one operator.
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::OrderedMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -8,7 +9,6 @@ use super::accumulator::Accumulator;
 use super::{Aggregate, Function};
 use crate::data::{Column, Packed, Value, pack};
 use crate::operators::keyed::Rows;
-use crate::operators::ordered_map::OrderedMap;
 
 /// Some calls, and the columns that they read.
 pub struct Aggregation {

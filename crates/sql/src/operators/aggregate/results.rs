@@ -1,6 +1,7 @@
 //! The value of an aggregate function, from its accumulator.
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::Bag;
 
 use super::accumulator::{Accumulator, as_double, items};
 use super::{Aggregate, Function};
@@ -8,7 +9,6 @@ use crate::data::decimal::{Decimal, Rounding};
 use crate::data::text::json::write_string;
 use crate::data::{Fault, Packed, Type, Value, pack};
 use crate::functions::Overflow;
-use crate::operators::ordered_map::Bag;
 
 impl Accumulator {
     /// Appends the result in its packed form.

@@ -1,11 +1,10 @@
 //! The join of each row with what a table outside the job holds for its key just then.
 
-use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::time::Duration;
 
 use chainring_chain::{Fallible, Host};
-use lru::LruCache;
+use chainring_operators::join::{CachePolicy, LookupCache};
 
 use super::Join;
 use crate::data::{Column, Packed, Value};
@@ -20,16 +19,9 @@ pub trait Lookup {
 /// Flink's `lookup.partial-cache`.
 #[derive(Clone, Copy, Debug)]
 pub struct Cache {
-    pub max_rows: NonZeroUsize,
-    pub after_write: Option<Duration>,
-    pub after_access: Option<Duration>,
+    /// Its capacity is in rows. A miss counts as one.
+    pub policy: CachePolicy,
     pub keeps_misses: bool,
-}
-
-struct Cached {
-    rows: Rc<[Packed]>,
-    written: Duration,
-    accessed: Duration,
 }
 
 /// It asks for all keys of a batch at once, and for each only once.
@@ -38,10 +30,8 @@ pub struct LookupJoin {
     table: Box<dyn Lookup>,
     /// How many columns the table has.
     width: usize,
-    policy: Option<Cache>,
-    cache: LruCache<Packed, Cached, foldhash::fast::RandomState>,
-    /// Of the cache. A miss counts as one.
-    cached_rows: usize,
+    cache: Option<LookupCache<Packed, Rc<[Packed]>>>,
+    keeps_misses: bool,
     host: Rc<dyn Host>,
     /// For each row of the batch.
     found: Vec<Option<Rc<[Packed]>>>,
@@ -52,36 +42,22 @@ impl LookupJoin {
         join: Join,
         table: Box<dyn Lookup>,
         width: usize,
-        policy: Option<Cache>,
+        cache: Option<Cache>,
         host: Rc<dyn Host>,
     ) -> Self {
-        let cache = LruCache::unbounded_with_hasher(Default::default());
-        Self { join, table, width, policy, cache, cached_rows: 0, host, found: Vec::new() }
+        let (cache, keeps_misses) =
+            (cache.map(|it| LookupCache::new(it.policy)), cache.is_some_and(|it| it.keeps_misses));
+        Self { join, table, width, cache, keeps_misses, host, found: Vec::new() }
     }
 
     fn cached(&mut self, key: &Packed, now: Duration) -> Option<Rc<[Packed]>> {
-        let (policy, entry) = (self.policy?, self.cache.get_mut(key)?);
-        let is_young =
-            |since: Duration, life: Option<Duration>| life.is_none_or(|life| now - since < life);
-        let is_fresh = is_young(entry.written, policy.after_write)
-            && is_young(entry.accessed, policy.after_access);
-        is_fresh.then(|| {
-            entry.accessed = now;
-            entry.rows.clone()
-        })
+        self.cache.as_mut()?.get(key, now).cloned()
     }
 
     fn remember(&mut self, key: Packed, rows: Rc<[Packed]>, now: Duration) {
-        let Some(policy) = self.policy.filter(|policy| policy.keeps_misses || !rows.is_empty())
-        else {
-            return;
-        };
-        let weight = |entry: Cached| entry.rows.len().max(1);
-        self.cached_rows += rows.len().max(1);
-        self.cached_rows -=
-            self.cache.put(key, Cached { rows, written: now, accessed: now }).map_or(0, weight);
-        while self.cached_rows > policy.max_rows.get() {
-            self.cached_rows -= self.cache.pop_lru().map_or(0, |(_, entry)| weight(entry));
+        if let Some(cache) = self.cache.as_mut().filter(|_| self.keeps_misses || !rows.is_empty()) {
+            let weight = rows.len().max(1);
+            cache.put(key, rows, weight, now);
         }
     }
 }

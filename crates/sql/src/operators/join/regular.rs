@@ -1,13 +1,13 @@
 //! The join that keeps both sides, and updates its output whenever either changes.
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::OrderedMap;
 use chainring_operators::keyed::Wakes;
 use serde::{Deserialize, Serialize};
 
 use super::{Join, JoinKind, ordered};
 use crate::data::{Packed, RowKind};
 use crate::operators::keyed::{Output, Rows, TableLogic};
-use crate::operators::ordered_map::OrderedMap;
 
 pub struct RegularJoin {
     pub join: Join,

@@ -18,7 +18,7 @@ use chainring_chain::{
 };
 use chainring_operators::Context;
 use chainring_operators::keyed::{
-    Clock, Fate, Keyed, LateOutput, Logic, PerKey, Scope, TimeRules, Wakes,
+    Clock, Fate, Keyed, LateOutput, Logic, PerKey, Scope, TimeRules, TimeToLive, Wakes,
 };
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
@@ -74,7 +74,7 @@ impl<L: TableLogic> Logic<Packed> for AsLogic<L> {
         self.logic.on_rows(rows, state, &mut Output { scope, scratch: &mut self.scratch })
     }
 
-    fn is_late(&self, state: Option<&L::State>, time: i64, watermark: i64) -> bool {
+    fn is_late(&self, _: &Self::In, state: Option<&L::State>, time: i64, watermark: i64) -> bool {
         self.logic.is_late(state, time, watermark)
     }
 
@@ -122,7 +122,7 @@ pub fn open_keyed<L: TableLogic>(
     let input = Rc::<RefCell<Input>>::default();
     let engine = PerKey::new(
         AsLogic { logic: logic.clone(), input: input.clone(), scratch: Vec::new() },
-        layout.time_to_live,
+        layout.time_to_live.map(|length| TimeToLive::new(length, Clock::Processing)),
     );
     let shell =
         Keyed::open(setup, Arc::new(BorrowedKey::<_, Packed>::new(key_of)), engine, DropLate)?;
@@ -250,8 +250,16 @@ impl<L: TableLogic> Operator for TableOperator<L> {
         self.shell.snapshot(barrier)
     }
 
+    fn may_be_overtaken(&self, input: usize) -> bool {
+        self.shell.may_be_overtaken(input)
+    }
+
     fn commit(&mut self, checkpoint: u64) -> Result {
         self.shell.commit(checkpoint)
+    }
+
+    fn count_state(&mut self) -> Result<Option<state::StateCount>> {
+        self.shell.count_state()
     }
 
     fn close(&mut self) -> Result {

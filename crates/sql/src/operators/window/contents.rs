@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::Bag;
 
 use super::Content;
 use crate::data::{Packed, RowKind, Value, pack};
 use crate::operators::aggregate::{Accumulators, Aggregation};
 use crate::operators::keyed::{Output, Rows};
-use crate::operators::ordered_map::Bag;
 
 /// It emits the key, and then the aggregates and the window.
 impl Content for Aggregation {

@@ -1,11 +1,11 @@
 //! Windows that end with a gap in a key's rows.
 
 use chainring_chain::Fallible;
+use chainring_chain::state::paged::OrderedMap;
 use chainring_operators::keyed::{Clock, Wakes};
 
 use super::{Content, Windows};
 use crate::operators::keyed::{Input, Output, Rows, TableLogic, TimeColumn};
-use crate::operators::ordered_map::OrderedMap;
 
 pub struct Sessions<C> {
     pub content: C,

@@ -1,12 +1,12 @@
 //! Windows with fixed bounds. A row is added to its slice once, and a window merges its slices.
 
+use chainring_chain::state::paged::OrderedMap;
 use chainring_chain::{Data, Fallible};
 use chainring_operators::keyed::{Clock, Wakes};
 use serde::{Deserialize, Serialize};
 
 use super::{Content, Shape, Windows};
 use crate::operators::keyed::{Input, Output, Rows, TableLogic, TimeColumn};
-use crate::operators::ordered_map::OrderedMap;
 
 /// How a row's slice is found.
 #[derive(Clone, Copy)]

@@ -1,11 +1,13 @@
-//! The sorted map of which SQL operators build their state. It lies in pages, so it can outgrow memory.
+//! The sorted map of which operators build their state.
 
 use std::collections::VecDeque;
 
-use chainring_chain::Data;
-use chainring_chain::state::paged::Sorted;
 use serde::{Deserialize, Serialize};
 
+use super::Sorted;
+use crate::Data;
+
+/// A map that lies in pages, so it can outgrow memory.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent, bound = "K: Data, V: Data")]
 pub struct OrderedMap<K, V>(Sorted<K, V>);
@@ -34,10 +36,12 @@ fn search<K: Ord, V>(entries: &VecDeque<(K, V)>, key: &K) -> Result<usize, usize
 }
 
 impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
+    /// The number of entries.
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -47,6 +51,7 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         self.0.last_part_where(|first| first <= key)
     }
 
+    /// Reads the value at `key`.
     #[inline]
     pub fn get<R>(&self, key: &K, read: impl FnOnce(&V) -> R) -> Option<R> {
         let entries = self.0.part(self.part_for(key));
@@ -70,6 +75,7 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         });
     }
 
+    /// Sets the value at `key`.
     pub fn insert(&mut self, key: K, value: V) {
         self.0.change(self.part_for(&key), |entries| match search(entries, &key) {
             Ok(at) => entries[at].1 = value,
@@ -77,6 +83,7 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         });
     }
 
+    /// Takes out the value at `key`.
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let removed =
             self.0.change(self.part_for(key), |entries| entries.remove(search(entries, key).ok()?));
@@ -88,6 +95,7 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         self.0.push((key, value));
     }
 
+    /// The lowest key. It reads no page.
     pub fn first_key(&self) -> Option<&K> {
         self.0.first_key()
     }
@@ -105,10 +113,12 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         Some(read(key, value))
     }
 
+    /// Takes out the first entry if its key is wanted.
     pub fn pop_first_if(&mut self, is_wanted: impl FnOnce(&K) -> bool) -> Option<(K, V)> {
         self.first_key().is_some_and(is_wanted).then(|| self.0.pop_front())?
     }
 
+    /// Takes out the last entry.
     pub fn pop_last(&mut self) -> Option<(K, V)> {
         self.0.change(self.0.last_part_where(|_| true), VecDeque::pop_back)
     }
@@ -123,14 +133,17 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         self.0.copies_from(before)
     }
 
+    /// Copies of all entries.
     pub fn iter(&self) -> impl Iterator<Item = (K, V)> {
         self.iter_from(|_| false)
     }
 
+    /// Removes the entries for which `keep` is false.
     pub fn retain(&mut self, mut keep: impl FnMut(&K, &V) -> bool) {
         self.0.retain(|(key, value)| keep(key, value));
     }
 
+    /// Replaces each value.
     pub fn map_values(&mut self, change: impl Fn(V) -> V) {
         let entries = std::mem::take(&mut self.0).into_entries();
         entries.for_each(|(key, value)| self.0.push((key, change(value))));
