@@ -2,21 +2,29 @@
 //! `docs/testing.md` lists.
 
 mod async_calls;
+mod calendar;
 mod command_line;
 mod embedding;
+mod enrichment;
 mod equivalence;
 mod exchanges;
+mod expiry;
 mod files;
 mod following;
 mod functions;
+mod generators;
 mod handle;
+mod hybrid;
 mod lateness;
 mod memory;
 mod mistakes;
 mod monitoring;
+mod patterns;
 mod public_api;
 mod recovery;
 mod replanning;
+mod rankings;
+mod savepoint_api;
 mod sink_contract;
 mod spilling;
 #[cfg(feature = "sql")]
@@ -24,6 +32,7 @@ mod sql;
 mod sums;
 mod support;
 mod topic;
+mod triggers;
 mod two_stage;
 mod watermarks;
 mod windows;

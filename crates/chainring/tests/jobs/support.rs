@@ -4,7 +4,9 @@ use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use chainring::Env;
+use chainring::testing::Harness;
+use chainring::time::Watermarks;
+use chainring::{Env, KeyedStream};
 use serde::{Deserialize, Serialize};
 
 /// An environment with these `key=value` settings.
@@ -54,4 +56,37 @@ impl Hash for Email {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.0.to_ascii_lowercase().hash(hasher);
     }
+}
+
+/// Settings under which every job must give the same results, each with whether to restore after
+/// every step: as it is, restored and rescaled, and with all state on disk.
+pub const CONDITIONS: [(&[&str], bool); 4] = [
+    (&[], false),
+    (&["parallelism.default=3", "pipeline.operator-chaining.enabled=false"], true),
+    (&["chainring.memory.budget=1k", "chainring.batch-size=2"], false),
+    (&["chainring.memory.budget=1k", "parallelism.default=2"], true),
+];
+
+/// Runs a test under each of the [`CONDITIONS`]. It starts its job with the function that it gets.
+pub fn in_all_conditions(test: impl Fn(Env, &dyn Fn(Env) -> Harness)) {
+    for (settings, restores) in CONDITIONS {
+        println!("with {settings:?}");
+        test(env_with(settings), &|env| {
+            let job = Harness::new(env).unwrap();
+            if restores { job.restore_after_every_step() } else { job }
+        });
+    }
+}
+
+/// Why a job is refused, or fails.
+pub fn failure_of(declare: impl FnOnce(&Env)) -> String {
+    let env = Env::new();
+    declare(&env);
+    env.execute("failing").unwrap_err().to_string()
+}
+
+/// These records, each with itself as its event time, under one key.
+pub fn at_times(env: &Env, times: impl IntoIterator<Item = i64>) -> KeyedStream<(), i64> {
+    let watermarks = Watermarks::bounded(Duration::MAX);
+    env.items(times).assign_event_time(|time| *time, watermarks).key_by(|_| ())
 }

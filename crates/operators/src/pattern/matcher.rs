@@ -65,7 +65,7 @@ impl<H: FnMut(Test, &Path) -> Fallible<bool>> Round<'_, H> {
         for (index, step) in steps.iter().enumerate().skip(path.counts.len() - 1) {
             path.counts.resize(index + 1, 0);
             let (had, is_last) = (path.counts[index], index + 1 == steps.len());
-            if had == 0 && self.is_claimed(index, &path)? {
+            if had == 0 && self.is_claimed(index, &mut path)? {
                 break;
             }
             let link = match step.link {
@@ -114,14 +114,16 @@ impl<H: FnMut(Test, &Path) -> Fallible<bool>> Round<'_, H> {
     }
 
     /// Whether a greedy step just before this one keeps the event from it.
-    fn is_claimed(&mut self, index: usize, path: &Path) -> Fallible<bool> {
+    fn is_claimed(&mut self, index: usize, path: &mut Path) -> Fallible<bool> {
         let steps = &self.matcher.steps[..index];
         let before = steps.iter().rposition(|step| step.link != Link::NotFollowedBy);
         let Some(before) = before.filter(|before| steps[*before].is_greedy) else {
             return Ok(false);
         };
-        Ok((self.holds)(Test::Condition(before), path)?
-            && !(steps[before].has_until && (self.holds)(Test::Until(before), path)?))
+        if steps[before].has_until && !path.is_waiting {
+            path.is_released = (self.holds)(Test::Until(before), path)?;
+        }
+        Ok(!path.is_released && (self.holds)(Test::Condition(before), path)?)
     }
 
     /// Whether a `NotFollowedBy` forbids the event. It holds from the first event of the step before

@@ -23,6 +23,9 @@ pub struct Path {
     /// that step without taking one, as another path has left it already.
     #[serde(default)]
     pub(super) is_waiting: bool,
+    /// Whether the greedy step before the one that it has reached was ended by its `until`.
+    #[serde(default)]
+    pub(super) is_released: bool,
 }
 
 impl Path {
@@ -61,7 +64,7 @@ impl Path {
             longer.resumed.push((position, event));
         }
         longer.counts[step] += 1;
-        longer.is_waiting = false;
+        (longer.is_waiting, longer.is_released) = (false, false);
         longer
     }
 
