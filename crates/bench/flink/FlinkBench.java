@@ -6,16 +6,21 @@ import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.functions.RichMapFunction;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.cep.CEP;
+import org.apache.flink.cep.pattern.Pattern;
+import org.apache.flink.cep.pattern.conditions.SimpleCondition;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectReader;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.legacy.RichSinkFunction;
 import org.apache.flink.streaming.api.functions.source.legacy.RichParallelSourceFunction;
 import org.apache.flink.streaming.api.windowing.assigners.SlidingEventTimeWindows;
 import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
+import org.apache.flink.streaming.api.windowing.triggers.CountTrigger;
 
 /** The benchmark workloads on Flink. They are the definition that workloads.rs follows. */
 public class FlinkBench {
@@ -148,8 +153,39 @@ public class FlinkBench {
                         .withTimestampAssigner((o, previous) -> o.ts));
     }
 
+    /** Each order has a millisecond of its own, shuffled within blocks of ten seconds. */
+    static KeyedStream<Order, Long> shuffled(StreamExecutionEnvironment env, long n) {
+        Make<Order> make = i -> {
+            Order o = order(i);
+            o.ts = i - i % 10_000 + i * 7919 % 10_000;
+            return o;
+        };
+        return env.addSource(new Generator<>(n, make), Types.POJO(Order.class))
+                .assignTimestampsAndWatermarks(WatermarkStrategy.<Order>forBoundedOutOfOrderness(Duration.ofSeconds(10))
+                        .withTimestampAssigner((o, previous) -> o.ts))
+                .keyBy(o -> o.user);
+    }
+
+    static DataStream<Long> rising(DataStream<Order> orders) {
+        Pattern<Order, Order> pattern = Pattern.<Order>begin("small").where(SimpleCondition.of(o -> o.amount < 1000))
+                .followedBy("medium").where(SimpleCondition.of(o -> o.amount >= 4500 && o.amount < 5500))
+                .followedBy("large").where(SimpleCondition.of(o -> o.amount >= 9000))
+                .within(Duration.ofMinutes(5));
+        return CEP.pattern(orders, pattern).select(found -> found.get("small").get(0).amount
+                + found.get("medium").get(0).amount + found.get("large").get(0).amount, Types.LONG);
+    }
+
     static void build(StreamExecutionEnvironment env, String workload, long n) {
         Checksum<Stat> stats = new Checksum<>(s -> s.count * s.sum);
+        if (workload.equals("pattern")) {
+            rising(shuffled(env, n)).addSink(new Checksum<>(sum -> sum));
+            return;
+        }
+        if (workload.equals("count-trigger")) {
+            shuffled(env, n).window(TumblingEventTimeWindows.of(Duration.ofMinutes(50))).trigger(CountTrigger.of(10))
+                    .aggregate(new CountAndSum()).addSink(new Checksum<>(s -> s.count));
+            return;
+        }
         if (workload.equals("json")) {
             DataStream<String> lines = env.addSource(new Generator<>(n, FlinkBench::json), Types.STRING);
             timed(lines.map(new Parse())).keyBy(o -> o.user)

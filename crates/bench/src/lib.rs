@@ -15,6 +15,7 @@ mod parquet;
 mod profiles;
 mod rivals;
 mod run;
+mod sequences;
 mod settings;
 mod studies;
 mod suites;

@@ -29,6 +29,8 @@ enum Suite {
     Engines,
     /// Four workloads on a Flink cluster (from FLINK_HOME), as Java jobs and as chainring jobs
     Cluster,
+    /// A pattern and a count trigger on Flink and chainring, and with ten times the keys and disorder
+    Sequences,
     /// The etl workloads at a fixed rate, on Flink and chainring
     Latency,
     /// The profiles workloads on Flink (from FLINK_HOME) with RocksDB, and on chainring
@@ -99,13 +101,16 @@ pub fn group(name: &str, same_results: bool, start: &str, rests: &[(&str, &str)]
 impl Suites {
     pub fn run(&self) -> Result<()> {
         for suite in &self.suites {
-            let flink =
-                matches!(suite, Suite::Engines | Suite::Cluster | Suite::Latency | Suite::State)
-                    .then(Flink::compile)
-                    .transpose()?;
+            let flink = matches!(
+                suite,
+                Suite::Engines | Suite::Sequences | Suite::Cluster | Suite::Latency | Suite::State
+            )
+            .then(Flink::compile)
+            .transpose()?;
             let files = tempfile::tempdir()?;
             let mut groups = match (suite, &flink) {
                 (Suite::Engines, Some(flink)) => engines(flink)?,
+                (Suite::Sequences, Some(flink)) => sequences(flink)?,
                 (Suite::Cluster, Some(flink)) => cluster::compare(flink, self.rounds)?,
                 (Suite::Latency, Some(flink)) => latency(flink)?,
                 (Suite::State, Some(flink)) => state(flink)?,
@@ -149,6 +154,25 @@ fn engines(flink: &Flink) -> Result<Vec<Group>> {
         Ok(group)
     };
     WORKLOADS.into_iter().map(compare).collect()
+}
+
+fn sequences(flink: &Flink) -> Result<Vec<Group>> {
+    let mut groups = Vec::new();
+    for (workload, few, many) in [("pattern", "3M", "30M"), ("count-trigger", "10M", "100M")] {
+        let (same, longer) = (format!("{few} 2"), format!("{many} 2"));
+        let rests = [("chainring, as many records", &*same), ("chainring", &*longer)];
+        let mut rivals = group(workload, true, workload, &rests)?;
+        let java = with_arguments(flink.java()?, &format!("FlinkBench {workload} {same} true"));
+        rivals.contenders.insert(0, Contender::new("Flink", java));
+        let growth = [
+            ("as above", ""),
+            ("ten times the keys", "--keys 100000"),
+            ("ten times the disorder", "--disorder 100000"),
+            ("both", "--keys 100000 --disorder 100000"),
+        ];
+        groups.extend([rivals, group(workload, false, &format!("{workload} {longer}"), &growth)?]);
+    }
+    Ok(groups)
 }
 
 fn latency(flink: &Flink) -> Result<Vec<Group>> {

@@ -11,8 +11,8 @@ use clap::ValueEnum;
 use parking_lot::Mutex;
 
 use crate::checksum::{Checksum, Tally};
-use crate::orders::{Order, Text, is_kept, json, mix, order, weight, with_tax};
-use crate::profiles;
+use crate::orders::{Order, Text, USERS, is_kept, json, mix, order, weight, with_tax};
+use crate::{profiles, sequences};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,6 +29,10 @@ pub enum Workload {
     Sliding,
     /// Parses JSON, then count and sum for each user and five minutes
     Json,
+    /// A small, a medium and a large order of one user
+    Pattern,
+    /// Count and sum of a user's window, at every tenth order
+    CountTrigger,
     /// Twelve numbers for each of --keys users, with a checkpoint every 10 s
     Profiles,
     /// The same, where 1% of the users have 90% of the records
@@ -38,9 +42,12 @@ pub enum Workload {
 /// Departures from the standard workloads.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Variation {
-    /// keyed, sliding: this many users in place of 10,000. The profiles workloads need it
+    /// keyed, sliding, pattern, count-trigger: this many users in place of 10,000. The profiles workloads need it
     #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     pub keys: Option<u64>,
+    /// pattern, count-trigger: orders are up to this many milliseconds out of order, in place of 10,000
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
+    pub disorder: Option<u64>,
     /// keyed, sliding: nine records in ten are one user's
     #[arg(long)]
     pub hot_key: bool,
@@ -72,6 +79,8 @@ pub fn build<C: Text>(
 ) -> Result<Total> {
     let total = Total::default();
     let orders = || generated::<C>(env, records, how);
+    let users = how.keys.unwrap_or(USERS);
+    let shuffled = || sequences::shuffled::<C>(env, records, users, how.disorder.unwrap_or(10_000));
     match workload {
         Workload::Etl | Workload::EtlPartial | Workload::EtlUnchained => {
             let lengthened = (0..how.maps).fold(orders(), |orders, _| orders.map(|order| order));
@@ -94,6 +103,14 @@ pub fn build<C: Text>(
         }
         Workload::Json => {
             count_and_sum(parsed::<C>(env, records, how), Tumbling::new(minutes(5)), how, &total);
+        }
+        Workload::Pattern => {
+            sequences::rising(shuffled(), users).sink(Checksum::new(&total, |sum: &u64| *sum));
+        }
+        Workload::CountTrigger => {
+            // A sum so far depends on how the sources interleave.
+            let count = |it: &Windowed<u64, (u64, u64)>| it.value.0;
+            sequences::every_tenth(shuffled(), users).sink(Checksum::new(&total, count));
         }
         Workload::Profiles | Workload::ProfilesSkewed => {
             let keys = how.keys.context("this workload needs --keys")?;

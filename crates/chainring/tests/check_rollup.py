@@ -14,10 +14,11 @@ import sys
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import reduce
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 TAXI, QUAKES = "nyc-taxi-2019-03.csv", "usgs-earthquakes-2018-02.jsonl"
@@ -35,12 +36,16 @@ class Case:
     window: int
     slide: int
     out_of_order: int
+    zone: str = "UTC"
 
 
 CASES = [
     Case(TAXI, "pickup", "pickup_borough", "total", HOUR, HOUR, 2 * HOUR),
     Case(TAXI, "pickup", "payment", "tip", HOUR, 10 * MINUTE, 2 * HOUR),
     Case(TAXI, "pickup", "pickup_zone", "distance", 10 * MINUTE, 10 * MINUTE, 0),
+    # The clocks went forward on the 10th.
+    Case(TAXI, "pickup", "pickup_borough", "total", DAY, DAY, 2 * HOUR, "America/New_York"),
+    Case(QUAKES, "properties.time", "properties.net", "properties.mag", 2 * DAY, DAY, DAY, "Asia/Kolkata"),
     Case(QUAKES, "properties.time", "properties.net", "properties.mag", HOUR, HOUR, 7 * DAY),
     Case(QUAKES, "properties.time", "properties.alert", "properties.felt", DAY, 5 * HOUR, 7 * DAY),
     Case(QUAKES, "properties.time", "properties.net", "properties.mag", 6 * HOUR, HOUR, HOUR),
@@ -53,7 +58,7 @@ def read(path: Path, case: Case) -> list[Row]:
         if path.suffix == ".csv":
             rows = [[row[field] for field in fields] for row in csv.DictReader(file)]
             for row in rows:
-                time = datetime.fromisoformat(row[0]).replace(tzinfo=UTC)
+                time = datetime.fromisoformat(row[0]).replace(tzinfo=ZoneInfo(case.zone))
                 row[0] = int(time.timestamp()) * 1000
         else:
             records = [json.loads(line, parse_float=Decimal) for line in file]
@@ -61,15 +66,27 @@ def read(path: Path, case: Case) -> list[Row]:
     return [(time, key or "", Decimal(value or 0)) for time, key, value in rows]
 
 
+def windows_of(time: int, case: Case) -> list[tuple[int, int]]:
+    """The starts and ends. They are multiples of the slide on the zone's clocks."""
+    zone, epoch = ZoneInfo(case.zone), datetime.fromisoformat("1970-01-01")
+
+    def instant(local: int) -> int:
+        return int((epoch + timedelta(milliseconds=local)).replace(tzinfo=zone).timestamp()) * 1000
+
+    shown = datetime.fromtimestamp(time / 1000, zone).replace(tzinfo=None)
+    local = (shown - epoch) // timedelta(milliseconds=1)
+    starts = range(local - local % case.slide, local - case.window, -case.slide)
+    return [(instant(start), instant(start + case.window)) for start in starts]
+
+
 def compute(rows: list[Row], case: Case) -> tuple[Windows, int]:
     """Flink's rules, a record at a time. Gives the windows and the number of late records."""
     values: dict[tuple[str, int, int], list[Decimal]] = defaultdict(list)
     watermark, late = -math.inf, 0
     for time, key, value in rows:
-        starts = range(time - time % case.slide, time - case.window, -case.slide)
-        still_open = [start for start in starts if start + case.window - 1 > watermark]
-        for start in still_open:
-            values[key, start, start + case.window].append(value)
+        still_open = [(start, end) for start, end in windows_of(time, case) if end - 1 > watermark]
+        for start, end in still_open:
+            values[key, start, end].append(value)
         late += not still_open
         watermark = max(watermark, time - case.out_of_order - 1)
     return {window: (len(each), float(sum(each))) for window, each in values.items()}, late
@@ -80,6 +97,7 @@ def run(rollup: str, path: Path, case: Case, flags: list[str], output: Path | No
     command = [rollup, str(path), "--time", case.time, "--key", case.key, "--sum", case.value]
     command += ["--window", f"{case.window}ms", "--out-of-order", f"{case.out_of_order}ms"]
     command += ["--slide", f"{case.slide}ms"] if case.slide != case.window else []
+    command += ["--time-zone", case.zone] if case.zone != "UTC" else []
     command += ["--output", str(output)] if output else []
     done = subprocess.run(command + flags, check=False, capture_output=True, encoding="utf-8", timeout=120)
     late = re.search(r"^(\d+) records? (was|were) late", done.stderr, re.MULTILINE)

@@ -50,14 +50,20 @@ fn play(case: &Case, mode: Mode) -> chainring::Result<Outcome> {
 
 #[test]
 fn event_time_agrees_with_flink() {
-    corpus::check("CHAINRING_TIME_CASES", &["time.jsonl", "triggers.jsonl", "patterns.jsonl"], |case: &Case| {
-        let expected = case.expected();
-        MODES.into_iter().filter(|mode| mode.suits(&case.job)).find_map(|mode| match play(case, mode) {
-            Ok(ours) if ours == expected => None,
-            ours => Some(format!(
-                "{} in {mode:?}:\n  ours  {ours:?}\n  Flink {expected:?}",
-                case.id
-            )),
-        })
-    });
+    corpus::check(
+        "CHAINRING_TIME_CASES",
+        &["time.jsonl", "triggers.jsonl", "patterns.jsonl"],
+        |case: &Case| {
+            let expected = case.expected();
+            MODES.into_iter().filter(|mode| mode.suits(&case.job)).find_map(|mode| {
+                match play(case, mode) {
+                    Ok(ours) if ours == expected => None,
+                    ours => Some(format!(
+                        "{} in {mode:?}:\n  ours  {ours:?}\n  Flink {expected:?}",
+                        case.id
+                    )),
+                }
+            })
+        },
+    );
 }

@@ -26,6 +26,7 @@ pub struct Pattern<T> {
 #[non_exhaustive]
 pub enum AfterMatch {
     /// None: every match is emitted, even where they share events. This is the default.
+    #[default]
     NoSkip,
     /// Those that start with the same event.
     SkipToNext,

@@ -1,6 +1,5 @@
 //! Builds a random job whose output does not depend on timing. A new operator gets a case in `step`.
 
-
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +7,10 @@ use super::calls::call;
 use super::sink::Table;
 use super::source::{DISORDER, Log};
 use super::world::world;
+use crate::ExpiringList;
+use crate::pattern::Pattern;
 use crate::prelude::*;
+use crate::window::{CountTrigger, OrOnClose, Purging};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Record {
@@ -91,6 +93,34 @@ fn sums_of_large_windows(records: DataStream<Record>) -> DataStream<Record> {
     })
 }
 
+/// Finds an even value and then two greater ones.
+fn rises(records: DataStream<Record>) -> DataStream<Record> {
+    let pattern = Pattern::begin("low", |it: &Record| it.value.is_multiple_of(2))
+        .followed_by("higher", |_| true)
+        .and(|it, found| it.value > found["low"].value)
+        .times(2)
+        .within(millis(200));
+    let matches = records.key_by(|it| it.key).pattern(pattern);
+    matches.select(|found| record(found["low"].key, found.all().map(|it| it.value).fold(0, mix)))
+}
+
+/// Makes each record depend on those of its key that have not expired, in one of three ways.
+fn recent(records: DataStream<Record>, random: &mut Rng) -> DataStream<Record> {
+    let (keyed, span) = (records.key_by(|it| it.key), millis(35));
+    let add = |a: Record, b: Record| Record { value: mix(a.value, b.value), ..b };
+    match random.u8(..3) {
+        0 => keyed.deduplicate(span),
+        1 => keyed.state_ttl_in_event_time(span).reduce(add),
+        _ => keyed.entry_ttl_in_event_time(span).process(
+            move |it, recent: &mut ValueState<ExpiringList<Record>>, context| {
+                recent.or_default().push(it);
+                context.emit(recent.or_default().iter().fold(it, add));
+                Ok(())
+            },
+        ),
+    }
+}
+
 fn source(env: &Env, log: Log, random: &mut Rng) -> Stream {
     let (time_of, watermarks) = (|it: &Record| it.time, Watermarks::bounded(DISORDER));
     let records = if log.splits == 1 && random.bool() {
@@ -109,7 +139,7 @@ fn step(a: Stream, b: Stream, name: &str, random: &mut Rng) -> Stream {
     let unordered = |records| Stream { is_ordered: false, ..same(records) };
     let larger = |stream: Stream| Stream { size: 5 * a.size, ..stream };
     let input = a.records.clone();
-    match random.u8(..25) {
+    match random.u8(..32) {
         0..=2 | 20..=22 if is_small => larger(same(input.flat_map(burst))),
         3 if is_small => larger(ordered(keyed(&a).window(Tumbling::new(millis(50))).process(
             |key, _, all, context| {
@@ -159,6 +189,30 @@ fn step(a: Stream, b: Stream, name: &str, random: &mut Rng) -> Stream {
         )),
         18 => ordered(sums_by_timer(keyed(&a))),
         19 => ordered(sums_of_large_windows(input)),
+        25 => {
+            let gap = |it: &Record| millis(61 + it.value % 4 * 40);
+            let sessions = Session::with_gap(gap).max_length(millis(301));
+            ordered(sums(keyed(&a).window(sessions).sum(value)))
+        }
+        26 => {
+            let windows = keyed(&a).window(Tumbling::new(millis(300)));
+            let counts = windows.trigger(Purging(OrOnClose(CountTrigger::new(3)))).count();
+            unordered(sums(counts))
+        }
+        27 if a.is_ordered => same(rises(input)),
+        28 => {
+            let table = sums(keyed(&b).window(Tumbling::new(millis(100))).sum(value));
+            let joined = keyed(&a).temporal_join(table.key_by(|it| it.key));
+            unordered(
+                joined.left_outer(move |a, b| record(a.key, mix(a.value, b.map_or(0, value)))),
+            )
+        }
+        29 if is_small && b.size <= 250 => {
+            let value = move |side: Option<&Record>| side.map_or(0, value);
+            let joined = keyed(&a).interval_join(keyed(&b), -59..=89);
+            larger(unordered(joined.full_outer(move |a, b| record(0, mix(value(a), value(b))))))
+        }
+        30 | 31 if a.is_ordered => same(recent(input, random)),
         _ => {
             let cost = millis(world().weather.pick(name, &[0, 5, 50]));
             same(input.inspect(move |_| world().work(cost)))

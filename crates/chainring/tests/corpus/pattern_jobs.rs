@@ -47,7 +47,10 @@ fn of_kinds(kinds: &[i64]) -> impl Fn(&Event) -> bool + use<> {
     move |event| kinds.contains(&(event.value % 10))
 }
 
-fn add_step(so_far: Option<Pattern<Event>>, (name, step): (&'static str, &Step)) -> Option<Pattern<Event>> {
+fn add_step(
+    so_far: Option<Pattern<Event>>,
+    (name, step): (&'static str, &Step),
+) -> Option<Pattern<Event>> {
     let is_of_kind = of_kinds(&step.kinds);
     let mut pattern = match (so_far, step.link.as_str()) {
         (None, _) => Pattern::begin(name, is_of_kind),
@@ -59,10 +62,13 @@ fn add_step(so_far: Option<Pattern<Event>>, (name, step): (&'static str, &Step))
         (_, other) => panic!("unknown link {other}"),
     };
     if let Some(other) = step.above {
-        pattern = pattern.and(move |it, so_far| so_far.last(NAMES[other]).map(amount) < Some(amount(it)));
+        pattern =
+            pattern.and(move |it, so_far| so_far.last(NAMES[other]).map(amount) < Some(amount(it)));
     }
     if let Some(limit) = step.sum {
-        pattern = pattern.and(move |it, so_far| so_far.events(name).chain([it]).map(amount).sum::<i64>() <= limit);
+        pattern = pattern.and(move |it, so_far| {
+            so_far.events(name).chain([it]).map(amount).sum::<i64>() <= limit
+        });
     }
     if let Some(min) = step.min {
         pattern = pattern.times_in(min..=step.max.unwrap_or(u32::MAX));
@@ -93,8 +99,12 @@ pub fn build(options: &Options, events: KeyedStream<String, Event>) -> DataStrea
     let steps = options.steps.len();
     let emit = move |has_timed_out: bool| {
         move |key: &String, found: &Match<'_, Event>, context: &mut Context<'_, Row>| {
-            let cells = (0..steps).flat_map(|at| found.events(NAMES[at]).map(move |it| it.value * 10 + at as i64));
-            context.emit((key.clone(), has_timed_out.then_some(None).into_iter().chain(cells.map(Some)).collect()));
+            let cells = (0..steps)
+                .flat_map(|at| found.events(NAMES[at]).map(move |it| it.value * 10 + at as i64));
+            context.emit((
+                key.clone(),
+                has_timed_out.then_some(None).into_iter().chain(cells.map(Some)).collect(),
+            ));
             Ok(())
         }
     };
@@ -119,7 +129,10 @@ pub fn normalise(options: &Options, Outcome { out, timed_out, late, .. }: &mut O
         }
     }
     out.retain(|_, rows| !rows.is_empty());
-    [out, &mut *timed_out, late].into_iter().flat_map(|it| it.values_mut()).for_each(|rows| rows.sort());
+    [out, &mut *timed_out, late]
+        .into_iter()
+        .flat_map(|it| it.values_mut())
+        .for_each(|rows| rows.sort());
     // Flink reports a partial match once for each step that it could have gone on with.
     timed_out.values_mut().for_each(Vec::dedup);
 }

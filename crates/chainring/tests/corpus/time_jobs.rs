@@ -109,7 +109,8 @@ pub struct Mode {
 impl Mode {
     /// Whether it differs from the others for this job. Only plain windows have several functions.
     pub fn suits(self, job: &Job) -> bool {
-        self.function == Function::Aggregate || !matches!(job.kind.as_str(), "triggered" | "pattern")
+        self.function == Function::Aggregate
+            || !matches!(job.kind.as_str(), "triggered" | "pattern")
     }
 }
 

@@ -25,7 +25,12 @@ struct Threshold(i64);
 impl Trigger<Event> for Threshold {
     type State = i64;
 
-    fn on_record(&self, event: &Event, sum: &mut ValueState<i64>, _: &mut TriggerContext<'_>) -> Action {
+    fn on_record(
+        &self,
+        event: &Event,
+        sum: &mut ValueState<i64>,
+        _: &mut TriggerContext<'_>,
+    ) -> Action {
         *sum.or_default() += event.value;
         if sum.get() < Some(&self.0) {
             return Action::Continue;
@@ -49,12 +54,22 @@ struct Delay(i64);
 impl Trigger<Event> for Delay {
     type State = i64;
 
-    fn on_record(&self, event: &Event, due: &mut ValueState<i64>, context: &mut TriggerContext<'_>) -> Action {
+    fn on_record(
+        &self,
+        event: &Event,
+        due: &mut ValueState<i64>,
+        context: &mut TriggerContext<'_>,
+    ) -> Action {
         context.set_timer(Timer::Event(*due.or_insert_with(|| event.time + self.0)));
         Action::Continue
     }
 
-    fn on_timer(&self, timer: Timer, due: &mut ValueState<i64>, _: &mut TriggerContext<'_>) -> Action {
+    fn on_timer(
+        &self,
+        timer: Timer,
+        due: &mut ValueState<i64>,
+        _: &mut TriggerContext<'_>,
+    ) -> Action {
         if due.get() != Some(&timer.time()) {
             return Action::Continue;
         }
@@ -80,7 +95,8 @@ struct States(ValueState<()>, ValueState<u64>, ValueState<i64>);
 /// Evaluates `$call` with the chosen trigger, and the field of `States` that is its state.
 macro_rules! with_chosen {
     ($options:expr, $states:expr, |$trigger:ident, $state:ident, $field:ident| $call:expr) => {{
-        let (Options { trigger, n, purging, .. }, States(unit, count, time)) = ($options, $states.or_default());
+        let (Options { trigger, n, purging, .. }, States(unit, count, time)) =
+            ($options, $states.or_default());
         macro_rules! of {
             ($inner:expr, $own:expr, $index:tt) => {{
                 let ($state, $field) = ($own, |mut it: States| it.$index.take());
@@ -108,20 +124,48 @@ macro_rules! with_chosen {
 impl Trigger<Event> for Chosen {
     type State = States;
 
-    fn on_record(&self, event: &Event, states: &mut ValueState<States>, context: &mut TriggerContext<'_>) -> Action {
+    fn on_record(
+        &self,
+        event: &Event,
+        states: &mut ValueState<States>,
+        context: &mut TriggerContext<'_>,
+    ) -> Action {
         with_chosen!(&self.0, states, |it, state, field| it.on_record(event, state, context))
     }
 
-    fn on_timer(&self, timer: Timer, states: &mut ValueState<States>, context: &mut TriggerContext<'_>) -> Action {
-        with_chosen!(&self.0, states, |it, state, field| Trigger::<Event>::on_timer(&it, timer, state, context))
+    fn on_timer(
+        &self,
+        timer: Timer,
+        states: &mut ValueState<States>,
+        context: &mut TriggerContext<'_>,
+    ) -> Action {
+        with_chosen!(&self.0, states, |it, state, field| Trigger::<Event>::on_timer(
+            &it, timer, state, context
+        ))
     }
 
-    fn on_close(&self, states: &mut ValueState<States>, context: &mut TriggerContext<'_>) -> Action {
-        with_chosen!(&self.0, states, |it, state, field| Trigger::<Event>::on_close(&it, state, context))
+    fn on_close(
+        &self,
+        states: &mut ValueState<States>,
+        context: &mut TriggerContext<'_>,
+    ) -> Action {
+        with_chosen!(&self.0, states, |it, state, field| Trigger::<Event>::on_close(
+            &it, state, context
+        ))
     }
 
-    fn merge(&self, states: &mut ValueState<States>, later: Option<States>, context: &mut TriggerContext<'_>) {
-        with_chosen!(&self.0, states, |it, state, field| Trigger::<Event>::merge(&it, state, later.and_then(field), context))
+    fn merge(
+        &self,
+        states: &mut ValueState<States>,
+        later: Option<States>,
+        context: &mut TriggerContext<'_>,
+    ) {
+        with_chosen!(&self.0, states, |it, state, field| Trigger::<Event>::merge(
+            &it,
+            state,
+            later.and_then(field),
+            context
+        ))
     }
 }
 
@@ -143,7 +187,10 @@ fn row(key: &str, window: Window, events: &[Event], firings: i64) -> Row {
     (key.to_owned(), cells.map(|it| Some(it).filter(|it| *it != i64::MIN)).to_vec())
 }
 
-fn shown(windows: WindowedStream<String, Event, impl WindowKind<Event>>, options: &Options) -> DataStream<Row> {
+fn shown(
+    windows: WindowedStream<String, Event, impl WindowKind<Event>>,
+    options: &Options,
+) -> DataStream<Row> {
     if !options.window_state {
         return windows.process(|key, window, events, out| {
             out.emit(row(key, window, events, 0));
@@ -157,7 +204,10 @@ fn shown(windows: WindowedStream<String, Event, impl WindowKind<Event>>, options
     })
 }
 
-fn evicted(windows: WindowedStream<String, Event, impl Unevicted<Event>>, options: &Options) -> DataStream<Row> {
+fn evicted(
+    windows: WindowedStream<String, Event, impl Unevicted<Event>>,
+    options: &Options,
+) -> DataStream<Row> {
     match (options.evictor.is_empty(), options.after) {
         (true, _) => shown(windows, options),
         (false, false) => shown(windows.evict_before(options.clone()), options),

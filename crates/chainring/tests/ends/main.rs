@@ -8,6 +8,7 @@ mod flink;
 mod kafka_avro;
 mod kafka_bounds;
 mod kafka_changes;
+mod kafka_hybrid;
 mod kafka_idleness;
 mod kafka_login;
 mod kafka_oauth;

@@ -1,4 +1,4 @@
-//! Windows and times in a time zone. The bounds are those that Python's `zoneinfo` gives.
+//! Windows and times in a time zone.
 
 use chainring::prelude::*;
 use chainring::window::Calendar;
@@ -79,16 +79,19 @@ fn sliding_days_overlap_by_the_local_clock() {
     );
     let last_hour = Sliding::new(hours(1), minutes(20)).in_zone("Europe/Berlin");
     let found = windows(last_hour, [at("2024-10-27T02:10+01:00")]);
-    let starts = ["02:20+02:00", "02:40+02:00", "02:00+01:00"].map(|it| at(&format!("2024-10-27T{it}")));
+    let starts =
+        ["02:20+02:00", "02:40+02:00", "02:00+01:00"].map(|it| at(&format!("2024-10-27T{it}")));
     assert_eq!(found, starts.map(|start| (start, start + 3_600_000, 1)));
 }
 
 #[test]
 fn a_record_behind_the_watermark_counts_while_its_day_is_open() {
     let env = env_with(&[]);
-    let times = ["2024-11-03T23:00-05:00", "2024-11-03T00:00-04:00", "2024-11-02T23:59-04:00"].map(at);
+    let times =
+        ["2024-11-03T23:00-05:00", "2024-11-03T00:00-04:00", "2024-11-02T23:59-04:00"].map(at);
     let timed = env.items(times).assign_event_time(|it| *it, Watermarks::ascending());
-    let counts = timed.window_all(Calendar::days("America/New_York")).count().name("days").collect();
+    let counts =
+        timed.window_all(Calendar::days("America/New_York")).count().name("days").collect();
     assert_eq!(env.execute("late").unwrap().operator("days").unwrap().late_records, 1);
     assert_eq!(Vec::from_iter(counts.map(|it| it.value)), [2]);
 }
@@ -110,7 +113,8 @@ fn a_source_reads_times_without_an_offset_in_its_zone() {
     let file = directory.path().join("times.csv");
     std::fs::write(&file, format!("time\n{}\n", cases.map(|it| it.0).join("\n"))).unwrap();
     let read = |csv: Csv<(Timestamp,)>| env.source(csv).map(|(time,)| time.as_millis()).collect();
-    let (local, plain) = (read(Csv::new(&file).time_zone("America/New_York")), read(Csv::new(&file)));
+    let (local, plain) =
+        (read(Csv::new(&file).time_zone("America/New_York")), read(Csv::new(&file)));
     env.execute("zones").unwrap();
     assert_eq!(local.into_vec(), cases.map(|it| at(it.1)));
     assert_eq!(plain.into_vec(), cases.map(|it| at(it.0)));
@@ -120,10 +124,17 @@ fn a_source_reads_times_without_an_offset_in_its_zone() {
 fn a_zone_that_is_unknown_or_has_two_readings_is_refused() {
     for zone in ["Europe/Olso", "UTC+8", "", "Etc/Unknown"] {
         let message = format!("there is no time zone {zone:?}");
-        let of_window = failure_of(|env| _ = at_times(env, [0]).window(Calendar::days(zone)).count().print());
-        let of_source = failure_of(|env| _ = env.source(Csv::<(u8,)>::new("none.csv").time_zone(zone)).print());
-        assert!(of_window.contains(&message) && of_source.contains(&message), "{of_window} {of_source}");
+        let of_window =
+            failure_of(|env| _ = at_times(env, [0]).window(Calendar::days(zone)).count().print());
+        let of_source =
+            failure_of(|env| _ = env.source(Csv::<(u8,)>::new("none.csv").time_zone(zone)).print());
+        assert!(
+            of_window.contains(&message) && of_source.contains(&message),
+            "{of_window} {of_source}"
+        );
     }
-    let far = failure_of(|env| _ = at_times(env, [1 << 60]).window(Calendar::months("UTC")).count().print());
+    let far = failure_of(|env| {
+        _ = at_times(env, [1 << 60]).window(Calendar::months("UTC")).count().print()
+    });
     assert!(far.contains("too far from 1970"), "{far}");
 }

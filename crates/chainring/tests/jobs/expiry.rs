@@ -11,7 +11,8 @@ use crate::support::{env_in, in_all_conditions, sorted};
 fn a_time_to_live_in_event_time_ignores_the_clock() {
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<u8>(16);
-        let mut counts = stream.key_by(|key| *key).state_ttl_in_event_time(millis(10)).count().collect();
+        let mut counts =
+            stream.key_by(|key| *key).state_ttl_in_event_time(millis(10)).count().collect();
         let mut job = start(env);
         let mut play = |records: &[(u8, i64)], watermark| {
             records.iter().for_each(|(key, time)| input.send_at(*key, *time).unwrap());
@@ -19,7 +20,10 @@ fn a_time_to_live_in_event_time_ignores_the_clock() {
             job.advance(hours(1)).unwrap();
             (sorted(counts.ready()), job.state().unwrap().keys)
         };
-        assert_eq!(play(&[(1, 100), (2, 100), (2, 105), (2, 96)], 109), (vec![(1, 1), (2, 1), (2, 2), (2, 3)], 2));
+        assert_eq!(
+            play(&[(1, 100), (2, 100), (2, 105), (2, 96)], 109),
+            (vec![(1, 1), (2, 1), (2, 2), (2, 3)], 2)
+        );
         assert_eq!(play(&[], 110), (vec![], 1));
         // The watermark is still short of the deadline, but the second record is not.
         assert_eq!(play(&[(2, 114), (2, 124)], 111), (vec![(2, 1), (2, 4)], 1));
@@ -31,17 +35,18 @@ fn a_time_to_live_in_event_time_ignores_the_clock() {
 fn a_timer_finds_the_value_until_its_deadline_however_far_the_watermark_jumps() {
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<u8>(16);
-        let found = stream.key_by(|key| *key).state_ttl_in_event_time(millis(10)).process_with_timers(
-            |_, value: &mut ValueState<()>, context| {
-                value.set(());
-                [9, 10].into_iter().for_each(|time| context.set_timer(Timer::Event(time)));
-                Ok(())
-            },
-            |timer, value, context| {
-                context.emit((timer.time(), value.get().is_some()));
-                Ok(())
-            },
-        );
+        let found =
+            stream.key_by(|key| *key).state_ttl_in_event_time(millis(10)).process_with_timers(
+                |_, value: &mut ValueState<()>, context| {
+                    value.set(());
+                    [9, 10].into_iter().for_each(|time| context.set_timer(Timer::Event(time)));
+                    Ok(())
+                },
+                |timer, value, context| {
+                    context.emit((timer.time(), value.get().is_some()));
+                    Ok(())
+                },
+            );
         let (mut found, mut job) = (found.collect(), start(env));
         input.send_at(0, 0).unwrap();
         job.step().unwrap();
@@ -56,10 +61,14 @@ fn a_timer_finds_the_value_until_its_deadline_however_far_the_watermark_jumps() 
 fn changing_the_clock_of_a_time_to_live_starts_it_anew() {
     let directory = tempfile::tempdir().unwrap();
     for (run, in_event_time) in (1..).zip([true, false, true]) {
-        let env = env_in(&directory, &[]);
+        let env = env_in(&directory, &["execution.checkpointing.interval=20ms"]);
         let (input, stream) = env.channel::<u8>(4);
         let keyed = stream.key_by(|key| *key);
-        let keyed = if in_event_time { keyed.state_ttl_in_event_time(hours(1)) } else { keyed.state_ttl(hours(1)) };
+        let keyed = if in_event_time {
+            keyed.state_ttl_in_event_time(hours(1))
+        } else {
+            keyed.state_ttl(hours(1))
+        };
         let (mut counts, job) = (keyed.count().collect(), env.start("clocks").unwrap());
         input.send_at(0, 5).unwrap();
         assert_eq!(counts.next(), Some((0, run)));
@@ -85,7 +94,11 @@ impl Expiring for Recent {
 }
 
 /// Counts each number, but forgets the multiples of 7. It emits the count and both lengths.
-fn note(n: u16, recent: &mut ValueState<Recent>, context: &mut KeyedContext<'_, (), (u32, usize, usize)>) -> Fallible {
+fn note(
+    n: u16,
+    recent: &mut ValueState<Recent>,
+    context: &mut KeyedContext<'_, (), (u32, usize, usize)>,
+) -> Fallible {
     let Recent { counts, all } = recent.or_default();
     counts.update(n, |count| *count += 1);
     all.push(n);
@@ -100,10 +113,16 @@ fn note(n: u16, recent: &mut ValueState<Recent>, context: &mut KeyedContext<'_, 
 fn each_entry_lasts_from_its_own_last_write_in_either_time() {
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<u16>(4096);
-        let by_events = stream.clone().key_by(|_| ()).entry_ttl_in_event_time(millis(10)).process(note).collect();
+        let by_events = stream
+            .clone()
+            .key_by(|_| ())
+            .entry_ttl_in_event_time(millis(10))
+            .process(note)
+            .collect();
         let by_clock = stream.key_by(|_| ()).entry_ttl(millis(10)).process(note).collect();
         let (mut job, mut random) = (start(env), fastrand::Rng::with_seed(2));
-        let (mut counts, mut all, mut expected) = (std::collections::BTreeMap::new(), Vec::new(), Vec::new());
+        let (mut counts, mut all, mut expected) =
+            (std::collections::BTreeMap::new(), Vec::new(), Vec::new());
         for now in (0..60).step_by(3) {
             counts.retain(|_, (_, written)| *written + 10 > now);
             all.retain(|written| *written + 10 > now);
@@ -142,9 +161,12 @@ fn deduplication_passes_one_record_a_period_and_forgets_it() {
     const LATE: SideOutput<(u8, i64)> = SideOutput::new("late");
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<(u8, i64)>(16);
-        let firsts = stream.clone().key_by(|it| it.0).deduplicate_with_late_records(millis(10), LATE);
-        let (mut late, mut firsts) = (firsts.side_output(LATE).collect(), firsts.name("events").collect());
-        let mut by_clock = stream.key_by(|it| it.0).deduplicate_in_processing_time(seconds(2)).collect();
+        let firsts =
+            stream.clone().key_by(|it| it.0).deduplicate_with_late_records(millis(10), LATE);
+        let (mut late, mut firsts) =
+            (firsts.side_output(LATE).collect(), firsts.name("events").collect());
+        let mut by_clock =
+            stream.key_by(|it| it.0).deduplicate_in_processing_time(seconds(2)).collect();
         let mut job = start(env);
         let mut play = |records: &[(u8, i64)], watermark| {
             records.iter().for_each(|record| input.send_at(*record, record.1).unwrap());
@@ -158,7 +180,10 @@ fn deduplication_passes_one_record_a_period_and_forgets_it() {
         assert_eq!(play(&[(1, 69)], 80), (vec![], vec![(1, 69)], 0));
         assert_eq!(late.ready(), [(1, 58)]);
         let message = job.state_of("evnts").unwrap_err().to_string();
-        assert!(message.contains("no keyed operator `evnts`") && message.contains("events"), "{message}");
+        assert!(
+            message.contains("no keyed operator `evnts`") && message.contains("events"),
+            "{message}"
+        );
     });
 }
 
@@ -181,7 +206,12 @@ fn the_harness_counts_state_in_memory_and_on_disk_alike() {
             },
         );
         let _results = leaky.name("leaky").collect();
-        let _counts = stream.key_by(|n| n % 7).window(Sliding::new(millis(10), millis(5))).count().name("tidy").collect();
+        let _counts = stream
+            .key_by(|n| n % 7)
+            .window(Sliding::new(millis(10), millis(5)))
+            .count()
+            .name("tidy")
+            .collect();
         let mut job = start(env);
         (0..3000).for_each(|n| input.send_at(n, 0).unwrap());
         job.step().unwrap();
@@ -191,7 +221,10 @@ fn the_harness_counts_state_in_memory_and_on_disk_alike() {
         input.watermark(20).unwrap();
         job.step().unwrap();
         let left = job.state().unwrap();
-        assert_eq!((left.keys, left.timers, job.state_of("tidy").unwrap()), (300, 0, StateCount::default()));
+        assert_eq!(
+            (left.keys, left.timers, job.state_of("tidy").unwrap()),
+            (300, 0, StateCount::default())
+        );
         assert!((300..full.bytes / 10).contains(&left.bytes));
     });
 }

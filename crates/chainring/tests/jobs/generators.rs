@@ -33,7 +33,8 @@ fn a_generator_decides_which_records_are_late() {
 
 #[test]
 fn each_split_has_a_generator_of_its_own() {
-    let (directory, env) = (tempfile::tempdir().unwrap(), crate::support::env_with(&["chainring.batch-size=1"]));
+    let (directory, env) =
+        (tempfile::tempdir().unwrap(), crate::support::env_with(&["chainring.batch-size=1"]));
     for (name, times) in [("a", [100, 110, 120]), ("b", [1, 2, 3])] {
         let lines = times.map(|time| format!("[{time},false]\n")).concat();
         std::fs::write(directory.path().join(format!("{name}.jsonl")), lines).unwrap();
@@ -41,10 +42,14 @@ fn each_split_has_a_generator_of_its_own() {
     // It would be wrong for the records of both.
     let one_behind = || {
         let mut last = None;
-        move |_: &Record, time| last.replace(time).inspect(|last| assert!(time - last <= 10 && time > *last))
+        move |_: &Record, time| {
+            last.replace(time).inspect(|last| assert!(time - last <= 10 && time > *last))
+        }
     };
-    let files = JsonLines::<Record>::new(directory.path()).event_time(|it| it.0, Watermarks::custom(one_behind));
-    let counts = env.source(files).window_all(Tumbling::new(millis(1))).count().map(|it| it.start).collect();
+    let files = JsonLines::<Record>::new(directory.path())
+        .event_time(|it| it.0, Watermarks::custom(one_behind));
+    let counts =
+        env.source(files).window_all(Tumbling::new(millis(1))).count().map(|it| it.start).collect();
     env.execute("splits").unwrap();
     assert_eq!(sorted(counts), [1, 2, 3, 100, 110, 120]);
 }
@@ -68,8 +73,10 @@ fn a_generator_can_move_time_on_while_nothing_comes() {
         let strategy = || Watermarks::custom(|| BehindTheClock);
         let (input, stream) = env.channel::<Record>(4);
         let topic = crate::topic::Topic::new(1);
-        let of_source = env.source(topic.clone().event_time(|time| *time, Watermarks::custom(|| BehindTheClock)));
-        let timed = [stream.assign_event_time(|it| it.0, strategy()), of_source.map(|time| (time, false))];
+        let of_source = env
+            .source(topic.clone().event_time(|time| *time, Watermarks::custom(|| BehindTheClock)));
+        let timed =
+            [stream.assign_event_time(|it| it.0, strategy()), of_source.map(|time| (time, false))];
         let mut counts = timed.map(|it| it.window_all(Tumbling::new(seconds(1))).count().collect());
         let mut job = start(env);
         input.send((500, false)).unwrap();

@@ -16,7 +16,8 @@ const SEAM: i64 = 300;
 fn write(folder: &Path, files: usize, times: Range<i64>) -> JsonLines<i64> {
     std::fs::create_dir_all(folder).unwrap();
     for file in 0..files {
-        let lines: String = times.clone().skip(file).step_by(files).map(|it| format!("{it}\n")).collect();
+        let lines: String =
+            times.clone().skip(file).step_by(files).map(|it| format!("{it}\n")).collect();
         std::fs::write(folder.join(format!("{file}.jsonl")), lines).unwrap();
     }
     JsonLines::new(folder)
@@ -24,22 +25,30 @@ fn write(folder: &Path, files: usize, times: Range<i64>) -> JsonLines<i64> {
 
 /// The two overlap from 200 to 400.
 fn both(env: &Env, directory: &Path, seam: i64, follows: bool) -> DataStream<i64> {
-    let (backlog, live) = (write(&directory.join("old"), 1, 0..400), write(&directory.join("new"), 3, 200..500));
+    let (backlog, live) =
+        (write(&directory.join("old"), 1, 0..400), write(&directory.join("new"), 3, 200..500));
     let live = if follows { live.follow(seconds(1)) } else { live };
     env.source(Hybrid::new(backlog, live, seam).event_time(|time| *time, Watermarks::ascending()))
 }
 
 #[test]
 fn each_record_comes_once_the_backlog_first_and_none_late() {
-    for ((settings, restores), follows) in CONDITIONS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+    for ((settings, restores), follows) in
+        CONDITIONS.into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
         let (directory, env) = (tempfile::tempdir().unwrap(), env_with(settings));
         env.set("chainring.batch-size", 16);
-        let (times, order) = (both(&env, directory.path(), SEAM, follows), Arc::new(Mutex::new(Vec::new())));
+        let (times, order) =
+            (both(&env, directory.path(), SEAM, follows), Arc::new(Mutex::new(Vec::new())));
         let noted = order.clone();
         // It is chained to the source, so it sees the order in which all subtasks read.
         env.set("pipeline.operator-chaining.enabled", true);
         let times = times.inspect(move |time| noted.lock().unwrap().push(*time));
-        let mut counts = times.window_all(Tumbling::new(millis(1))).count().map(|it| (it.start, it.value)).collect();
+        let mut counts = times
+            .window_all(Tumbling::new(millis(1)))
+            .count()
+            .map(|it| (it.start, it.value))
+            .collect();
         let (mut job, mut early) = (Harness::new(env).unwrap(), Vec::new());
         while job.read_batch().unwrap() {
             if order.lock().unwrap().iter().all(|time| *time < SEAM) {
@@ -51,8 +60,15 @@ fn each_record_comes_once_the_backlog_first_and_none_late() {
         }
         job.advance(seconds(5)).unwrap();
         job.finish().unwrap();
-        assert!(early.len() > 100, "the live splits hold no window of the backlog open");
-        assert_eq!(sorted(counts.chain(early)), Vec::from_iter((0..500).map(|time| (time, 1))), "{settings:?}");
+        assert!(
+            early.len() > 100,
+            "live splits hold the backlog's windows open: {settings:?} {follows} {early:?}"
+        );
+        assert_eq!(
+            sorted(counts.chain(early)),
+            Vec::from_iter((0..500).map(|time| (time, 1))),
+            "{settings:?}"
+        );
         assert!(order.lock().unwrap().is_sorted_by_key(|time| *time >= SEAM), "{settings:?}");
     }
 }
@@ -62,16 +78,23 @@ fn a_restored_job_keeps_its_seam() {
     let (directory, mut all) = (tempfile::tempdir().unwrap(), Vec::new());
     for (seam, is_last) in [(SEAM, false), (SEAM + 50, true)] {
         let env = env_in(directory.path().join("checkpoints"), &["parallelism.default=2"]);
+        env.set("execution.checkpointing.interval", "20ms");
         let (old, new) = (directory.path().join("old"), directory.path().join("new"));
         if !is_last {
             _ = (write(&old, 1, 0..400), write(&new, 2, 200..500));
         }
-        let backlog = JsonLines::<i64>::new(old).rate(chainring::io::Rate::per_second(if is_last { 1e6 } else { 20.0 }));
+        let backlog = JsonLines::<i64>::new(old)
+            .rate(chainring::io::Rate::per_second(if is_last { 1e6 } else { 20.0 }));
         let hybrid = Hybrid::new(backlog, JsonLines::new(new), seam);
-        let mut times = env.source(hybrid.event_time(|time| *time, Watermarks::ascending())).collect();
+        let mut times =
+            env.source(hybrid.event_time(|time| *time, Watermarks::ascending())).collect();
         let job = env.start("seam").unwrap();
         all.extend(times.next());
-        if is_last { _ = job.wait().unwrap() } else { _ = job.stop().unwrap() }
+        if is_last {
+            _ = job.wait().unwrap()
+        } else {
+            _ = job.stop().unwrap()
+        }
         all.extend(times);
         assert_eq!(all.len() >= 300, is_last);
     }

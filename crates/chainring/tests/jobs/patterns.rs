@@ -17,7 +17,8 @@ fn begin(letter: char) -> Pattern<Event> {
 }
 
 fn look_for(env: &Env, pattern: Pattern<Event>, letters: &str) -> DataStream<String> {
-    let events = env.items((0..).zip(letters.chars())).assign_event_time(|it| it.0, Watermarks::ascending());
+    let events =
+        env.items((0..).zip(letters.chars())).assign_event_time(|it| it.0, Watermarks::ascending());
     events.key_by(|_| ()).pattern(pattern).select(|found| found.all().map(|it| it.1).collect())
 }
 
@@ -45,8 +46,11 @@ fn negations_hold_where_flink_overlooks_them() {
 #[test]
 fn partial_matches_that_multiply_fail_the_job_by_its_operators_name() {
     let doubling = || begin('a').one_or_more().allow_combinations().followed_by("b", is('b'));
-    let run = |pattern| failure_of(|env| _ = look_for(env, pattern, &"a".repeat(200)).name("fraud").print());
-    for (message, limit) in [(run(doubling()), 10_000), (run(doubling().max_partial_matches(7)), 7)] {
+    let run = |pattern| {
+        failure_of(|env| _ = look_for(env, pattern, &"a".repeat(200)).name("fraud").print())
+    };
+    for (message, limit) in [(run(doubling()), 10_000), (run(doubling().max_partial_matches(7)), 7)]
+    {
         let expected = format!("over {limit} partial matches");
         assert!(message.contains("`fraud`") && message.contains(&expected), "{message}");
     }
@@ -57,8 +61,13 @@ fn a_pattern_keeps_only_the_events_that_its_matches_have() {
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<Event>(4096);
         // The first waits for ever, while the others come and go.
-        let pattern = begin('a').followed_by("b", is('b')).and(|it, so_far| it.0 == so_far["a"].0 + 1);
-        let mut found = stream.key_by(|_| ()).pattern(pattern.within(hours(1))).select(|it| it["b"].0).collect();
+        let pattern =
+            begin('a').followed_by("b", is('b')).and(|it, so_far| it.0 == so_far["a"].0 + 1);
+        let mut found = stream
+            .key_by(|_| ())
+            .pattern(pattern.within(hours(1)))
+            .select(|it| it["b"].0)
+            .collect();
         let mut job = start(env);
         let letters = "a.".chars().chain("ab.".chars().cycle().take(3000));
         (0..).zip(letters).for_each(|event| input.send_at(event, event.0).unwrap());

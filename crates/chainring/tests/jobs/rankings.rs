@@ -27,7 +27,8 @@ fn the_first_of_equals_wins_and_any_number_beats_a_nan() {
 #[test]
 fn sessions_merge_their_best_records() {
     let env = Env::new();
-    let windows = crate::support::at_times(&env, [0, 21, 1, 20, 10]).window(Session::new(millis(10)));
+    let windows =
+        crate::support::at_times(&env, [0, 21, 1, 20, 10]).window(Session::new(millis(10)));
     let top = windows.top(3, |time| time % 20).map(|it| it.value).collect();
     env.execute("best").unwrap();
     assert_eq!(top.into_vec(), [[10, 1, 21]]);
@@ -40,9 +41,14 @@ fn estimates_are_close_and_the_same_wherever_state_lies() {
     let first = std::cell::OnceCell::new();
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<(u64, u64)>(16_000);
-        let both = (ApproxDistinct(|it: &(u64, u64)| it.1), ApproxQuantiles(|it: &(u64, u64)| it.1 as f64));
+        let both = (
+            ApproxDistinct(|it: &(u64, u64)| it.1),
+            ApproxQuantiles(|it: &(u64, u64)| it.1 as f64),
+        );
         let windows = stream.key_by(|it| it.0).window(Sliding::new(millis(20), millis(10)));
-        let summary = |(distinct, all): (u64, Quantiles)| (distinct, [0.0, 0.5, 1.0].map(|it| all.quantile(it).to_bits()));
+        let summary = |(distinct, all): (u64, Quantiles)| {
+            (distinct, [0.0, 0.5, 1.0].map(|it| all.quantile(it).to_bits()))
+        };
         let results = windows.aggregate(both).filter(|it| it.start == 0);
         let results = results.map(move |it| (it.key, summary(it.value))).collect();
         let mut job = start(env);
@@ -58,7 +64,10 @@ fn estimates_are_close_and_the_same_wherever_state_lies() {
         assert_eq!(results.len(), DISTINCT.len());
         for (count, (distinct, quantiles)) in &results {
             let (exact, [least, median, greatest]) = (*count as f64, quantiles.map(f64::from_bits));
-            assert!(distinct.abs_diff(*count) <= if *count < 300 { 0 } else { count / 20 }, "{distinct}");
+            assert!(
+                distinct.abs_diff(*count) <= if *count < 300 { 0 } else { count / 20 },
+                "{distinct}"
+            );
             assert_eq!((least, greatest), (1.0, exact));
             assert!((median / (exact / 2.0).ceil() - 1.0).abs() <= 0.01, "{median}");
         }
@@ -69,12 +78,12 @@ fn estimates_are_close_and_the_same_wherever_state_lies() {
 /// The bytes are as the first release with sketches stored them, for the values 1, 2 and 3.
 #[test]
 fn stored_sketches_load_and_go_on() {
-    let (distinct, quantiles) = (ApproxDistinct(|it: &u8| *it), ApproxQuantiles(|it: &u8| f64::from(*it)));
+    let (distinct, quantiles) =
+        (ApproxDistinct(|it: &u8| *it), ApproxQuantiles(|it: &u8| f64::from(*it)));
     let both = (distinct, quantiles);
-    let mut sketches = both.create();
-    [1, 2, 3].iter().for_each(|it| both.add(&mut sketches, it));
-    println!("STORED {}", serde_json::to_string(&sketches).unwrap());
-    let mut stored = serde_json::from_str("STORED").unwrap();
+    let stored = "[[2,1,7,12,3,8,3,8,229,12,5,6,170,41,76,4,103,74,80,8],
+        [4,1,24,80,0,8,0,0,123,20,174,71,225,122,132,63,0,0,0,0,0,0,240,63,0,0,0,0,0,0,8,64,3,0,34,19]]";
+    let mut stored = serde_json::from_str(stored).unwrap();
     [3, 4].iter().for_each(|it| both.add(&mut stored, it));
     let (distinct, all) = both.result(&stored);
     assert_eq!((distinct, all.count(), all.quantile(0.0), all.quantile(1.0)), (4, 5, 1.0, 4.0));

@@ -27,7 +27,8 @@ where
             Ok(())
         },
     );
-    let counts = stream.key_by(|it| it.0 % 2).window(Tumbling::new(seconds(1))).count().uid("counts");
+    let counts =
+        stream.key_by(|it| it.0 % 2).window(Tumbling::new(seconds(1))).count().uid("counts");
     (input, [totals.uid("totals").collect(), counts.map(|it| (it.key, it.value)).collect()])
 }
 
@@ -42,7 +43,10 @@ fn taken(directory: &Path) -> PathBuf {
 }
 
 fn restored(path: &Path) -> Env {
-    env_with(&["parallelism.default=2", &format!("execution.state-recovery.path={}", path.display())])
+    env_with(&[
+        "parallelism.default=2",
+        &format!("execution.state-recovery.path={}", path.display()),
+    ])
 }
 
 #[test]
@@ -51,9 +55,14 @@ fn a_savepoint_is_read_and_edited_and_keeps_all_else() {
     let mut savepoint = Savepoint::open(taken(directory.path())).unwrap().memory_budget(64 << 10);
     let entries = savepoint.read::<u32, u32>("totals").unwrap().map(Result::unwrap);
     let entries = entries.inspect(|it| assert_eq!(it.timers, [Timer::Event(100)]));
-    assert!(sorted(entries.map(|it| (it.key, it.value))) == Vec::from_iter((0..3000).map(|key| (key, Some(key)))));
+    assert!(
+        sorted(entries.map(|it| (it.key, it.value)))
+            == Vec::from_iter((0..3000).map(|key| (key, Some(key))))
+    );
 
-    let widen = |entry: Entry<u32, u32>| (entry.key % 3 > 0).then(|| entry.map(|total| u64::from(total) << 32));
+    let widen = |entry: Entry<u32, u32>| {
+        (entry.key % 3 > 0).then(|| entry.map(|total| u64::from(total) << 32))
+    };
     savepoint.edit("totals", widen).unwrap();
     let env = restored(&savepoint.write(directory.path()).unwrap());
     let (input, [totals, counts]) = declare::<u64>(&env);
@@ -67,10 +76,12 @@ fn a_savepoint_is_read_and_edited_and_keeps_all_else() {
 #[test]
 fn a_job_starts_with_history_from_a_file_that_is_larger_than_memory() {
     let directory = tempdir().unwrap();
-    let (file, mut expected) = (directory.path().join("history.jsonl"), BTreeMap::<u32, u64>::new());
+    let (file, mut expected) =
+        (directory.path().join("history.jsonl"), BTreeMap::<u32, u64>::new());
     let records = (0..30_000).map(|n| (if n % 3 == 0 { 0 } else { n % 5000 }, n));
     records.clone().for_each(|(key, n)| *expected.entry(key).or_default() += u64::from(n));
-    std::fs::write(&file, records.map(|(key, n)| format!("[{key},{n}]\n")).collect::<String>()).unwrap();
+    std::fs::write(&file, records.map(|(key, n)| format!("[{key},{n}]\n")).collect::<String>())
+        .unwrap();
 
     let mut history = Savepoint::new().memory_budget(64 << 10);
     let add = |(_, n): (u32, u32), entry: &mut Entry<u32, ListState<u32>>| {
@@ -79,7 +90,8 @@ fn a_job_starts_with_history_from_a_file_that_is_larger_than_memory() {
     };
     history.add_from("lists", Function::Process, JsonLines::new(file), |it| it.0, add).unwrap();
     // Pages go through a second savepoint too.
-    let mut history = Savepoint::open(history.write(directory.path()).unwrap()).unwrap().memory_budget(64 << 10);
+    let mut history =
+        Savepoint::open(history.write(directory.path()).unwrap()).unwrap().memory_budget(64 << 10);
     history.edit("lists", |entry: Entry<u32, ListState<u32>>| [entry]).unwrap();
 
     let env = restored(&history.write(directory.path()).unwrap());
@@ -102,9 +114,17 @@ fn a_new_entry_has_its_whole_time_to_live_before_it() {
         history.add(name, Function::Count, [(0u8, 41u64)]).unwrap();
     }
     let env = restored(&history.write(directory.path()).unwrap());
-    let keyed = env.items([0u8]).assign_event_time(|_| 1_000_000_i64, Watermarks::ascending()).key_by(|it| *it);
+    let keyed = env
+        .items([0u8])
+        .assign_event_time(|_| 1_000_000_i64, Watermarks::ascending())
+        .key_by(|it| *it);
     let by_clock = keyed.clone().state_ttl(hours(1)).count().uid("by-clock");
-    let counts = keyed.state_ttl_in_event_time(seconds(1)).count().uid("by-events").union(by_clock).collect();
+    let counts = keyed
+        .state_ttl_in_event_time(seconds(1))
+        .count()
+        .uid("by-events")
+        .union(by_clock)
+        .collect();
     env.execute("history").unwrap();
     assert_eq!(counts.into_vec(), [(0, 42); 2]);
 }
@@ -117,7 +137,10 @@ fn broadcast_state_is_read_and_replaced() {
     let path = history.write(directory.path()).unwrap();
     assert_eq!(Savepoint::open(&path).unwrap().broadcast("limits").unwrap(), Some(7u8));
     let env = restored(&path);
-    let both = env.items([1u8]).key_by(|it| *it).with_broadcast(env.items([]), |limit: &mut u8, new| *limit = new);
+    let both = env
+        .items([1u8])
+        .key_by(|it| *it)
+        .with_broadcast(env.items([]), |limit: &mut u8, new| *limit = new);
     let seen = both.process(|_, limit, own: &mut ValueState<u8>, context| {
         context.emit((*limit, own.take()));
         Ok(())

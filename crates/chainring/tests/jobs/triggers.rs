@@ -4,7 +4,7 @@ use chainring::prelude::*;
 use chainring::testing::{Harness, StateCount};
 use chainring::window::*;
 
-use crate::support::{at_times, failure_of, in_all_conditions};
+use crate::support::{at_times, failure_of, in_all_conditions, sorted};
 
 #[test]
 fn a_continuous_trigger_in_processing_time_fires_until_its_window_closes() {
@@ -85,7 +85,8 @@ fn where_sessions_are_cut_does_not_depend_on_the_order_of_arrival() {
         let (input, stream) = env.channel::<i64>(500);
         let spans = |it: Windowed<(), u64>| (it.start, it.end, it.value);
         let fixed = Session::new(millis(5)).max_length(millis(20));
-        let dynamic = Session::with_gap(|time: &i64| millis(1 + *time as u64 % 9)).max_length(millis(20));
+        let dynamic =
+            Session::with_gap(|time: &i64| millis(1 + *time as u64 % 9)).max_length(millis(20));
         let fixed = stream.clone().window_all(fixed).count().map(spans).collect();
         let dynamic = stream.window_all(dynamic).count().map(spans).collect();
         let (mut job, mut random) = (start(env), fastrand::Rng::with_seed(1));
@@ -116,7 +117,7 @@ fn a_late_record_never_makes_a_session_longer_than_its_cap() {
         input.watermark(50).unwrap();
         [5, 10, 30].into_iter().for_each(|time| input.send_at(time, time).unwrap());
         job.step().unwrap();
-        assert_eq!(counts.ready(), [(10, 30, 3), (5, 10, 1), (10, 30, 4), (30, 40, 1)]);
+        assert_eq!(sorted(counts.ready()), [(5, 10, 1), (10, 30, 3), (10, 30, 4), (30, 40, 1)]);
     });
 }
 
@@ -126,11 +127,21 @@ struct Stuck;
 impl Trigger<i64> for Stuck {
     type State = ();
 
-    fn on_record(&self, _: &i64, state: &mut ValueState<()>, context: &mut TriggerContext<'_>) -> Action {
+    fn on_record(
+        &self,
+        _: &i64,
+        state: &mut ValueState<()>,
+        context: &mut TriggerContext<'_>,
+    ) -> Action {
         Trigger::<i64>::on_timer(self, Timer::Event(0), state, context)
     }
 
-    fn on_timer(&self, timer: Timer, _: &mut ValueState<()>, context: &mut TriggerContext<'_>) -> Action {
+    fn on_timer(
+        &self,
+        timer: Timer,
+        _: &mut ValueState<()>,
+        context: &mut TriggerContext<'_>,
+    ) -> Action {
         context.set_timer(timer);
         Action::Continue
     }

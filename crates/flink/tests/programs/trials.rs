@@ -1,6 +1,7 @@
 //! The jobs that the cluster tests run.
 
 mod hoard;
+mod sequences;
 mod troubles;
 
 use std::collections::BTreeSet;
@@ -175,10 +176,11 @@ fn everything(env: &Env, output: &Path, rate: Option<f64>) {
         },
     );
 
+    let timely = sequences::rows(env, even.clone());
     let spread = even.partition_custom(|n, width| *n as usize % width);
     let both = spread.connect(replies.shuffle()).map(|n| (n, 0), |n| (n, 1));
     let rows = sums.map(row("window")).union(ruled.uid("ruled").map(row("timer")).global());
-    let rows = rows.union(both.map(row("both")).rebalance());
+    let rows = rows.union(both.map(row("both")).rebalance()).union(timely);
     rows.sink(JsonLines::new(output).roll_after(millis(1))).uid("out");
 }
 

@@ -25,19 +25,24 @@ fn names(file: &Path, text: &str) -> SideInput<Names> {
 fn the_first_record_finds_all_of_a_side_input_which_is_read_once() {
     let (env, read) = (env_with(&["parallelism.default=3"]), Arc::new(AtomicU32::new(0)));
     let counted = read.clone();
-    let squares = SideInput::new(Generator::new(5000, |n| n * n), move |all: &mut Vec<u64>, square| {
-        counted.fetch_add(1, SeqCst);
-        all.push(square);
-    });
+    let squares =
+        SideInput::new(Generator::new(5000, |n| n * n), move |all: &mut Vec<u64>, square| {
+            counted.fetch_add(1, SeqCst);
+            all.push(square);
+        });
     let ids = env.items([4999, 3, 70]);
-    let plain = ids.clone().rebalance().with_side_input(squares.clone()).process(|id: usize, all, context| {
-        context.emit(all[id]);
-        Ok(())
-    });
-    let keyed = ids.key_by(|id| *id).with_side_input(squares).process(|id, all, _: &mut ValueState<()>, context| {
-        context.emit(all[id]);
-        Ok(())
-    });
+    let plain = ids.clone().rebalance().with_side_input(squares.clone()).process(
+        |id: usize, all, context| {
+            context.emit(all[id]);
+            Ok(())
+        },
+    );
+    let keyed = ids.key_by(|id| *id).with_side_input(squares).process(
+        |id, all, _: &mut ValueState<()>, context| {
+            context.emit(all[id]);
+            Ok(())
+        },
+    );
     let found = plain.union(keyed).collect();
     env.execute("side").unwrap();
     assert_eq!(sorted(found), [9, 9, 4900, 4900, 24_990_001, 24_990_001]);
@@ -50,7 +55,9 @@ fn updates_go_on_from_what_was_preloaded_and_a_restore_does_not_load_it_again() 
         let directory = tempfile::tempdir().unwrap();
         let file = directory.path().join("names.csv");
         let ((ids, stream), (news, updates)) = (env.channel::<u32>(4), env.channel(4));
-        let both = stream.with_broadcast(updates, add_name).preload(names(&file, "id,name\n1,ann\n2,bo\n"));
+        let both = stream
+            .with_broadcast(updates, add_name)
+            .preload(names(&file, "id,name\n1,ann\n2,bo\n"));
         let found = both.process(|id, names, context| {
             context.emit(names[&id].clone());
             Ok(())
@@ -72,7 +79,9 @@ fn a_side_input_that_is_faulty_or_endless_fails_the_job() {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("names.csv");
     let run = |side| {
-        failure_of(|env| _ = env.items([1]).with_side_input(side).process::<u8>(|_: u8, _, _| Ok(())).print())
+        failure_of(|env| {
+            _ = env.items([1]).with_side_input(side).process::<u8>(|_: u8, _, _| Ok(())).print()
+        })
     };
     let faulty = run(names(&file, "id,name\n1,ann\nx,bo\n"));
     assert!(faulty.contains("names.csv:3"), "{faulty}");
@@ -153,7 +162,9 @@ fn a_rescale_in_the_middle_of_updates_neither_repeats_nor_skips_one() {
     });
     let (mut seen, job) = (slowed.collect(), env.start("rescale").unwrap());
     (1..=20).for_each(|key| keys.send(key).unwrap());
-    eventually("the keys came", || job.control().report().operator("visit").unwrap().records_in == 20);
+    eventually("the keys came", || {
+        job.control().report().operator("visit").unwrap().records_in == 20
+    });
     (0..UPDATES).for_each(|_| news.send(99).unwrap());
     let first = seen.next();
     job.control().replan([("parallelism.default", "3")]).unwrap();

@@ -46,18 +46,25 @@ fn each_record_meets_the_version_of_its_time() {
         let ((left, records), (right, table)) = (keyed(&env), keyed(&env));
         let is_deletion = |row: &Record| row.2.is_multiple_of(5);
         let join = records.clone().temporal_join(table.clone()).deletes_when(is_deletion);
-        let mut outer = with_times(join.left_outer(|it, row| (it.2, row.map(|row| row.2))).name("outer")).collect();
+        let mut outer =
+            with_times(join.left_outer(|it, row| (it.2, row.map(|row| row.2))).name("outer"))
+                .collect();
         let mut inner = records.temporal_join(table).pairs(|it, row| (it.2, row.2)).collect();
         let mut job = start(env);
         let [records, table] = play(&mut job, [&left, &right]);
-        let version = |key, time| table.iter().filter(|it| it.0 == key && it.1 <= time).max_by_key(|it| it.1);
+        let version =
+            |key, time| table.iter().filter(|it| it.0 == key && it.1 <= time).max_by_key(|it| it.1);
         let alive = |key, time| version(key, time).filter(|row| !is_deletion(row)).map(|row| row.2);
         let expected = records.iter().map(|&(key, time, id)| ((id, alive(key, time)), time));
         assert_eq!(sorted(outer.ready()), Vec::from_iter(expected));
-        let expected = records.iter().filter_map(|&(key, time, id)| Some((id, version(key, time)?.2)));
+        let expected =
+            records.iter().filter_map(|&(key, time, id)| Some((id, version(key, time)?.2)));
         assert_eq!(sorted(inner.ready()), Vec::from_iter(expected));
         let left_over = job.state_of("outer").unwrap();
-        assert_eq!((left_over.keys, left_over.timers), ((0..5).filter_map(|key| alive(key, 1000)).count() as u64, 0));
+        assert_eq!(
+            (left_over.keys, left_over.timers),
+            ((0..5).filter_map(|key| alive(key, 1000)).count() as u64, 0)
+        );
     });
 }
 
@@ -91,13 +98,27 @@ fn outer_interval_joins_give_each_pair_and_each_record_without_one() {
             let mut job = start(env);
             let [lefts, rights] = play(&mut job, [&left, &right]);
             let pair = |a: &Record, b: &Record| a.0 == b.0 && offsets.contains(&(b.1 - a.1));
-            let pairs = lefts.iter().flat_map(|a| rights.iter().filter(|b| pair(a, b)).map(move |b| ids(Some(a), Some(b))));
-            let lone_lefts = lefts.iter().filter(|a| !rights.iter().any(|b| pair(a, b))).map(|a| ids(Some(a), None));
-            let lone_rights = rights.iter().filter(|b| !lefts.iter().any(|a| pair(a, b))).map(|b| ids(None, Some(b)));
+            let pairs = lefts.iter().flat_map(|a| {
+                rights.iter().filter(|b| pair(a, b)).map(move |b| ids(Some(a), Some(b)))
+            });
+            let lone_lefts = lefts
+                .iter()
+                .filter(|a| !rights.iter().any(|b| pair(a, b)))
+                .map(|a| ids(Some(a), None));
+            let lone_rights = rights
+                .iter()
+                .filter(|b| !lefts.iter().any(|a| pair(a, b)))
+                .map(|b| ids(None, Some(b)));
             let all = sorted(pairs.chain(lone_lefts).chain(lone_rights));
             assert_eq!(sorted(full.ready()), all);
-            assert_eq!(sorted(of_left.ready()), sorted(all.iter().copied().filter(|it| it.0.is_some())));
-            assert_eq!(sorted(of_right.ready()), sorted(all.iter().copied().filter(|it| it.1.is_some())));
+            assert_eq!(
+                sorted(of_left.ready()),
+                sorted(all.iter().copied().filter(|it| it.0.is_some()))
+            );
+            assert_eq!(
+                sorted(of_right.ready()),
+                sorted(all.iter().copied().filter(|it| it.1.is_some()))
+            );
             assert_eq!(job.state().unwrap(), StateCount::default());
         });
     }

@@ -38,7 +38,10 @@ fn a_call_is_repeated_until_it_succeeds_is_permanent_or_has_no_retries_left() {
             }
         }
     };
-    let replies = env.items([0, 2, 3, 5]).async_map_or(calls, call, |key, why| format!("{key}: {why}")).collect();
+    let replies = env
+        .items([0, 2, 3, 5])
+        .async_map_or(calls, call, |key, why| format!("{key}: {why}"))
+        .collect();
     env.execute("retries").unwrap();
     assert_eq!(replies.into_vec(), ["call 1", "call 3", "3: failure 3", "5: no such key"]);
     assert_eq!(service.calls(), [1, 0, 3, 3, 0, 1, 0, 0]);
@@ -47,10 +50,13 @@ fn a_call_is_repeated_until_it_succeeds_is_permanent_or_has_no_retries_left() {
 #[test]
 fn each_attempt_has_the_whole_timeout() {
     let (env, service) = (Env::new(), Service::default());
-    let replies = env.items([0]).async_map(Calls::ordered(1).timeout(millis(5)).retries(9, millis(1)), move |key| {
-        let nth = service.call(key);
-        async move { if nth < 3 { std::future::pending().await } else { Fallible::Ok(nth) } }
-    });
+    let replies = env.items([0]).async_map(
+        Calls::ordered(1).timeout(millis(5)).retries(9, millis(1)),
+        move |key| {
+            let nth = service.call(key);
+            async move { if nth < 3 { std::future::pending().await } else { Fallible::Ok(nth) } }
+        },
+    );
     let replies = replies.collect();
     env.execute("timeouts").unwrap();
     assert_eq!(replies.into_vec(), [3]);
@@ -75,8 +81,10 @@ fn a_lookup_shares_calls_and_keeps_answers_but_not_errors_within_its_bounds() {
         let nth = service.call(key);
         async move { if (key, nth) == (7, 1) { Err("down") } else { Ok(nth) } }
     };
-    let answers = stream.lookup_or(Calls::ordered(8), Cache::new(2, minutes(1)), |key| *key, call, |_, _| 0);
-    let (mut answers, mut job) = (answers.map(|(_, nth)| nth).collect(), Harness::new(env).unwrap());
+    let answers =
+        stream.lookup_or(Calls::ordered(8), Cache::new(2, minutes(1)), |key| *key, call, |_, _| 0);
+    let (mut answers, mut job) =
+        (answers.map(|(_, nth)| nth).collect(), Harness::new(env).unwrap());
     let mut ask = |pause, keys: &[usize]| {
         job.advance(pause).unwrap();
         keys.iter().for_each(|key| input.send(*key).unwrap());
@@ -94,8 +102,14 @@ fn a_lookup_shares_calls_and_keeps_answers_but_not_errors_within_its_bounds() {
 fn a_failed_lookup_rejects_each_record_that_has_waited_for_it() {
     let env = Env::new();
     let call = |key: u8| async move { if key == 0 { Err("down") } else { Ok(key) } };
-    let answers = env.items([0, 1, 2]).lookup(Calls::ordered(8), Cache::new(9, minutes(1)), |n: &u8| n % 2, call);
-    let (errors, answers) = (answers.errors().map(|it| (it.record, it.reason)).collect(), answers.collect());
+    let answers = env.items([0, 1, 2]).lookup(
+        Calls::ordered(8),
+        Cache::new(9, minutes(1)),
+        |n: &u8| n % 2,
+        call,
+    );
+    let (errors, answers) =
+        (answers.errors().map(|it| (it.record, it.reason)).collect(), answers.collect());
     env.execute("errors").unwrap();
     assert_eq!(answers.into_vec(), [(1, 1)]);
     assert_eq!(errors.into_vec(), ["0", "2"].map(|record| (record.to_owned(), "down".to_owned())));

@@ -30,6 +30,10 @@ fn text<T: Data>(text: impl Into<String> + Copy) {
         Compression::Snappy,
     ]);
     with_fields!(text: Csv<T>, JsonLines<T>);
+    is::<(Csv<T>, JsonLines<T>)>((
+        any::<Csv<T>>().time_zone("UTC"),
+        any::<JsonLines<T>>().time_zone("UTC"),
+    ));
     is::<TextLines>(any::<TextLines>().compression(any::<Compression>()).success_marker());
 }
 
@@ -49,6 +53,7 @@ fn changes<T: Data, K: Data>(text: impl Into<String> + Copy, unit: EpochUnit) {
     have!(<T, K> [Debug + Source<Record = Change<T, K>> + Sink<Change<T, K>>]: DebeziumJson<T, K>);
     is::<DebeziumJson<T>>(
         DebeziumJson::stdin()
+            .time_zone("UTC")
             .columns(columns.timestamp(text, unit).time(text, unit))
             .epoch_unit(unit),
     );
@@ -61,7 +66,9 @@ fn parquet<T: Data>(text: impl Into<String> + Copy, unit: EpochUnit) {
     have!(<T> [Source<Record = T> + Sink<T>]: Parquet<T>);
     have!([Source<Record = ArrowBatch> + Sink<ArrowBatch>]: ParquetBatches);
     let it = any::<Parquet<T>>().decimal(text, 9u8, 2u8).time_unit(text, unit).epoch_unit(unit);
-    is::<Parquet<T>>(it.max_block_size(1u64).schema(any::<arrow_schema::Schema>()));
+    is::<Parquet<T>>(
+        it.time_zone("UTC").max_block_size(1u64).schema(any::<arrow_schema::Schema>()),
+    );
     is::<ParquetBatches>(
         any::<ParquetBatches>().max_block_size(1u64).schema(any::<arrow_schema::SchemaRef>()),
     );
@@ -75,5 +82,5 @@ fn avro<T: Data>(text: impl Into<String> + Copy, unit: EpochUnit) {
     with_fields!(text: Avro<T>);
     have!(<T> [Source<Record = T> + Sink<T>]: Avro<T>);
     let it = any::<Avro<T>>().decimal(text, 9u8, 2u8).time_unit(text, unit).epoch_unit(unit);
-    is::<Avro<T>>(it.max_block_size(1u64).split_size(1u64).schema(text));
+    is::<Avro<T>>(it.time_zone("UTC").max_block_size(1u64).split_size(1u64).schema(text));
 }

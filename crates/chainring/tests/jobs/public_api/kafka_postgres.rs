@@ -23,7 +23,7 @@ fn kafka<T: Data>(text: impl Into<String> + Copy, value: impl ToString, rate: im
     let source = any::<KafkaSource<T>>().start(any::<KafkaStart>()).bounded().group(text);
     let source = source.discover_every(any::<Duration>()).rate(rate);
     is::<KafkaSource<T>>(source.date_order(any::<DateOrder>()).epoch_unit(any::<EpochUnit>()));
-    is::<KafkaSource<T>>(any::<KafkaSource<T>>().drop_topic(text));
+    is::<KafkaSource<T>>(any::<KafkaSource<T>>().drop_topic(text).time_zone("UTC"));
 
     use KafkaStart::{Committed, Earliest, Latest, Time};
     have!([Value + Copy + Default]: KafkaStart);

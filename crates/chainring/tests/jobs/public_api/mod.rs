@@ -9,15 +9,19 @@
 #![allow(dead_code, reason = "nothing here runs")]
 
 mod connectors;
+mod enrichment;
 mod extension;
 mod formats;
 mod functions;
 #[cfg(all(feature = "kafka", feature = "postgres"))]
 mod kafka_postgres;
+mod patterns;
 mod running;
 #[cfg(feature = "sql")]
 mod sql;
+mod state;
 mod streams;
+mod triggers;
 mod windows;
 
 use std::fmt::{Debug, Display};

@@ -6,11 +6,13 @@ use std::ops::AddAssign;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use chainring::aggregate::{Aggregate, Count, Max, Min, Sum};
+use chainring::aggregate::{
+    Aggregate, ApproxDistinct, ApproxQuantiles, Count, Max, Min, Quantiles, Sum,
+};
 use chainring::time::{self, EpochMillis, ParseDurationError, ParseTimestampError};
-use chainring::time::{Timestamp, Watermarks};
+use chainring::time::{Timestamp, WatermarkGenerator, WatermarkStrategy, Watermarks};
 use chainring::window::{Assigner, ByCount, ByTime, TwoStage, WindowKind, WindowedStream};
-use chainring::window::{Firing, Session, Sliding, Tumbling, Window, Windowed};
+use chainring::window::{Calendar, Firing, Session, Sliding, Tumbling, Window, Windowed};
 use chainring::{Context, Data, DataStream, Either, Fallible, Key, KeyedStream, SideOutput};
 
 use super::{Failure, Shared, Value, any, have, is};
@@ -28,6 +30,15 @@ impl EpochMillis for OwnTime {
     }
 }
 
+impl<T> WatermarkGenerator<T> for OwnTime {
+    fn on_record(&mut self, _: &T, _: i64) -> Option<i64> {
+        None
+    }
+    fn on_silence(&mut self, _: i64) -> Option<i64> {
+        None
+    }
+}
+
 fn times(long: Duration) {
     is::<Result<Duration, ParseDurationError>>(time::parse_duration("1s"));
     have!([Failure + Value]: ParseDurationError, ParseTimestampError);
@@ -39,6 +50,17 @@ fn times(long: Duration) {
     is::<Watermarks>(Watermarks::ascending().max_ahead(long));
     is::<Watermarks>(Watermarks::bounded(long).idle_after(long).max_drift(long).per_record());
 
+    let own = Watermarks::custom(|| |_: &u8, time: i64| Some(time)).idle_after(long);
+    is::<WatermarkStrategy<u8>>(own.max_drift(long).max_ahead(long).per_record().clone());
+    is::<[WatermarkStrategy<u8>; 2]>([
+        Watermarks::custom(|| OwnTime),
+        Watermarks::ascending().into(),
+    ]);
+
+    have!([Assigner + Shared]: Calendar);
+    is::<[Calendar; 3]>([Calendar::days("UTC"), Calendar::weeks("UTC"), Calendar::months("UTC")]);
+    is::<Calendar>(Tumbling::new(long).in_zone("UTC").every(2u32).offset(long).processing_time());
+    is::<Calendar>(Sliding::new(long, long).in_zone("UTC"));
     have!([Assigner + Shared + Copy]: Tumbling, Sliding, Session);
     is::<Tumbling>(Tumbling::new(long).offset(long).processing_time());
     is::<Sliding>(Sliding::new(long, long).offset(long).processing_time());
@@ -81,7 +103,16 @@ where
     is::<DataStream<Windowed<K, T>>>(it().reduce(|first: T, _: T| first));
     is::<DataStream<Windowed<K, S>>>(it().fold(any::<S>(), |_: &mut S, _: T| ()));
     is::<DataStream<S>>(it().process(|_: &K, _: Window, _: &[T], _: &mut Context<S>| Ok(())));
+    is::<DataStream<S>>(it().process_with_state(
+        |_: &K, _: Window, _: &[T], _: &mut chainring::ValueState<S>, _: &mut Context<S>| Ok(()),
+    ));
+    is::<[DataStream<Windowed<K, T>>; 2]>([it().min_by(|_: &T| 0.5), it().max_by(|_: &T| 0.5)]);
+    is::<DataStream<Windowed<K, Vec<T>>>>(it().top(3usize, |_: &T| 0.5));
 
+    have!(<T, K> [Aggregate<T, Out = u64> + Shared + Copy]: ApproxDistinct<fn(&T) -> K>);
+    have!(<T> [Aggregate<T, Out = Quantiles> + Shared + Copy]: ApproxQuantiles<fn(&T) -> f64>);
+    have!([Data + Shared]: Quantiles);
+    is::<(f64, u64)>((any::<Quantiles>().quantile(0.5f64), any::<Quantiles>().count()));
     have!(<T> [Aggregate<T, Acc = u64, Out = u64> + Shared + Copy]: Count);
     have!(<T, N> [Aggregate<T, Acc = N, Out = N> + Shared + Copy]: Sum<fn(&T) -> N>);
     have!(<T, V> [Aggregate<T, Acc = Option<V>, Out = V> + Shared + Copy]: Min<fn(&T) -> V>, Max<fn(&T) -> V>);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use chainring::prelude::*;
+use chainring::savepoint::{Entry, Savepoint};
 
 use super::process::{Stage, Words};
 use super::{assert_says, copy_files, every_state};
@@ -51,4 +52,25 @@ fn a_checkpoint_of_format_1_with_every_kind_of_state_restores() {
         assert_says(stage.run(plan), &["resuming from checkpoint 1"]);
         stage.assert_output(&expected, plan);
     }
+
+    // One operator's state is edited, and that of all others is copied.
+    stage.clear();
+    copy_files(&fixture.join("out"), &stage.path("out"));
+    let (mut savepoint, mut stored) = (Savepoint::open(fixture.join("chk-1")).unwrap(), Vec::new());
+    let raise = |entry: Entry<String, u64>| {
+        stored.push((entry.key.clone(), entry.value.unwrap()));
+        Some(entry.map(|count| count + 1000))
+    };
+    savepoint.edit("time to live", raise).unwrap();
+    let edited = savepoint.write(stage.path("edited")).unwrap();
+    stage.run(&format!("-p2 --from-savepoint {}", edited.display()));
+    let raised = |line: &String| {
+        let count = line.strip_prefix("time to live ")?;
+        let (key, count): (String, u64) = serde_json::from_str(count).unwrap();
+        let is_later = stored.iter().any(|(it, stored)| *it == key && count > *stored);
+        is_later.then(|| format!("time to live [\"{key}\",{}]", count + 1000))
+    };
+    assert!(expected.iter().any(|line| raised(line).is_some()));
+    let expected = sorted(expected.iter().map(|line| raised(line).unwrap_or_else(|| line.clone())));
+    stage.assert_output(&expected, "edited");
 }
