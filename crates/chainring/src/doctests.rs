@@ -13,6 +13,12 @@ struct Changes;
 #[doc = include_str!("../../../docs/connectors.md")]
 struct Connectors;
 
+#[doc = include_str!("../../../docs/enrichment.md")]
+struct Enrichment;
+
+#[doc = include_str!("../../../docs/expiry.md")]
+struct Expiry;
+
 #[doc = include_str!("../../../docs/files.md")]
 struct Files;
 
@@ -33,9 +39,15 @@ struct Kafka;
 #[doc = include_str!("../../../docs/parquet-avro.md")]
 struct ParquetAvro;
 
+#[doc = include_str!("../../../docs/patterns.md")]
+struct Patterns;
+
 #[cfg(feature = "postgres")]
 #[doc = include_str!("../../../docs/postgres.md")]
 struct Postgres;
+
+#[doc = include_str!("../../../docs/savepoints.md")]
+struct Savepoints;
 
 #[cfg(feature = "sql")]
 #[doc = include_str!("../../../docs/sql.md")]
@@ -43,6 +55,9 @@ struct Sql;
 
 #[doc = include_str!("../../../docs/time.md")]
 struct Time;
+
+#[doc = include_str!("../../../docs/triggers.md")]
+struct Triggers;
 
 #[doc = include_str!("../../../docs/tuning.md")]
 struct Tuning;

@@ -22,7 +22,7 @@ pub struct Pattern<T> {
 }
 
 /// Which other matches a match rules out, by where they start.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AfterMatch {
     /// None: every match is emitted, even where they share events. This is the default.
