@@ -104,7 +104,7 @@ impl<K: Key, A: Data, B: Data> IntervalJoin<K, A, B> {
     }
 
     /// The same, and one for each left record without a partner, once none can come. That has the
-    /// first event time at which none could.
+    /// first event time at which none could, or its own if that is later.
     #[track_caller]
     pub fn left_outer<U: Data>(
         self,
@@ -146,7 +146,7 @@ impl<K: Key, A: Data, B: Data> IntervalJoin<K, A, B> {
 
 /// A keyed stream of records `A`, each to be joined with the row `B` that held at its time.
 ///
-/// Results have the record's event time. The latest row of each key is kept until it is deleted.
+/// Results have the record's event time. The latest row or deletion of each key is kept.
 #[must_use = "a join does nothing until it is given a function"]
 pub struct TemporalJoin<K, A, B> {
     both: KeyedStream<K, Either<A, B>>,

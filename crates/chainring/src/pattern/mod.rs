@@ -26,6 +26,7 @@ mod builder;
 use std::sync::Arc;
 
 pub use builder::{AfterMatch, Pattern};
+use chainring_operators::keyed::Clock;
 pub use chainring_operators::pattern::Match;
 use chainring_operators::pattern::{Definition, Matching};
 use chainring_plan::TimeUse;
@@ -107,6 +108,8 @@ impl<K: Key, T: Data> PatternStream<K, T> {
         let is_bounded = pattern.matcher.within.is_some();
         if is_bounded {
             keyed.refuse_time_to_live();
+        } else if keyed.time_to_live.is_some_and(|it| it.clock == Clock::Event) {
+            keyed.inputs.builder.refuse("to bound a pattern in event time, use `within`");
         }
         let open = move |_: &_| Ok(Matching::new(pattern.clone(), functions.clone()));
         let node = keyed.late_node("pattern", late, open).time(TimeUse::EventTime);

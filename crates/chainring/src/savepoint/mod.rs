@@ -176,7 +176,8 @@ impl Savepoint {
         })
     }
 
-    /// The same from the records of a bounded source. `add` gets each with the entry of its key.
+    /// The same from the records of a bounded source. `add` gets each with the entry of its key, and
+    /// so with a copy of all that key's timers.
     pub fn add_from<R: Source, K: Key, S: Data>(
         &mut self,
         operator: &str,

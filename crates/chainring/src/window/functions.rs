@@ -144,7 +144,7 @@ impl<K: Key, T: Data, W: WindowKind<T>> WindowedStream<K, T, W> {
     }
 
     /// Like [`process`](Self::process), with a value for each window that lasts from one firing to
-    /// the next, and goes with the window. As in Flink, sessions refuse it.
+    /// the next, and goes with the window. Sessions and count windows refuse it.
     ///
     /// ```
     /// # use chainring::prelude::*;
@@ -165,6 +165,10 @@ impl<K: Key, T: Data, W: WindowKind<T>> WindowedStream<K, T, W> {
     {
         if self.windows.merges() {
             let why = "sessions merge, which the state of a window cannot; use `process`";
+            self.keyed.inputs.builder.refuse(why);
+        } else if self.windows.fires_once() {
+            let why =
+                "a count window fires once; for lasting state, use `Global` with a `CountTrigger`";
             self.keyed.inputs.builder.refuse(why);
         }
         let node = self.windows.node(&self.keyed, Stateful(process, PhantomData));

@@ -88,18 +88,23 @@ impl<T: Data, G: Trigger<T>> WindowKind<T> for ByTime<T, Triggered<T, G>> {}
 impl<T: Data> WindowKind<T> for ByCount {}
 impl<T: Data, W: WindowKind<T>> WindowKind<T> for Evicting<T, W> {}
 
-/// A [`WindowKind`] that has no evictor yet.
+/// Windows over time that have no evictor yet.
 #[diagnostic::on_unimplemented(
-    note = "for an evictor before the function and one after it, use `evict_around`"
+    note = "for an evictor before the function and one after it, use `evict_around`",
+    note = "in place of a count window, use `Global` with a `CountTrigger`"
 )]
 pub trait Unevicted<T>: WindowKind<T> {}
 
 impl<T, F> Unevicted<T> for ByTime<T, F> where Self: WindowKind<T> {}
-impl<T: Data> Unevicted<T> for ByCount {}
 
 pub(super) trait Build<T> {
     /// Whether windows merge, and their accumulators with them.
     fn merges(&self) -> bool {
+        false
+    }
+
+    /// Whether each window has one firing, whatever happens.
+    fn fires_once(&self) -> bool {
         false
     }
 
@@ -121,6 +126,10 @@ pub(super) trait Build<T> {
 }
 
 impl<T: Data> Build<T> for ByCount {
+    fn fires_once(&self) -> bool {
+        true
+    }
+
     fn node<K: Key>(
         &self,
         keyed: &KeyedStream<K, T>,

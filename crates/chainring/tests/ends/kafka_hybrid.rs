@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use chainring::io::Hybrid;
+use chainring::io::{Hybrid, KafkaStart};
 use chainring::prelude::*;
+use chainring_connectors::rdkafka::producer::{BaseRecord, Producer};
 use tempfile::tempdir;
 
 use crate::support::{env_with, eventually, sorted};
-use crate::topic::Topic;
+use crate::topic::{PATIENCE, Topic};
 use crate::{checkpointed, fails};
 
 /// The numbers below 600, in two files.
@@ -69,4 +70,22 @@ fn a_topic_that_may_have_lost_records_after_the_seam_is_refused() {
     assert_eq!(read(550, false).1, Vec::from_iter(0..700));
     fails(read(450, false).0, &[&topic.name, "may be missing", "allow_gap"]);
     assert_eq!(read(450, true).1, Vec::from_iter((0..450).chain(500..700)));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_start_after_the_seam_is_refused() {
+    let (topic, files, env) = (Topic::new(1), tempdir().unwrap(), env_with(&[]));
+    let producer = topic.producer(&[]);
+    for number in 1..700 {
+        let text = number.to_string();
+        producer
+            .send(BaseRecord::<(), _>::to(&topic.name).payload(&text).timestamp(number))
+            .unwrap();
+    }
+    producer.flush(PATIENCE).unwrap();
+    let live = topic.numbers().start(KafkaStart::Time(500)).bounded();
+    let both = Hybrid::new(archive(files.path()), live, 450_i64);
+    env.source(both.event_time(time_of, Watermarks::ascending())).for_each(drop);
+    fails(env.execute("hybrid"), &["may be missing"]);
 }

@@ -1,5 +1,8 @@
 //! Windows and times in a time zone.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use chainring::prelude::*;
 use chainring::window::Calendar;
 
@@ -82,6 +85,17 @@ fn sliding_days_overlap_by_the_local_clock() {
     let starts =
         ["02:20+02:00", "02:40+02:00", "02:00+01:00"].map(|it| at(&format!("2024-10-27T{it}")));
     assert_eq!(found, starts.map(|start| (start, start + 3_600_000, 1)));
+}
+
+#[test]
+fn short_sliding_windows_share_their_work_in_any_zone() {
+    let (env, calls) = (Env::new(), Arc::new(AtomicU32::new(0)));
+    let counted = calls.clone();
+    let windows =
+        at_times(&env, 0..10).window(Sliding::new(hours(1), minutes(1)).in_zone("Europe/Oslo"));
+    let sums = windows.sum(move |_| counted.fetch_add(1, Ordering::Relaxed)).collect();
+    env.execute("shared").unwrap();
+    assert_eq!((sums.count(), calls.load(Ordering::Relaxed)), (60, 10));
 }
 
 #[test]

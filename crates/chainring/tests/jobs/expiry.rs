@@ -5,7 +5,7 @@ use chainring::testing::{Harness, StateCount};
 use chainring::{Expiring, ExpiringList, ExpiringMap, Sweep};
 use serde::{Deserialize, Serialize};
 
-use crate::support::{env_in, in_all_conditions, sorted};
+use crate::support::{at_times, env_in, in_all_conditions, sorted};
 
 #[test]
 fn a_time_to_live_in_event_time_ignores_the_clock() {
@@ -72,7 +72,7 @@ fn changing_the_clock_of_a_time_to_live_starts_it_anew() {
         let (mut counts, job) = (keyed.count().collect(), env.start("clocks").unwrap());
         input.send_at(0, 5).unwrap();
         assert_eq!(counts.next(), Some((0, run)));
-        job.control().checkpoint().unwrap();
+        job.stop().unwrap();
     }
 }
 
@@ -227,4 +227,39 @@ fn the_harness_counts_state_in_memory_and_on_disk_alike() {
         );
         assert!((300..full.bytes / 10).contains(&left.bytes));
     });
+}
+
+#[test]
+fn a_record_ahead_of_its_watermark_takes_nothing_from_an_earlier_timer() {
+    fn add(
+        time: i64,
+        all: &mut ValueState<ExpiringList<i64>>,
+        context: &mut KeyedContext<'_, (), Vec<i64>>,
+    ) -> Fallible {
+        all.or_default().push(time);
+        context.set_timer(Timer::Event(time + 5));
+        Ok(())
+    }
+    let env = Env::new();
+    let of_entries = at_times(&env, [0, 20]).entry_ttl_in_event_time(millis(10));
+    let of_entries = of_entries.process_with_timers(add, |_, all, context| {
+        context.emit(all.or_default().iter().collect());
+        Ok(())
+    });
+    let of_keys = at_times(&env, [0, 20]).state_ttl_in_event_time(millis(10)).process_with_timers(
+        |time, all: &mut ValueState<Vec<i64>>, context| {
+            all.or_default().push(time);
+            context.set_timer(Timer::Event(time + 5));
+            Ok(())
+        },
+        |timer, all, context| {
+            context
+                .emit(all.or_default().extract_if(.., |it| *it < timer.time()).collect::<Vec<_>>());
+            Ok(())
+        },
+    );
+    let (of_entries, of_keys) = (of_entries.collect(), of_keys.collect());
+    env.execute("timers").unwrap();
+    assert_eq!(of_entries.into_vec(), [vec![0, 20], vec![20]]);
+    assert_eq!(of_keys.into_vec(), [[0], [20]]);
 }

@@ -43,33 +43,30 @@ fn each_record_comes_once_the_backlog_first_and_none_late() {
         let noted = order.clone();
         // It is chained to the source, so it sees the order in which all subtasks read.
         env.set("pipeline.operator-chaining.enabled", true);
-        let times = times.inspect(move |time| noted.lock().unwrap().push(*time));
-        let mut counts = times
+        let times = times.process(move |time, context| {
+            noted.lock().unwrap().push((time, context.watermark()));
+            context.emit(time);
+            Ok(())
+        });
+        let counts = times
             .window_all(Tumbling::new(millis(1)))
             .count()
             .map(|it| (it.start, it.value))
             .collect();
-        let (mut job, mut early) = (Harness::new(env).unwrap(), Vec::new());
+        let mut job = Harness::new(env).unwrap();
         while job.read_batch().unwrap() {
-            if order.lock().unwrap().iter().all(|time| *time < SEAM) {
-                early.extend(counts.ready());
-            }
             if restores {
                 job.restore().unwrap();
             }
         }
         job.advance(seconds(5)).unwrap();
         job.finish().unwrap();
-        assert!(
-            early.len() > 100,
-            "live splits hold the backlog's windows open: {settings:?} {follows} {early:?}"
-        );
-        assert_eq!(
-            sorted(counts.chain(early)),
-            Vec::from_iter((0..500).map(|time| (time, 1))),
-            "{settings:?}"
-        );
-        assert!(order.lock().unwrap().is_sorted_by_key(|time| *time >= SEAM), "{settings:?}");
+        assert_eq!(sorted(counts), Vec::from_iter((0..500).map(|time| (time, 1))), "{settings:?}");
+        let order = order.lock().unwrap();
+        assert!(order.is_sorted_by_key(|(time, _)| *time >= SEAM), "{settings:?}");
+        let is_prompt =
+            order.iter().any(|(time, watermark)| *time < SEAM && *watermark > Some(200));
+        assert!(is_prompt, "the live splits hold the backlog's watermark back");
     }
 }
 

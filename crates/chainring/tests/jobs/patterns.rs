@@ -57,6 +57,32 @@ fn partial_matches_that_multiply_fail_the_job_by_its_operators_name() {
 }
 
 #[test]
+fn matches_that_wait_for_an_older_one_are_not_partial() {
+    let pattern =
+        begin('a').followed_by("b", is('b')).and(|it, so_far| it.1 == 'b' && so_far["a"].1 == 'a');
+    let pattern = pattern.within(millis(500)).after_match(AfterMatch::SkipPastLastEvent);
+    let (env, letters) = (Env::new(), format!("A{}", "ab".repeat(200)));
+    let found = look_for(&env, pattern.max_partial_matches(5), &letters.repeat(2)).collect();
+    env.execute("waiting").unwrap();
+    assert_eq!(found.into_vec(), ["ab"; 400]);
+}
+
+#[test]
+fn a_long_match_has_all_its_events_and_none_from_its_gaps() {
+    let middle = begin('a').followed_by("x", is('x')).one_or_more().greedy();
+    let (env, letters) = (Env::new(), format!("a{}b", ".x.XX".repeat(3000)));
+    let pattern = middle.followed_by("b", is('b')).after_match(AfterMatch::SkipPastLastEvent);
+    let found = look_for(&env, pattern, &letters).collect();
+    env.execute("long").unwrap();
+    assert!(found.into_vec() == [letters.replace('.', "")]);
+
+    let many =
+        begin('a').one_or_more().greedy().followed_by("b", is('b')).max_partial_matches(1000);
+    let message = failure_of(|env| _ = look_for(env, many, &"a.".repeat(490)).print());
+    assert!(message.contains("over 200000 runs of events"), "{message}");
+}
+
+#[test]
 fn a_pattern_keeps_only_the_events_that_its_matches_have() {
     in_all_conditions(|env, start| {
         let (input, stream) = env.channel::<Event>(4096);

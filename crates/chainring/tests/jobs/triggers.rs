@@ -4,7 +4,7 @@ use chainring::prelude::*;
 use chainring::testing::{Harness, StateCount};
 use chainring::window::*;
 
-use crate::support::{at_times, failure_of, in_all_conditions, sorted};
+use crate::support::{at_times, env_in, failure_of, in_all_conditions, sorted};
 
 #[test]
 fn a_continuous_trigger_in_processing_time_fires_until_its_window_closes() {
@@ -121,6 +121,65 @@ fn a_late_record_never_makes_a_session_longer_than_its_cap() {
     });
 }
 
+#[test]
+fn a_record_is_late_if_the_cap_cuts_its_session_off_behind_the_watermark() {
+    let env = Env::new();
+    let (input, stream) = env.channel::<i64>(16);
+    let sessions = stream.window_all(Session::new(millis(10)).max_length(millis(15)));
+    let counts = sessions.count().name("counts").map(|it| (it.start, it.end, it.value)).collect();
+    let job = Harness::new(env).unwrap();
+    [10, 14].into_iter().for_each(|time| input.send_at(time, time).unwrap());
+    input.watermark(13).unwrap();
+    input.send_at(8, 8).unwrap();
+    assert_eq!(job.finish().unwrap().operator("counts").unwrap().late_records, 1);
+    assert_eq!(counts.into_vec(), [(10, 24, 2)]);
+}
+
+#[test]
+fn a_restore_refuses_another_cap_or_kind_of_trigger() {
+    type Declare = fn(KeyedStream<(), i64>) -> DataStream<Windowed<(), u64>>;
+    fn sessions() -> DynamicSession<i64> {
+        Session::with_gap(|_| seconds(1))
+    }
+    let changes: [Declare; 2] = [
+        |it| it.window(sessions().max_length(millis(5))).trigger(CountTrigger::new(9)).count(),
+        |it| it.window(sessions()).trigger(ContinuousTrigger::event_time(millis(5))).count(),
+    ];
+    let directory = tempfile::tempdir().unwrap();
+    let start = |declare: Declare| {
+        let env = env_in(&directory, &[]);
+        let (input, stream) = env.channel::<i64>(1);
+        declare(stream.key_by(|_| ())).uid("counts").for_each(drop);
+        input.send_at(0, 0).unwrap();
+        env.start("changed").and_then(|job| job.stop())
+    };
+    start(|it| it.window(sessions()).trigger(CountTrigger::new(9)).count()).unwrap();
+    for (declare, words) in changes.into_iter().zip(["at most 5 ms", "fires in event time"]) {
+        let message = start(declare).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn a_global_window_that_an_evictor_has_emptied_is_forgotten() {
+    let env = Env::new();
+    let (input, stream) = env.channel::<u8>(4);
+    let windows = stream.key_by(|key| *key).window(Global).trigger(CountTrigger::new(1));
+    let mut counts = windows.evict_after(All).count().collect();
+    let mut job = Harness::new(env).unwrap();
+    input.send(1).unwrap();
+    job.step().unwrap();
+    assert_eq!((counts.ready().len(), job.state().unwrap()), (1, StateCount::default()));
+}
+
+struct All;
+
+impl Evictor<u8> for All {
+    fn evict(&self, records: &mut Vec<(i64, u8)>, _: Window) {
+        records.clear();
+    }
+}
+
 /// Sets a timer for the time of each that fires.
 struct Stuck;
 
@@ -172,7 +231,8 @@ fn mistakes_in_windows_are_named() {
         ("only one of those that merge", failure_of(|env| _ = one(env).window(own(vec![0..6, 0..9]).merging()).count().print())),
         ("keep setting new ones", failure_of(|env| _ = one(env).window(second).trigger(Stuck).count().print())),
         ("sessions merge", failure_of(|env| _ = one(env).window(Session::new(seconds(1))).process_with_state::<u8, u8, _>(|_, _, _, _, _| Ok(())))),
-        ("without an event time", failure_of(|env| _ = env.items([1]).count_window_all(1).evict_before(TimeEvictor::new(seconds(1))).count().print())),
+        ("fires once", failure_of(|env| _ = one(env).count_window(2).process_with_state::<u8, u8, _>(|_, _, _, _, _| Ok(())))),
+        ("without an event time", failure_of(|env| _ = env.items([1]).window_all(Global).evict_before(TimeEvictor::new(seconds(1))).count().print())),
     ];
     for (expected, message) in cases {
         assert!(message.contains(expected), "{message}");

@@ -85,12 +85,13 @@ impl<T: Data> Sides<T> {
         expiry(0).into_iter().chain(expiry(1)).min()
     }
 
-    /// Takes out a record that has expired by `time`, with its side and whether it has had a partner.
-    pub fn pop_expired(&mut self, interval: &Interval, time: i64) -> Option<(usize, T, bool)> {
+    /// Takes out a record that has expired by `time`, with its side, its time, and whether it has
+    /// had a partner.
+    pub fn pop_expired(&mut self, interval: &Interval, time: i64) -> Option<(usize, i64, T, bool)> {
         self.rows.iter_mut().enumerate().find_map(|(side, rows)| {
-            let (_, (record, has_partner)) =
+            let ((own, _), (record, has_partner)) =
                 rows.pop_first_if(|(first, _)| interval.expiry(side, *first) <= time)?;
-            Some((side, record, has_partner))
+            Some((side, own, record, has_partner))
         })
     }
 }
@@ -187,8 +188,9 @@ where
         scope: &mut Scope<'_, K, U>,
     ) -> Fallible {
         let Some(sides) = state else { return Ok(()) };
-        while let Some((_, record, has_partner)) = sides.pop_expired(&self.interval, time) {
+        while let Some((_, own, record, has_partner)) = sides.pop_expired(&self.interval, time) {
             if !has_partner {
+                scope.context.time = time.max(own);
                 self.joined([&record]).into_iter().for_each(|alone| scope.emit(alone));
             }
         }

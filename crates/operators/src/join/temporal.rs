@@ -51,7 +51,12 @@ impl<L: Data, R: Data> History<L, R> {
 
     /// The time of the newest version.
     pub fn latest_version(&self) -> Option<i64> {
-        self.versions.last_where(|_| true, |since, _| *since)
+        self.holding_since(i64::MAX)
+    }
+
+    /// The time of the version that holds at `time`.
+    fn holding_since(&self, time: i64) -> Option<i64> {
+        self.versions.last_where(|since| *since <= time, |since, _| *since)
     }
 
     /// The version or deletion that holds at `time`, if it has that.
@@ -59,14 +64,15 @@ impl<L: Data, R: Data> History<L, R> {
         self.versions.last_where(|since| *since <= time, |_, row| row.clone())
     }
 
-    /// When the oldest version stops being needed.
+    /// When the oldest version stops being needed. The latest stays even if it is a deletion, or an
+    /// older row that comes late would bring the key back.
     fn superseded(&self) -> Option<i64> {
         let (mut seen, mut superseded) = (0, None);
         self.versions.visit_from(
             |_| false,
-            |since, row| {
+            |since, _| {
                 seen += 1;
-                superseded = Some(*since).filter(|_| seen == 2 || row.is_none());
+                superseded = Some(*since).filter(|_| seen == 2);
                 superseded.is_none()
             },
         );
@@ -138,6 +144,8 @@ where
                 joined.into_iter().for_each(|joined| scope.emit(joined));
             }
             Either::Left(record) => history.wait(time, record),
+            // The versions between it and the one that is kept may be gone.
+            Either::Right(_) if history.holding_since(scope.watermark()) > Some(time) => {}
             Either::Right(row) => {
                 history.set_version(time, Some(row).filter(|it| !(self.is_deletion)(it)))
             }

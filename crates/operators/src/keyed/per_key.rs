@@ -59,7 +59,12 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
         let (slot, state) = (scope.slot, self.states.get_mut(scope.slot));
         if let Some(expiry) = &mut self.expiry {
             let time = if expiry.clock() == Clock::Event { scope.event_time()? } else { scope.now };
-            if expiry.has_expired(slot, time) {
+            // A record comes before its watermark, and a timer before the deadline must find the value.
+            let timer = || state.as_ref().and_then(|it| self.logic.next_wake(it, Clock::Event));
+            if expiry.has_expired(slot, time)
+                && (expiry.clock() != Clock::Event
+                    || timer().is_none_or(|it| expiry.has_expired(slot, it)))
+            {
                 self.logic.expire(state);
             }
             expiry.touch(slot, time, state.is_some());

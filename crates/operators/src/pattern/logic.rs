@@ -56,8 +56,9 @@ impl<T> Search<T> {
         let Self { events, paths, .. } = self;
         let first = paths.first_event();
         while events.pop_front_if(|(number, _)| *number < first).is_some() {}
-        // An old match may keep waiting while later ones come and go.
+        // An old match may keep waiting while later ones come and go. A look goes over all of them.
         if events.len() > FEW_EVENTS
+            && paths.next_event().is_multiple_of(1 << events.len().ilog2())
             && events.len() > 2 * paths.iter().map(|path| path.events(None).len()).sum::<usize>()
         {
             let mut used = Vec::from_iter(paths.iter().flat_map(|path| path.events(None)));

@@ -1,18 +1,22 @@
 //! Moves all partial matches of one key on by an event.
 
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 
 use chainring_chain::{Fallible, Permanent};
 use serde::{Deserialize, Serialize};
 
 use super::{Contiguity, Link, Matcher, Path, Skip};
 
+/// For each partial match that a key may have, it may have so many gaps in them and waiting matches.
+const PIECES_PER_MATCH: usize = 200;
+
 /// The search in one key's events. Both lists are in order of their first events.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Paths {
     partial: Vec<Path>,
     /// Those that wait for a partial match which started before them.
-    whole: Vec<Path>,
+    whole: VecDeque<Path>,
     events: u64,
 }
 
@@ -24,7 +28,7 @@ impl Paths {
 
     /// No event before this is needed any more.
     pub fn first_event(&self) -> u64 {
-        let firsts = self.partial.first().into_iter().chain(self.whole.first());
+        let firsts = self.partial.first().into_iter().chain(self.whole.front());
         firsts.map(|path| path.first).min().unwrap_or(self.events)
     }
 
@@ -176,14 +180,21 @@ impl Matcher {
         round.advance(Path::starting(event, time))?;
         let is_taken = round.is_taken;
         paths.partial.drain(..earlier);
-        if paths.partial.len() + paths.whole.len() > self.limit {
-            return Err(Permanent::new(format!(
-                "one key has over {} partial matches; bound the pattern in time or in length",
-                self.limit
-            ))
-            .into());
-        }
-        Ok(is_taken)
+        self.check_limits(paths).map(|()| is_taken)
+    }
+
+    fn check_limits(&self, Paths { partial, whole, .. }: &Paths) -> Fallible {
+        let (limit, most_pieces) = (self.limit, self.limit.saturating_mul(PIECES_PER_MATCH));
+        let excess = if partial.len() > limit {
+            format!("{limit} partial matches")
+        } else if whole.len() + partial.iter().map(|it| it.gaps.len()).sum::<usize>() > most_pieces
+        {
+            format!("{most_pieces} runs of events in its matches")
+        } else {
+            return Ok(());
+        };
+        let why = format!("one key has over {excess}; bound the pattern in time or in length");
+        Err(Permanent::new(why).into())
     }
 
     /// Whether a match is whole once it has this step.
@@ -224,11 +235,9 @@ impl Matcher {
 
     /// Takes out the next match that nothing can displace, and drops those that it displaces.
     pub fn next_match(&self, paths: &mut Paths) -> Fallible<Option<Path>> {
-        let is_final = |it: &Path| self.skip == Skip::Nothing || it.first == paths.first_event();
-        if !paths.whole.first().is_some_and(is_final) {
-            return Ok(None);
-        }
-        let found = paths.whole.remove(0);
+        let first = paths.first_event();
+        let is_final = |it: &Path| self.skip == Skip::Nothing || it.first == first;
+        let Some(found) = paths.whole.pop_front_if(|it| is_final(it)) else { return Ok(None) };
         let resumed = match self.skip {
             Skip::Nothing => None,
             Skip::ToNext => Some(found.first + 1),
@@ -238,9 +247,9 @@ impl Matcher {
         };
         match resumed.filter(|event| *event > found.first) {
             Some(resumed) => {
-                for list in [&mut paths.partial, &mut paths.whole] {
-                    list.drain(..list.partition_point(|it| it.first < resumed));
-                }
+                let is_displaced = |it: &Path| it.first < resumed;
+                paths.partial.drain(..paths.partial.partition_point(is_displaced));
+                paths.whole.drain(..paths.whole.partition_point(is_displaced));
             }
             None if self.must_skip => {
                 let why = "the search cannot go on after a match: the variable to skip to has no \

@@ -5,6 +5,7 @@
 //! users' own types.
 
 mod found;
+mod gaps;
 mod logic;
 mod matcher;
 mod path;

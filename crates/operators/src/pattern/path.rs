@@ -5,6 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::gaps::Gaps;
+
 /// A match, whole or partial. Its stored form is fixed for ever.
 ///
 /// Its events have *positions* from 0. One without gaps takes no memory for each of them.
@@ -16,9 +18,8 @@ pub struct Path {
     pub(super) started: i64,
     /// How many events each step has, up to the one that it has reached.
     pub(super) counts: SmallVec<[u32; 4]>,
-    /// The position and number of each event that comes after a gap.
     #[serde(default)]
-    resumed: SmallVec<[(u32, u64); 2]>,
+    pub(super) gaps: Gaps,
     /// Whether it has passed over an event for the step that it has reached. It then cannot leave
     /// that step without taking one, as another path has left it already.
     #[serde(default)]
@@ -42,8 +43,7 @@ impl Path {
 
     /// The number of the event at a position.
     pub fn event(&self, position: u32) -> u64 {
-        let before = &self.resumed[..self.resumed.partition_point(|(at, _)| *at <= position)];
-        let (at, number) = before.last().copied().unwrap_or((0, self.first));
+        let (at, number) = self.gaps.last_by(position).unwrap_or((0, self.first));
         number + u64::from(position - at)
     }
 
@@ -61,7 +61,7 @@ impl Path {
         longer.counts.resize(step + 1, 0);
         let position = longer.positions(None).end;
         if longer.event(position) != event {
-            longer.resumed.push((position, event));
+            longer.gaps.push((position, event));
         }
         longer.counts[step] += 1;
         (longer.is_waiting, longer.is_released) = (false, false);
@@ -76,6 +76,6 @@ impl Path {
     /// What tells its events from those of another path, whatever step each has reached.
     pub(super) fn identity(&self) -> impl Ord {
         let steps = self.counts.iter().rposition(|count| *count > 0).map_or(0, |last| last + 1);
-        (self.first, &self.resumed, &self.counts[..steps])
+        (self.first, &self.gaps, &self.counts[..steps])
     }
 }

@@ -72,8 +72,9 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Whether a split that has just been found starts after records that its input has had, as when
-    /// a log's oldest have been deleted. A hybrid source then wants proof that they are not missed.
-    fn lacks_older_records(&self, _split: &Self::Split) -> bool {
+    /// a log's oldest have been deleted. A hybrid source then wants proof that none is missed from
+    /// the event time that it needs.
+    fn lacks_older_records(&self, _split: &Self::Split, _needed_from: i64) -> bool {
         false
     }
 

@@ -97,7 +97,7 @@ impl<B: Source, L: Source<Record = B::Record>> Source for Spliced<B, L> {
         found.nested(
             |inner| self.live.discover(&mut seen.live, inner),
             |split| {
-                let is_unproven = is_first && self.live.lacks_older_records(&split);
+                let is_unproven = is_first && self.live.lacks_older_records(&split, seam);
                 Split::Live { split, seam, is_unproven }
             },
         )
@@ -118,6 +118,10 @@ impl<B: Source, L: Source<Record = B::Record>> Source for Spliced<B, L> {
 
     fn resumes_from_commits(&self) -> bool {
         self.backlog.resumes_from_commits() || self.live.resumes_from_commits()
+    }
+
+    fn sequential(&self) -> bool {
+        self.backlog.sequential()
     }
 
     fn reopens(&self) -> bool {

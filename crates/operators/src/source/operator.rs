@@ -171,7 +171,8 @@ impl<S: Source> ReaderOperator<S> {
     fn read(&mut self, number: usize, limit: usize, now: Duration) -> Result<bool> {
         let mut watermark = self.splits.watermark_of(number);
         // One record tells where a split stands, and a batch from each of thousands would pile up.
-        let is_first = self.stamper.is_some() && watermark == NO_TIME && self.splits.len() > 1;
+        let is_first =
+            self.stamper.is_some() && self.splits.is_unread(number) && self.splits.len() > 1;
         self.output.limit = if is_first { 1 } else { limit };
         let since = self.splits.checked_since(Instant::now);
         let is_current = since.is_none_or(|since| self.reader.is_current(since));

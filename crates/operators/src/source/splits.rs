@@ -39,6 +39,8 @@ struct Split {
     /// Since the first of the polls that found nothing.
     quiet_since: Option<Duration>,
     is_dormant: bool,
+    /// Whether a poll has left more to read.
+    is_begun: bool,
 }
 
 struct Check {
@@ -96,7 +98,10 @@ impl Splits {
     }
 
     pub fn add(&mut self, number: usize, watermark: i64) {
-        self.all.insert(number, Split { watermark, quiet_since: None, is_dormant: false });
+        self.all.insert(
+            number,
+            Split { watermark, quiet_since: None, is_dormant: false, is_begun: false },
+        );
         (self.highest, self.newest) = (self.highest.max(watermark), self.newest.max(Some(number)));
         self.active.insert((watermark, number));
         self.make_ready(number);
@@ -121,6 +126,11 @@ impl Splits {
 
     pub fn watermark_of(&self, number: usize) -> i64 {
         self.all[&number].watermark
+    }
+
+    /// Whether nothing is known of a split's time because it has not been read.
+    pub fn is_unread(&self, number: usize) -> bool {
+        self.all[&number].watermark == NO_TIME && !self.all[&number].is_begun
     }
 
     /// Makes the waiting splits ready: all if `woken`, else those whose time has come.
@@ -155,6 +165,7 @@ impl Splits {
             Next::Done => drop(self.all.remove(&number)),
             Next::Dormant => split.is_dormant = true,
             Next::Ready => {
+                split.is_begun = true;
                 self.active.insert((watermark, number));
                 self.make_ready(number);
             }

@@ -29,6 +29,7 @@ pub struct Timestamps<T> {
     silence: Option<(Duration, Duration)>,
     /// When a user's generator is next asked, counted from that tick too.
     generator_due: Option<Duration>,
+    has_had_input: bool,
     chain_watermark: Rc<Cell<i64>>,
     upstream_signals: Vec<PlacedSignal>,
 }
@@ -50,6 +51,7 @@ impl<T: Data> Timestamps<T> {
             sent: Progress::START,
             silence: None,
             generator_due: None,
+            has_had_input: false,
             chain_watermark: setup.chain_watermark,
             upstream_signals: Vec::new(),
         })
@@ -84,7 +86,7 @@ impl<T: Data> Operator for Timestamps<T> {
         let batch = batch.typed::<T>();
         self.upstream_signals.append(&mut batch.signals);
         if !batch.records.is_empty() {
-            (self.silence, self.generator_due) = (None, None);
+            (self.silence, self.generator_due, self.has_had_input) = (None, None, true);
             if std::mem::take(&mut self.sent.idle) {
                 batch.signals.push(PlacedSignal { at: 0, signal: Signal::Active });
             }
@@ -130,7 +132,10 @@ impl<T: Data> Timestamps<T> {
             return Ok(Tick::After(due - now));
         }
         self.generator_due = Some(now + interval);
-        self.stamper.on_silence(0, &mut self.watermark);
+        // After a stall, or before a source has got going, input may be waiting.
+        if self.has_had_input && now < due + interval {
+            self.stamper.on_silence(0, &mut self.watermark);
+        }
         let watermark = self.watermark.max(self.sent.watermark);
         self.announce(Progress { watermark, ..self.sent }, out).map(|()| Tick::After(interval))
     }

@@ -59,6 +59,16 @@ impl TimeZone {
         self.rules.following(Timestamp::MIN).next().is_none().then(|| self.offset(0))
     }
 
+    /// The same, if it has changed since 1970 only by multiples of `step`.
+    pub fn offset_up_to(&self, step: i64) -> Option<i64> {
+        /// Later changes repeat each year.
+        const YEAR_2100: i64 = 4_102_444_800;
+        let changes = self.rules.following(Timestamp::UNIX_EPOCH);
+        let mut changes = changes.take_while(|it| it.timestamp().as_second() < YEAR_2100);
+        let first = self.offset(0);
+        changes.all(|it| (millis(it.offset()) - first) % step == 0).then_some(first)
+    }
+
     /// How far its clocks are ahead of UTC at an instant.
     pub fn offset(&self, instant: i64) -> i64 {
         millis(self.rules.to_offset(second_of(instant)))

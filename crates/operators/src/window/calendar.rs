@@ -45,6 +45,11 @@ pub struct Calendar {
 }
 
 impl Calendar {
+    /// Whether such windows keep their true length when clocks change.
+    pub fn keeps_length(grid: Grid) -> bool {
+        grid.slide <= HOUR && grid.size < DAY
+    }
+
     /// Whether a record can be in more than one window.
     pub fn overlaps(&self) -> bool {
         matches!(self.period, Period::Grid(grid) if grid.overlaps())
@@ -56,7 +61,7 @@ impl Calendar {
             return Err(out_of_range(time));
         } else if let Period::Grid(grid) = self.period {
             check_range(time, grid.reach().saturating_add(2 * DAY))?;
-            if grid.slide <= HOUR && grid.size < DAY {
+            if Self::keeps_length(grid) {
                 self.short_windows(grid, time, windows);
                 return Ok(());
             }

@@ -91,6 +91,10 @@ impl<K, T: Data, F: WindowFunction<K, T>> WindowFunction<K, T> for Evicting<T, F
         self.function.has_state(acc)
     }
 
+    fn is_emptied(&self, (records, _): &Self::Acc) -> bool {
+        records.is_empty()
+    }
+
     fn fire(
         &self,
         key: &K,

@@ -35,6 +35,11 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
         false
     }
 
+    /// Whether firing has left the accumulator without records.
+    fn is_emptied(&self, _acc: &Self::Acc) -> bool {
+        false
+    }
+
     /// How many records of each input the accumulator holds, if it is nothing but those records.
     fn buffered(&self, _acc: &Self::Acc) -> Option<[usize; 2]> {
         None

@@ -100,6 +100,12 @@ impl<A> WindowList<A> {
         self.session_for(window, longest).is_ok()
     }
 
+    /// Where `window` would end as a session of its own.
+    pub(super) fn end_alone(&self, window: &Range<i64>, longest: i64) -> i64 {
+        let next = self.session_for(window, longest).err().and_then(|at| self.get(at));
+        window.end.min(next.map_or(i64::MAX, |next| next.start))
+    }
+
     /// Makes the session that has `window`, out of all that it touches. It ends `longest` after its
     /// start at the latest, or where the next one starts if the two would be longer than that.
     pub(super) fn session(

@@ -19,7 +19,8 @@ const MOST_MONTHS: u32 = 12_000;
 /// Windows on the clocks of a time zone, such as `Europe/Oslo`, `UTC` or `+05:30`.
 ///
 /// They follow daylight saving, so a day may have 23 or 25 hours. Windows under a day that start at
-/// least hourly keep their true length: an hour that the clocks show twice is two windows.
+/// least hourly keep their true length: an hour that the clocks show twice is two windows. They go by
+/// the offsets that the zone has had since 1970.
 ///
 /// ```
 /// # use chainring::prelude::*;
@@ -100,13 +101,18 @@ impl Assigner for Calendar {
             mistakes.0.push(why);
             TimeZone::utc()
         });
-        let period = match (unit, zone.fixed_offset()) {
-            // Such windows can share work, and be aggregated in two stages.
-            (Some(unit), Some(ahead)) => {
-                return (Shape::Grid(unit.grid(ahead, mistakes)), self.clock);
+        let period = match unit {
+            Some(unit) => {
+                let grid = unit.grid(0, mistakes);
+                let is_unmoved = operators::Calendar::keeps_length(grid) && mistakes.0.is_empty();
+                let ahead = is_unmoved.then(|| zone.offset_up_to(millis_of(unit.slide))).flatten();
+                // Windows that no change of the clocks moves can share work, and have two stages.
+                if let Some(ahead) = zone.fixed_offset().or(ahead) {
+                    return (Shape::Grid(unit.grid(ahead, mistakes)), self.clock);
+                }
+                Period::Grid(grid)
             }
-            (Some(unit), None) => Period::Grid(unit.grid(0, mistakes)),
-            (None, _) => self.months_period(mistakes),
+            None => self.months_period(mistakes),
         };
         (Shape::Calendar(Arc::new(operators::Calendar { zone, period })), self.clock)
     }

@@ -4,7 +4,7 @@ use chainring::Input;
 use chainring::prelude::*;
 use chainring::testing::{Harness, StateCount};
 
-use crate::support::{in_all_conditions, sorted};
+use crate::support::{at_times, in_all_conditions, sorted};
 
 /// A key, a time, and a number of its own.
 type Record = (u8, i64, u32);
@@ -61,10 +61,8 @@ fn each_record_meets_the_version_of_its_time() {
             records.iter().filter_map(|&(key, time, id)| Some((id, version(key, time)?.2)));
         assert_eq!(sorted(inner.ready()), Vec::from_iter(expected));
         let left_over = job.state_of("outer").unwrap();
-        assert_eq!(
-            (left_over.keys, left_over.timers),
-            ((0..5).filter_map(|key| alive(key, 1000)).count() as u64, 0)
-        );
+        assert_eq!((left_over.keys, left_over.timers), (5, 0));
+        assert!(left_over.bytes < 5 * 100, "each key has one version: {left_over:?}");
     });
 }
 
@@ -83,6 +81,35 @@ fn a_record_behind_the_watermark_is_late_only_if_its_version_is_gone() {
         job.step().unwrap();
         assert_eq!((joined.ready(), late.ready()), (vec![(7, 2)], vec![(0, 19, 8)]));
     });
+}
+
+#[test]
+fn a_version_from_behind_the_watermark_replaces_no_later_one() {
+    in_all_conditions(|env, start| {
+        let ((left, records), (right, table)) = (keyed(&env), keyed(&env));
+        let join = records.temporal_join(table).deletes_when(|row| row.2 == 0);
+        let mut joined = join.left_outer(|it, row| (it.2, row.map(|row| row.2))).collect();
+        let mut job = start(env);
+        let mut play = |rows: &[Record], records: &[Record], watermark| {
+            rows.iter().for_each(|it| right.send_at(*it, it.1).unwrap());
+            job.step().unwrap();
+            records.iter().for_each(|it| left.send_at(*it, it.1).unwrap());
+            [&left, &right].into_iter().for_each(|input| input.watermark(watermark).unwrap());
+            job.step().unwrap();
+        };
+        play(&[(0, 10, 0), (1, 10, 1), (1, 20, 2)], &[], 25);
+        play(&[(0, 5, 3), (1, 5, 4), (2, 5, 5)], &[(1, 15, 7), (0, 30, 8), (2, 30, 9)], 40);
+        assert_eq!(sorted(joined.ready()), [(8, None), (9, Some(5))]);
+    });
+}
+
+#[test]
+fn a_record_without_a_partner_is_never_dated_before_itself() {
+    let env = Env::new();
+    let joined = at_times(&env, [0]).interval_join(at_times(&env, [1000]), 300..=600);
+    let alone = with_times(joined.full_outer(|left, _| left.is_some())).collect();
+    env.execute("alone").unwrap();
+    assert_eq!(sorted(alone), [(false, 1000), (true, 601)]);
 }
 
 #[test]

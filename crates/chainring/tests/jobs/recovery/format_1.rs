@@ -63,7 +63,7 @@ fn a_checkpoint_of_format_1_with_every_kind_of_state_restores() {
     };
     savepoint.edit("time to live", raise).unwrap();
     let edited = savepoint.write(stage.path("edited")).unwrap();
-    stage.run(&format!("-p2 --from-savepoint {}", edited.display()));
+    stage.run(&format!("-p2 --from-savepoint={}", edited.display()));
     let raised = |line: &String| {
         let count = line.strip_prefix("time to live ")?;
         let (key, count): (String, u64) = serde_json::from_str(count).unwrap();

@@ -29,12 +29,12 @@ use split::{KafkaSplit, Partition};
 pub(super) use topics::Topics;
 
 use super::{Kafka, KafkaMessage, KafkaRecord};
+#[cfg(feature = "avro")]
 use crate::ConfluentAvro;
 use crate::debezium::DebeziumDecoder;
 use crate::hive::FolderRoots;
 use crate::json::JsonDecoder;
 use crate::notation::{DateOrder, EpochUnit};
-#[cfg(feature = "avro")]
 use crate::timestamp::zone::ZoneOption;
 use crate::{Change, DebeziumColumns, Rate};
 
@@ -280,8 +280,9 @@ impl<T: Data> Source for KafkaSource<T> {
         !self.options.bounded
     }
 
-    fn lacks_older_records(&self, split: &KafkaSplit) -> bool {
-        split.lacks_older_records
+    fn lacks_older_records(&self, split: &KafkaSplit, needed_from: i64) -> bool {
+        let starts_later = matches!(self.options.start, KafkaStart::Time(it) if it > needed_from);
+        split.lacks_older_records || starts_later && split.next() > 0
     }
 }
 

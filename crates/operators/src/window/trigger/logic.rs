@@ -82,6 +82,14 @@ impl<T, G, F> Triggered<T, G, F> {
         self.assignment.merges() && state.is_some_and(|it| it.windows.touches(window, longest))
     }
 
+    /// Ends a record's session where it would end alone, which decides whether the record is late.
+    fn cut<S, A>(&self, state: Option<&State<T, S, A>>, windows: &mut [Range<i64>]) {
+        if let (Some(longest), [window]) = (self.longest, windows) {
+            let end = state.map_or(window.end, |it| it.windows.end_alone(window, longest));
+            window.end = end.min(window.start.saturating_add(longest));
+        }
+    }
+
     /// Calls the trigger for a window.
     #[inline]
     fn ask<K: Key, U: Data, S, A, R>(
@@ -118,6 +126,7 @@ impl<T: Data, G: Trigger<T>, F> Triggered<T, G, F> {
     {
         let mut windows = mem::take(&mut self.scratch);
         self.assignment.windows(&record, time, &mut windows)?;
+        self.cut(Some(state), &mut windows);
         windows.retain(|it| {
             self.timing.expires(it.end) > passed || self.joins_session(Some(state), it)
         });
@@ -200,6 +209,7 @@ impl<T: Data, G: Trigger<T>, F> Triggered<T, G, F> {
             };
             let window = begin_firing(*start, *end, firing, scope);
             self.function.fire(scope.key(), window, &mut pane.contents, &mut scope.context)?;
+            pane.is_filled = !self.function.is_emptied(&pane.contents);
             if !action.purges() && (!is_closing || self.timing.lateness > 0) {
                 self.function.put_away(&mut pane.contents);
             }
@@ -310,9 +320,11 @@ impl<K: Key, T: Data, G: Trigger<T>, F: WindowFunction<K, T>> Logic<K> for Trigg
 
     fn is_late(&self, record: &T, state: Option<&Self::State>, time: i64, watermark: i64) -> bool {
         let mut windows = Vec::new();
-        time != NO_TIME
-            && self.assignment.windows(record, time, &mut windows).is_ok()
-            && !windows.iter().any(|window| self.joins_session(state, window))
+        if time == NO_TIME || self.assignment.windows(record, time, &mut windows).is_err() {
+            return false;
+        }
+        self.cut(state, &mut windows);
+        !windows.iter().any(|window| self.joins_session(state, window))
             && self.timing.is_late_for(&windows, time, watermark)
     }
 
@@ -357,13 +369,20 @@ impl<K: Key, T: Data, G: Trigger<T>, F: WindowFunction<K, T>> Logic<K> for Trigg
     }
 }
 
-impl<T, G, F> TimeRules for Triggered<T, G, F> {
+impl<T, G: Trigger<T>, F> TimeRules for Triggered<T, G, F> {
     fn clock(&self) -> Option<Clock> {
         Some(self.timing.clock)
     }
 
     fn layout(&self) -> Option<Layout> {
-        Some(self.timing.layout(format_args!("{} with a trigger", self.assignment)))
+        let cap = self.longest.map(|it| format!(" of at most {it} ms")).unwrap_or_default();
+        // The state of one built-in trigger would load as that of another.
+        let clock = match self.trigger.check() {
+            Ok(Some(Clock::Event)) => " that fires in event time",
+            Ok(Some(Clock::Processing)) => " that fires in processing time",
+            _ => "",
+        };
+        Some(self.timing.layout(format_args!("{}{cap} with a trigger{clock}", self.assignment)))
     }
 
     fn timing(&self) -> String {

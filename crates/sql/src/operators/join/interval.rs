@@ -70,7 +70,7 @@ impl TableLogic for IntervalJoin {
 
     fn on_wake(&self, time: i64, state: &mut Option<Sides>, out: &mut Output<'_, '_>) -> Fallible {
         let Some(sides) = state else { return Ok(()) };
-        while let Some((side, row, has_partner)) = sides.pop_expired(&self.interval, time) {
+        while let Some((side, _, row, has_partner)) = sides.pop_expired(&self.interval, time) {
             out.replace(None, self.join.alone(side, &row, has_partner));
         }
         state.take_if(|sides| sides.is_empty());
