@@ -158,12 +158,14 @@ mod tests {
             ),
             (&["keyed", "keyed --string-keys", "keyed --checkpoints"], (100_000, 501_895_230)),
             (&["sliding", "sliding --two-stage"], (50_000, 27_480_827_285)),
+            (&["pattern"], (1033, 15_476_410)),
             (&["json", "json --engine loop"], (10_000, 5_496_165_457)),
         ] {
             for workload in workloads {
                 assert_eq!(tally(&format!("{workload} 100000 2")), flinks, "{workload}");
             }
         }
+        assert_eq!(tally("count-trigger 1000000 2"), (95_520, 5_093_310));
     }
 
     /// The figures are what `flink/FlinkStateBench.java` prints on Flink 2.3.0, with RocksDB.

@@ -158,7 +158,7 @@ fn engines(flink: &Flink) -> Result<Vec<Group>> {
 
 fn sequences(flink: &Flink) -> Result<Vec<Group>> {
     let mut groups = Vec::new();
-    for (workload, few, many) in [("pattern", "3M", "30M"), ("count-trigger", "10M", "100M")] {
+    for (workload, few, many) in [("pattern", "2M", "20M"), ("count-trigger", "10M", "100M")] {
         let (same, longer) = (format!("{few} 2"), format!("{many} 2"));
         let rests = [("chainring, as many records", &*same), ("chainring", &*longer)];
         let mut rivals = group(workload, true, workload, &rests)?;

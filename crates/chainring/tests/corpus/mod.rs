@@ -18,7 +18,7 @@ pub fn check<C: DeserializeOwned>(
     };
     let cases: Vec<C> = paths.iter().flat_map(|path| read(path)).collect();
     let failures: Vec<String> = cases.iter().filter_map(disagreement).collect();
-    failures.iter().take(10000).for_each(|failure| eprintln!("{failure}"));
+    failures.iter().take(10).for_each(|failure| eprintln!("{failure}"));
     println!("\n{} of {} cases agree", cases.len() - failures.len(), cases.len());
     assert!(failures.is_empty() && !cases.is_empty());
 }

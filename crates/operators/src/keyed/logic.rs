@@ -55,6 +55,10 @@ pub trait Logic<K>: TimeRules + 'static {
     #[inline(always)]
     fn prefetch<'a>(_state: impl FnOnce() -> Option<&'a Self::State>) {}
 
+    /// The same for a wake.
+    #[inline(always)]
+    fn prefetch_wake<'a>(_state: impl FnOnce() -> Option<&'a Self::State>) {}
+
     /// When this key next needs [`on_wake`](Self::on_wake).
     fn next_wake(&self, _state: &Self::State, _clock: Clock) -> Option<i64> {
         None

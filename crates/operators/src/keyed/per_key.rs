@@ -292,6 +292,13 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
         while let Some((slot, time)) = self.timers[clock as usize].pop_due(until) {
             if let Some(far) = self.timers[clock as usize].peek(LOOKAHEAD) {
                 self.states.try_get(far).into_iter().for_each(prefetch);
+            } else {
+                let mut upcoming = self.timers[clock as usize].upcoming();
+                let mut next = || self.states.try_get(upcoming.next()?);
+                if let Some(near) = next() {
+                    L::prefetch_wake(|| near.as_ref());
+                }
+                next().into_iter().for_each(prefetch);
             }
             self.wake(slot, clock, time, scope)?;
             // Timers that emit nothing would otherwise never be asked.

@@ -107,6 +107,12 @@ impl TimerQueue {
         }
     }
 
+    /// The slots of the next entries, of which some may be stale.
+    #[inline]
+    pub fn upcoming(&self) -> impl Iterator<Item = u32> {
+        self.due.slots[self.due.next..].iter().chain(self.slots_by_time.values().flatten()).copied()
+    }
+
     /// The slot that comes so many entries later, if it has the same time.
     #[inline]
     pub fn peek(&self, ahead: usize) -> Option<u32> {

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use chainring_chain::raw::prefetch;
 use chainring_chain::state::Layout;
 use chainring_chain::state::paged::TimeQueue;
 use chainring_chain::{Data, Fallible, Key, NO_TIME};
@@ -18,6 +19,9 @@ const STEPS_PER_WAKE: usize = 256;
 
 /// Below so many, events that no match has any more are not worth looking for.
 const FEW_EVENTS: usize = 32;
+
+/// So many of a key's events and matches are loaded ahead of its wake.
+const PREFETCHED: usize = 4;
 
 /// Whether an event can come next in a match.
 pub type Condition<T> = Arc<dyn Fn(&T, &Match<'_, T>) -> bool + Send + Sync>;
@@ -146,6 +150,19 @@ where
 
     fn is_late(&self, _: &T, _: Option<&Search<T>>, time: i64, _: i64) -> bool {
         time != NO_TIME
+    }
+
+    #[inline(always)]
+    fn prefetch<'a>(search: impl FnOnce() -> Option<&'a Search<T>>) {
+        search().into_iter().for_each(|search| search.waiting.prefetch());
+    }
+
+    #[inline(always)]
+    fn prefetch_wake<'a>(search: impl FnOnce() -> Option<&'a Search<T>>) {
+        let Some(Search { waiting, events, paths }) = search() else { return };
+        waiting.prefetch();
+        events.iter().take(PREFETCHED).for_each(prefetch);
+        paths.iter().take(PREFETCHED).for_each(prefetch);
     }
 
     fn next_wake(&self, search: &Search<T>, clock: Clock) -> Option<i64> {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use chainring_chain::{Fallible, Permanent};
 use serde::{Deserialize, Serialize};
 
-use super::{Contiguity, Link, Matcher, Path, Skip};
+use super::{Contiguity, Link, Matcher, Path, Skip, Step};
 
 /// For each partial match that a key may have, it may have so many gaps in them and waiting matches.
 const PIECES_PER_MATCH: usize = 200;
@@ -57,6 +57,7 @@ struct Round<'a, H> {
     paths: &'a mut Paths,
     event: u64,
     holds: H,
+    has_negations: bool,
     is_taken: bool,
 }
 
@@ -90,7 +91,7 @@ impl<H: FnMut(Test, &Path) -> Fallible<bool>> Round<'_, H> {
                 }
             };
             if had < step.max {
-                is_stopped |= self.is_forbidden(index, &path)?;
+                is_stopped |= self.has_negations && self.is_forbidden(index, &path)?;
                 let is_over = step.has_until && (self.holds)(Test::Until(index), &path)?;
                 let is_met = (self.holds)(Test::Condition(index), &path)?;
                 if is_met && !is_over {
@@ -102,7 +103,12 @@ impl<H: FnMut(Test, &Path) -> Fallible<bool>> Round<'_, H> {
                     Contiguity::Relaxed => !is_met,
                     Contiguity::Any => true,
                 };
-                if passes_over {
+                // It can reach no other step, so it needs no copy.
+                if passes_over && !is_stopped && (path.is_waiting || !step.is_satisfied_by(had)) {
+                    path.is_waiting = true;
+                    self.paths.partial.push(path);
+                    return Ok(());
+                } else if passes_over {
                     self.paths.partial.push(path.waiting());
                 }
             }
@@ -172,7 +178,8 @@ impl Matcher {
     ) -> Fallible<bool> {
         let (event, earlier) = (paths.events, paths.partial.len());
         paths.events += 1;
-        let mut round = Round { matcher: self, paths, event, holds, is_taken: false };
+        let has_negations = self.steps.iter().any(Step::is_negation);
+        let mut round = Round { matcher: self, paths, event, holds, has_negations, is_taken: false };
         for index in 0..earlier {
             let path = std::mem::take(&mut round.paths.partial[index]);
             round.advance(path)?;

@@ -47,6 +47,12 @@ impl<T: Data> TimeQueue<T> {
         is_first
     }
 
+    /// Starts to load both ends, unless they lie in pages.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.0.tail.front().into_iter().chain(self.0.tail.back()).for_each(crate::raw::prefetch);
+    }
+
     /// Takes out the first item if its time is `until` or earlier.
     #[inline]
     pub fn pop_until(&mut self, until: i64) -> Option<(i64, T)> {
