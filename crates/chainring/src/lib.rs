@@ -224,7 +224,7 @@ pub mod prelude {
     pub use crate::io::{Csv, Generator, JsonLines, TextLines};
     pub use crate::source::SourceExt;
     pub use crate::time::{Timestamp, Watermarks, days, hours, millis, minutes, seconds};
-    pub use crate::window::{Firing, Session, Sliding, Tumbling, Window, Windowed};
+    pub use crate::window::{Calendar, Firing, Session, Sliding, Tumbling, Window, Windowed};
     pub use crate::{
         Calls, Checkpointed, Context, Data, DataStream, Either, Env, Fallible, Key, KeyedContext,
         KeyedProcess, KeyedStream, ListState, MapState, Process, SideOutput, Subtask, Timer,

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainring_operators::keyed::{Clock, Deduplicate, ExpiringEntries, KeyedFn, TimeToLive};
+use chainring_operators::keyed::{
+    Clock, Deduplicate, ExpiringEntries, InOrder, KeyedFn, TimeToLive,
+};
 use chainring_plan::TimeUse;
 
 use super::KeyedStream;
@@ -27,7 +29,8 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     /// The same in event time, so that a replay of history forgets what the live job forgot.
     ///
     /// The state goes when the watermark gets that far past the key's latest event time, or a record
-    /// of the key does.
+    /// of the key does. For the same results in every run, put the records
+    /// [in order](Self::in_event_time_order) first.
     #[track_caller]
     pub fn state_ttl_in_event_time(self, time_to_live: Duration) -> Self {
         Self { time_to_live: Some(self.lifetime(time_to_live, Clock::Event)), ..self }
@@ -55,8 +58,8 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         WithEntryTtl { time_to_live: self.lifetime(time_to_live, Clock::Processing), keyed: self }
     }
 
-    /// The same in event time. A record does not see the entries that were written that long before
-    /// its own time, and they then go for all records.
+    /// The same in event time. The function gets its records [in order](Self::in_event_time_order), so
+    /// each sees the entries that were written less than that before it.
     #[track_caller]
     pub fn entry_ttl_in_event_time(self, time_to_live: Duration) -> WithEntryTtl<K, T> {
         WithEntryTtl { time_to_live: self.lifetime(time_to_live, Clock::Event), keyed: self }
@@ -182,8 +185,11 @@ impl<K: Key, T: Data> WithEntryTtl<K, T> {
         open: impl Fn(&Subtask) -> Fallible<P> + Send + Sync + 'static,
     ) -> StreamNode {
         let time_to_live = self.time_to_live;
-        let open = move |subtask: &_| Ok(ExpiringEntries::new(open(subtask)?, time_to_live));
+        let sorts = time_to_live.clock == Clock::Event;
+        let open = move |subtask: &_| {
+            Ok(InOrder { inner: ExpiringEntries::new(open(subtask)?, time_to_live), sorts })
+        };
         let node = self.keyed.node("process", open).time_to_live(Some(time_to_live));
-        node.time(TimeUse::Timers).with_side_outputs()
+        node.time(if sorts { TimeUse::EventTime } else { TimeUse::Timers }).with_side_outputs()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chainring_operators::keyed::{KeyedFn, Processing};
+use chainring_operators::keyed::{InOrder, KeyedFn, Processing};
 use chainring_plan::TimeUse;
 
 use super::KeyedStream;
@@ -12,6 +12,16 @@ use crate::{
 };
 
 impl<K: Key, T: Data> KeyedStream<K, T> {
+    /// Emits each key's records in order of event time, when the watermark reaches them. Those of one
+    /// time keep their order of arrival, and one from behind the watermark is emitted at once.
+    ///
+    /// A `key_by` with the same key keeps that order for the function after it.
+    #[track_caller]
+    pub fn in_event_time_order(self) -> DataStream<T> {
+        let node = self.node("sort", |_| Ok(InOrder::records()));
+        self.inputs.then(node.time(TimeUse::EventTime))
+    }
+
     /// Calls a function with each record and its key's state, which can be any [`Data`]. For what
     /// grows large, put a [`ListState`](crate::ListState) or a [`MapState`](crate::MapState) in it.
     ///

@@ -104,12 +104,13 @@ fn rises(records: DataStream<Record>) -> DataStream<Record> {
     matches.select(|found| record(found["low"].key, found.all().map(|it| it.value).fold(0, mix)))
 }
 
-/// Makes each record depend on those of its key that have not expired, in one of three ways.
+/// Makes each record depend on those of its key around its time, in one of four ways.
 fn recent(records: DataStream<Record>, random: &mut Rng) -> DataStream<Record> {
     let (keyed, span) = (records.key_by(|it| it.key), millis(35));
     let add = |a: Record, b: Record| Record { value: mix(a.value, b.value), ..b };
-    match random.u8(..3) {
+    match random.u8(..4) {
         0 => keyed.deduplicate(span),
+        2 => keyed.in_event_time_order(),
         1 => keyed.state_ttl_in_event_time(span).reduce(add),
         _ => keyed.entry_ttl_in_event_time(span).process(
             move |it, recent: &mut ValueState<ExpiringList<Record>>, context| {

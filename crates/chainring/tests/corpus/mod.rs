@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 /// Reads the file that `variable` names, or else our own. `disagreement` describes a case that fails.
-pub fn check<C: DeserializeOwned>(
+pub fn check<C: DeserializeOwned + Sync>(
     variable: &str,
     own_files: &[&str],
-    disagreement: impl Fn(&C) -> Option<String>,
+    disagreement: impl Fn(&C) -> Option<String> + Sync,
 ) {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     let paths = match std::env::var_os(variable).map(PathBuf::from) {
@@ -17,7 +17,12 @@ pub fn check<C: DeserializeOwned>(
         None => own_files.iter().map(|name| package.join("tests/corpus").join(name)).collect(),
     };
     let cases: Vec<C> = paths.iter().flat_map(|path| read(path)).collect();
-    let failures: Vec<String> = cases.iter().filter_map(disagreement).collect();
+    let half =
+        |first| Vec::from_iter(cases.iter().skip(first).step_by(2).filter_map(&disagreement));
+    let failures = std::thread::scope(|scope| {
+        let odd = scope.spawn(|| half(1));
+        [half(0), odd.join().unwrap()].concat()
+    });
     failures.iter().take(10).for_each(|failure| eprintln!("{failure}"));
     println!("\n{} of {} cases agree", cases.len() - failures.len(), cases.len());
     assert!(failures.is_empty() && !cases.is_empty());

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use chainring::prelude::*;
-use chainring::window::Calendar;
 
 use crate::support::{at_times, env_with, failure_of};
 
@@ -132,6 +131,24 @@ fn a_source_reads_times_without_an_offset_in_its_zone() {
     env.execute("zones").unwrap();
     assert_eq!(local.into_vec(), cases.map(|it| at(it.1)));
     assert_eq!(plain.into_vec(), cases.map(|it| at(it.0)));
+}
+
+#[test]
+fn a_sorted_file_loses_nothing_in_the_hour_that_comes_twice() {
+    let (directory, env) = (tempfile::tempdir().unwrap(), env_with(&["chainring.batch-size=2"]));
+    let times = ["01:50", "02:10", "02:50", "02:05", "02:55", "03:00", "04:00", "02:30"];
+    let file = directory.path().join("times.csv");
+    std::fs::write(
+        &file,
+        format!("time\n{}", times.map(|it| format!("2024-10-27 {it}\n")).concat()),
+    )
+    .unwrap();
+    let local = Csv::<(Timestamp,)>::new(&file).time_zone("Europe/Oslo");
+    let read = env.source(local.event_time(|it| it.0, Watermarks::ascending()));
+    let counts = read.window_all(Tumbling::new(minutes(1))).count().name("counts").collect();
+    // The last is late, as the watermark goes on after that hour.
+    assert_eq!(env.execute("twice").unwrap().operator("counts").unwrap().late_records, 1);
+    assert_eq!(counts.count(), 7);
 }
 
 #[test]

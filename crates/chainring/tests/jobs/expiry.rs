@@ -260,6 +260,33 @@ fn a_record_ahead_of_its_watermark_takes_nothing_from_an_earlier_timer() {
     );
     let (of_entries, of_keys) = (of_entries.collect(), of_keys.collect());
     env.execute("timers").unwrap();
-    assert_eq!(of_entries.into_vec(), [vec![0, 20], vec![20]]);
+    assert_eq!(of_entries.into_vec(), [[0], [20]]);
     assert_eq!(of_keys.into_vec(), [[0], [20]]);
+}
+
+#[test]
+fn what_expires_in_event_time_does_not_depend_on_the_order_of_arrival() {
+    in_all_conditions(|env, start| {
+        let (input, stream) = env.channel::<i64>(16);
+        let keyed = stream.key_by(|_| ());
+        let recent = keyed.clone().entry_ttl_in_event_time(millis(10)).process(
+            |time, all: &mut ValueState<ExpiringList<i64>>, context| {
+                all.or_default().push(time);
+                context.emit((time, all.or_default().len() as u64));
+                Ok(())
+            },
+        );
+        let ordered = keyed.in_event_time_order().key_by(|_| ());
+        let (recent, counts) =
+            (recent.collect(), ordered.state_ttl_in_event_time(millis(10)).count().collect());
+        let mut job = start(env);
+        for (times, watermark) in [([50, 9, 0], 5), ([14, 55, 8], 20)] {
+            times.into_iter().for_each(|time| input.send_at(time, time).unwrap());
+            input.watermark(watermark).unwrap();
+            job.step().unwrap();
+        }
+        job.finish().unwrap();
+        assert_eq!(sorted(recent), [(0, 1), (8, 2), (9, 3), (14, 3), (50, 1), (55, 2)]);
+        assert_eq!(Vec::from_iter(counts.map(|it| it.1)), [1, 2, 3, 4, 1, 2]);
+    });
 }

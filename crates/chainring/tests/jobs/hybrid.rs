@@ -90,7 +90,7 @@ fn a_restored_job_keeps_its_seam() {
         if is_last {
             _ = job.wait().unwrap()
         } else {
-            _ = job.stop().unwrap()
+            job.stop().unwrap()
         }
         all.extend(times);
         assert_eq!(all.len() >= 300, is_last);

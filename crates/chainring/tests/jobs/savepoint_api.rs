@@ -9,8 +9,10 @@ use tempfile::tempdir;
 
 use crate::support::{env_with, sorted};
 
+type Totals = chainring::Results<(u32, u64)>;
+
 /// Each record's key with its total, and each key's total again at its timer. Beside it is a window.
-fn declare<N>(env: &Env) -> (chainring::Input<(u32, u32)>, [chainring::Results<(u32, u64)>; 2])
+fn declare<N>(env: &Env) -> (chainring::Input<(u32, u32)>, [Totals; 2])
 where
     N: Data + Default + Copy + std::ops::AddAssign + From<u32> + Into<u64>,
 {
@@ -61,7 +63,7 @@ fn a_savepoint_is_read_and_edited_and_keeps_all_else() {
     );
 
     let widen = |entry: Entry<u32, u32>| {
-        (entry.key % 3 > 0).then(|| entry.map(|total| u64::from(total) << 32))
+        (!entry.key.is_multiple_of(3)).then(|| entry.map(|total| u64::from(total) << 32))
     };
     savepoint.edit("totals", widen).unwrap();
     let env = restored(&savepoint.write(directory.path()).unwrap());

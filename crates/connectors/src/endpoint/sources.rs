@@ -89,6 +89,10 @@ macro_rules! source_facts {
             matches!(self.endpoint.location, $crate::endpoint::Location::Paths(_))
         }
 
+        fn local_zone(&self) -> Option<chainring_operators::time::TimeZone> {
+            self.endpoint.read.time_zone.changing()
+        }
+
         fn sequential(&self) -> bool {
             true
         }

@@ -30,6 +30,11 @@ impl ZoneOption {
         }
     }
 
+    /// The zone, if its clocks change.
+    pub fn changing(&self) -> Option<TimeZone> {
+        self.0.clone()?.ok().filter(|zone| zone.fixed_offset().is_none())
+    }
+
     pub fn enter(&self) -> Scope {
         Scope(ZONE.replace(self.0.clone().and_then(Result::ok)))
     }

@@ -3,7 +3,7 @@
 use chainring::io::Hybrid;
 use chainring::pattern::Pattern;
 use chainring::prelude::*;
-use chainring::window::{Calendar, CountTrigger, Purging};
+use chainring::window::{CountTrigger, Purging};
 use chainring::{Cache, SideInput};
 
 use crate::Row;
@@ -13,7 +13,8 @@ pub fn rows(env: &Env, numbers: DataStream<u64>) -> DataStream<Row> {
     let row = |from: &str, a, b| -> Row { (from.to_owned(), a, b) };
     let keyed = || numbers.clone().key_by(|n| n % 7);
 
-    let pattern = Pattern::begin("a", |n: &u64| n % 5 == 0).followed_by("b", |n| n % 3 == 0);
+    let pattern =
+        Pattern::begin("a", |n: &u64| n.is_multiple_of(5)).followed_by("b", |n| n % 3 == 0);
     let matches = keyed().pattern(pattern.within(millis(40)));
     let matches = matches.select(move |found| row("pattern", found["a"], found["b"]));
 

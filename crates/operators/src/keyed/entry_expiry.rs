@@ -32,12 +32,8 @@ impl<T, P> ExpiringEntries<T, P> {
     }
 
     fn sweep<S: Expiring>(&self, state: &mut Swept<S>, now: i64) {
-        let TimeToLive { length, clock } = self.time_to_live;
-        // A record comes before its watermark, and an earlier timer must find what was alive then.
-        let timer = state.key.as_ref().and_then(|key| key.next_timer(clock));
-        let passed = timer.filter(|_| clock == Clock::Event).map_or(now, |timer| timer.min(now));
         let value = state.key.as_mut().and_then(|key| key.value.get_mut());
-        state.oldest = value.and_then(|value| Sweep::run(value, now, passed, length));
+        state.oldest = value.and_then(|value| Sweep::run(value, now, self.time_to_live.length));
         state.key.take_if(|key| {
             if key.value.get().is_some_and(S::is_spent) {
                 key.value.clear();

@@ -145,10 +145,6 @@ pub struct KeyState<S> {
 }
 
 impl<S> KeyState<S> {
-    pub(super) fn next_timer(&self, clock: Clock) -> Option<i64> {
-        self.timers[clock as usize].earliest()
-    }
-
     /// The state with this value and these timers, if there is either.
     pub fn new(value: Option<S>, timers: &[Timer]) -> Option<Self> {
         let mut state = Self { value: ValueState::default(), timers: Default::default() };
@@ -227,7 +223,7 @@ impl<K: Key, T: Data, P: KeyedProcess<K, T>> Logic<K> for Processing<T, P> {
     }
 
     fn next_wake(&self, state: &Self::State, clock: Clock) -> Option<i64> {
-        state.next_timer(clock)
+        state.timers[clock as usize].earliest()
     }
 
     fn on_wake(

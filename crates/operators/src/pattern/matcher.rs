@@ -179,7 +179,8 @@ impl Matcher {
         let (event, earlier) = (paths.events, paths.partial.len());
         paths.events += 1;
         let has_negations = self.steps.iter().any(Step::is_negation);
-        let mut round = Round { matcher: self, paths, event, holds, has_negations, is_taken: false };
+        let mut round =
+            Round { matcher: self, paths, event, holds, has_negations, is_taken: false };
         for index in 0..earlier {
             let path = std::mem::take(&mut round.paths.partial[index]);
             round.advance(path)?;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use chainring_chain::{Data, Fallible, Subtask};
 
 use super::SourceOutput;
+use crate::time::TimeZone;
 
 /// An input that divides into splits: files, partitions, ranges of numbers.
 ///
@@ -76,6 +77,12 @@ pub trait Source: Send + Sync + 'static {
     /// the event time that it needs.
     fn lacks_older_records(&self, _split: &Self::Split, _needed_from: i64) -> bool {
         false
+    }
+
+    /// The zone of its times without an offset, if the clocks there change.
+    #[doc(hidden)]
+    fn local_zone(&self) -> Option<TimeZone> {
+        None
     }
 
     /// For a hybrid source: whether a split is read before the seam or after it.

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contract::Side;
 use super::{Discovery, Found, Poll, Source, SourceOutput, SourceReader, SplitId};
+use crate::time::TimeZone;
 
 /// Gives a record's event time.
 pub type TimeOf<T> = dyn Fn(&T) -> i64 + Send + Sync;
@@ -118,6 +119,10 @@ impl<B: Source, L: Source<Record = B::Record>> Source for Spliced<B, L> {
 
     fn resumes_from_commits(&self) -> bool {
         self.backlog.resumes_from_commits() || self.live.resumes_from_commits()
+    }
+
+    fn local_zone(&self) -> Option<TimeZone> {
+        self.backlog.local_zone().or_else(|| self.live.local_zone())
     }
 
     fn sequential(&self) -> bool {

@@ -125,6 +125,7 @@ impl<S: Source> ReaderOperator<S> {
             host: setup.host,
         };
         operator.splits.highest = reached;
+        operator.stamper.iter_mut().for_each(|stamper| stamper.zone = source.local_zone());
         for stored in restored {
             operator.reader.restored(&stored.split)?;
             operator.add(stored);

@@ -29,7 +29,6 @@ pub struct Timestamps<T> {
     silence: Option<(Duration, Duration)>,
     /// When a user's generator is next asked, counted from that tick too.
     generator_due: Option<Duration>,
-    has_had_input: bool,
     chain_watermark: Rc<Cell<i64>>,
     upstream_signals: Vec<PlacedSignal>,
 }
@@ -51,7 +50,6 @@ impl<T: Data> Timestamps<T> {
             sent: Progress::START,
             silence: None,
             generator_due: None,
-            has_had_input: false,
             chain_watermark: setup.chain_watermark,
             upstream_signals: Vec::new(),
         })
@@ -86,7 +84,7 @@ impl<T: Data> Operator for Timestamps<T> {
         let batch = batch.typed::<T>();
         self.upstream_signals.append(&mut batch.signals);
         if !batch.records.is_empty() {
-            (self.silence, self.generator_due, self.has_had_input) = (None, None, true);
+            (self.silence, self.generator_due) = (None, None);
             if std::mem::take(&mut self.sent.idle) {
                 batch.signals.push(PlacedSignal { at: 0, signal: Signal::Active });
             }
@@ -132,8 +130,8 @@ impl<T: Data> Timestamps<T> {
             return Ok(Tick::After(due - now));
         }
         self.generator_due = Some(now + interval);
-        // After a stall, or before a source has got going, input may be waiting.
-        if self.has_had_input && now < due + interval {
+        // After a stall, input may be waiting.
+        if now < due + interval {
             self.stamper.on_silence(0, &mut self.watermark);
         }
         let watermark = self.watermark.max(self.sent.watermark);

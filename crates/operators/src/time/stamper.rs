@@ -12,7 +12,7 @@ use chainring_chain::{
     Batch, END_OF_TIME, Host, NO_TIME, Origin, PlacedSignal, Setup, Signal, push_signal,
 };
 
-use super::{EventTime, WatermarkGenerator, Watermarks};
+use super::{EventTime, TimeZone, WatermarkGenerator, Watermarks};
 
 /// How often a user's generator is asked while there is nothing to read. Flink's default is the same.
 const SILENCE_INTERVAL: Duration = Duration::from_millis(200);
@@ -22,6 +22,8 @@ pub(crate) struct Stamper<T> {
     event_time: EventTime<T>,
     /// The user's, by split.
     generators: BTreeMap<usize, Box<dyn WatermarkGenerator<T>>>,
+    /// The zone in which the source reads times that have no offset.
+    pub zone: Option<TimeZone>,
     origin: Origin,
     /// The latest time that may move the watermark, as of the last look at the clock.
     horizon: i64,
@@ -46,6 +48,7 @@ impl<T: 'static> Stamper<T> {
         Self {
             event_time,
             generators: BTreeMap::new(),
+            zone: None,
             origin: setup.origin,
             horizon: NO_TIME,
             future_records: Repeats::default(),
@@ -67,6 +70,8 @@ impl<T: 'static> Stamper<T> {
     pub fn mark(&mut self, split: usize, batch: &mut Batch<T>, levels: Levels<'_>) {
         if self.event_time.strategy.generator.is_some() {
             return self.mark_by_generator(split, batch, levels);
+        } else if self.may_be_repeated(&batch.times) {
+            return self.mark_local_times(batch, levels);
         }
         let (Levels { own, cap, sent }, watermarks) = (levels, *self.watermarks());
         let marker = Marker { exact: watermarks.per_record, origin: self.origin };
@@ -87,6 +92,36 @@ impl<T: 'static> Stamper<T> {
             let after = |at, time| if is_present(time) { after(at, time) } else { NO_TIME };
             marker.mark(times, after, Levels { own, cap, sent }, signals);
             self.note_future_records(times);
+        }
+    }
+
+    /// Whether some time may be one that the zone's clocks show twice.
+    fn may_be_repeated(&self, times: &[i64]) -> bool {
+        let Some(zone) = &self.zone else { return false };
+        let first = times.iter().min().map(|first| zone.repeated_after(*first).start);
+        times.iter().max().copied() >= first
+    }
+
+    /// Both passes through a repeated hour are read as the first. So the watermark waits at its start,
+    /// or the second would be late.
+    #[cold]
+    fn mark_local_times(&mut self, batch: &mut Batch<T>, levels: Levels<'_>) {
+        let Watermarks { lag, per_record, max_ahead, .. } = *self.watermarks();
+        self.horizon = horizon(&*self.host, max_ahead);
+        let after = |_, time: i64| match &self.zone {
+            Some(zone) if time <= self.horizon => {
+                time.min(zone.repeated_after(time).start).saturating_sub(lag)
+            }
+            _ => NO_TIME,
+        };
+        Marker { exact: per_record, origin: self.origin }.mark(
+            &batch.times,
+            after,
+            levels,
+            &mut batch.signals,
+        );
+        if batch.times.iter().any(|time| *time > self.horizon) {
+            self.note_future_records(&batch.times);
         }
     }
 

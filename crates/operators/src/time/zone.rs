@@ -1,6 +1,7 @@
 //! What the clocks of a place show.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -93,6 +94,12 @@ impl TimeZone {
             AmbiguousOffset::Gap { after, .. } => self.next_change(reading - millis(after)),
             _ => self.instant(reading),
         }
+    }
+
+    /// The instants before the next change whose readings come again after it. It ends at that change.
+    pub(crate) fn repeated_after(&self, instant: i64) -> Range<i64> {
+        let change = self.next_change(instant);
+        change - (self.offset(instant) - self.offset(change)).max(0)..change
     }
 
     /// When its clocks next change after an instant.

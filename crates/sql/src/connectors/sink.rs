@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chainring_chain::meter::OperatorMeter;
-use chainring_chain::state::Snapshot;
+use chainring_chain::state::{Snapshot, StateCount};
 use chainring_chain::{
     AnyBatch, Barrier, Batch, Data, Downstream, Factory, Fallible, Flow, NO_TIME, Operator, Result,
     Subtask, Tick,
@@ -85,6 +85,14 @@ struct Converting<T> {
 impl<T: Data> Operator for Converting<T> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result<Option<i64>> {
         self.operator.start(out)
+    }
+
+    fn may_be_overtaken(&self, input: usize) -> bool {
+        self.operator.may_be_overtaken(input)
+    }
+
+    fn count_state(&mut self) -> Result<Option<StateCount>> {
+        self.operator.count_state()
     }
 
     fn process(

@@ -19,7 +19,7 @@ use chainring_operators::source::{
     Discovery, Found, Poll, ReaderOperator, Source, SourceOutput, SourceReader, SplitId,
     enumerator_of,
 };
-use chainring_operators::time::{EventTime, Watermarks};
+use chainring_operators::time::{EventTime, TimeZone, Watermarks};
 use chainring_plan::Category;
 use parking_lot::Mutex;
 
@@ -206,6 +206,14 @@ impl<S: Source> Source for RowSource<S> {
 
     fn sequential(&self) -> bool {
         self.source.sequential()
+    }
+
+    fn lacks_older_records(&self, split: &S::Split, needed_from: i64) -> bool {
+        self.source.lacks_older_records(split, needed_from)
+    }
+
+    fn local_zone(&self) -> Option<TimeZone> {
+        self.source.local_zone()
     }
 }
 

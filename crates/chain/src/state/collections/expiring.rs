@@ -32,10 +32,10 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Gives `now` to the fresh entries, and drops those that have expired by `passed`. Gives the time of the oldest entry that is left.
+    /// Sweeps `state`, and gives the time of the oldest entry that is left.
     #[doc(hidden)]
-    pub fn run(state: &mut impl Expiring, now: i64, passed: i64, time_to_live: i64) -> Option<i64> {
-        let expired = if passed == i64::MAX { passed } else { passed.saturating_sub(time_to_live) };
+    pub fn run(state: &mut impl Expiring, now: i64, time_to_live: i64) -> Option<i64> {
+        let expired = if now == i64::MAX { now } else { now.saturating_sub(time_to_live) };
         let mut sweep = Self { now, expired, oldest: None };
         state.sweep(&mut sweep);
         sweep.oldest

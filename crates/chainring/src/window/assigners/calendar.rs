@@ -24,8 +24,6 @@ const MOST_MONTHS: u32 = 12_000;
 ///
 /// ```
 /// # use chainring::prelude::*;
-/// use chainring::window::Calendar;
-///
 /// fn quarterly(sales: KeyedStream<String, u64>) -> DataStream<Windowed<String, u64>> {
 ///     sales.window(Calendar::months("America/New_York").every(3)).sum(|cents| *cents)
 /// }

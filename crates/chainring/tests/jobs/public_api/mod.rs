@@ -71,10 +71,10 @@ where
 #[expect(unused_imports, reason = "the names are the point")]
 mod prelude {
     use chainring::prelude::{
-        Aggregate, Calls, Checkpointed, Context, Csv, Data, DataStream, Either, Env, Fallible,
-        Firing, Generator, JsonLines, Key, KeyedContext, KeyedProcess, KeyedStream, ListState,
-        MapState, Process, Session, SideOutput, Sliding, SourceExt, Subtask, TextLines, Timer,
-        Timestamp, Tumbling, ValueState, Watermarks, Window, Windowed, days, hours, millis,
+        Aggregate, Calendar, Calls, Checkpointed, Context, Csv, Data, DataStream, Either, Env,
+        Fallible, Firing, Generator, JsonLines, Key, KeyedContext, KeyedProcess, KeyedStream,
+        ListState, MapState, Process, Session, SideOutput, Sliding, SourceExt, Subtask, TextLines,
+        Timer, Timestamp, Tumbling, ValueState, Watermarks, Window, Windowed, days, hours, millis,
         minutes, seconds,
     };
     #[cfg(feature = "mimalloc")]

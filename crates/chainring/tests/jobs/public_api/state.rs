@@ -14,7 +14,8 @@ use super::{Value, any, have, is};
 fn expire<K: Key, T: Data, S: Expiring, U: Data, P: KeyedProcess<K, T, State = S>>(long: Duration) {
     let it = any::<KeyedStream<K, T>>;
     is::<KeyedStream<K, T>>(it().state_ttl_in_event_time(long));
-    is::<[DataStream<T>; 3]>([
+    is::<[DataStream<T>; 4]>([
+        it().in_event_time_order(),
         it().deduplicate(long),
         it().deduplicate_in_processing_time(long),
         it().deduplicate_with_late_records(long, any::<SideOutput<T>>()),

@@ -280,6 +280,10 @@ impl<T: Data> Source for KafkaSource<T> {
         !self.options.bounded
     }
 
+    fn local_zone(&self) -> Option<chainring_operators::time::TimeZone> {
+        self.options.time_zone.changing()
+    }
+
     fn lacks_older_records(&self, split: &KafkaSplit, needed_from: i64) -> bool {
         let starts_later = matches!(self.options.start, KafkaStart::Time(it) if it > needed_from);
         split.lacks_older_records || starts_later && split.next() > 0
