@@ -8,6 +8,7 @@ use super::sink::Table;
 use super::source::{DISORDER, Log};
 use super::world::world;
 use crate::ExpiringList;
+use crate::io::Hybrid;
 use crate::pattern::Pattern;
 use crate::prelude::*;
 use crate::window::{CountTrigger, OrOnClose, Purging};
@@ -126,6 +127,10 @@ fn source(env: &Env, log: Log, random: &mut Rng) -> Stream {
     let (time_of, watermarks) = (|it: &Record| it.time, Watermarks::bounded(DISORDER));
     let records = if log.splits == 1 && random.bool() {
         env.source(log).map(|it| it).assign_event_time(time_of, watermarks)
+    } else if let Some(archive) = log.archive().filter(|_| random.u8(..3) == 0) {
+        let both = Hybrid::new(archive, log, random.i64(0..300)).event_time(time_of, watermarks);
+        // A key's records on either side of the seam may come through different subtasks.
+        return Stream { records: env.source(both), is_ordered: false, size: log.records() };
     } else {
         env.source(log.event_time(time_of, watermarks))
     };

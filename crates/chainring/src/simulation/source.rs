@@ -43,6 +43,11 @@ impl Log {
         self.splits * self.records_per_split
     }
 
+    /// The same records as a bounded input, if it has all its splits from the start.
+    pub fn archive(self) -> Option<Self> {
+        (!self.is_rotated).then_some(Self { is_endless: false, ..self })
+    }
+
     /// Every event time ends in 9, also after a window. So none is exactly a session's gap after
     /// another, which would join that session or not depending on when the watermark comes.
     fn record(&self, split: u64, index: u64) -> Record {

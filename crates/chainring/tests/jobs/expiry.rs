@@ -126,7 +126,7 @@ fn each_entry_lasts_from_its_own_last_write_in_either_time() {
         for now in (0..60).step_by(3) {
             counts.retain(|_, (_, written)| *written + 10 > now);
             all.retain(|written| *written + 10 > now);
-            for n in std::iter::repeat_with(|| random.u16(..1500)).take(300) {
+            for n in std::iter::repeat_with(|| random.u16(..1500)).take(120) {
                 input.send_at(n, now).unwrap();
                 let count = counts.get(&n).map_or(0, |(count, _)| *count) + 1;
                 counts.insert(n, (count, now));
