@@ -61,9 +61,11 @@ impl Subtask {
     }
 
     /// Whether the job is being cancelled or restarted. A call that waits or retries should look
-    /// now and then, and return: any error will do.
+    /// now and then, and return: any error will do. Looking also tells `/healthz` that the call
+    /// has not hung.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
+        chainring_store::pulse::beat();
         self.cancelled.load(Ordering::Relaxed)
     }
 

@@ -36,7 +36,11 @@ struct Item {
     count: u32,
 }
 
-fn main() -> chainring::Result {
+fn main() -> std::process::ExitCode {
+    chainring::exit_code(run())
+}
+
+fn run() -> chainring::Result {
     let env = Env::from_args()?;
     let setting = |name| var(name).map_err(|_| format!("set the variable {name}"));
     let lake = setting("LAKE")?;

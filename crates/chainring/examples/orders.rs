@@ -19,8 +19,12 @@ struct Order {
     paid: bool,
 }
 
+fn main() -> std::process::ExitCode {
+    chainring::exit_code(run())
+}
+
 #[rustfmt::skip] // One operator a line.
-fn main() -> chainring::Result {
+fn run() -> chainring::Result {
     let env = Env::from_args()?;
     env.source(Generator::new(3_000_000, order_as_json)).name("orders")
         .try_map(|json| serde_json::from_str::<Order>(&json)).name("parse")

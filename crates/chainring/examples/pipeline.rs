@@ -30,8 +30,12 @@ struct Revenue {
     cents: u64,
 }
 
+fn main() -> std::process::ExitCode {
+    chainring::exit_code(run())
+}
+
 #[rustfmt::skip] // One operator a line.
-fn main() -> chainring::Result {
+fn run() -> chainring::Result {
     let env = Env::from_args()?;
     let setting = |name| var(name).map_err(|_| format!("set the variable {name}"));
     let orders = Kafka::new(setting("KAFKA")?).source(["orders"]).json::<Order>().group("revenue");

@@ -50,6 +50,14 @@ impl StreamNode {
         Self { declared: plan::Operator { rust_type: type_name::<O>(), ..declared }, factory }
     }
 
+    /// Has a [rehearsal](Setup::is_rehearsal) open `stand_in`, which loads the same state.
+    pub fn rehearsed_by(self, stand_in: Self) -> Self {
+        let (own, stand_in) = (self.factory, stand_in.factory);
+        let open =
+            move |setup: Setup| if setup.is_rehearsal { stand_in(setup) } else { own(setup) };
+        Self { factory: Arc::new(open), ..self }
+    }
+
     /// Adds it to the graph, and gives its index.
     pub fn add_to(self, builder: &Builder, inputs: Vec<Vec<PendingEdge>>) -> usize {
         builder.add(self.declared, OperatorCode::Operator(self.factory), inputs)

@@ -134,7 +134,11 @@ impl fmt::Display for Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        match *self.0 {
+            // `main` prints this into the log, where a quoted record must not begin a line.
+            Kind::Host(_) => f.write_str(&self.to_string().replace('\n', "\n  ")),
+            _ => fmt::Display::fmt(self, f),
+        }
     }
 }
 

@@ -31,6 +31,7 @@ mod builder;
 mod doctests;
 mod env;
 mod error;
+mod exit;
 mod job;
 mod keyed;
 mod memory;
@@ -57,6 +58,7 @@ pub use chainring_operators::keyed::{KeyedContext, KeyedProcess, Timer};
 pub use chainring_operators::{Checkpointed, Context, Process, SideOutput};
 pub use env::Env;
 pub use error::{Error, Result};
+pub use exit::exit_code;
 pub use job::{Control, EdgeReport, Job, OperatorReport, Report};
 pub use keyed::{
     IntervalJoin, KeyedBroadcastConnected, KeyedStream, KeyedWithBroadcast, TemporalJoin,
@@ -248,3 +250,10 @@ macro_rules! use_mimalloc {
 #[cfg(feature = "mimalloc")]
 #[doc(hidden)]
 pub use mimalloc::MiMalloc as __MiMalloc;
+
+/// Writes a line to the job's log, at the level `INFO`, from any thread.
+///
+/// In a job's functions the macros of `tracing` do the same, at any level.
+pub fn log(message: impl std::fmt::Display) {
+    chainring_chain::notice::info(format_args!("{message}"));
+}

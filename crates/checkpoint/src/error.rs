@@ -11,8 +11,8 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
 
     #[error(
-        "the checkpoint directory {0:?} is in use by a running job; stop that job, or give this \
-         one a directory of its own"
+        "the checkpoint directory {0:?} is in use by a running job; stop that job, give this \
+         one a directory of its own, or have it wait with --standby"
     )]
     Locked(PathBuf),
 

@@ -55,7 +55,7 @@ pub use restore::{
 #[cfg(feature = "s3")]
 pub use storage::{Bucket, ListedObject, Request, S3, Upload};
 pub use storage::{DirectoryStorage, Draft, FAIL_POINTS, MemoryStorage, SNAPSHOT_FILE, Storage};
-pub use storage::{S3Url, absolute, is_gone, local_path, open, open_storage};
+pub use storage::{S3Url, absolute, await_storage, is_gone, local_path, open, open_storage};
 
 /// 32 random hexadecimal digits, the form of Flink's job ids.
 fn random_id() -> String {

@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chainring_http::Address;
+use chainring_monitor::read_token;
 use chainring_monitor::requests::{Errors, PREFIX};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,12 +27,21 @@ pub struct Target {
     /// The job's token, if it has one
     #[arg(long, env = "CHAINRING_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// A file that holds the token
+    #[arg(long, env = "CHAINRING_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
 }
 
 impl Target {
     pub fn client(&self) -> Result<Client> {
         let url: Address = self.url.parse()?;
-        let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
+        let token = match (&self.token, &self.token_file) {
+            (None, Some(file)) => {
+                Some(read_token(file).with_context(|| format!("cannot read {}", file.display()))?)
+            }
+            (token, _) => token.clone(),
+        };
+        let token = token.as_deref().map(str::trim).filter(|token| !token.is_empty());
         ensure!(
             token.is_none_or(|it| it.bytes().all(|byte| byte.is_ascii_graphic())),
             "a token is printable ASCII without spaces"

@@ -73,7 +73,7 @@ pub struct Cancel {
 impl Cancel {
     pub fn run(self) -> Result<()> {
         let IgnoredAny = self.target.client()?.post_own("/cancel", &serde_json::json!({}))?;
-        eprintln!("Cancelled.");
+        eprintln!("The job is being cancelled.");
         Ok(())
     }
 }

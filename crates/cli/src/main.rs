@@ -58,7 +58,7 @@ impl Command {
         match self {
             Self::New(command) => command.run()?,
             #[cfg(feature = "sql")]
-            Self::Sql => sql::run()?,
+            Self::Sql => return Ok(sql::run()),
             Self::Doctor(command) => return command.run(out),
             Self::Top(command) => command.run(out)?,
             Self::Explain(command) => command.run(out)?,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use chainring_chain::Failure;
+use chainring_chain::notice::Scope;
 use chainring_chain::source::{EnumeratorFactory, LazyEnumerator};
 use chainring_checkpoint::OperatorState;
 use chainring_plan::keys;
@@ -35,6 +36,7 @@ impl Discovery {
     /// Looks once, and reports what it finds. Gives the pause before the next look, if any.
     pub fn look(&mut self) -> Option<Duration> {
         let source = self.deployment.plan.operator(self.source);
+        let _scope = Scope::current().at(&source.name, None).enter();
         match self.enumerator.look(source.parallelism) {
             Ok(found) => {
                 let again = found.again;

@@ -1,6 +1,6 @@
 //! Carries out the coordinator's actions on storage, the job's status and the subtasks' mail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use chainring_chain::notice;
 use chainring_chain::state::Encoded;
 use chainring_checkpoint::OperatorState;
 use chainring_plan::Plan;
+use chainring_status::facts::Activity;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::clock::Clock;
@@ -17,13 +18,13 @@ use crate::coordinator::{
     Action, Answer, Asker, Config, Coordinator, Deployed, Event, Goal, Progress, Request,
     SnapshotSpec,
 };
-use crate::deployment::{Assignment, Deployment, Notification, assign};
+use crate::deployment::{Assignment, Deployment, Notification, SubtaskId, assign};
 use crate::discovery::Discovery;
 use crate::handover::Handover;
 use crate::recovery::{self, Recovery};
 use crate::status::Status;
 use crate::writer::{SnapshotWriter, WriteOrder};
-use crate::{Error, Mode, Outcome, Program};
+use crate::{Error, Mode, Outcome, Program, story};
 
 /// Gives subtasks, enumerators and the writer their turns: on threads, or when a test says so.
 pub(crate) trait Runtime {
@@ -43,8 +44,10 @@ pub(crate) trait Runtime {
 /// What users tell a job.
 pub(crate) enum Command {
     Cancel,
-    Request(Goal, Sender<Result<Answer, Error>>),
+    Request(Goal, Reply),
 }
+
+type Reply = Sender<Result<Answer, Error>>;
 
 /// A job, but for its [`Runtime`].
 pub(crate) struct Executor {
@@ -58,7 +61,7 @@ pub(crate) struct Executor {
     recovery: Recovery,
     /// It outlasts a generation, as what a collector holds does.
     budget: Budget,
-    askers: BTreeMap<Asker, Sender<Result<Answer, Error>>>,
+    askers: BTreeMap<Asker, (Goal, Reply)>,
     last_asker: Asker,
     /// The values in the newest snapshot, from a re-plan until a generation has opened with them.
     handover: Handover,
@@ -68,6 +71,10 @@ pub(crate) struct Executor {
     enumerators: BTreeMap<usize, Encoded>,
     /// The id of the snapshot in flight, and the flag that abandons it.
     snapshot: Option<(u64, Arc<AtomicBool>)>,
+    /// The subtasks that it waits for.
+    unacknowledged: BTreeSet<SubtaskId>,
+    /// Whether the next generation follows a failure.
+    is_restart: bool,
     result: Option<Result<Outcome, Error>>,
     last_answer: Option<(Asker, Answer)>,
 }
@@ -85,7 +92,7 @@ impl Executor {
         let budget = Budget::of(&plan.settings);
         budget.spill().sweep();
         Self {
-            status: Arc::new(Status::new(plan.clone(), job_id)),
+            status: Arc::new(Status::new(plan.clone(), job_id, recovery.is_durable)),
             budget,
             coordinator: Coordinator::new(config, plan, clock.now()),
             clock,
@@ -99,6 +106,8 @@ impl Executor {
             restored: Vec::new(),
             enumerators: BTreeMap::new(),
             snapshot: None,
+            unacknowledged: BTreeSet::new(),
+            is_restart: false,
             result: None,
             last_answer: None,
         }
@@ -118,9 +127,10 @@ impl Executor {
     pub fn publish(self, result: Result<Outcome, Error>) {
         let Self { status, askers, last_answer, budget, .. } = { self };
         budget.spill().remove_folders();
-        status.end(result);
+        story::ended(&result);
+        status.end(result, last_answer.as_ref().and_then(|(_, it)| it.savepoint.as_ref()));
         if let Some((asker, answer)) = last_answer {
-            let _ = askers[&asker].send(Ok(answer));
+            let _ = askers[&asker].1.send(Ok(answer));
         }
     }
 
@@ -129,11 +139,31 @@ impl Executor {
             Command::Cancel => Event::CancelRequested,
             Command::Request(goal, reply) => {
                 self.last_asker += 1;
-                self.askers.insert(self.last_asker, reply);
+                story::asked(&goal);
+                self.askers.insert(self.last_asker, (goal.clone(), reply));
+                self.report_activity();
                 Event::Requested(Request { goal, asker: Some(self.last_asker) })
             }
         };
         self.handle(event.into(), runtime);
+    }
+
+    fn report_activity(&self) {
+        self.status.set_activity(self.askers.values().find_map(|(goal, _)| match goal {
+            Goal::Stop(_) => Some(Activity::Stopping),
+            Goal::Drain(_) => Some(Activity::Draining),
+            Goal::Replan(_) => Some(Activity::Replanning),
+            Goal::Checkpoint | Goal::Savepoint(_) => None,
+        }));
+    }
+
+    /// What holds the snapshot in flight up. Those upstream of it only wait for it to take records.
+    fn awaited(&self) -> Option<String> {
+        let deployment = self.status.deployment().filter(|_| self.snapshot.is_some())?;
+        let in_call =
+            self.unacknowledged.iter().rev().find_map(|it| deployment.operator_in_call(*it));
+        let first = self.unacknowledged.first().map(|id| id.name(&deployment.plan));
+        Some(in_call.or(first).unwrap_or_else(|| "its state to be written".to_owned()))
     }
 
     pub fn handle(&mut self, notification: Notification, runtime: &mut dyn Runtime) {
@@ -155,6 +185,12 @@ impl Executor {
     /// Puts a notification's data where it belongs, and gives what the coordinator needs to know.
     fn event_of(&mut self, notification: Notification, runtime: &mut dyn Runtime) -> Option<Event> {
         match notification {
+            Notification::Event(Event::Tick) => {
+                if let Some(awaited) = self.awaited() {
+                    self.coordinator.handle(Event::Awaiting(awaited), self.clock.now());
+                }
+                Some(Event::Tick)
+            }
             Notification::Event(event) => Some(event),
             Notification::Discovered(source, found) => {
                 self.status.deployment()?.deal_splits(source, found.splits, found.again.is_none());
@@ -162,6 +198,7 @@ impl Executor {
             }
             Notification::Acknowledged(id, part) => {
                 let (stage, has_overtaken) = (part.last_unrouted_stage, part.has_overtaken);
+                self.unacknowledged.remove(&id);
                 runtime.write(WriteOrder::Add(id, part));
                 Some(Event::Acknowledged { stage, has_overtaken })
             }
@@ -173,6 +210,9 @@ impl Executor {
                     if !abandoned.load(Ordering::SeqCst) {
                         self.handover = stored.handover;
                     }
+                    story::stored(id, cost);
+                    stored.savepoint.iter().for_each(story::savepoint);
+                    stored.savepoint.iter().flatten().for_each(|it| self.status.note_savepoint(it));
                     stored.savepoint
                 });
                 let result =
@@ -185,7 +225,9 @@ impl Executor {
     fn carry_out(&mut self, action: Action, runtime: &mut dyn Runtime) -> Option<Event> {
         match action {
             Action::Deploy { plan, resets_watermarks } => {
-                let deployed = self.deploy(plan, resets_watermarks, runtime);
+                let status = self.status.clone();
+                let deployed =
+                    status.while_loading(|| self.deploy(plan, resets_watermarks, runtime));
                 return Some(deployed.map_or_else(Event::Failed, Event::Deployed));
             }
             Action::Discover => {
@@ -197,33 +239,52 @@ impl Executor {
             Action::PostToSources(mail) => self.status.deployment()?.post_to_sources(&mail),
             Action::BeginSnapshot(spec) => {
                 let id = self.begin_snapshot(&spec, self.status.deployment()?, runtime);
-                let id = id.inspect_err(|_| self.status.count_failed_checkpoint());
+                let id = id.inspect_err(|error| {
+                    self.status.begin_checkpoint(0, matches!(spec.goal, Goal::Savepoint(_)));
+                    self.status.fail_checkpoint(0, &error.to_string());
+                });
                 return Some(Event::SnapshotBegun(id));
             }
             Action::DeclareOverdue(id) => self.status.deployment()?.declare_overdue(id),
             Action::CompleteSnapshot { is_retaken } => {
                 runtime.write(WriteOrder::Complete { is_retaken });
             }
-            Action::AbandonSnapshot(cause) => match self.snapshot.as_ref()? {
-                (_, abandoned) if abandoned.swap(true, Ordering::SeqCst) => {
-                    self.status.count_failed_checkpoint();
+            Action::AbandonSnapshot(cause) => {
+                let (id, abandoned) = self.snapshot.as_ref()?;
+                // Each further timeout behind a stuck barrier is a checkpoint that could not begin.
+                let id = if abandoned.swap(true, Ordering::SeqCst) { 0 } else { *id };
+                if id == 0 {
+                    self.status.begin_checkpoint(0, false);
                 }
-                (id, _) => self.status.fail_checkpoint(*id, &cause),
-            },
+                self.status.fail_checkpoint(id, &cause);
+            }
             Action::Cancel => {
                 self.status.deployment()?.cancel();
                 runtime.cancel();
             }
-            Action::Answer(asker, answer) => _ = self.askers.remove(&asker)?.send(answer),
+            Action::Answer(asker, answer) => {
+                let (goal, reply) = self.askers.remove(&asker)?;
+                story::answered(&goal, &answer);
+                if matches!(answer, Ok(Answer { plan: Some(_), .. })) {
+                    self.status.count_replan();
+                }
+                self.report_activity();
+                let _ = reply.send(answer);
+            }
             Action::Announce(progress) => {
                 self.status.note_progress(&progress);
-                // Freeing it takes time, which the job need not stand still for.
+                self.is_restart = matches!(progress, Progress::Restarted);
                 if matches!(progress, Progress::Running) {
+                    story::running();
+                    // Freeing it takes time, which the job need not stand still for.
                     self.handover = Handover::default();
                 }
             }
-            Action::RecordFailure(error) => self.status.record_failure(&error),
-            Action::Warn(message) => notice::warn(format_args!("{message}")),
+            Action::RecordFailure(error, delay) => {
+                delay.inspect(|delay| story::will_restart(&error, *delay));
+                self.status.record_failure(&error);
+            }
+            Action::Warn(message) => notice::warn_recurring(format_args!("{message}")),
             Action::End(result, answer) => {
                 self.result = Some(result.inspect_err(|error| self.status.record_failure(error)));
                 self.last_answer = answer;
@@ -239,12 +300,22 @@ impl Executor {
         runtime: &mut dyn Runtime,
     ) -> Result<Deployed, Error> {
         let (mut deployed, mut states) = (Deployed::default(), Vec::new());
-        if let Some(snapshot) = self.recovery.choose()? {
+        let is_first = self.status.deployment().is_none();
+        if is_first {
+            story::starting(&plan, self.recovery.storage.job_id());
+        }
+        let chosen = self.recovery.choose()?;
+        if self.is_restart {
+            story::restarting(chosen.as_ref());
+        } else if is_first && chosen.is_none() && self.recovery.is_durable {
+            story::starting_afresh();
+        }
+        if let Some(snapshot) = chosen {
             states = recovery::load(&snapshot, &plan, self.budget.spill())?;
             self.handover.add_to(&mut states);
             self.status.note_restore(&snapshot);
-            if self.status.deployment().is_none() {
-                recovery::announce(&snapshot, &plan);
+            if is_first {
+                story::resuming(&snapshot, &plan);
             }
             let header = &snapshot.metadata().header;
             deployed.finished = header.finished.then_some(header.id);
@@ -290,6 +361,7 @@ impl Executor {
         deployment: Arc<Deployment>,
         runtime: &mut dyn Runtime,
     ) -> Result<u64, Error> {
+        self.unacknowledged = deployment.subtasks().collect();
         let writer = SnapshotWriter::begin(spec, deployment, &self.recovery, &self.enumerators)?;
         let (id, abandoned) = (writer.id, writer.abandoned.clone());
         runtime.spawn_writer(writer)?;

@@ -19,10 +19,20 @@ use crate::replan::{Definitions, replanned};
 use crate::status::Status;
 use crate::{Error, Mode, Outcome, Program, Totals, threads};
 
-/// Locks the checkpoint directory and readies the job. A `watched` job also measures how much of
-/// each operator's time is computing and how much is waiting.
-pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, Launch), Error> {
-    let recovery = Recovery::open(&plan.settings)?;
+/// How a job is run.
+#[derive(Clone, Copy, Default)]
+pub struct Hosting {
+    /// A monitor samples it. It then also measures how much of each operator's time is computing
+    /// and how much is waiting.
+    pub is_watched: bool,
+    /// It waits until no other process has the checkpoint directory.
+    pub is_standby: bool,
+}
+
+/// Locks the checkpoint directory and readies the job.
+pub fn prepare(program: Program, plan: Plan, hosting: Hosting) -> Result<(Handle, Launch), Error> {
+    let Hosting { is_watched: watched, is_standby } = hosting;
+    let recovery = Recovery::open(&plan.settings, is_standby)?;
     for source in plan.operators().filter(|it| recovery.checkpointing && it.declared.is_one_shot())
     {
         let source = &source.name;
@@ -33,6 +43,9 @@ pub fn prepare(program: Program, plan: Plan, watched: bool) -> Result<(Handle, L
     }
     let graph = Arc::new(program.graph.clone());
     let executor = Executor::new(program, plan, recovery, Clock::Real(Instant::now()), Mode::Job);
+    if watched {
+        executor.status.keep_last_samples();
+    }
     let (sender, commands) = crossbeam_channel::unbounded();
     let handle = Handle { status: executor.status.clone(), commands: sender, graph };
     Ok((handle, Launch { executor, commands, watched }))
@@ -127,6 +140,10 @@ impl Handle {
 impl chainring_status::Job for Handle {
     fn sample(&self) -> Sample {
         self.status.sample()
+    }
+
+    fn take_generations_before(&self, generation: u64) -> Vec<Sample> {
+        self.status.take_generations_before(generation)
     }
 
     fn savepoint(&self, directory: &Path) -> Result<PathBuf, String> {

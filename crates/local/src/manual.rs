@@ -24,7 +24,7 @@ impl Manual {
     /// Opens the job, with the clock at the epoch.
     pub fn new(program: Program, plan: Plan) -> Result<Self, Error> {
         let (clock, adapter) = (Arc::<Mutex<_>>::default(), Box::new(|_: &mut _, host| host));
-        let recovery = Recovery::open(&Settings::default())?;
+        let recovery = Recovery::open(&Settings::default(), false)?;
         let job = Stepper::new((program, plan), recovery, Mode::Harness, clock.clone(), adapter);
         let manual = Self { job, clock };
         manual.open().map(|()| manual)

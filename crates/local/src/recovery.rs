@@ -13,13 +13,13 @@ use chainring_plan::{Plan, Settings, keys};
 use crate::Error;
 use crate::coordinator::{Goal, SnapshotSpec};
 use crate::program::stored_operators;
-use crate::replan::{as_flags, has_flags};
+use crate::replan::as_flags;
 
 /// The header's property for `--from-savepoint`, as it was typed.
 const FROM_SAVEPOINT: &str = "from-savepoint";
 
 /// The header's property for the settings of re-plans, as `-D` flags.
-const REPLANNED: &str = "replanned";
+pub(crate) const REPLANNED: &str = "replanned";
 
 /// The header's property that marks a checkpoint taken during a drain.
 const DRAINING: &str = "draining";
@@ -85,12 +85,16 @@ impl Lineage {
 }
 
 impl Recovery {
-    /// Locks the checkpoint directory, or takes it over on S3, if there is one.
-    pub fn open(settings: &Settings) -> Result<Self, Error> {
+    /// Locks the checkpoint directory, or takes it over on S3, if there is one. A standby first
+    /// waits until no other process has it.
+    pub fn open(settings: &Settings, is_standby: bool) -> Result<Self, Error> {
         let storage: Arc<dyn Storage> = match settings.get(&keys::CHECKPOINT_DIR) {
             Some(directory) => {
                 let retained = settings.get(&keys::CHECKPOINTS_RETAINED);
-                checkpoint::open_storage(&directory, retained)?
+                match is_standby {
+                    true => checkpoint::await_storage(&directory, retained, &mut log_of_standby())?,
+                    false => checkpoint::open_storage(&directory, retained)?,
+                }
             }
             None => Arc::new(MemoryStorage::default()),
         };
@@ -150,33 +154,18 @@ pub(crate) fn is_draining(header: &Header) -> bool {
     header.properties.contains_key(DRAINING)
 }
 
-/// Says what a new process goes on from.
-pub(crate) fn announce(snapshot: &Snapshot, plan: &Plan) {
-    let header = &snapshot.metadata().header;
-    let (kind, id, folder) = (header.kind, header.id, snapshot.folder().unwrap_or("".as_ref()));
-    if header.finished {
-        let afresh = match plan.settings.get(&keys::RECOVERY_PATH) {
-            Some(_) => "start it with neither that savepoint nor its checkpoints",
-            None => "use another checkpoint directory",
-        };
-        return notice::info(format_args!(
-            "the job has already finished, as {kind} {id} in {folder:?} records, so it reads \
-             nothing and repeats no output; to run it afresh, {afresh}"
-        ));
-    }
-    let what = if is_draining(header) { "finishing a drain" } else { "resuming" };
-    notice::info(format_args!("{what} from {kind} {id} in {folder:?}"));
-    if let Some(flags) = header.properties.get(REPLANNED)
-        && !has_flags(plan, flags)
-    {
-        notice::warn(format_args!(
-            "the job had been re-planned, and this run does not keep that plan; to keep it, add \
-             {flags}"
-        ));
+fn log_of_standby() -> impl FnMut(Option<&checkpoint::Error>) {
+    let mut has_said = false;
+    move |trouble| match trouble {
+        Some(error) => notice::warn_recurring(format_args!("{error}; the standby tries again")),
+        None if std::mem::replace(&mut has_said, true) => notice::report_repeats(),
+        None => notice::info(format_args!(
+            "standing by until no other process has the checkpoint directory"
+        )),
     }
 }
 
-fn matching(snapshot: &Snapshot, plan: &Plan) -> Result<Matching, Error> {
+pub(crate) fn matching(snapshot: &Snapshot, plan: &Plan) -> Result<Matching, Error> {
     let drop = plan.settings.get(&keys::IGNORE_UNCLAIMED_STATE);
     let unclaimed = if drop { Unclaimed::Drop } else { Unclaimed::Refuse };
     Ok(match_state(snapshot.metadata(), &stored_operators(plan), unclaimed)?)
@@ -192,6 +181,15 @@ pub(crate) fn load(
     for dropped in matching.dropped().iter().filter(|dropped| !dropped.size.is_empty()) {
         notice::warn(format_args!("the state of {:?} is dropped ({})", dropped.id, dropped.size));
     }
+    states_of(&matching, snapshot, plan, spill)
+}
+
+pub(crate) fn states_of(
+    matching: &Matching,
+    snapshot: &Snapshot,
+    plan: &Plan,
+    spill: &Arc<Spill>,
+) -> Result<Vec<OperatorState>, Error> {
     let (mut states, droppable) =
         (matching.load(snapshot, spill)?, plan.settings.get(&keys::DROP_FIELDS));
     for subtask in states.iter_mut().flat_map(|state| &mut state.subtasks) {
@@ -219,6 +217,11 @@ pub fn read_savepoint(location: &str, plan: &Plan) -> Result<Option<Vec<Operator
 
 /// Which state would go to which operator, if the job would be restored. It locks and changes nothing.
 pub fn dry_run(plan: &Plan) -> Result<Option<Matching>, Error> {
+    peek(plan)?.map(|snapshot| matching(&snapshot, plan)).transpose()
+}
+
+/// The snapshot that a start would choose. It locks and changes nothing.
+pub(crate) fn peek(plan: &Plan) -> Result<Option<Snapshot>, Error> {
     let newest = match plan.settings.get(&keys::CHECKPOINT_DIR) {
         Some(directory) if !checkpoint::is_gone(&directory)? => match checkpoint::open(directory) {
             Err(checkpoint::Error::NoSnapshot { .. }) => None,
@@ -226,7 +229,5 @@ pub fn dry_run(plan: &Plan) -> Result<Option<Matching>, Error> {
         },
         _ => None,
     };
-    let chosen =
-        Lineage::find(&plan.settings, newest.as_ref(), |it| checkpoint::open(it))?.choose(newest);
-    chosen.map(|snapshot| matching(&snapshot, plan)).transpose()
+    Ok(Lineage::find(&plan.settings, newest.as_ref(), |it| checkpoint::open(it))?.choose(newest))
 }

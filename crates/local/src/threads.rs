@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
+use chainring_chain::notice::{self, Scope};
 use chainring_chain::{Step, catch_panic};
 use chainring_plan::printable;
+use chainring_store::pulse;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, after, never, select_biased};
 use parking_lot::Mutex;
 
@@ -26,6 +29,9 @@ const STACK_BYTES_PER_OPERATOR: usize = 16 << 10;
 
 const STEPS_BETWEEN_SIZE_CHECKS: u64 = 1024;
 
+/// How often the coordinator shows that it is alive, and reports the messages that were held back.
+const HOUSEKEEPING: Duration = Duration::from_millis(500);
+
 #[derive(Default)]
 struct Threads {
     /// Whether subtasks also read the kernel's clocks for their threads.
@@ -39,6 +45,8 @@ struct Threads {
 
 /// Runs the job to its end on the calling thread, and publishes that.
 pub(crate) fn run(mut executor: Executor, commands: Receiver<Command>, watched: bool) {
+    let _scope = executor.status.scope.enter();
+    executor.status.coordinator.pulse.attach();
     let result =
         catch_panic(|| Threads { watched, ..Threads::default() }.run(&mut executor, &commands));
     executor.publish(result.unwrap_or_else(|panic| Err(Error::Bug(panic.to_string()))));
@@ -58,6 +66,8 @@ impl Threads {
             }
             let wait = executor.next_deadline().map(|due| due.saturating_sub(executor.clock.now()));
             let notifications = executor.notifications.clone();
+            pulse::beat();
+            notice::report_repeats();
             select_biased! {
                 recv(commands) -> command => {
                     // The last handle has been dropped.
@@ -78,6 +88,7 @@ impl Threads {
                 recv(wait.map_or_else(never, after)) -> _ => {
                     executor.handle(Event::Tick.into(), &mut self);
                 }
+                default(HOUSEKEEPING) => {}
             }
         }
     }
@@ -104,6 +115,7 @@ impl Runtime for Threads {
             .name(printable(&id.name(&deployment.plan)).into_owned())
             .stack_size(STACK_BYTES + operators * STACK_BYTES_PER_OPERATOR);
         let body = move || {
+            deployment.thread(id).watchdog.pulse.attach();
             if watched {
                 deployment.thread(id).watch_this_thread();
             }
@@ -113,7 +125,7 @@ impl Runtime for Threads {
             deployment.thread(id).note_exit();
             deployment.notify(Event::Exited(id));
         };
-        self.subtasks.insert(id, builder.spawn(body).map_err(Error::Thread)?);
+        self.subtasks.insert(id, builder.spawn(in_scope(body)).map_err(Error::Thread)?);
         Ok(())
     }
 
@@ -124,14 +136,14 @@ impl Runtime for Threads {
         let has_waited =
             move |pause| keep_going.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
         let body = move || while discovery.look().is_some_and(&has_waited) {};
-        let thread = Builder::new().name("chainring-discovery".into()).spawn(body);
+        let thread = Builder::new().name("chainring-discovery".into()).spawn(in_scope(body));
         thread.map(drop).map_err(Error::Thread)
     }
 
     fn spawn_writer(&mut self, mut writer: SnapshotWriter) -> Result<(), Error> {
         let (sender, orders) = crossbeam_channel::unbounded();
         let body = move || orders.iter().for_each(|order| writer.carry_out(order));
-        let thread = Builder::new().name("chainring-checkpoint".into()).spawn(body);
+        let thread = Builder::new().name("chainring-checkpoint".into()).spawn(in_scope(body));
         self.writer = Some((sender, thread.map_err(Error::Thread)?));
         Ok(())
     }
@@ -146,6 +158,15 @@ impl Runtime for Threads {
     }
 }
 
+/// Has another thread's messages go where this one's do.
+fn in_scope(body: impl FnOnce() + Send) -> impl FnOnce() + Send {
+    let scope = Scope::current();
+    move || {
+        let _scope = scope.enter();
+        body();
+    }
+}
+
 fn run_subtask(assignment: Assignment, huge_pages: &Mutex<Option<HugePagesOff>>) {
     let (id, deployment) = (assignment.id, assignment.deployment.clone());
     let (inbox, meter) = (deployment.inbox(id), deployment.thread(id));
@@ -155,6 +176,7 @@ fn run_subtask(assignment: Assignment, huge_pages: &Mutex<Option<HugePagesOff>>)
         if steps.is_multiple_of(STEPS_BETWEEN_SIZE_CHECKS) {
             huge_pages.lock().take_if(|off| off.is_outgrown());
         }
+        pulse::beat();
         match runner.step(&|| {}) {
             Step::Busy => {}
             Step::Idle(timeout) => meter.while_idle(|| inbox.park(true, timeout)),

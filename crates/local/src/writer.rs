@@ -230,7 +230,7 @@ impl SnapshotWriter {
         if !matches!(self.target, Target::Savepoint)
             && let Err(error) = self.storage.discard_older()
         {
-            notice::warn(format_args!("an old checkpoint stays: {error}"));
+            notice::warn_recurring(format_args!("an old checkpoint stays: {error}"));
         }
         let folder = |snapshot: &Snapshot| snapshot.folder().unwrap_or("".as_ref()).to_owned();
         self.stored.savepoint = match &self.target {

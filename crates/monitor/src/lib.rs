@@ -16,10 +16,12 @@ mod recorder;
 pub mod requests;
 #[cfg(feature = "server")]
 mod server;
+mod token;
 pub mod tuner;
 
 pub use chainring_status::{Job, Sample, facts, sample};
 pub use picture::{Finding, FindingKind, Picture};
 pub use recorder::Recorder;
 #[cfg(feature = "server")]
-pub use server::{Options, ServeError, Server, serve};
+pub use server::{Options, ServeError, Server, TlsFiles, serve};
+pub use token::read_token;

@@ -95,6 +95,14 @@ impl<T: Data> Context<'_, T> {
         self.outputs.halt.is_some() || self.outputs.subtask.is_cancelled()
     }
 
+    /// The same for a loop that emits, which has no need to show that it is alive.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_halted(&self) -> bool {
+        let Outputs { halt, subtask, .. } = &*self.outputs;
+        halt.is_some() || subtask.cancelled.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// The outcome of a call into a function. A failed emit came first, so it beats `result`.
     #[inline]
     pub(crate) fn settle<R>(&mut self, result: Fallible<R>) -> Result<R> {

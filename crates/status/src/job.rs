@@ -15,6 +15,12 @@ pub trait Job: Send + Sync {
     /// Reads the counters. Called about once a second, also after the job has ended; must not wait for the job.
     fn sample(&self) -> Sample;
 
+    /// The last sample of each generation before this one, once, so that no count is lost between
+    /// two samples.
+    fn take_generations_before(&self, _generation: u64) -> Vec<Sample> {
+        Vec::new()
+    }
+
     /// Writes a savepoint into a new folder under `dir`, and returns that folder.
     fn savepoint(&self, dir: &Path) -> Result<PathBuf, String>;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use chainring_plan::{EffectiveSetting, Explanation};
 
-use crate::facts::{Checkpoints, Exception, JobInfo, LateDrop, OperatorTraits};
+use crate::facts::{Checkpoints, Exception, JobInfo, LateDrop, MemoryUsers, OperatorTraits};
 
 /// A job's raw counters at one instant.
 ///
@@ -33,6 +33,14 @@ pub struct Sample {
     pub memory_budget: usize,
     /// The bytes that count against it now.
     pub used_memory: usize,
+    /// The same bytes, by who uses them.
+    pub memory_users: MemoryUsers,
+    /// The bytes of the process in physical memory.
+    pub resident_memory: Option<u64>,
+    /// Its file descriptors.
+    pub open_files: Option<u64>,
+    /// How many of those it may have.
+    pub max_open_files: Option<u64>,
     /// Per task, its subtasks.
     pub tasks: Vec<Vec<SubtaskSample>>,
     /// Per operator.
@@ -104,6 +112,8 @@ pub struct OperatorSubtaskSample {
     pub future_records: u64,
     /// Records that could not be read or processed, and were set aside.
     pub bad_records: u64,
+    /// How long a sink's oldest output has waited for its commit; absent for other operators.
+    pub commit_delay_ms: Option<u64>,
     /// Keys that have state now; absent for an operator without keyed state.
     pub keys: Option<u64>,
     /// Where that state lies; absent likewise.

@@ -188,6 +188,7 @@ impl DataFile {
 
     /// Adds bytes at the end and gives their offset, unless it is sealed.
     pub(crate) fn append(&self, bytes: &[u8]) -> Result<Option<u64>> {
+        crate::pulse::beat();
         let Contents { body, len, phase } = &mut *self.contents.write();
         let Phase::Open { hasher, spill } = phase else { return Ok(None) };
         match body {
@@ -223,6 +224,7 @@ impl DataFile {
 
     /// Replaces `into` with `len` bytes from `offset`. The caller checks them.
     pub(crate) fn read(&self, offset: u64, len: usize, into: &mut Vec<u8>) -> Result {
+        crate::pulse::beat();
         let contents = self.contents.read();
         let (source, start) = contents.body.source();
         let read = if offset.saturating_add(len as u64) <= contents.len {

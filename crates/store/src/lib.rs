@@ -21,6 +21,7 @@ mod open_run;
 mod page;
 mod position;
 mod program;
+pub mod pulse;
 mod row;
 mod run;
 mod scan;

@@ -18,6 +18,7 @@ use super::output::{Link, Output, Target};
 use super::queue::Queue;
 use super::{Chain, Outcome, Stage};
 use crate::meter::{EdgeMeter, OperatorMeter, Stopwatch};
+use crate::notice::Scope;
 use crate::partition::Partitioning;
 use crate::state::Restored;
 use crate::time::{AlignmentHandle, Lineage, Valve};
@@ -172,9 +173,13 @@ impl Builder<'_> {
             origin: Origin::new(operator, index),
             lineage: Lineage::of(plan, operator),
             resets_watermarks: self.placement.resets_watermarks,
+            is_rehearsal: false,
         };
         stored.watermark_limit = setup.watermark_limit();
-        let identity = Identity { position, operator, location: planned.declared.at, subtask };
+        let scope = Rc::new(Scope::current().at(&planned.name, Some(index)));
+        let _scope = Scope::narrow_to(&scope);
+        let location = planned.declared.at;
+        let identity = Identity { position, operator, location, subtask, scope };
         let instance = catch_panic(|| match &blueprint.operators[operator] {
             OperatorCode::Source { reader, .. } => reader(setup).map(Instance::Source),
             OperatorCode::Operator(open) => open(setup).map(Instance::Operator),

@@ -7,17 +7,20 @@
 //! newer until both are gone, held output first, so order is kept. Both stay within a batch or two
 //! unless a barrier is overdue.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use chainring_plan::Site;
+use chainring_store::pulse;
 
 use super::Stage;
 use super::environment::Environment;
 use super::output::{Emitter, Output};
 use super::queue::{Entry, Queue};
 use crate::meter::OperatorMeter;
+use crate::notice::Scope;
 use crate::{AnyBatch, Downstream, Failure, Flow, Halt, NO_TIME, Operator, Pace, Result};
 use crate::{BoxBatch, SourceOperator, Subtask};
 
@@ -52,6 +55,7 @@ pub(super) struct Identity {
     pub operator: usize,
     pub location: Site,
     pub subtask: Subtask,
+    pub scope: Rc<Scope>,
 }
 
 impl Identity {
@@ -115,6 +119,8 @@ pub(super) fn call<R>(
     let Member { instance, identity, output, .. } = member;
     env.running = identity.position;
     identity.meter().in_call.store(true, Relaxed);
+    pulse::beat();
+    let _scope = Scope::narrow_to(&identity.scope);
     let mut emitter = Emitter::new(identity, output, later, env);
     let result = call(instance, &mut emitter)?;
     identity.meter().in_call.store(false, Relaxed);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::memory::{Budget, Reservation};
+use crate::memory::{Budget, Holder, Reservation};
 use crate::{AnyBatch, BoxBatch, PlacedSignal};
 
 /// An entry takes more batches until it has this many elements or bytes.
@@ -26,7 +26,12 @@ pub(super) struct Entry {
 
 impl Entry {
     fn new(index: usize, like: &dyn AnyBatch, budget: &Budget) -> Self {
-        Self { index, batch: like.new_empty(), encoded: None, memory: budget.reserve(0) }
+        Self {
+            index,
+            batch: like.new_empty(),
+            encoded: None,
+            memory: budget.reserve(Holder::Channels, 0),
+        }
     }
 
     fn append(&mut self, batch: &mut dyn AnyBatch) {

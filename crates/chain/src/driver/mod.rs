@@ -249,7 +249,7 @@ impl Driver {
         }
         let in_flight = match (barrier != Barrier::START).then(|| self.chain.in_flight(barrier)) {
             Some(Err(Halt::Failed(failure))) if self.chain.is_behind() => {
-                notice::warn(format_args!(
+                notice::warn_recurring(format_args!(
                     "snapshot {} waits for `{}` to catch up, since its records would not come back \
                      from a snapshot as they are",
                     barrier.id,

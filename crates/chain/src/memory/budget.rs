@@ -15,6 +15,17 @@ use super::StateShare;
 use super::machine::ALLOWED_BYTES;
 use super::state_share::StatePool;
 
+/// Who holds a reservation.
+#[derive(Clone, Copy, Debug)]
+pub enum Holder {
+    /// Records on their way between operators.
+    Channels,
+    /// What sources have read ahead.
+    Sources,
+    /// Output that is buffered, or waits for its commit.
+    Sinks,
+}
+
 /// How much memory a job may hold, and how much it does. Clones share the count.
 ///
 /// A reservation is never refused, since a job must be able to move at least one record everywhere.
@@ -22,7 +33,8 @@ use super::state_share::StatePool;
 #[derive(Clone, Debug)]
 pub struct Budget {
     limit: usize,
-    used: Arc<AtomicUsize>,
+    /// By holder.
+    reserved: [Arc<AtomicUsize>; 3],
     state: Arc<StatePool>,
     spill: Arc<Spill>,
     spills_skipped_fields: bool,
@@ -39,7 +51,7 @@ impl Budget {
         let small_file_bytes = (limit / 1024).clamp(16 << 10, 4 << 20);
         Self {
             limit,
-            used: Arc::default(),
+            reserved: Default::default(),
             state: Arc::default(),
             spill: Spill::new(settings.get(&keys::TMP_DIRS), small_file_bytes),
             spills_skipped_fields: settings.get(&keys::SPILL_SKIPPED_FIELDS),
@@ -78,13 +90,27 @@ impl Budget {
 
     /// The bytes of all reservations, and of keyed state.
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed) + self.state.used()
+        self.reserved() + self.state.used()
+    }
+
+    /// The part that is keyed state.
+    pub fn used_by_state(&self) -> usize {
+        self.state.used()
+    }
+
+    /// The part that these hold.
+    pub fn used_by(&self, holder: Holder) -> usize {
+        self.reserved[holder as usize].load(Relaxed)
+    }
+
+    fn reserved(&self) -> usize {
+        self.reserved.iter().map(|bytes| bytes.load(Relaxed)).sum()
     }
 
     /// Whether records may pile up further. They get only half of what is left, because a snapshot
     /// makes an encoded copy of them.
     pub fn has_room_for_records(&self) -> bool {
-        self.used.load(Relaxed) < (self.limit - self.state.used().min(self.limit / 2)) / 2
+        self.reserved() < (self.limit - self.state.used().min(self.limit / 2)) / 2
     }
 
     /// Where keyed state goes that does not fit.
@@ -104,9 +130,10 @@ impl Budget {
     }
 
     /// Counts `bytes` as held until the reservation is dropped.
-    pub fn reserve(&self, bytes: usize) -> Reservation {
-        self.used.fetch_add(bytes, Relaxed);
-        Reservation { used: self.used.clone(), bytes }
+    pub fn reserve(&self, holder: Holder, bytes: usize) -> Reservation {
+        let used = self.reserved[holder as usize].clone();
+        used.fetch_add(bytes, Relaxed);
+        Reservation { used, bytes }
     }
 }
 
@@ -155,8 +182,10 @@ mod tests {
     #[test]
     fn reservations_count_until_they_are_dropped() {
         let budget = Budget::new(100);
-        let (mut first, second) = (budget.reserve(10), budget.clone().reserve(45));
+        let (mut first, second) =
+            (budget.reserve(Holder::Sinks, 10), budget.clone().reserve(Holder::Channels, 45));
         assert_eq!((budget.used(), budget.has_room_for_records()), (55, false));
+        assert_eq!([Holder::Channels, Holder::Sinks].map(|it| budget.used_by(it)), [45, 10]);
         first.resize(3);
         assert_eq!((budget.used(), budget.has_room_for_records()), (48, true));
         drop((first, second));

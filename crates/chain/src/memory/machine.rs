@@ -1,4 +1,4 @@
-//! How much memory this process can have.
+//! How much memory this process can have, and what it has.
 
 use std::sync::LazyLock;
 
@@ -22,6 +22,35 @@ fn allowed() -> Option<u64> {
     });
     let limits = own.into_iter().chain(system.cgroup_limits()).map(|it| it.total_memory);
     limits.chain([system.total_memory()]).filter(|bytes| *bytes > 0).min()
+}
+
+/// What the process holds, as far as the system tells.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ProcessUsage {
+    /// Bytes in physical memory.
+    pub resident_memory: Option<u64>,
+    /// File descriptors, sockets included.
+    pub open_files: Option<u64>,
+    /// How many of those it may have.
+    pub max_open_files: Option<u64>,
+}
+
+impl ProcessUsage {
+    /// Asks the system, which takes some tens of microseconds.
+    pub fn now() -> Self {
+        let ask = || {
+            let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+            let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+            system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+            let process = system.process(pid)?;
+            Some(Self {
+                resident_memory: Some(process.memory()),
+                open_files: process.open_files().map(|count| count as u64),
+                max_open_files: process.open_files_limit().map(|count| count as u64),
+            })
+        };
+        ask().unwrap_or_default()
+    }
 }
 
 #[cfg(all(test, target_os = "linux"))]

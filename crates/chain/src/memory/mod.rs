@@ -6,7 +6,8 @@ mod size;
 mod state_share;
 mod throttle;
 
-pub use budget::{Budget, Reservation};
+pub use budget::{Budget, Holder, Reservation};
+pub use machine::ProcessUsage;
 pub(crate) use size::{Weight, is_weighing};
 pub use size::{bytes_of, heap_bytes_of};
 pub(crate) use state_share::StateShare;

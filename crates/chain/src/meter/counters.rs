@@ -126,6 +126,9 @@ pub struct OperatorMeter {
     /// Whether a call to it has begun and not ended. Time is charged only afterwards, so nothing
     /// else shows a call that hangs.
     pub in_call: AtomicBool,
+    /// For a sink, since when its oldest output has waited for a commit, in milliseconds since the
+    /// epoch. 0 if none waits.
+    pub uncommitted_since: Count,
     /// Whether its output is idle.
     pub idle: AtomicBool,
     /// For a source, how many of its splits are unfinished.

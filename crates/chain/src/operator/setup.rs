@@ -34,6 +34,9 @@ pub struct Setup {
     pub lineage: Lineage,
     /// Whether the user has asked for the restored watermarks to be dropped.
     pub(crate) resets_watermarks: bool,
+    /// Whether it is opened only to see that its state loads. It must then have no effect, so
+    /// nothing of the user's that reads or writes is opened.
+    pub is_rehearsal: bool,
 }
 
 impl Setup {

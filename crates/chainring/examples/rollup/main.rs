@@ -12,7 +12,7 @@ mod input;
 mod output;
 mod total;
 
-use std::io::{self, Write};
+use std::process::ExitCode;
 
 use args::Args;
 use chainring::Outcome;
@@ -24,8 +24,12 @@ use total::Total;
 
 chainring::use_mimalloc!();
 
+fn main() -> ExitCode {
+    chainring::exit_code(run())
+}
+
 #[rustfmt::skip] // One operator a line.
-fn main() -> chainring::Result {
+fn run() -> chainring::Result {
     let (env, args) = Env::from_args_with(Args::try_parse_from)?;
     let lines = input::read(&env, &args)?
         .map(|row| (row.key, row.value.map_or(0.0, f64::from))).name("extract")
@@ -45,6 +49,5 @@ fn main() -> chainring::Result {
 fn report_late(count: u64) {
     let records = if count == 1 { "record was" } else { "records were" };
     let advice = if count == 0 { "" } else { "; a longer --out-of-order would wait for more" };
-    // Unlike `eprintln!`, this survives a closed standard error.
-    let _ = writeln!(io::stderr(), "{count} {records} late{advice}");
+    chainring::log(format_args!("{count} {records} late{advice}"));
 }

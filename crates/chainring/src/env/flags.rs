@@ -23,19 +23,23 @@ Job flags:
   --tune[=CONSENT]         Find the best plan on this input, and write nothing; CONSENT: reordering,copies
   --checkpoint-dir DIR     Checkpoint there, and resume from the newest checkpoint found there
   --from-savepoint PATH    Start from this savepoint
+  --standby                Wait until no other process has the checkpoint directory, then take over
+  --rehearse               Load the newest checkpoint, say what would be refused, and change nothing
   --flink URL              Run on the Flink cluster at this REST address, and wait for the end
   --flink-detach           With --flink: print the job's id and exit once it is submitted
   --flink-jar FILE         Write the job as a jar for `flink run`
   -h, --help               Print this help
 ";
 
-const LONG_FLAGS: [&str; 10] = [
+const LONG_FLAGS: [&str; 12] = [
     "--config",
     "--explain",
     "--ui",
     "--tune",
     "--checkpoint-dir",
     "--from-savepoint",
+    "--standby",
+    "--rehearse",
     "--flink",
     "--flink-detach",
     "--flink-jar",
@@ -51,6 +55,8 @@ pub(super) struct Flags {
     pub explain: Option<Format>,
     pub ui: Option<String>,
     pub tune: Option<Consent>,
+    pub standby: bool,
+    pub rehearse: bool,
     pub flink: FlinkFlags,
     /// What is left for the program, which each worker on a cluster gets too.
     pub own_arguments: Vec<OsString>,
@@ -82,6 +88,8 @@ impl Flags {
                 "--explain" => flags.explain = Some(attached.unwrap_or("text").parse()?),
                 "--ui" => flags.ui = Some(attached.unwrap_or("127.0.0.1:8081").to_owned()),
                 "--tune" => flags.tune = Some(consent(attached.unwrap_or_default())?),
+                "--standby" if attached.is_none() => flags.standby = true,
+                "--rehearse" if attached.is_none() => flags.rehearse = true,
                 "--flink" => flags.flink.url = Some(value()?),
                 "--flink-jar" => flags.flink.jar = Some(value()?.into()),
                 "--flink-detach" if attached.is_none() => flags.flink.detach = true,
@@ -98,8 +106,16 @@ impl Flags {
         if flags.flink.detach && flags.flink.url.is_none() {
             return Err(Error::usage("--flink-detach needs --flink URL"));
         }
-        if flags.tune.is_some() && flags.flink.is_wanted() {
-            return Err(Error::usage("--tune runs in this process, so it cannot go with --flink"));
+        let local = [
+            ("--tune", flags.tune.is_some()),
+            ("--standby", flags.standby),
+            ("--rehearse", flags.rehearse),
+        ];
+        if let Some((flag, _)) = local.iter().find(|(_, is_set)| *is_set && flags.flink.is_wanted())
+        {
+            return Err(Error::usage(format!(
+                "{flag} runs in this process, so it cannot go with --flink"
+            )));
         }
         flags.own_arguments = rest.iter().skip(1).cloned().collect();
         Ok((flags, settings, rest))

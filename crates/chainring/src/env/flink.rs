@@ -38,6 +38,7 @@ impl Env {
     pub(super) fn work_for_flink(self, name: &str, worker: Worker) -> Result<Report> {
         self.builder.job().settings = worker.settings().map_err(Error::flink)?;
         let (program, plan) = self.into_planned(name)?;
+        notice::Scope::of_job(&plan.name).cover_process();
         worker.serve(&plan, &program.blueprint)
     }
 
@@ -55,6 +56,7 @@ impl Env {
             self.builder.job().settings.set(keys::TASK_SLOTS.name, "", Origin::Flag("--flink"));
         slots.map_err(Error::host)?;
         let (_, plan) = self.into_planned(name)?;
+        notice::Scope::of_job(&plan.name).cover_process();
         launch::show_plan(&plan);
         if flags.ui.is_some() {
             notice::warn(format_args!("the job serves no page of its own on Flink; use Flink's"));

@@ -1,16 +1,18 @@
 //! From a declared job to a running one.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use chainring_chain::notice;
+use chainring_chain::notice::{self, Scope};
 use chainring_flink::Worker;
-use chainring_local::{Handle, Launch};
-use chainring_monitor::{Options, Server};
+use chainring_local::{Hosting, Program};
+use chainring_monitor::Server;
 use chainring_plan::{Notice, Plan, keys};
 
+use super::serving::{self, Upcoming};
 use super::terminal::StopOnSignal;
 use super::{Env, explain, terminal, tune};
-use crate::{Error, Job, Report, Result};
+use crate::{Error, Job, Report, Result, exit};
 
 impl Env {
     /// Runs the job to its end.
@@ -18,7 +20,8 @@ impl Env {
     /// In an environment [from the command line](Self::from_args) it shows progress on a terminal
     /// and ends with a table of the operators. SIGTERM and Ctrl-C then [stop](crate::Control::stop)
     /// the job, and a second signal ends the process at once. With `--explain` it prints the plan
-    /// and exits the process, and with `--tune` the best plan that it finds.
+    /// and exits the process, with `--tune` the best plan that it finds, and with `--rehearse` whether
+    /// the newest checkpoint loads.
     ///
     /// With `--flink` the job runs on that cluster. There `main` runs again in every worker, and
     /// this call does not return. With `--flink-detach`, or `--flink-jar` alone, it exits the process.
@@ -32,21 +35,18 @@ impl Env {
             return self.execute_on_flink(name);
         }
         let owns_process = self.flags.owns_process;
-        let (job, launch) = self.prepare(name)?;
-        // Before the start, or a signal that follows the job's first output could end the process.
-        let _signals = owns_process.then(|| StopOnSignal::listen(job.control())).transpose()?;
-        launch.start().map_err(Error::host)?;
+        let (job, _signals) = self.launch(name, owns_process)?;
         terminal::wait_for_job(job, owns_process)
     }
 
     /// Starts the job on threads of its own, and gives a handle to wait for it or steer it.
+    ///
+    /// With `--standby` it first waits until no other process has the checkpoint directory.
     pub fn start(self, name: &str) -> Result<Job> {
-        let (job, launch) = self.prepare(name)?;
-        launch.start().map_err(Error::host)?;
-        Ok(job)
+        self.launch(name, false).map(|(job, _)| job)
     }
 
-    fn prepare(self, name: &str) -> Result<(Job, Launch)> {
+    fn launch(self, name: &str, handles_signals: bool) -> Result<(Job, Option<StopOnSignal>)> {
         let flags = self.flags.clone();
         if flags.flink.is_wanted() && flags.explain.is_none() {
             return Err(Error::usage(
@@ -54,6 +54,8 @@ impl Env {
             ));
         }
         let (program, plan) = self.into_planned(name)?;
+        let scope = Scope::of_job(&plan.name);
+        let _scope = scope.enter();
         report_settings(&plan);
         if let Some(format) = flags.explain {
             terminal::print_and_exit(&explain::render(&plan, format)?);
@@ -61,7 +63,18 @@ impl Env {
         if let Some(consent) = flags.tune {
             terminal::print_and_exit(&tune::report(program, plan, consent)?);
         }
+        if flags.rehearse {
+            match rehearse(&program, plan)? {}
+        }
+        if flags.standby && plan.settings.get(&keys::CHECKPOINT_DIR).is_none() {
+            return Err(Error::usage(
+                "--standby needs --checkpoint-dir, which is what it waits for",
+            ));
+        }
         chainring_flink::check_not_on_flink(&plan.settings).map_err(Error::flink)?;
+        if flags.owns_process {
+            scope.cover_process();
+        }
         show_plan(&plan);
         #[cfg(feature = "failpoints")]
         if flags.owns_process {
@@ -70,11 +83,38 @@ impl Env {
             SET_UP.call_once(|| std::mem::forget(fail::FailScenario::setup()));
         }
 
+        let upcoming = Arc::new(Upcoming::new(&plan, flags.standby));
+        // Before the start, or a signal that follows the job's first output could end the process.
+        let signals =
+            handles_signals.then(|| StopOnSignal::listen(upcoming.clone())).transpose()?;
+        // Before the checkpoint directory, so that a mistake here does not fence a running job.
+        let server =
+            flags.ui.map(|it| serving::serve(upcoming.clone(), &plan.settings, it)).transpose()?;
+        let announce = |server: &Server| {
+            server.refresh();
+            notice::info(format_args!("web page and REST at {}", server.url()));
+        };
+        server.iter().filter(|_| flags.standby).for_each(announce);
+        let hosting = Hosting { is_watched: server.is_some(), is_standby: flags.standby };
         let (handle, launch) =
-            chainring_local::prepare(program, plan, flags.ui.is_some()).map_err(Error::host)?;
-        let server = flags.ui.map(|address| serve(&handle, address)).transpose()?;
-        Ok((Job::new(handle, server), launch))
+            chainring_local::prepare(program, plan, hosting).map_err(Error::host)?;
+        let handle = upcoming.handle.get_or_init(|| handle).clone();
+        server.iter().filter(|_| !flags.standby).for_each(announce);
+        launch.start().map_err(Error::host)?;
+        Ok((Job::new(handle, server), signals))
     }
+}
+
+/// Prints what a start would come to, and exits.
+fn rehearse(program: &Program, plan: Plan) -> Result<Infallible> {
+    let Some(rehearsal) = chainring_local::rehearse(program, plan).map_err(Error::host)? else {
+        return Err(Error::usage(
+            "--rehearse finds no checkpoint, so a start would begin without state; give it the \
+             job's --checkpoint-dir or --from-savepoint",
+        ));
+    };
+    let code = if rehearsal.has_passed() { 0 } else { exit::PERMANENT_FAILURE };
+    terminal::print_and_exit_with(&rehearsal.to_string(), code)
 }
 
 /// The plan if it is wanted, and else its warnings.
@@ -95,20 +135,4 @@ fn report_settings(plan: &Plan) {
             Notice::NotApplicable(_) => notice::info(format_args!("{remark}")),
         }
     }
-}
-
-fn serve(handle: &Handle, address: String) -> Result<Server> {
-    let settings = &handle.plan().settings;
-    let savepoint_dir = settings.get(&keys::SAVEPOINT_DIR).map(chainring_checkpoint::absolute);
-    let options = Options {
-        address,
-        token: std::env::var_os("CHAINRING_TOKEN").map(|token| token.to_string_lossy().into()),
-        savepoint_dir: savepoint_dir.transpose().map_err(Error::host)?,
-        tap: settings.get(&keys::UI_TAP),
-        key_values: settings.get(&keys::UI_KEY_VALUES),
-    };
-    let server =
-        chainring_monitor::serve(Arc::new(handle.clone()), options).map_err(Error::usage)?;
-    notice::info(format_args!("web page and REST at {}", server.url()));
-    Ok(server)
 }

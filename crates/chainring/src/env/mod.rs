@@ -7,6 +7,7 @@ mod hybrid;
 mod launch;
 #[cfg(feature = "sql")]
 mod script;
+mod serving;
 mod sources;
 mod terminal;
 mod tune;
@@ -14,6 +15,7 @@ mod tune;
 use std::ffi::OsString;
 use std::fmt;
 
+use chainring_chain::notice;
 use chainring_local::Program;
 use chainring_plan::{Origin, Settings, Site, Stated};
 use flags::Flags;
@@ -54,7 +56,7 @@ impl Env {
 
     /// An environment for a job that is the whole program, set up by the job flags on its command
     /// line: `-p`, `-D`, `--config`, `--explain`, `--ui`, `--tune`, `--checkpoint-dir`,
-    /// `--from-savepoint` and `--flink`.
+    /// `--from-savepoint`, `--standby`, `--rehearse` and `--flink`.
     ///
     /// Any other argument is an error. `--help` prints the flags and exits.
     pub fn from_args() -> Result<Self> {
@@ -80,6 +82,7 @@ impl Env {
         parse: impl FnOnce(Vec<OsString>) -> Result<A, E>,
     ) -> Result<(Self, A)> {
         let (flags, settings, rest) = Flags::take(flink::command_line()?)?;
+        notice::configure(&settings, true);
         let parsed = parse(rest).map_err(|error| error.to_string());
         if flags.help {
             terminal::print_and_exit(&flags::help(parsed.err().as_deref()));
@@ -128,6 +131,7 @@ impl Env {
 
     pub(crate) fn into_planned(self, name: &str) -> Result<(Program, chainring_plan::Plan)> {
         let mut job = self.builder.take();
+        notice::configure(&job.settings, self.flags.owns_process);
         if let Some(mistake) = job.mistake.take() {
             return Err(mistake);
         }

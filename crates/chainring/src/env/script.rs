@@ -36,7 +36,7 @@ impl Env {
 
     /// Whether the flags make the process end with its first job.
     pub fn runs_one_job(&self) -> bool {
-        self.flags.flink.is_wanted() || self.flags.tune.is_some()
+        self.flags.flink.is_wanted() || self.flags.tune.is_some() || self.flags.rehearse
     }
 
     /// The plan, in the format of `--explain`.

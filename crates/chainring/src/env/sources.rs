@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::sync::Arc;
 
 use chainring_chain::{Factory, OperatorCode, SourceOperator};
-use chainring_operators::source::{ReaderOperator, Source, enumerator_of};
+use chainring_operators::source::{ReaderOperator, Source, enumerator_of, rehearse};
 use chainring_operators::time::EventTime;
 use chainring_plan::{Category, ExtraOutputs, OnError, Operator, Scaling, Site, TimeUse};
 
@@ -97,6 +97,9 @@ impl Env {
         };
         let enumerator = enumerator_of(source.clone());
         let reader: Factory<dyn SourceOperator> = Arc::new(move |setup| {
+            if setup.is_rehearsal {
+                return rehearse::<S>(&setup);
+            }
             Ok(Box::new(ReaderOperator::open(setup, &*source, event_time.clone())?))
         });
         let code = OperatorCode::Source { reader, enumerator };

@@ -13,7 +13,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
-use crate::{Control, Job, Outcome, Report, Result};
+use super::serving::Upcoming;
+use crate::{Job, Outcome, Report, Result};
 
 const REFRESH: Duration = Duration::from_millis(250);
 
@@ -31,15 +32,22 @@ pub(super) fn wait_for_job(job: Job, owns_process: bool) -> Result<Report> {
 pub(super) fn summarise(report: &Report, settings: &Settings, owns_process: bool) {
     let is_quiet = report.outcome == Some(Outcome::OutputClosed);
     if settings.get(&keys::SUMMARY).unwrap_or(owns_process && !is_quiet) {
-        let _ = write!(io::stderr(), "{report}");
+        match notice::is_json() {
+            true => notice::info(format_args!("{report}")),
+            false => _ = write!(io::stderr(), "{report}"),
+        }
     }
 }
 
 pub(super) fn print_and_exit(text: &str) -> ! {
+    print_and_exit_with(text, 0)
+}
+
+pub(super) fn print_and_exit_with(text: &str, code: u8) -> ! {
     let written = writeln!(io::stdout(), "{}", text.trim_end());
     std::process::exit(match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => 1,
-        _ => 0,
+        _ => code.into(),
     })
 }
 
@@ -65,7 +73,7 @@ impl Progress {
     /// None if it is not wanted, or if there is no terminal.
     pub fn start(settings: &Settings, owns_process: bool) -> Option<Self> {
         let is_wanted = settings.get(&keys::PROGRESS).unwrap_or(owns_process);
-        (is_wanted && io::stderr().is_terminal()).then(|| {
+        (is_wanted && !notice::is_json() && io::stderr().is_terminal()).then(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
             let line = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
             Self { line: line.with_finish(ProgressFinish::AndClear), before: (Duration::ZERO, 0) }
@@ -98,7 +106,7 @@ pub(super) struct StopOnSignal {
 }
 
 impl StopOnSignal {
-    pub fn listen(job: Control) -> io::Result<Self> {
+    pub fn listen(job: Arc<Upcoming>) -> io::Result<Self> {
         /// While it is set, a signal has its default effect and ends the process. Handlers cannot
         /// be removed, so it is also set while no job is running.
         static FATAL: OnceLock<Arc<AtomicBool>> = OnceLock::new();
@@ -113,9 +121,13 @@ impl StopOnSignal {
         let listening = Self { signals: signals.handle(), fatal };
         thread::Builder::new().name("chainring-signals".into()).spawn(move || {
             if signals.forever().next().is_some() {
+                let Some(job) = job.handle.get() else {
+                    notice::info(format_args!("stopped before the job has started"));
+                    std::process::exit(0);
+                };
                 notice::info(format_args!("stopping; a second signal exits at once"));
                 // If it fails, the job says why.
-                let _ = job.stop();
+                let _ = job.stop(None, false);
             }
         })?;
         Ok(listening)

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use chainring_chain::{OperatorCode, notice};
-use chainring_local::{Handle, Program};
+use chainring_local::{Handle, Hosting, Program};
 use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, TunableJob};
 use chainring_monitor::{Job, Picture, Recorder};
 use chainring_operators::sink::Discard;
@@ -83,8 +83,11 @@ impl TrialRunner {
 
     /// Runs the job from the start of its input.
     fn run(&self) -> Result<Picture, chainring_local::Error> {
-        let (job, launch) =
-            chainring_local::prepare(self.program.clone(), self.plan.clone(), true)?;
+        let (job, launch) = chainring_local::prepare(
+            self.program.clone(),
+            self.plan.clone(),
+            Hosting { is_watched: true, ..Hosting::default() },
+        )?;
         launch.start()?;
         let picture = watch(&job);
         job.cancel();

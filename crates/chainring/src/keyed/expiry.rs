@@ -9,7 +9,7 @@ use chainring_operators::keyed::{
 use chainring_plan::TimeUse;
 
 use super::KeyedStream;
-use super::process::no_timer_function;
+use super::process::{no_timer_function, unopened};
 use crate::builder::StreamNode;
 use crate::{
     Data, DataStream, Expiring, Fallible, Key, KeyedContext, KeyedProcess, SideOutput, Subtask,
@@ -175,7 +175,8 @@ impl<K: Key, T: Data> WithEntryTtl<K, T> {
         self,
         open: impl Fn(&Subtask) -> Fallible<P> + Send + Sync + 'static,
     ) -> DataStream<P::Out> {
-        let node = self.node(open).owning_resources();
+        let stand_in = self.node(|_| Ok(unopened::<K, T, P>()));
+        let node = self.node(open).rehearsed_by(stand_in).owning_resources();
         self.keyed.inputs.then(node)
     }
 
@@ -189,7 +190,7 @@ impl<K: Key, T: Data> WithEntryTtl<K, T> {
         let open = move |subtask: &_| {
             Ok(InOrder { inner: ExpiringEntries::new(open(subtask)?, time_to_live), sorts })
         };
-        let node = self.keyed.node("process", open).time_to_live(Some(time_to_live));
-        node.time(if sorts { TimeUse::EventTime } else { TimeUse::Timers }).with_side_outputs()
+        let node = self.keyed.node("process", open).stateful("process_with_entry_ttl");
+        node.time_to_live(Some(time_to_live)).time(TimeUse::Timers).with_side_outputs()
     }
 }

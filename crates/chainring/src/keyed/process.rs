@@ -98,6 +98,8 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         open: impl Fn(&Subtask) -> Fallible<P> + Send + Sync + 'static,
     ) -> DataStream<P::Out> {
         let node = self.node("process", move |subtask| open(subtask).map(Processing::new));
+        let stand_in = self.node("", |_| Ok(Processing::new(unopened::<K, T, P>())));
+        let node = node.rehearsed_by(stand_in);
         self.inputs.then(node.with_side_outputs().time(TimeUse::Timers).owning_resources())
     }
 
@@ -119,6 +121,12 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         });
         node.with_side_outputs()
     }
+}
+
+/// A function with the state of `P`, for a rehearsal, in which no record or timer comes.
+pub(super) fn unopened<K: Key, T: Data, P: KeyedProcess<K, T>>()
+-> impl KeyedProcess<K, T, State = P::State, Out = P::Out> {
+    KeyedFn::new(|_: T, _, _| Ok(()), |_, _, _| Ok(()))
 }
 
 pub(super) fn no_timer_function() -> crate::BoxError {

@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::thread;
 
-use chainring_chain::memory::{Budget, Reservation};
+use chainring_chain::memory::{Budget, Holder, Reservation};
 use chainring_chain::{NO_TIME, catch_panic};
 use crossbeam_channel::{Receiver, Sender, TryRecvError, TrySendError};
 use futures_util::task::AtomicWaker;
@@ -225,7 +225,7 @@ fn feed<T: Data>(
         }
         input.send(record).ok()?;
         if bytes >= size {
-            portions.send(budget.reserve(std::mem::take(&mut bytes))).ok()?;
+            portions.send(budget.reserve(Holder::Sources, std::mem::take(&mut bytes))).ok()?;
             input.post(Message::EndOfPortion).ok()?;
         }
     }

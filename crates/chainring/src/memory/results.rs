@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, mem, vec};
 
-use chainring_chain::memory::Reservation;
+use chainring_chain::memory::{Holder, Reservation};
 use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 
@@ -147,7 +147,7 @@ impl<T: Data> Writer<T> {
         }
         let amount = mem::take(&mut self.measured);
         self.measure_at = self.sampler.stride();
-        let memory = self.subtask.budget.reserve(amount.bytes);
+        let memory = self.subtask.budget.reserve(Holder::Sinks, amount.bytes);
         let chunk = Chunk { records: mem::take(&mut self.open), memory };
         if self.subtask.checkpointing {
             self.lead.uncommitted += amount;

@@ -292,14 +292,9 @@ impl Savepoint {
     }
 }
 
-fn function_of((operator, state): &(Operator, OperatorState)) -> Fallible<Function> {
+fn function_of((operator, _): &(Operator, OperatorState)) -> Fallible<Function> {
     let kind = operator.state_kind.as_deref().unwrap_or_default();
     match FUNCTIONS.into_iter().find(|(_, it)| *it == kind) {
-        // Only that stores a layout there.
-        Some((Function::Process, _)) if state.subtasks.iter().any(|it| it.broadcast.is_some()) => {
-            Err("state with `entry_ttl` can only be kept or removed; `chainring state` prints it"
-                .into())
-        }
         Some((function, _)) => Ok(function),
         None => Err(format!(
             "the state of a {kind} can only be kept or removed; `chainring state` prints it"

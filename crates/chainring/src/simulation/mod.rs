@@ -67,7 +67,7 @@ fn simulate_all(seeds: Range<u64>) -> Counts {
         (AtomicU64::new(seeds.start), Mutex::default(), Mutex::new(BTreeMap::new()));
     let work = || {
         // Jobs warn of each failure that they are made to suffer.
-        let _quiet = tracing::dispatcher::set_default(&tracing::Dispatch::none());
+        let _quiet = tracing::dispatcher::set_default(&tracing_subscriber::registry().into());
         let is_wanted = |seed: &u64| seeds.contains(seed) && failures.lock().is_empty();
         while let Some(seed) = Some(next.fetch_add(1, Relaxed)).filter(is_wanted) {
             let outcome = chainring_chain::catch_panic(|| simulate(seed, &counts));
@@ -120,7 +120,7 @@ fn a_disturbed_job_ends_with_the_output_of_an_undisturbed_one() {
 #[test]
 fn a_seed_replays_exactly() {
     let replay = || {
-        let _quiet = tracing::dispatcher::set_default(&tracing::Dispatch::none());
+        let _quiet = tracing::dispatcher::set_default(&tracing_subscriber::registry().into());
         for seed in 0..10 {
             assert_eq!(simulate(seed, &Mutex::default()), simulate(seed, &Mutex::default()));
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chainring_operators::attempt;
+use chainring_operators::sink::Discard;
 use chainring_operators::{Filter, Map, ProcessFn, ProcessOperator};
 
 use crate::builder::StreamNode;
@@ -48,7 +49,9 @@ pub(super) fn checkpointed_node<T: Data, P: Process<T> + Checkpointed>(
     let node = StreamNode::new(kind, move |setup| {
         open(&setup.subtask).and_then(|function| ProcessOperator::checkpointed(setup, function))
     });
-    node.stateful("list").owning_resources().with_side_outputs()
+    let stand_in =
+        StreamNode::new(kind, |setup| setup.restored.items::<P::Item>().map(|_| Discard));
+    node.rehearsed_by(stand_in).stateful("list").owning_resources().with_side_outputs()
 }
 
 #[track_caller]
@@ -91,7 +94,7 @@ pub(super) fn emit_all<U: Data>(
 ) {
     for record in records {
         context.emit(record);
-        if context.is_cancelled() {
+        if context.is_halted() {
             return;
         }
     }

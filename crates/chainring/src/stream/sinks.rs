@@ -100,7 +100,8 @@ fn sink_node<T: Data, S: Sink<T>>(sink: S) -> StreamNode {
     let node = StreamNode::new(sink.name(), move |setup| {
         sink.writer(&setup.subtask).and_then(|writer| SinkOperator::open(setup, writer))
     });
-    let node = node.category(Category::Sink);
+    let stand_in = StreamNode::new("", |setup| SinkOperator::<T, S::Writer>::rehearse(&setup));
+    let node = node.rehearsed_by(stand_in).category(Category::Sink);
     if commits::<T, S::Writer>() { node.stateful("sink") } else { node }
 }
 

@@ -20,6 +20,7 @@ mod memory;
 mod mistakes;
 mod monitoring;
 mod patterns;
+mod probes;
 mod public_api;
 mod rankings;
 mod recovery;

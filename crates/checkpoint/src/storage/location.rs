@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
@@ -17,6 +18,26 @@ pub fn open_storage(location: &str, retained: usize) -> Result<Arc<dyn Storage>,
     match S3Url::parse(location)? {
         Some(url) => S3::from_env()?.open_storage(&url, retained),
         None => Ok(Arc::new(DirectoryStorage::open(location, retained)?)),
+    }
+}
+
+/// Like [`open_storage`], but it waits until no other process has the checkpoints. `waiting` is
+/// called at each look that finds one, or that fails for a reason which may pass.
+pub fn await_storage(
+    location: &str,
+    retained: usize,
+    waiting: &mut dyn FnMut(Option<&Error>),
+) -> Result<Arc<dyn Storage>, Error> {
+    const POLL: Duration = Duration::from_millis(200);
+    if let Some(url) = S3Url::parse(location)? {
+        return S3::from_env()?.await_storage(&url, retained, waiting);
+    }
+    loop {
+        match open_storage(location, retained) {
+            Err(Error::Locked(_)) => waiting(None),
+            opened => return opened,
+        }
+        std::thread::sleep(POLL);
     }
 }
 

@@ -20,7 +20,7 @@ use std::sync::atomic::AtomicBool;
 pub use directory::DirectoryStorage;
 pub use disk::FAIL_POINTS;
 pub use folder::SNAPSHOT_FILE;
-pub use location::{absolute, is_gone, local_path, open, open_storage};
+pub use location::{absolute, await_storage, is_gone, local_path, open, open_storage};
 pub use memory::MemoryStorage;
 #[cfg(feature = "s3")]
 pub use s3::{Bucket, ListedObject, Request, S3, Upload};

@@ -19,6 +19,15 @@ impl S3 {
         match *self {}
     }
 
+    pub fn await_storage(
+        &self,
+        _: &S3Url,
+        _: usize,
+        _: &mut dyn FnMut(Option<&Error>),
+    ) -> Result<Arc<dyn Storage>, Error> {
+        match *self {}
+    }
+
     pub fn open(&self, _: &S3Url) -> Result<Snapshot, Error> {
         match *self {}
     }

@@ -9,9 +9,10 @@ mod table;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use chainring::Env;
+use chainring::{Env, Fallible, Permanent};
 use chainring_sql::{MAX_SCRIPT_BYTES, Script};
 use clap::Parser;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -39,7 +40,24 @@ pub fn is_asked_for() -> bool {
     Env::command_line().is_ok_and(|line| line.get(1).is_some_and(|word| word == "sql"))
 }
 
-pub fn run() -> Result<()> {
+pub fn run() -> ExitCode {
+    chainring::exit_code(run_scripts().or_else(|error| -> Fallible {
+        let message = format!("{error:#}");
+        let cause = error.downcast_ref::<io::Error>();
+        match error.downcast_ref::<chainring::Error>() {
+            // A reader such as `head` has seen all that it wants.
+            _ if cause.is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) => Ok(()),
+            Some(of_job) if !of_job.is_permanent() => Err(message.into()),
+            None if cause.is_some_and(|it| it.kind() != io::ErrorKind::NotFound) => {
+                Err(message.into())
+            }
+            // A mistake in the script.
+            _ => Err(Permanent::new(message).into()),
+        }
+    }))
+}
+
+fn run_scripts() -> Result<()> {
     let (mut env, arguments) = Env::from_args_with(|line| Arguments::try_parse_from(&line[1..]))?;
     let is_alone = arguments.statements.is_empty() && arguments.inline.is_empty();
     let mut scripts = match &arguments.script {

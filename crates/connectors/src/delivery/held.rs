@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use chainring_chain::memory::{PAUSES_PER_LIMIT, Reservation, pause_at};
+use chainring_chain::memory::{Holder, PAUSES_PER_LIMIT, Reservation, pause_at};
 use chainring_chain::{Fallible, Subtask};
 
 use super::pause;
@@ -42,7 +42,13 @@ impl HeldBytes {
         let share = max_held.unwrap_or(subtask.memory_share());
         let max_held = max_held.unwrap_or(DEFAULT_MAX_HELD).max(1);
         let step = (max_held / 1024).min(share / PAUSES_PER_LIMIT).max(1);
-        Self { max_held, share, step, counted: subtask.budget.reserve(0), uncounted: 0 }
+        Self {
+            max_held,
+            share,
+            step,
+            counted: subtask.budget.reserve(Holder::Sinks, 0),
+            uncounted: 0,
+        }
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use chainring_chain::memory::Reservation;
+use chainring_chain::memory::{Holder, Reservation};
 use chainring_chain::{Fallible, Subtask, notice};
 use chainring_operators::sink::{Prepared, SinkWriter};
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,9 @@ impl<D: Destination> WriteAheadWriter<D> {
         Self {
             destination,
             subtask: subtask.clone(),
-            full_batch: subtask.budget.reserve(if held_bytes.is_some() { 0 } else { full_batch }),
+            full_batch: subtask
+                .budget
+                .reserve(Holder::Sinks, if held_bytes.is_some() { 0 } else { full_batch }),
             held_bytes,
             writer_id: None,
             delivered: None,

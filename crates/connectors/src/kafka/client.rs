@@ -249,7 +249,11 @@ impl<C: Send + Sync> Drop for SharedClient<C> {
 }
 
 pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Fallible {
-    thread::Builder::new().name("chainring-kafka".into()).spawn(work)?;
+    let scope = chainring_chain::notice::Scope::current();
+    thread::Builder::new().name("chainring-kafka".into()).spawn(move || {
+        let _scope = scope.enter();
+        work();
+    })?;
     Ok(())
 }
 

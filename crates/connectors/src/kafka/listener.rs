@@ -16,7 +16,7 @@ use super::log_text;
 use crate::message::{no_such, permanent, printable};
 
 /// A client warns no more often than this.
-const WARNING_INTERVAL: Duration = Duration::from_secs(30);
+const ERROR_EXPLAINS_FOR: Duration = Duration::from_secs(30);
 
 pub(super) struct Listener {
     brokers: String,
@@ -31,7 +31,8 @@ pub(super) struct Listener {
 struct Reports {
     /// The last background error. It often explains a request that has only timed out.
     last_error: Option<LastError>,
-    warned: Option<Instant>,
+    #[cfg(test)]
+    has_warned: bool,
     /// Whether a log line has come since this was last cleared.
     logged: bool,
     /// The first delivery failure, and its partition.
@@ -67,7 +68,7 @@ impl Listener {
     /// The error for a request that has failed. It ends the job if a login has just been refused.
     pub fn cannot(&self, action: impl Display, error: impl Display) -> BoxError {
         let last_error =
-            self.reports.lock().last_error.take_if(|it| it.when.elapsed() < WARNING_INTERVAL);
+            self.reports.lock().last_error.take_if(|it| it.when.elapsed() < ERROR_EXPLAINS_FOR);
         let reason = last_error.as_ref().map(|it| format!("; {}", it.reason)).unwrap_or_default();
         let text =
             printable(format!("Kafka at {}: cannot {action}: {error}{reason}", self.brokers));
@@ -82,11 +83,11 @@ impl Listener {
     }
 
     pub fn warn(&self, last_error: impl Display) {
-        let mut reports = self.reports.lock();
-        if reports.warned.is_none_or(|when| when.elapsed() >= WARNING_INTERVAL) {
-            reports.warned = Some(Instant::now());
-            notice::warn(format_args!("Kafka at {}: {last_error}", self.brokers));
+        #[cfg(test)]
+        {
+            self.reports.lock().has_warned = true;
         }
+        notice::warn_recurring(format_args!("Kafka at {}: {last_error}", self.brokers));
     }
 
     /// The id that a source's consumer last saw a topic have. Brokers before Kafka 2.8 give none.
@@ -114,7 +115,7 @@ impl ClientContext for Listener {
                     notice::info(format_args!("librdkafka: {facility} {line}"));
                 }
             }
-            _ => notice::warn(format_args!("Kafka at {}: {line}", self.brokers)),
+            _ => notice::warn_recurring(format_args!("Kafka at {}: {line}", self.brokers)),
         }
     }
 
@@ -173,7 +174,7 @@ mod tests {
             while !consumer.poll(CANCEL_POLL_INTERVAL).and_then(Result::err).is_some_and(is_refusal)
             {
             }
-            consumer.context().reports.lock().warned.is_some()
+            consumer.context().reports.lock().has_warned
         };
         let kafka = Kafka::new(cluster.bootstrap_servers());
         assert!(!warns(kafka.clone()));

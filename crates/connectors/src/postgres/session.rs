@@ -94,7 +94,10 @@ impl Session {
                 }
             }
             if backoff == BACKOFF.0 && recovery == Recovery::Retry {
-                notice::warn(format_args!("{message}; trying again for {:?}", self.retry_for));
+                notice::warn_recurring(format_args!(
+                    "{message}; trying again for {:?}",
+                    self.retry_for
+                ));
             }
             pause(&self.subtask, backoff.mul_f64(0.5 + fastrand::f64() / 2.0))?;
             backoff = BACKOFF.1.min(backoff * 2);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use chainring_chain::Subtask;
-use chainring_chain::memory::{Budget, Reservation};
+use chainring_chain::memory::{Budget, Holder, Reservation};
 use chainring_operators::source::SplitId;
 
 use super::fault::Fault;
@@ -54,7 +54,7 @@ impl<D> ScanCache<D> {
             spills: HashMap::new(),
             space: SpillSpace::default(),
             budget: subtask.budget.clone(),
-            counted: subtask.budget.reserve(0),
+            counted: subtask.budget.reserve(Holder::Sources, 0),
         }
     }
 

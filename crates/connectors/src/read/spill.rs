@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Weak};
 
-use chainring_chain::memory::{Budget, Reservation};
+use chainring_chain::memory::{Budget, Holder, Reservation};
 use parking_lot::Mutex;
 
 use super::Rest;
@@ -62,7 +62,10 @@ impl Spill {
         budget: &Budget,
     ) -> Result<Self, Fault> {
         let (file, decoding) = (space.file().map_err(cannot_spill)?, text.decoding.clone());
-        let state = State::Filling { text, _decoder: budget.reserve(decoding.size as usize) };
+        let state = State::Filling {
+            text,
+            _decoder: budget.reserve(Holder::Sources, decoding.size as usize),
+        };
         Ok(Self { file, start, chunks: Arc::default(), decoding, state })
     }
 

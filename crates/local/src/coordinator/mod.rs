@@ -200,6 +200,8 @@ impl Coordinator {
     fn on_event(&mut self, mut phase: Phase, event: Event) -> Phase {
         match (event, &mut phase) {
             (Event::Tick, _) => return self.on_deadline(phase),
+            (Event::Awaiting(what), Phase::Snapshotting(it)) => it.awaited = what,
+            (Event::Awaiting(_), _) => {}
             (Event::Requested(request), _) => self.requests.push_back(request),
             (Event::CancelRequested, _) => self.is_cancelled = true,
             (Event::Exited(id), _) => _ = self.generation.alive.remove(&id),
@@ -391,7 +393,7 @@ impl Coordinator {
             Occasion::Start => return self.end(Err(error), None),
             Occasion::Replan(before, asker) => {
                 let why = format!("the new plan did not start, so the old one runs again: {error}");
-                self.act(Action::RecordFailure(error));
+                self.act(Action::RecordFailure(error, None));
                 return self.deploy(before, Occasion::Rollback(why, asker));
             }
             Occasion::Rollback(_, asker) => {
@@ -404,8 +406,7 @@ impl Coordinator {
         let delay = (!self.is_stopping && self.replays() && is_transient)
             .then(|| self.restarts.after_failure(self.generation.began, self.now, chance));
         let Some(delay) = delay.flatten() else { return self.end(Err(error), None) };
-        self.act(Action::Warn(format!("{error}; restarting in {delay:.1?}")));
-        self.act(Action::RecordFailure(error));
+        self.act(Action::RecordFailure(error, Some(delay)));
         self.act(Action::Announce(Progress::WaitingToRestart));
         Phase::WaitingToRestart(self.now.saturating_add(delay))
     }

@@ -14,6 +14,8 @@ use crate::{Error, Outcome};
 pub(crate) enum Event {
     /// The deadline has come.
     Tick,
+    /// What the snapshot in flight waits for, in words. It comes before a tick.
+    Awaiting(String),
     Requested(Request),
     CancelRequested,
     /// The answer to [`Action::Deploy`], unless that has failed.
@@ -84,7 +86,8 @@ pub(crate) enum Action {
     Cancel,
     Answer(Asker, Result<Answer, Error>),
     Announce(Progress),
-    RecordFailure(Error),
+    /// With the delay after which the job restarts, if it does.
+    RecordFailure(Error, Option<Duration>),
     Warn(String),
     /// The last action. Whoever asked for the end is answered once that is published.
     End(Result<Outcome, Error>, Option<(Asker, Answer)>),

@@ -37,6 +37,8 @@ pub(super) struct InFlight {
     expires_at: Option<Duration>,
     pub is_abandoned: bool,
     unacknowledged: usize,
+    /// What it waited for at the last tick, in words.
+    pub awaited: String,
     /// Whether its barrier has overtaken any work so far.
     has_overtaken: bool,
     /// The last stage at which the parts so far have records that cannot be routed by key.
@@ -159,6 +161,7 @@ impl Coordinator {
             expires_at: None,
             is_abandoned: false,
             unacknowledged: self.generation.alive.len(),
+            awaited: String::new(),
             has_overtaken: false,
             stage: Stage::FIRST,
         })
@@ -207,7 +210,11 @@ impl Coordinator {
             return Phase::Snapshotting(snapshot);
         }
         let (timeout, key) = (self.generation.schedule.timeout, keys::CHECKPOINT_TIMEOUT.name);
-        let error = Error::Checkpoint(format!("it took longer than {timeout:?} ({key})"));
+        let mut cause = format!("it took longer than {timeout:?} ({key})");
+        if !snapshot.awaited.is_empty() {
+            cause = format!("{cause}, waiting for {}", snapshot.awaited);
+        }
+        let error = Error::Checkpoint(cause);
         self.act(Action::AbandonSnapshot(error.to_string()));
         // No checkpoint can begin behind a stuck barrier, so each further timeout counts as one.
         let noted = match std::mem::replace(&mut snapshot.is_abandoned, true) {
@@ -278,7 +285,11 @@ impl Coordinator {
                 End::Job(self.outcome_at_end(), asker, answer)
             }
             // A stop whose savepoint could not be copied has been a checkpoint like any other.
-            (_, answer) => {
+            (goal, answer) => {
+                let answer = answer.map_err(|error| match goal {
+                    Goal::Drain(_) => Error::refused(with_sequel(&error, &goal)),
+                    _ => error,
+                });
                 self.generation.schedule.settle(snapshot.triggered, self.now, cost, true);
                 self.act(Action::PostToAll(commit));
                 self.move_stage_on(snapshot.stage);
@@ -328,7 +339,7 @@ impl Coordinator {
             other => Error::Checkpoint(other.to_string()),
         };
         let (is_unfit, asker) = (matches!(error, Error::Unfit(_)), snapshot.request.asker.take());
-        self.refuse(asker, &error);
+        self.refuse(asker, with_sequel(&error, &snapshot.request.goal));
         if is_unfit {
             self.is_stopping = self.generation.is_drained;
         }
@@ -383,5 +394,15 @@ impl Coordinator {
             )));
         }
         Ok(())
+    }
+}
+
+/// A drain has fired the windows before its savepoint is written, so that failure does not undo it.
+fn with_sequel(error: &Error, goal: &Goal) -> String {
+    match goal {
+        Goal::Drain(Some(_)) => {
+            format!("{error}; the job is drained, and ends without a savepoint")
+        }
+        _ => error.to_string(),
     }
 }

@@ -167,6 +167,14 @@ impl Deployment {
         SubtaskId::all(&self.plan)
     }
 
+    /// The innermost operator that a subtask is in a call to, in words.
+    pub fn operator_in_call(&self, id: SubtaskId) -> Option<String> {
+        let is_in_call =
+            |it: &&usize| self.operators[**it][id.index].in_call.load(Ordering::Relaxed);
+        let operator = self.plan.tasks[id.task].operators.iter().rfind(is_in_call)?;
+        Some(format!("`{}` (subtask {})", self.plan.operator(*operator).name, id.index))
+    }
+
     pub fn post_to_all(&self, mail: &Mail) {
         self.inboxes.iter().flatten().for_each(|inbox| inbox.post(mail.clone()));
     }

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
-use chainring_chain::memory::{Budget, Reservation};
+use chainring_chain::memory::{Budget, Holder, Reservation};
 use chainring_chain::{BoxBatch, Channels, Mail, Marker, Message, Pace, Room};
+use chainring_store::pulse;
 use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex};
 use smallvec::{SmallVec, smallvec};
@@ -99,7 +100,7 @@ impl Inbox {
             loads: smallvec![Load::default(); channels],
             spares: Vec::new(),
             bytes: 0,
-            memory: budget.reserve(0),
+            memory: budget.reserve(Holder::Channels, 0),
             mail: Vec::new(),
             woken_since_park: false,
             woken_since_wait: false,
@@ -195,6 +196,7 @@ impl Inbox {
     }
 
     pub fn wait_for_room(&self, channel: usize, timeout: Duration) -> Room {
+        pulse::beat();
         let mut state = self.state.lock();
         let is_full = |state: &State| self.fill_of(state, channel) >= 1.0;
         if is_full(&state) && !self.cancelled.load(Relaxed) {
@@ -281,6 +283,7 @@ impl Inbox {
 
     /// Blocks an operator until the waker is woken or mail comes, and for a short while at most.
     pub fn wait_for_waker(&self) {
+        pulse::beat();
         let mut state = self.state.lock();
         if !state.woken_since_wait && !self.cancelled.load(Relaxed) {
             self.arrival.wait_for(&mut state, BUDGET_POLL);

@@ -1,8 +1,11 @@
 //! The record of recent checkpoints.
 
+use std::path::Path;
+
 use chainring_checkpoint::{Kind, Snapshot};
 use chainring_status::facts::{
-    Checkpoint, CheckpointKind, CheckpointStatus, Checkpoints, Restored, SubtaskCheckpoint,
+    Checkpoint, CheckpointKind, CheckpointStatus, Checkpoints, Restored, Savepoint,
+    SubtaskCheckpoint,
 };
 
 use super::{HISTORY, Status};
@@ -34,6 +37,9 @@ impl Status {
         checkpoint.written_bytes = parts.map(|part| part.written_bytes).sum();
         checkpoint.path = snapshot.and_then(path_of);
         checkpoint.subtasks = subtasks;
+        if checkpoint.kind == CheckpointKind::Checkpoint {
+            checkpoints.last_completed_time_ms = Some(wall_millis());
+        }
         checkpoints.counts.completed += 1;
     }
 
@@ -44,9 +50,9 @@ impl Status {
         checkpoints.counts.failed += 1;
     }
 
-    /// For one that failed before it had an id.
-    pub fn count_failed_checkpoint(&self) {
-        self.facts.lock().checkpoints.counts.failed += 1;
+    pub fn note_savepoint(&self, folder: &Path) {
+        let savepoint = Savepoint { time_ms: wall_millis(), path: folder.display().to_string() };
+        self.facts.lock().checkpoints.last_savepoint = Some(savepoint);
     }
 
     pub fn note_restore(&self, snapshot: &Snapshot) {

@@ -1,15 +1,23 @@
 //! How a job stands, for any thread to read without waiting for it.
 
 mod checkpoints;
+mod liveness;
 mod sample;
 mod totals;
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use chainring_chain::notice::Scope;
 use chainring_plan::{Explanation, Plan, keys};
-use chainring_status::facts::{CheckpointSettings, Checkpoints, Exception, JobInfo, JobState};
+use chainring_status::Sample;
+use chainring_status::facts::{
+    Activity, CheckpointSettings, Checkpoints, End, Exception, JobInfo, JobState,
+};
+pub(crate) use liveness::Watchdog;
 use parking_lot::{Condvar, Mutex};
 pub use totals::Totals;
 
@@ -38,7 +46,26 @@ pub enum Outcome {
     OutputClosed,
 }
 
+impl Outcome {
+    /// As REST gives it.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::AlreadyFinished => "already_finished",
+            Self::Stopped => "stopped",
+            Self::Drained => "drained",
+            Self::Cancelled => "cancelled",
+            Self::OutputClosed => "output_closed",
+        }
+    }
+}
+
 pub(crate) struct Status {
+    /// Where its messages go.
+    pub scope: Scope,
+    pub coordinator: Watchdog,
+    is_loading: AtomicBool,
+    is_stalled: AtomicBool,
     facts: Mutex<Facts>,
     ended: Condvar,
     started: Instant,
@@ -52,6 +79,8 @@ struct Facts {
     deployment: Option<Arc<Deployment>>,
     /// The counts of the generations before.
     earlier: Totals,
+    /// Their last samples, until the monitor takes them. None if there is no monitor.
+    last_samples: Option<Vec<Sample>>,
     checkpoints: Checkpoints,
     exceptions: Vec<Exception>,
     ran: Option<Duration>,
@@ -61,7 +90,8 @@ struct Facts {
 }
 
 impl Status {
-    pub fn new(plan: Arc<Plan>, job_id: &str) -> Self {
+    pub fn new(plan: Arc<Plan>, job_id: &str, durable: bool) -> Self {
+        let scope = Scope::current_for_job(&plan.name);
         let (id, name) = (job_id.to_owned(), plan.name.clone());
         let facts = Facts {
             info: JobInfo { id, name, start_time_ms: wall_millis(), ..JobInfo::default() },
@@ -69,13 +99,48 @@ impl Status {
             explanation: None,
             deployment: None,
             earlier: Totals::default(),
-            checkpoints: Checkpoints::default(),
+            last_samples: None,
+            checkpoints: Checkpoints { durable, ..Checkpoints::default() },
             exceptions: Vec::new(),
             ran: None,
             result: None,
             awaiter: None,
         };
-        Self { facts: Mutex::new(facts), ended: Condvar::new(), started: Instant::now() }
+        Self {
+            scope,
+            coordinator: Watchdog::default(),
+            is_loading: true.into(),
+            is_stalled: false.into(),
+            facts: Mutex::new(facts),
+            ended: Condvar::new(),
+            started: Instant::now(),
+        }
+    }
+
+    pub fn keep_last_samples(&self) {
+        self.facts.lock().last_samples = Some(Vec::new());
+    }
+
+    pub fn take_generations_before(&self, generation: u64) -> Vec<Sample> {
+        let mut facts = self.facts.lock();
+        let samples = facts.last_samples.iter_mut();
+        samples.flat_map(|it| it.extract_if(.., |it| it.job.generation < generation)).collect()
+    }
+
+    /// Runs what the coordinator may take any time over.
+    pub fn while_loading<T>(&self, load: impl FnOnce() -> T) -> T {
+        self.is_loading.store(true, Relaxed);
+        let loaded = load();
+        self.is_loading.store(false, Relaxed);
+        loaded
+    }
+
+    pub fn set_activity(&self, activity: Option<Activity>) {
+        self.facts.lock().info.activity = activity;
+    }
+
+    pub fn count_replan(&self) {
+        self.facts.lock().info.replans += 1;
     }
 
     pub fn begin_generation(&self, next: Arc<Deployment>) {
@@ -86,7 +151,10 @@ impl Status {
             timeout_ms: settings.get(&keys::CHECKPOINT_TIMEOUT).as_millis() as u64,
             min_pause_ms: settings.get(&keys::CHECKPOINT_MIN_PAUSE).as_millis() as u64,
         });
+        let is_watched = self.facts.lock().last_samples.is_some();
+        let last = (is_watched && self.deployment().is_some()).then(|| self.sample());
         let mut facts = self.facts.lock();
+        facts.last_samples.iter_mut().zip(last).for_each(|(samples, last)| samples.push(last));
         (facts.plan, facts.explanation) = (next.plan.clone(), None);
         facts.checkpoints.settings = periodic;
         if let Some(before) = facts.deployment.replace(next) {
@@ -127,8 +195,14 @@ impl Status {
         self.facts.lock().exceptions.iter().map(|it| it.message.clone()).collect()
     }
 
-    pub fn end(&self, result: Result<Outcome, Error>) {
+    pub fn end(&self, result: Result<Outcome, Error>, savepoint: Option<&PathBuf>) {
         let mut facts = self.facts.lock();
+        facts.info.activity = None;
+        facts.info.end = Some(End {
+            outcome: result.as_ref().map_or("failed", |it| it.word()).to_owned(),
+            error: result.as_ref().err().map(Error::to_string),
+            savepoint: savepoint.map(|folder| folder.display().to_string()),
+        });
         facts.info.state = match result {
             Ok(Outcome::Cancelled | Outcome::OutputClosed) => JobState::Canceled,
             Ok(_) => JobState::Finished,

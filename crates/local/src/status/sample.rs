@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use chainring_chain::memory::{Holder, ProcessUsage};
 use chainring_chain::meter::{Buckets, EdgeMeter, OperatorMeter};
-use chainring_plan::PlannedOperator;
-use chainring_status::facts::LateDrop;
+use chainring_plan::{PlannedOperator, Role};
+use chainring_status::facts::{LateDrop, MemoryUsers};
 use chainring_status::sample::{
     Histogram, KeySample, OperatorSample, OperatorSubtaskSample, ProducerSample, Sample,
     SampledTime, SplitSample, StateSample, SubtaskSample, UserMetricSample,
@@ -35,8 +36,18 @@ impl Status {
         sample.time_ms = wall_millis();
         sample.cores = std::thread::available_parallelism().map_or(1, usize::from);
         sample.process_cpu_nanos = process_cpu_time().as_nanos() as u64;
+        let process = ProcessUsage::now();
+        sample.resident_memory = process.resident_memory;
+        (sample.open_files, sample.max_open_files) = (process.open_files, process.max_open_files);
 
         let Some(deployment) = deployment else { return sample };
+        sample.job.stall = self.stall(&deployment, sample.job.state);
+        sample.memory_users = MemoryUsers {
+            state: deployment.budget.used_by_state(),
+            channels: deployment.budget.used_by(Holder::Channels),
+            sources: deployment.budget.used_by(Holder::Sources),
+            sinks: deployment.budget.used_by(Holder::Sinks),
+        };
         sample.elapsed = deployment.started.elapsed();
         sample.memory_budget = deployment.budget.limit();
         sample.used_memory = deployment.budget.used();
@@ -102,6 +113,12 @@ fn operator(operator: &PlannedOperator, meter: &OperatorMeter) -> OperatorSubtas
         }),
         future_records: meter.future_records.get(),
         bad_records: meter.bad_records.get(),
+        commit_delay_ms: (operator.declared.role() == Role::Sink).then(|| {
+            match meter.uncommitted_since.get() {
+                0 => 0,
+                since => (wall_millis() as u64).saturating_sub(since),
+            }
+        }),
         keys: operator.keyed.then(|| meter.keys.get()),
         state: operator.keyed.then(|| StateSample {
             memory_bytes: meter.state_memory_bytes.get(),

@@ -10,6 +10,8 @@ use chainring_chain::meter::Buckets;
 pub(crate) use kernel::process_cpu_time;
 use parking_lot::Mutex;
 
+use crate::status::Watchdog;
+
 /// Written by the subtask, and read by whoever samples the job.
 #[derive(Default)]
 #[repr(align(128))] // Neighbours in memory belong to other threads.
@@ -17,6 +19,8 @@ pub(crate) struct ThreadMeter {
     /// The spells that have ended, and the start of the present one.
     idle: Mutex<(Duration, Option<Instant>)>,
     pub latency_nanos: Buckets,
+    pub watchdog: Watchdog,
+    is_open: AtomicBool,
     finished: AtomicBool,
     /// The kernel's account of the thread, if it is watched. It is opened for each reading, as a
     /// job may have more threads than it may have open files.
@@ -41,6 +45,15 @@ impl ThreadMeter {
 
     pub fn note_latency(&self, latency: Duration) {
         self.latency_nanos.record(latency.as_nanos() as u64);
+    }
+
+    pub fn note_open(&self) {
+        self.is_open.store(true, Relaxed);
+    }
+
+    /// Whether it is past its restore, and neither parked nor gone.
+    pub fn is_at_work(&self) -> bool {
+        self.is_open.load(Relaxed) && self.idle.lock().1.is_none()
     }
 
     pub fn note_finished(&self) {

@@ -56,6 +56,7 @@ impl Runner {
         let probing = placement.channels.is_empty().then_some((0, Duration::ZERO));
         host.inbox.set_pace(&placement.pace);
         let driver = report(&host, Driver::open(&program.blueprint, placement, adapted))?;
+        host.deployment.thread(id).note_open();
         host.deployment.notify(Event::Opened(driver.last_unrouted_stage()));
         Some(Self { host, driver, used: None, probing })
     }

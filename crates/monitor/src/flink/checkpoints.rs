@@ -18,7 +18,7 @@ pub(super) fn all(answers: &Answers) -> Checkpoints {
         }),
         counts: answers.checkpoints.counts,
         recent: answers.checkpoints.history.iter().map(|it| checkpoint(answers, it)).collect(),
-        restored: None,
+        ..Checkpoints::default()
     }
 }
 

@@ -24,7 +24,7 @@ pub use operator::{Operator, OperatorFigures, OwnTime, Split, UserMetric};
 pub use state::{KeyedState, StateFloor};
 pub use task::{Quantiles, Task, TaskFigures};
 
-use crate::facts::{Checkpoints, Exception, JobInfo};
+use crate::facts::{Checkpoints, Exception, JobInfo, MemoryUsers};
 
 /// A job at one instant, with the minutes before it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -107,12 +107,23 @@ pub struct Machine {
     /// The bytes that count against it.
     #[serde(default)]
     pub used_memory: usize,
+    /// The same bytes, by who uses them.
+    #[serde(default)]
+    pub memory_users: MemoryUsers,
+    /// The bytes of the process in physical memory.
+    pub resident_memory: Option<u64>,
+    /// Its file descriptors.
+    pub open_files: Option<u64>,
+    /// How many of those it may have.
+    pub max_open_files: Option<u64>,
 }
 
 /// What the server lets a client see and do.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Access {
+    /// The job can be steered, and its records, keys and settings seen.
+    pub control: bool,
     /// Records can be sampled from edges.
     pub tap: bool,
     /// Hot keys come with their values.

@@ -77,6 +77,8 @@ pub struct OperatorFigures {
     pub future_records: u64,
     /// Records that could not be read or processed, and were set aside.
     pub bad_records: u64,
+    /// How long a sink's oldest output has waited for its commit.
+    pub commit_delay_ms: Option<u64>,
     /// Keys that have state now.
     pub keys: Option<u64>,
     /// Where its keyed state lies now.

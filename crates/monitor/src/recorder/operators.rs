@@ -104,6 +104,7 @@ fn figures(counters: &Counters, traits: OperatorTraits, now: i64) -> OperatorFig
             .cloned(),
         future_records: counters.total(|it| it.future_records),
         bad_records: counters.total(|it| it.bad_records),
+        commit_delay_ms: subtasks.iter().filter_map(|it| it.commit_delay_ms).max(),
         keys: subtasks.iter().filter_map(|it| it.keys).reduce(|a, b| a + b),
         state: keyed_state(counters),
         user_metrics: user_metrics(counters),

@@ -11,10 +11,13 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutStream;
+
+use super::tls::Tls;
 
 const MAX_CONNECTIONS: usize = 128;
 /// The request line and the headers together.
@@ -24,8 +27,17 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long requests that are under way may take once the server is to end.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
 /// Serves until `end`, and then finishes the requests that are under way.
-pub(super) async fn serve(listener: TcpListener, routes: Router, end: impl Future<Output = ()>) {
+pub(super) async fn serve(
+    listener: TcpListener,
+    mut tls: Option<Tls>,
+    routes: Router,
+    end: impl Future<Output = ()>,
+) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
@@ -44,8 +56,18 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, end: impl Futur
             let mut stream = TimeoutStream::new(stream);
             stream.set_write_timeout(Some(STALL_TIMEOUT));
             let service = TowerToHyperService::new(routes.clone());
-            let connection =
-                open.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
+            let (acceptor, http, watcher) =
+                (tls.as_mut().map(Tls::acceptor), http.clone(), open.watcher());
+            let connection = async move {
+                let plain = Box::pin(stream);
+                let stream: Box<dyn Stream> = match acceptor {
+                    Some(it) => {
+                        Box::new(timeout(STALL_TIMEOUT, it.accept(plain)).await.ok()?.ok()?)
+                    }
+                    None => Box::new(plain),
+                };
+                watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await.ok()
+            };
             let cpu_limit = cpu_limit.clone();
             tokio::spawn(async move {
                 // A connection's failure concerns its client alone.

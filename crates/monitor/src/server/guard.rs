@@ -1,18 +1,20 @@
-//! Access control: the token, the checks against cross-site requests, and the limit on a request's
+//! Access control: the tokens, the checks against cross-site requests, and the limit on a request's
 //! body.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{ACCEPT, AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, StatusCode};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
@@ -34,21 +36,42 @@ const SAFE_HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub(super) struct Guard {
-    token: Option<String>,
+/// What a person sees who has closed the browser's prompt, or has typed a wrong token.
+const TOKEN_PAGE: &str = "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\">\
+    <meta name=\"viewport\" content=\"width=device-width\"><title>chainring</title>\
+    <h1>This job needs its token</h1><p>The token is missing or wrong. <a href=\"\">Try again</a>, \
+    and give it as the password, with any user name.</p></html>";
+
+/// What a client may do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Controller,
+    /// It changes nothing, and sees no records, keys or secrets.
+    Reader,
 }
 
-/// Wraps every route, and the fallbacks too.
-pub(super) async fn protect(
-    State(guard): State<Arc<Guard>>,
-    request: Request,
-    next: Next,
-) -> Response {
+pub(super) struct Guard {
+    /// With none, every client on this machine is a controller.
+    pub tokens: Vec<(Role, String)>,
+    pub for_controllers: Router,
+    pub for_readers: Router,
+}
+
+/// Answers every request but the probes, by the routes of its client's role.
+pub(super) async fn protect(State(guard): State<Arc<Guard>>, request: Request) -> Response {
+    let accept = request.headers().get(ACCEPT);
+    let is_browsing = accept.is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
     let mut response = match guard.admit(request).await {
-        Ok(request) => next.run(request).await,
+        Ok((routes, request)) => {
+            let Ok(response) = TowerToHyperService::new(routes.clone()).call(request).await;
+            response
+        }
         Err(refusal) => refusal.into_response(),
     };
     if response.status() == StatusCode::UNAUTHORIZED {
+        if is_browsing {
+            response = (StatusCode::UNAUTHORIZED, Html(TOKEN_PAGE)).into_response();
+        }
         // This makes a browser ask for the token, so it never has to stand in a URL.
         response
             .headers_mut()
@@ -61,19 +84,20 @@ pub(super) async fn protect(
 }
 
 impl Guard {
-    pub fn new(token: Option<String>) -> Self {
-        Self { token }
-    }
-
-    async fn admit(&self, request: Request) -> Result<Request, Refusal> {
+    async fn admit(&self, request: Request) -> Result<(&Router, Request), Refusal> {
         let (head, body) = request.into_parts();
         if comes_from_another_site(&head) {
             return Err(Refusal::forbidden("requests made by another web site are refused"));
         }
-        match &self.token {
-            Some(token) => check_token(&head, token)?,
-            None => check_host(&head)?,
-        }
+        let role = match &self.tokens[..] {
+            [] => check_host(&head).map(|()| Role::Controller)?,
+            tokens => check_token(&head, tokens)?,
+        };
+        let routes = match role {
+            Role::Controller => &self.for_controllers,
+            Role::Reader if matches!(head.method, Method::GET | Method::HEAD) => &self.for_readers,
+            Role::Reader => return Err(Refusal::forbidden("this token only reads")),
+        };
         let body = timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY_BYTES))
             .await
             .map_err(|_| {
@@ -88,7 +112,7 @@ impl Guard {
                 );
                 Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
             })?;
-        Ok(Request::from_parts(head, Body::from(body)))
+        Ok((routes, Request::from_parts(head, Body::from(body))))
     }
 }
 
@@ -125,10 +149,12 @@ fn check_host(head: &Parts) -> Result<(), Refusal> {
     )))
 }
 
-fn check_token(head: &Parts, token: &str) -> Result<(), Refusal> {
+fn check_token(head: &Parts, tokens: &[(Role, String)]) -> Result<Role, Refusal> {
     let message = match header(head, AUTHORIZATION).and_then(offered_token) {
-        Some(offered) if offered.ct_eq(token.as_bytes()).into() => return Ok(()),
-        Some(_) => "the token is wrong",
+        Some(offered) => match tokens.iter().find(|it| offered.ct_eq(it.1.as_bytes()).into()) {
+            Some((role, _)) => return Ok(*role),
+            None => "the token is wrong",
+        },
         None => {
             "this job needs its token, as `Authorization: Bearer TOKEN` or as the password of any user"
         }

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::Picture;
-use crate::facts::{CheckpointKind, CheckpointStatus, JobState};
+use crate::facts::{Activity, CheckpointKind, CheckpointStatus, JobState};
 use crate::picture::{KeyedState, Operator, OperatorFigures, OwnTime, Task, UserMetric};
 
 pub(super) struct Metric<'a> {
@@ -17,9 +17,11 @@ pub(super) struct Metric<'a> {
     pub value: Value,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Counter,
+    /// A counter that is part of the job's state, and so goes on from a restore by itself.
+    RestoredCounter,
     Gauge,
 }
 
@@ -86,6 +88,11 @@ impl List<'_> {
         });
     }
 
+    fn restored_counter(&mut self, name: &'static str, value: u64, help: &'static str) {
+        self.counter(name, value, help);
+        self.metrics.last_mut().expect("it was just added").kind = Kind::RestoredCounter;
+    }
+
     fn gauge(&mut self, name: &'static str, value: impl Into<Value>, help: &'static str) {
         self.metrics.push(Metric {
             name,
@@ -116,18 +123,25 @@ fn ms_per_second(fraction: f64) -> f64 {
 pub(super) fn of_job(picture: &Picture) -> Vec<Metric<'_>> {
     let (mut list, counts) = (List::default(), picture.checkpoints.counts);
     let uptime = if picture.job.state == JobState::Running { picture.uptime_ms } else { 0 };
-    let sources = picture.operators.iter().filter(|it| it.traits.source);
+    let since_checkpoint = picture.time_ms - picture.checkpoints.last_completed_time_ms.unwrap_or(picture.job.start_time_ms);
     let last = picture.checkpoints.recent.iter()
         .find(|it| it.status == CheckpointStatus::Completed && it.kind == CheckpointKind::Checkpoint);
 
     list.gauge("uptime", uptime, "Milliseconds since the last start, restart or re-plan; 0 unless running");
     list.counter("numRestarts", picture.job.restarts, "Restarts after a failure");
-    list.counter("numSourceRecords", sources.map(|it| it.total.records_out).sum(), "Records from all sources");
+    list.counter("numReplans", picture.job.replans, "Re-plans that have taken effect");
+    list.counter(SOURCE_RECORDS, source_records(picture), "Records from all sources");
+    list.gauge("standby", u64::from(picture.job.activity == Some(Activity::StandingBy)), "1 while it waits for the checkpoint directory");
+    list.gauge("stalled", u64::from(picture.job.stall.is_some()), "1 while something has hung");
     list.gauge("numFindings", picture.findings.len() as u64, "Findings of the doctor");
     list.gauge_if("availableCores", picture.machine.map(|it| it.cores as u64), "Cores that the process may use");
     list.gauge_if("usedCores", picture.machine.map(|it| it.used_cores), "Cores that the process keeps busy");
     list.gauge_if("memoryBudget", picture.machine.map(|it| it.memory_budget as u64), "Bytes of the memory budget");
     list.gauge_if("usedMemory", picture.machine.map(|it| it.used_memory as u64), "Bytes that count against the memory budget");
+    list.gauge_if("residentMemory", picture.machine.and_then(|it| it.resident_memory), "Bytes of the process in physical memory");
+    list.gauge_if("openFiles", picture.machine.and_then(|it| it.open_files), "File descriptors of the process");
+    list.gauge_if("maxOpenFiles", picture.machine.and_then(|it| it.max_open_files), "How many file descriptors it may have");
+    list.gauge_if("lastCheckpointAge", picture.checkpoints.settings.map(|_| since_checkpoint.max(0)), "Milliseconds since the last checkpoint, or since the start");
     list.counter("totalNumberOfCheckpoints", counts.total(), "Checkpoints triggered");
     list.counter("numberOfCompletedCheckpoints", counts.completed, "Checkpoints completed");
     list.counter("numberOfFailedCheckpoints", counts.failed, "Checkpoints failed");
@@ -138,7 +152,20 @@ pub(super) fn of_job(picture: &Picture) -> Vec<Metric<'_>> {
     list.gauge_if("lastCheckpointFullSize", last.map(|it| it.bytes), "The last checkpoint's bytes, with those that it shares with earlier ones");
     list.gauge_if("lastCheckpointCompletedTimestamp", last.map(|it| it.end_time_ms()), "When the last checkpoint completed");
     list.gauge_if("lastCheckpointRestoreTimestamp", picture.checkpoints.restored.as_ref().map(|it| it.time_ms), "When state was last restored");
+    if let Some(it) = picture.machine.map(|it| it.memory_users) {
+        for (user, bytes) in [("state", it.state), ("channels", it.channels), ("sources", it.sources), ("sinks", it.sinks)] {
+            list.group = Some(("memory", user));
+            list.gauge("used", bytes as u64, "Bytes of the memory budget that one of its users has");
+        }
+    }
     list.metrics
+}
+
+/// The one counter of the job that is of a generation.
+pub(super) const SOURCE_RECORDS: &str = "numSourceRecords";
+
+pub(super) fn source_records(picture: &Picture) -> u64 {
+    picture.operators.iter().filter(|it| it.traits.source).map(|it| it.total.records_out).sum()
 }
 
 #[rustfmt::skip]
@@ -189,11 +216,12 @@ pub(super) fn of_operator(picture: &Picture, index: usize, subtask: usize) -> Ve
     list.counter("numRecordsOut", figures.records_out, "Records handed on");
     list.gauge("numRecordsInPerSecond", figures.records_in_per_s, "Rate of records taken in");
     list.gauge("numRecordsOutPerSecond", figures.records_out_per_s, "Rate of records handed on");
-    list.counter("numLateRecordsDropped", figures.dropped_records, "Records dropped for coming too late");
-    list.counter("numLateRecords", figures.late_records, "Records that came too late, dropped or set aside");
+    list.restored_counter("numLateRecordsDropped", figures.dropped_records, "Records dropped for coming too late");
+    list.restored_counter("numLateRecords", figures.late_records, "Records that came too late, dropped or set aside");
     list.counter("numFutureRecords", figures.future_records, "Records too far in the future to move the watermark");
     list.counter("numRecordsInErrors", figures.bad_records, "Records set aside as bad");
     list.gauge_if("pendingRecords", figures.pending_records, "Records that wait to be read by a source");
+    list.gauge_if("commitDelay", figures.commit_delay_ms, "Milliseconds that a sink's oldest output has waited for its commit");
     list.gauge_if("numKeys", figures.keys, "Keys that have state");
     list.gauge_if("hottestKeyShare", hottest, "The part of an input's records that has this subtask's hottest key");
     list.gauge_if("stateSize", figures.state_bytes, "Bytes of state in the last checkpoint");

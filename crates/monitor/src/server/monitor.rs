@@ -1,72 +1,94 @@
-//! What every route shares: the job, its latest picture, and the way to call it.
+//! What every route shares: the job's latest picture, and the way to call it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
 
-use super::Options;
+use super::carry::Carry;
 use super::flink_api::Operations;
+use super::guard::Role;
 use super::refusal::Refusal;
+use super::sampler::{Published, Sampler};
 use super::savepoint_dir::SavepointDir;
-use crate::picture::Access;
-use crate::{Job, Picture, Recorder, doctor};
+use crate::{Job, Picture};
 
 /// Each call that waits for the job holds a thread.
 const CONCURRENT_CALLS: usize = 8;
+/// A page asks once a second. So it has gone if it has not asked for this long.
+const FOLLOWER_GONE_AFTER: Duration = Duration::from_millis(1500);
 
 /// How a route takes the monitor.
 pub(super) type MonitorState = State<Arc<Monitor>>;
 
+/// There is one for each role, so no route can show a client what is another's.
 pub(super) struct Monitor {
-    job: Arc<dyn Job>,
-    access: Access,
-    recorder: Mutex<Recorder>,
-    latest: Mutex<Arc<Picture>>,
+    sampler: Arc<Sampler>,
+    role: Role,
     calls: Arc<Semaphore>,
+    /// When a client that follows the job last got a picture from before its end.
+    followed: Mutex<Option<Instant>>,
     pub savepoint_dir: SavepointDir,
     pub operations: Operations,
 }
 
 impl Monitor {
-    pub fn new(job: Arc<dyn Job>, options: &Options, key_values: bool) -> Self {
-        let savepoint_dir = SavepointDir::new(options.savepoint_dir.as_deref());
-        let monitor = Self {
-            job,
-            access: Access { tap: options.tap, key_values, savepoint_dir: savepoint_dir.display() },
-            recorder: Mutex::default(),
-            latest: Mutex::default(),
+    pub fn new(sampler: Arc<Sampler>, role: Role, savepoint_dir: SavepointDir) -> Self {
+        Self {
+            sampler,
+            role,
             calls: Arc::new(Semaphore::new(CONCURRENT_CALLS)),
+            followed: Mutex::default(),
             savepoint_dir,
             operations: Operations::default(),
-        };
-        monitor.refresh();
-        monitor
+        }
+    }
+
+    fn view(&self, published: &Published) -> Arc<Picture> {
+        match self.role {
+            Role::Controller => published.full.clone(),
+            Role::Reader => published.redacted.clone(),
+        }
     }
 
     pub fn picture(&self) -> Arc<Picture> {
-        self.latest.lock().clone()
+        self.view(&self.sampler.latest.borrow())
     }
 
-    /// Samples the job and publishes its new picture.
-    pub fn refresh(&self) {
-        // Held to the end, so that samples are recorded and published in the order they were taken.
-        let mut recorder = self.recorder.lock();
-        let mut picture = recorder.record(self.job.sample());
-        picture.access = self.access.clone();
-        // Before anything else reads the picture, so that a finding cannot quote a hidden key.
-        if !self.access.key_values {
-            picture
-                .edges
-                .iter_mut()
-                .flat_map(|edge| &mut edge.hot_keys)
-                .for_each(|hot| hot.key = None);
+    pub fn picture_with_carry(&self) -> (Arc<Picture>, Arc<Carry>) {
+        let latest = self.sampler.latest.borrow();
+        (self.view(&latest), latest.carry.clone())
+    }
+
+    /// The picture, for a client that will ask again until it has seen the end.
+    pub fn picture_for_follower(&self) -> Arc<Picture> {
+        let picture = self.picture();
+        if !picture.job.state.has_ended() {
+            *self.followed.lock() = Some(Instant::now());
         }
-        picture.findings = doctor::diagnose(&picture);
-        *self.latest.lock() = Arc::new(picture);
+        picture
+    }
+
+    /// The picture of the job's end, if that comes within `patience`.
+    pub async fn end(&self, patience: Duration) -> Option<Arc<Picture>> {
+        let mut latest = self.sampler.latest.subscribe();
+        let is_over = |it: &Published| it.is_last || it.full.job.state.has_ended();
+        let _ = timeout(patience, async { latest.wait_for(is_over).await.map(drop) }).await;
+        Some(self.picture()).filter(|it| it.job.state.has_ended())
+    }
+
+    /// Waits while a client may still come to learn how the job has ended.
+    pub async fn linger(&self) {
+        self.operations.linger().await;
+        if self.end(FOLLOWER_GONE_AFTER).await.is_some() {
+            let since = self.followed.lock().map_or(Duration::MAX, |at| at.elapsed());
+            sleep(FOLLOWER_GONE_AFTER.saturating_sub(since)).await;
+        }
     }
 
     /// Starts a blocking call to the job on a thread of its own, or refuses at once. Its outcome comes with
@@ -104,8 +126,8 @@ impl Monitor {
     ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
         let monitor = self.clone();
         let running = spawn_blocking(move || {
-            let outcome = call(&*monitor.job);
-            monitor.refresh();
+            let outcome = call(&*monitor.sampler.job);
+            monitor.sampler.refresh();
             outcome
         });
         async {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use chainring_plan::Explanation;
@@ -20,6 +21,7 @@ use crate::requests::{ReplanRequest, Saved, SavepointRequest, StopRequest, TapRe
 pub(super) fn routes() -> Router<Arc<Monitor>> {
     Router::new()
         .route("/picture", get(picture))
+        .route("/end", get(end))
         .route("/plan", get(plan))
         .route("/tap", post(tap))
         .route("/replan", post(replan))
@@ -36,9 +38,17 @@ struct Since {
 
 async fn picture(State(monitor): MonitorState, query: Query<Since>) -> Answer<Picture> {
     let since = query?.since;
-    let mut picture = Picture::clone(&monitor.picture());
+    let latest = if since.is_some() { monitor.picture_for_follower() } else { monitor.picture() };
+    let mut picture = Picture::clone(&latest);
     picture.history.retain(|moment| Some(moment.time_ms) > since);
     Ok(Json(picture))
+}
+
+async fn end(State(monitor): MonitorState) -> Result<Json<Picture>, StatusCode> {
+    /// Shorter than the time after which proxies commonly cut a silent request off.
+    const PATIENCE: Duration = Duration::from_secs(25);
+    let last = monitor.end(PATIENCE).await.ok_or(StatusCode::NO_CONTENT)?;
+    Ok(Json(Picture { history: Vec::new(), ..Picture::clone(&last) }))
 }
 
 async fn plan(State(monitor): MonitorState) -> Json<Option<Arc<Explanation>>> {

@@ -6,40 +6,31 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
-use super::metrics::{self, Kind, Metric};
+use super::carry::Carry;
+use super::metrics::{Kind, Metric};
 use super::monitor::MonitorState;
 use crate::Picture;
 
 pub(super) async fn scrape(State(monitor): MonitorState) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], render(&monitor.picture()))
+    let (picture, carry) = monitor.picture_with_carry();
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], render(&picture, &carry))
 }
 
-fn render(picture: &Picture) -> String {
+fn render(picture: &Picture, carry: &Carry) -> String {
     let mut families = Families::default();
     let of_job = labels(&[("job_id", &picture.job.id), ("job_name", &picture.job.name)]);
-    families.add("flink_jobmanager_job", &of_job, metrics::of_job(picture));
-    for task in &picture.tasks {
-        for subtask in 0..task.subtasks.len() {
-            let own = [
-                ("task_id", &*task.id),
-                ("task_name", &task.name),
-                ("subtask_index", &subtask.to_string()),
-            ];
-            let of_task = format!("{of_job},{}", labels(&own));
-            families.add(
-                "flink_taskmanager_job_task",
-                &of_task,
-                metrics::of_task(picture, task, subtask),
-            );
-            for (&index, operator) in task.operators.iter().zip(picture.operators_of(task)) {
-                let own =
-                    labels(&[("operator_id", &operator.id), ("operator_name", &operator.name)]);
-                let metrics = metrics::of_operator(picture, index, subtask);
-                families.add(
-                    "flink_taskmanager_job_task_operator",
-                    &format!("{of_task},{own}"),
-                    metrics,
-                );
+    families.add("flink_jobmanager_job", &of_job, carry.of_job(picture));
+    for (index, task) in picture.tasks.iter().enumerate() {
+        let of_task = labels(&[("task_id", &task.id), ("task_name", &task.name)]);
+        let of_subtask = |index: usize| format!("{of_job},{of_task},subtask_index=\"{index}\"");
+        for (subtask, metrics) in carry.of_task(picture, index).into_iter().enumerate() {
+            families.add("flink_taskmanager_job_task", &of_subtask(subtask), metrics);
+        }
+        for (&index, operator) in task.operators.iter().zip(picture.operators_of(task)) {
+            let own = labels(&[("operator_id", &operator.id), ("operator_name", &operator.name)]);
+            for (subtask, metrics) in carry.of_operator(picture, index).into_iter().enumerate() {
+                let all = format!("{},{own}", of_subtask(subtask));
+                families.add("flink_taskmanager_job_task_operator", &all, metrics);
             }
         }
     }
@@ -61,7 +52,7 @@ impl Families {
                 None => (format!("{scope}_{name}"), String::new()),
             };
             let kind = match kind {
-                Kind::Counter => "counter",
+                Kind::Counter | Kind::RestoredCounter => "counter",
                 Kind::Gauge => "gauge",
             };
             let line = format!("{name}{{{scope_labels}{group_label}}} {value}\n");

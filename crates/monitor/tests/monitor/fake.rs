@@ -126,8 +126,8 @@ pub fn named_sample_at(names: [&str; 4], seconds: u64) -> Sample {
         operators: operators.into(),
         edges,
         checkpoints: checkpoints(&plan),
-        exceptions: Vec::new(),
         plan: Some(Arc::new(plan)),
+        ..Sample::default()
     }
 }
 
@@ -163,6 +163,7 @@ fn checkpoints(plan: &Explanation) -> Checkpoints {
             ..Checkpoint::default()
         }],
         restored: Some(Restored::default()),
+        ..Checkpoints::default()
     }
 }
 

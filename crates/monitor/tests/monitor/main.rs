@@ -1,5 +1,6 @@
 //! The recorder, the doctor and the server, on jobs that are only counters.
 
+mod access;
 mod alerts;
 mod doctor;
 mod fake;

@@ -4,6 +4,7 @@ mod contract;
 mod discard;
 mod key;
 mod operator;
+mod uncommitted;
 
 pub use chainring_chain::OutputClosed;
 pub use contract::{Prepared, Sink, SinkWriter};

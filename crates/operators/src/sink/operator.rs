@@ -14,7 +14,8 @@ use chainring_chain::{
 };
 use chainring_codec::RoundTrips;
 
-use super::{Prepared, SinkWriter};
+use super::uncommitted::Uncommitted;
+use super::{Discard, Prepared, SinkWriter};
 
 /// How often a job without checkpoints commits.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -24,6 +25,7 @@ pub struct SinkOperator<T, W: SinkWriter<T>> {
     writer: W,
     /// What is prepared, with the first snapshot that holds it.
     pending: VecDeque<(u64, W::Commit)>,
+    uncommitted: Uncommitted,
     checks: RoundTrips,
     checkpointing: bool,
     /// Without checkpoints, when to commit what has been written.
@@ -42,6 +44,7 @@ impl<T: Data, W: SinkWriter<T>> SinkOperator<T, W> {
         Ok(Self {
             writer,
             pending: VecDeque::new(),
+            uncommitted: Uncommitted::default(),
             checks: RoundTrips::default(),
             checkpointing: setup.subtask.checkpointing,
             commit_at: None,
@@ -52,12 +55,25 @@ impl<T: Data, W: SinkWriter<T>> SinkOperator<T, W> {
         })
     }
 
+    /// Loads what the snapshot had prepared, and commits none of it.
+    pub fn rehearse(setup: &Setup) -> Fallible<Discard> {
+        setup.restored.items::<W::Commit>().map(|_| Discard)
+    }
+
+    fn report_uncommitted(&self) {
+        self.meter.uncommitted_since.set(self.uncommitted.since().map_or(0, |it| it as u64));
+    }
+
     /// Runs the first phase, and gives what the writer goes on with.
     fn prepare(&mut self, snapshot: u64, last: bool) -> Fallible<Vec<W::Commit>> {
         let mut prepared = Prepared::new(last);
         self.writer.flush()?;
         self.writer.prepare(&mut prepared)?;
         let (ready, unfinished) = prepared.into_parts();
+        // Otherwise the writer has kept all of it back, as in a file that stays open.
+        if !ready.is_empty() || unfinished.is_empty() {
+            self.uncommitted.note_prepared(snapshot);
+        }
         self.pending.extend(ready.into_iter().map(|commit| (snapshot, commit)));
         Ok(unfinished)
     }
@@ -66,6 +82,8 @@ impl<T: Data, W: SinkWriter<T>> SinkOperator<T, W> {
         while let Some((_, commit)) = self.pending.pop_front_if(|(id, _)| *id <= snapshot) {
             self.writer.commit(commit)?;
         }
+        self.uncommitted.note_committed(snapshot);
+        self.report_uncommitted();
         Ok(())
     }
 
@@ -84,6 +102,10 @@ impl<T: Data, W: SinkWriter<T>> Operator for SinkOperator<T, W> {
         _: &mut dyn Downstream,
     ) -> Result<Flow> {
         let records = batch.records();
+        if records > 0 && commits::<T, W>() {
+            self.uncommitted.note_records(|| self.host.wall_millis());
+            self.report_uncommitted();
+        }
         batch.typed::<T>().consume(
             &mut self.writer,
             |writer, record, time| writer.write(record, (time != NO_TIME).then_some(time)),

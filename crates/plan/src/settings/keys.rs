@@ -127,6 +127,14 @@ keys! {
     SUMMARY: Option<bool> = "chainring.summary", "", |text| optional(text, boolean);
     /// Whether a run shows live progress.
     PROGRESS: Option<bool> = "chainring.progress", "", |text| optional(text, boolean);
+    /// How the log on standard error is written: `text`, or `json` for one object a line.
+    LOG_FORMAT: &str = "chainring.log.format", "text", |text| either(text, ["text", "json"]);
+    /// How long a call may hang before `/healthz` calls the job dead. 0 is for ever.
+    HEALTH_TIMEOUT: Option<Duration> = "chainring.health.timeout", "1 min", duration_or_off;
+    /// A PEM file with the server's certificate and its chain. With the key, it turns HTTPS on.
+    UI_TLS_CERTIFICATE: Option<String> = "chainring.ui.tls.certificate", "", optional_text;
+    /// A PEM file with that certificate's private key.
+    UI_TLS_KEY: Option<String> = "chainring.ui.tls.key", "", optional_text;
     /// Whether the web page and `chainring tap` may sample records.
     UI_TAP: bool = "chainring.ui.tap", "false", boolean;
     /// Whether hot keys are shown with their values. Unset, they are on a loopback address only.

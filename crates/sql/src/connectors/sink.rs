@@ -43,6 +43,9 @@ impl TableSink {
     ) -> Self {
         let convert: Arc<Convert<T>> = Arc::new(convert);
         let open: Factory<dyn Operator> = Arc::new(move |setup| {
+            if setup.is_rehearsal {
+                return Ok(Box::new(SinkOperator::<T, S::Writer>::rehearse(&setup)?));
+            }
             let (writer, meter) = (sink.writer(&setup.subtask)?, setup.subtask.meter.clone());
             let operator = Box::new(SinkOperator::<T, _>::open(setup, writer)?);
             Ok(Box::new(Converting {

@@ -17,7 +17,7 @@ use chainring_chain::{
 use chainring_connectors::Generator;
 use chainring_operators::source::{
     Discovery, Found, Poll, ReaderOperator, Source, SourceOutput, SourceReader, SplitId,
-    enumerator_of,
+    enumerator_of, rehearse,
 };
 use chainring_operators::time::{EventTime, TimeZone, Watermarks};
 use chainring_plan::Category;
@@ -92,7 +92,10 @@ impl TableSource {
                 rowtime,
                 columns: Arc::default(),
             };
-            let reader = Arc::new(move |setup| {
+            let reader = Arc::new(move |setup: chainring_chain::Setup| {
+                if setup.is_rehearsal {
+                    return rehearse::<S>(&setup);
+                }
                 let rows = RowSource { columns: Arc::default(), ..rows.clone() };
                 let event_time = rows.rowtime.as_ref().map(|it| EventTime::given(it.watermarks));
                 let operator = Box::new(ReaderOperator::open(setup, &rows, event_time)?);

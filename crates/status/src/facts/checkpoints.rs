@@ -13,6 +13,22 @@ pub struct Checkpoints {
     pub recent: Vec<Checkpoint>,
     /// What the job last started from.
     pub restored: Option<Restored>,
+    /// The newest savepoint that this process has written, a stop's included.
+    pub last_savepoint: Option<Savepoint>,
+    /// When this process last completed a checkpoint, which may be older than the recent ones.
+    pub last_completed_time_ms: Option<i64>,
+    /// Whether checkpoints outlast the process.
+    #[serde(default)]
+    pub durable: bool,
+}
+
+/// A savepoint that has been written.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Savepoint {
+    /// When it was complete.
+    pub time_ms: i64,
+    /// Its folder.
+    pub path: String,
 }
 
 impl Checkpoints {
@@ -56,7 +72,7 @@ impl CheckpointCounts {
 /// One checkpoint or savepoint.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// Rises with each trigger.
+    /// Rises with each trigger. 0 for one that failed before it was triggered.
     pub id: u64,
     /// Who asked for it.
     pub kind: CheckpointKind,

@@ -19,6 +19,40 @@ pub struct JobInfo {
     pub restarts: u64,
     /// Rises whenever a restart or a re-plan resets the counters or changes the plan.
     pub generation: u64,
+    /// Re-plans that have taken effect.
+    #[serde(default)]
+    pub replans: u64,
+    /// What is under way that its state does not tell.
+    pub activity: Option<Activity>,
+    /// What has hung, if anything has for longer than `chainring.health.timeout`.
+    pub stall: Option<String>,
+    /// How it has ended, if it has.
+    pub end: Option<End>,
+}
+
+/// Something that takes a while, and after which the job is not as before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// It waits for another process to let go of the checkpoint directory.
+    StandingBy,
+    /// It takes its last snapshot.
+    Stopping,
+    /// It fires all windows, and then ends.
+    Draining,
+    /// It changes to another plan.
+    Replanning,
+}
+
+/// How a job has ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    /// `finished`, `already_finished`, `stopped`, `drained`, `cancelled`, `output_closed` or `failed`.
+    pub outcome: String,
+    /// Why it has failed.
+    pub error: Option<String>,
+    /// The folder of the savepoint that it was stopped with.
+    pub savepoint: Option<String>,
 }
 
 /// Flink's job states. A job that is stopped ends as `Finished`.
@@ -77,4 +111,18 @@ pub struct Exception {
     pub subtask: Option<usize>,
     /// The name of the operator that failed.
     pub operator: Option<String>,
+}
+
+/// The bytes of the memory budget that are in use, by who uses them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MemoryUsers {
+    /// Keyed state.
+    pub state: usize,
+    /// Records on their way between operators.
+    pub channels: usize,
+    /// What sources have read ahead.
+    pub sources: usize,
+    /// Output that is buffered, or waits for its commit.
+    pub sinks: usize,
 }

@@ -9,7 +9,7 @@ mod operator;
 
 pub use checkpoints::{
     Checkpoint, CheckpointCounts, CheckpointKind, CheckpointSettings, CheckpointStatus,
-    Checkpoints, OperatorCheckpoint, Restored, SubtaskCheckpoint,
+    Checkpoints, OperatorCheckpoint, Restored, Savepoint, SubtaskCheckpoint,
 };
-pub use job::{Exception, JobInfo, JobState};
+pub use job::{Activity, End, Exception, JobInfo, JobState, MemoryUsers};
 pub use operator::{LateDrop, OperatorTraits};

@@ -20,16 +20,22 @@ mod handover;
 mod keys;
 #[cfg(all(unix, feature = "parquet"))]
 mod lake;
+#[cfg(unix)]
+mod logs;
 mod more_state;
 mod numbers;
 #[cfg(unix)]
 pub mod process;
+#[cfg(unix)]
+mod rehearsal;
 mod restarts;
 #[cfg(unix)]
 mod s3;
 mod savepoints;
 #[cfg(unix)]
 mod signals;
+#[cfg(unix)]
+mod standby;
 mod state;
 mod two_phase;
 mod unfit;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::process::{self, Child, Command, ExitCode, ExitStatus, Stdio};
 use std::{env, panic, thread};
 
 use chainring::prelude::*;
@@ -60,6 +60,16 @@ impl Stage {
         process::exit(result.is_err().into())
     }
 
+    /// For a job whose `main` is as the manual has it, with no panic hook of its own.
+    pub fn with_exit_codes(main: fn(Env, &Words) -> chainring::Result) -> Self {
+        if env::var_os(IS_CHILD).is_none() {
+            return Self::new(main);
+        }
+        let started = Env::from_args_with(Ok::<_, String>);
+        let code = chainring::exit_code(started.and_then(|(env, words)| main(env, &Words(words))));
+        process::exit((0..=u8::MAX).find(|it| ExitCode::from(*it) == code).unwrap().into())
+    }
+
     /// For a job that has a binary of its own.
     pub fn of_program(program: PathBuf, arguments: Vec<OsString>) -> Self {
         Self { folder: tempdir().unwrap(), program: Some((program, arguments)), bucket: None }
@@ -78,7 +88,7 @@ impl Stage {
         self.folder.path().join(name)
     }
 
-    /// Each flag is one word, such as `-p2`. A word `FAILPOINTS=...` sets that variable.
+    /// Each flag is one word, such as `-p2`. A word such as `FAILPOINTS=...` sets that variable.
     pub fn start(&self, words: &str) -> Running {
         const ALWAYS: &str = "--checkpoint-dir=checkpoints -Dexecution.checkpointing.interval=5ms \
                               -Dchainring.summary=false";
@@ -88,13 +98,13 @@ impl Stage {
             (env::current_exe().unwrap(), [test].into_iter().chain(flags).collect())
         });
         let mut command = Command::new(program);
-        command.args(arguments);
+        command.args(arguments).env_remove("RUST_LOG");
         self.bucket.iter().for_each(|bucket| bucket.connect(&mut command));
         let on_s3 = self.bucket.as_ref().map(|_| "--checkpoint-dir=S3/checkpoints");
         for word in ALWAYS.split_whitespace().chain(on_s3).chain(words.split_whitespace()) {
             let word = &self.bucket.as_ref().map_or(word.into(), |bucket| bucket.expand(word));
-            match word.strip_prefix("FAILPOINTS=") {
-                Some(points) => command.env("FAILPOINTS", points),
+            match word.split_once('=').filter(|_| word.starts_with(char::is_uppercase)) {
+                Some((variable, value)) => command.env(variable, value),
                 // The test harness refuses flags that it does not know, except as such a value.
                 None if self.program.is_none() => command.args(["--skip", word]),
                 None => command.arg(word),
@@ -179,6 +189,12 @@ impl Running {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    /// Waits until it has printed this.
+    #[track_caller]
+    pub fn says(&self, phrase: &str) {
+        eventually(&format!("it says {phrase:?}"), || self.log().contains(phrase));
+    }
+
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
@@ -190,7 +206,7 @@ impl Running {
         self.child.kill().unwrap();
         let killed = was_killed(self.child.wait().unwrap());
         let log = self.expect(|status| killed || status.success());
-        assert!(!log.contains("warning: operator") && !log.contains("are lost"), "{log}");
+        assert!(!log.contains("restarting in") && !log.contains("are lost"), "{log}");
         killed
     }
 

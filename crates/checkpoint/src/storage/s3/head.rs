@@ -28,7 +28,7 @@ pub struct Head {
     /// A random token of the process that may write. It is empty in a file that was copied from a
     /// disk, which has only the fields above.
     #[serde(default)]
-    owner: String,
+    pub owner: String,
     /// Counts the swaps.
     #[serde(default)]
     revision: u64,
@@ -38,7 +38,7 @@ pub struct Head {
 }
 
 impl Head {
-    fn read(bucket: &Bucket, prefix: &S3Url) -> Result<Option<(Self, Version)>, Error> {
+    pub fn read(bucket: &Bucket, prefix: &S3Url) -> Result<Option<(Self, Version)>, Error> {
         let url = prefix.child(JOB_FILE);
         let Some((json, version)) = bucket.get(&url).wait_if_found()? else { return Ok(None) };
         let reason = match serde_json::from_slice::<Self>(&json) {
@@ -113,14 +113,18 @@ enum Standing {
 
 impl Ownership {
     /// Makes this process the owner, and reserves ids for it. It also gives the highest id that an
-    /// earlier owner can have used.
-    pub fn take(bucket: &Bucket, prefix: &S3Url) -> Result<(Self, u64), Error> {
+    /// earlier owner can have used. None if the file has a version that it may not be taken from.
+    pub fn take(
+        bucket: &Bucket,
+        prefix: &S3Url,
+        may_take: impl Fn(&Option<Version>) -> bool,
+    ) -> Result<Option<(Self, u64)>, Error> {
         let (owner, mut used) = (crate::random_id(), 0);
         for _ in 0..RACES {
             let (before, version) = match Head::read(bucket, prefix)? {
                 // The last round's swap has happened after all.
                 Some((head, version)) if head.owner == owner => {
-                    return Ok((Self::checked(bucket, prefix, head, version)?, used));
+                    return Ok(Some((Self::checked(bucket, prefix, head, version)?, used)));
                 }
                 Some((head, version)) if !head.owner.is_empty() => (head, Some(version)),
                 unowned => {
@@ -128,6 +132,9 @@ impl Ownership {
                     (Head::adopt(bucket, prefix, copied)?, version)
                 }
             };
+            if !may_take(&version) {
+                return Ok(None);
+            }
             used = before.ids_reserved.max(before.checkpoints.last().copied().unwrap_or(0));
             let head = Head {
                 owner: owner.clone(),
@@ -136,7 +143,7 @@ impl Ownership {
                 ..before
             };
             if let Some(version) = head.put_if(bucket, prefix, version.as_deref())? {
-                return Ok((Self::checked(bucket, prefix, head, version)?, used));
+                return Ok(Some((Self::checked(bucket, prefix, head, version)?, used)));
             }
         }
         Err(always_refused(prefix))

@@ -15,6 +15,7 @@ mod failure;
 mod garbage;
 mod head;
 mod layout;
+mod lease;
 mod object;
 mod open;
 mod request;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 
 pub use self::bucket::{Bucket, ListedObject};
 pub use self::config::S3;
+use self::head::Ownership;
 pub use self::request::Request;
 pub use self::upload::Upload;
 use super::{Draft, S3Url, Storage};
@@ -34,7 +36,30 @@ impl S3 {
     /// Takes over the checkpoints under `url`, which fences any process that had them. It keeps the
     /// newest `retained`, and at least one.
     pub fn open_storage(&self, url: &S3Url, retained: usize) -> Result<Arc<dyn Storage>, Error> {
-        Ok(Arc::new(storage::S3Storage::open(Bucket::new(self, url)?, url.clone(), retained)?))
+        let bucket = Bucket::new(self, url)?;
+        let taken = Ownership::take(&bucket, url, |_| true)?.expect("any version will do");
+        Ok(Arc::new(storage::S3Storage::open(bucket, url.clone(), retained, taken)?))
+    }
+
+    /// The same, once no living process has them. Of several that wait, one takes over.
+    pub fn await_storage(
+        &self,
+        url: &S3Url,
+        retained: usize,
+        waiting: &mut dyn FnMut(Option<&Error>),
+    ) -> Result<Arc<dyn Storage>, Error> {
+        let bucket = Bucket::new(self, url)?;
+        loop {
+            let vacant = lease::await_vacancy(&bucket, url, waiting)?;
+            if let Some(taken) = Ownership::take(&bucket, url, |found| *found == vacant)? {
+                return Ok(Arc::new(storage::S3Storage::open(
+                    bucket,
+                    url.clone(),
+                    retained,
+                    taken,
+                )?));
+            }
+        }
     }
 
     /// Opens a snapshot's folder, the object in it, or the newest checkpoint under a prefix. Nothing

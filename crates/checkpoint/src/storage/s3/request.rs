@@ -61,7 +61,10 @@ impl<T: Send + 'static> Request<T> {
                 Err(_) if self.abandoned.as_ref().is_some_and(|flag| flag.load(Relaxed)) => {
                     return Err(Error::Abandoned);
                 }
-                Err(_) => continue,
+                Err(_) => {
+                    chainring_store::pulse::beat();
+                    continue;
+                }
             };
             return answer.map_err(Error::io(self.action, &self.path));
         }

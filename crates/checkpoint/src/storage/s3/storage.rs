@@ -12,6 +12,7 @@ use super::bucket::Bucket;
 use super::draft::CheckpointDraft;
 use super::garbage::{self, Needed};
 use super::head::{Head, Ownership};
+use super::lease::Heartbeat;
 use super::open::{fallback_advice, read_checkpoint};
 use super::{S3Url, layout};
 use crate::storage::{ID_RESERVE, require_newer};
@@ -25,6 +26,7 @@ pub struct S3Storage {
     retained: usize,
     job_id: String,
     state: Arc<Mutex<State>>,
+    _heartbeat: Arc<Heartbeat>,
 }
 
 struct State {
@@ -41,12 +43,24 @@ struct State {
 }
 
 impl S3Storage {
-    pub fn open(bucket: Bucket, prefix: S3Url, retained: usize) -> Result<Self, Error> {
-        let (ownership, last_id) = Ownership::take(&bucket, &prefix)?;
+    pub fn open(
+        bucket: Bucket,
+        prefix: S3Url,
+        retained: usize,
+        (ownership, last_id): (Ownership, u64),
+    ) -> Result<Self, Error> {
+        let heartbeat = Arc::new(Heartbeat::start(&bucket, &prefix, &ownership.head()?.owner)?);
         let (job_id, sweeper) = (ownership.head()?.job_id.clone(), bucket.clone());
         let (newest, lost, needed) = Default::default();
         let state = Arc::new(State { ownership, last_id, newest, lost, needed, sweeper }.into());
-        let storage = Self { bucket, prefix, retained: retained.max(1), job_id, state };
+        let storage = Self {
+            bucket,
+            prefix,
+            retained: retained.max(1),
+            job_id,
+            state,
+            _heartbeat: heartbeat,
+        };
         // What cannot be swept now is tried again after each checkpoint, which reports it.
         let _ = storage.sweep(&mut storage.state.lock(), last_id);
         Ok(storage)

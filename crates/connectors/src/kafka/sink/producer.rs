@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use chainring_chain::memory::Reservation;
+use chainring_chain::memory::{Holder, Reservation};
 use chainring_chain::{BoxError, Fallible, Subtask};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
@@ -39,7 +39,8 @@ impl Producer {
         transactional_id: Option<&str>,
         subtask: &Subtask,
     ) -> Fallible<Self> {
-        let queue = subtask.budget.reserve(QUEUE_BYTES.min(subtask.memory_share() / 2));
+        let queue =
+            subtask.budget.reserve(Holder::Sinks, QUEUE_BYTES.min(subtask.memory_share() / 2));
         // A record that is larger than the queue would wait for room for ever.
         let queue_kbytes = queue.bytes().max(limits.client_bytes).div_ceil(1024).to_string();
         let defaults = [

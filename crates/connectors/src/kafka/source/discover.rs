@@ -49,7 +49,7 @@ pub(super) fn discover(
         Ok(assigned) => *seen = Some(assigned),
         Err(error) if options.bounded || lacks_a_start(options, seen) => return Err(error),
         // The partitions that are known can still be read.
-        Err(error) => notice::warn(format_args!("{error}; it will be tried again")),
+        Err(error) => notice::warn_recurring(format_args!("{error}; it will be tried again")),
     }
     Ok(if options.bounded { Found::All } else { Found::SoFar(options.discover_every) })
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::task::Waker;
 use std::time::Instant;
 
+use chainring_chain::memory::Holder;
 use chainring_chain::{Data, Fallible, Rejected, Subtask};
 use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 
@@ -152,7 +153,7 @@ impl<T: Data> KafkaReader<T> {
                 is_new,
                 watch,
                 waker,
-                self.subtask.budget.reserve(0),
+                self.subtask.budget.reserve(Holder::Sources, 0),
             )?,
         );
         Ok(Poll::Fetching)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use chainring_chain::memory::Reservation;
+use chainring_chain::memory::{Holder, Reservation};
 use chainring_chain::{Fallible, Subtask};
 use chainring_operators::source::{Poll, SourceOutput, SourceReader, SplitId};
 
@@ -54,7 +54,7 @@ impl<F: BlockFormat> BlockReader<F> {
             scans: HashMap::new(),
             last: None,
             limit: subtask.memory_share().min(MOST_MEMORY),
-            memory: subtask.budget.reserve(0),
+            memory: subtask.budget.reserve(Holder::Sources, 0),
             listed: None,
             absences: Absences::default(),
             roots: FolderRoots::new(inputs, options),

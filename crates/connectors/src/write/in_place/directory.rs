@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use chainring_chain::memory::Reservation;
+use chainring_chain::memory::{Holder, Reservation};
 use chainring_chain::{Fallible, Subtask};
 use chainring_operators::sink::Prepared;
 
@@ -54,7 +54,7 @@ impl DirectoryWriter {
             roll_size,
             roll_after,
             open: None,
-            buffer: subtask.budget.reserve(BUFFER.min(subtask.memory_share())),
+            buffer: subtask.budget.reserve(Holder::Sinks, BUFFER.min(subtask.memory_share())),
             ended: Vec::new(),
             promised: BTreeMap::new(),
             checkpointing: subtask.checkpointing,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use chainring_chain::memory::Reservation;
+use chainring_chain::memory::{Holder, Reservation};
 use chainring_chain::{Fallible, NO_TIME, Subtask};
 
 use super::commit::{StagedPart, TimeFolder};
@@ -92,7 +92,7 @@ impl<B: Buffer> Parts<B> {
             current: 0,
             buffered: 0,
             limit,
-            memory: subtask.budget.reserve(0),
+            memory: subtask.budget.reserve(Holder::Sinks, 0),
         }
     }
 
