@@ -16,6 +16,9 @@ struct Connectors;
 #[doc = include_str!("../../../docs/enrichment.md")]
 struct Enrichment;
 
+#[doc = include_str!("../../../docs/production.md")]
+struct Production;
+
 #[doc = include_str!("../../../docs/expiry.md")]
 struct Expiry;
 
