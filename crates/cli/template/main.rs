@@ -1,5 +1,7 @@
 //! Each shop's revenue, minute by minute. `cargo run -- --help` lists the flags.
 
+use std::process::ExitCode;
+
 use chainring::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +22,12 @@ struct Revenue {
     cents: u64,
 }
 
-fn main() -> Fallible {
+fn main() -> ExitCode {
+    // The exit code tells a supervisor whether a restart may cure a failure.
+    chainring::exit_code(run())
+}
+
+fn run() -> Fallible {
     let env = Env::from_args()?;
 
     // To read files, use `Csv::<Sale>::new("sales/*.csv")`. For a job that runs on, to watch with

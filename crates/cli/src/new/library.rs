@@ -49,17 +49,32 @@ impl Library {
         Some(Self::Git { url: url.to_owned(), rev: Some(rev.to_owned()) })
     }
 
+    /// Whether it is a folder of this machine, which a build elsewhere cannot reach.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::Git { url, .. } => url.starts_with("file://"),
+            Self::Checkout(_) => true,
+            Self::Registry => false,
+        }
+    }
+
     /// The value of the dependency in a manifest.
-    pub fn to_toml(&self) -> String {
+    pub fn to_toml(&self, features: &[&str]) -> String {
         // JSON's escapes are TOML's too.
         let quoted = |text: &str| Value::from(text);
-        match self {
-            Self::Git { url, rev: None } => format!("{{ git = {} }}", quoted(url)),
+        let version = quoted(env!("CARGO_PKG_VERSION"));
+        let source = match self {
+            Self::Git { url, rev: None } => format!("git = {}", quoted(url)),
             Self::Git { url, rev: Some(rev) } => {
-                format!("{{ git = {}, rev = {} }}", quoted(url), quoted(rev))
+                format!("git = {}, rev = {}", quoted(url), quoted(rev))
             }
-            Self::Checkout(path) => format!("{{ path = {} }}", quoted(&path.to_string_lossy())),
-            Self::Registry => quoted(env!("CARGO_PKG_VERSION")).to_string(),
+            Self::Checkout(path) => format!("path = {}", quoted(&path.to_string_lossy())),
+            Self::Registry if features.is_empty() => return version.to_string(),
+            Self::Registry => format!("version = {version}"),
+        };
+        match features {
+            [] => format!("{{ {source} }}"),
+            _ => format!("{{ {source}, features = {} }}", Value::from(features)),
         }
     }
 }
@@ -90,11 +105,19 @@ mod tests {
             let ours = format!("chainring-cli {} ({source})", env!("CARGO_PKG_VERSION"));
             let other = "other 1.0.0 (git+https://example.org/other#f00)";
             let record = serde_json::json!({ "installs": { other: {}, ours: {} } });
-            Library::installed_from_git(&record.to_string()).map(|it| it.to_toml())
+            Library::installed_from_git(&record.to_string()).map(|it| it.to_toml(&[]))
         };
         let pinned = r#"{ git = "https://example.org/c", rev = "abc" }"#;
         assert_eq!(installed("git+https://example.org/c#abc").unwrap(), pinned);
         assert_eq!(installed("git+https://example.org/c?tag=v1#abc").unwrap(), pinned);
         assert_eq!(installed("path+file:///c/crates/cli"), None);
+    }
+
+    #[test]
+    fn a_version_with_features_becomes_a_table() {
+        let version = env!("CARGO_PKG_VERSION");
+        assert_eq!(Library::Registry.to_toml(&[]), format!(r#""{version}""#));
+        let table = format!(r#"{{ version = "{version}", features = ["s3"] }}"#);
+        assert_eq!(Library::Registry.to_toml(&["s3"]), table);
     }
 }

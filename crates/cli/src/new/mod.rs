@@ -1,5 +1,6 @@
 //! `new`.
 
+mod deploy;
 mod library;
 
 use std::fs;
@@ -22,6 +23,9 @@ pub struct New {
     /// Take the library from this git repository [default: where this command came from]
     #[arg(long, value_name = "URL")]
     git: Option<String>,
+    /// Add a Dockerfile, a systemd unit and a Kubernetes manifest, with checkpoints on S3
+    #[arg(long)]
+    deploy: bool,
 }
 
 impl New {
@@ -31,16 +35,24 @@ impl New {
             Some(url) => Library::git(url)?,
             None => Library::of_this_command(),
         };
-        let manifest = MANIFEST.replace("{name}", name).replace("{chainring}", &library.to_toml());
+        let dependency = library.to_toml(if self.deploy { &["s3"] } else { &[] });
+        let manifest = MANIFEST.replace("{name}", name).replace("{chainring}", &dependency);
+        let mut files = vec![
+            (PathBuf::from("Cargo.toml"), manifest),
+            ("src/main.rs".into(), MAIN.to_owned()),
+            (".gitignore".into(), "/target\n".to_owned()),
+        ];
+        if self.deploy {
+            files.extend(deploy::files(name, &library));
+        }
 
         let is_free = fs::read_dir(folder).map_or(!folder.exists(), |mut it| it.next().is_none());
         ensure!(is_free, "{} exists already; choose another name", folder.display());
-        fs::create_dir_all(folder.join("src"))
-            .with_context(|| format!("cannot make {}", folder.display()))?;
-        let files =
-            [("Cargo.toml", &*manifest), ("src/main.rs", MAIN), (".gitignore", "/target\n")];
         for (file, text) in files {
             let path = folder.join(file);
+            let parent = path.parent().unwrap_or(folder);
+            fs::create_dir_all(parent)
+                .with_context(|| format!("cannot make {}", parent.display()))?;
             fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
         }
 
@@ -48,6 +60,12 @@ impl New {
         eprintln!("  cargo run                 # runs the job");
         eprintln!("  cargo run -- --explain    # shows its chains");
         eprintln!("  cargo test");
+        if self.deploy {
+            eprintln!("\nThe Dockerfile and the files in deploy/ begin with what to fill in.");
+            if library.is_local() {
+                eprintln!("\nwarning: {}", deploy::LOCAL_LIBRARY);
+            }
+        }
         Ok(())
     }
 }
