@@ -35,6 +35,7 @@ tests:
             exp_annotations:
               summary: parse of sick is blocked over half of the time
               description: The cause is downstream of this task. `chainring doctor` names the operator.
+              runbook: docs/production.md#chainringbackpressure
 
   - name: every checkpoint fails; one does
     interval: 1m
@@ -133,4 +134,140 @@ tests:
         expr: ALERTS
         exp_samples:
           - labels: ALERTS{alertname="ChainringRestarting", alertstate="firing", job_name="sick", severity="critical"}
+            value: 1
+
+  - name: a job is gone, or only its standby is left; a standby takes over
+    interval: 1m
+    input_series:
+      - series: flink_jobmanager_job_standby{job_name="sick", instance="a"}
+        values: 0+0x10 stale
+      - series: flink_jobmanager_job_uptime{job_name="sick", instance="a"}
+        values: 1+60000x10 stale
+      - series: flink_jobmanager_job_standby{job_name="waiting", instance="b"}
+        values: 0+0x10 stale
+      - series: flink_jobmanager_job_uptime{job_name="waiting", instance="b"}
+        values: 1+60000x10 stale
+      - series: flink_jobmanager_job_standby{job_name="waiting", instance="c"}
+        values: 1+0x60
+      - series: flink_jobmanager_job_uptime{job_name="waiting", instance="c"}
+        values: 0+0x60
+      - series: flink_jobmanager_job_standby{job_name="well", instance="d"}
+        values: 0+0x10 stale
+      - series: flink_jobmanager_job_uptime{job_name="well", instance="d"}
+        values: 1+60000x10 stale
+      - series: flink_jobmanager_job_standby{job_name="well", instance="e"}
+        values: 1+0x11 0+0x48
+      - series: flink_jobmanager_job_uptime{job_name="well", instance="e"}
+        values: 0+0x12 1+60000x47
+    promql_expr_test:
+      - { eval_time: 10m, expr: ALERTS, exp_samples: [] }
+      - eval_time: 60m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringJobDown", alertstate="firing", job_name="sick", severity="critical"}
+            value: 1
+          - labels: ALERTS{alertname="ChainringJobDown", alertstate="firing", job_name="waiting", severity="critical"}
+            value: 1
+
+  - name: a subtask hangs for good beside a standby; for a minute
+    interval: 1m
+    input_series:
+      - series: flink_jobmanager_job_stalled{job_name="sick", instance="a"}
+        values: 1+0x10
+      - series: flink_jobmanager_job_stalled{job_name="sick", instance="b"}
+        values: 0+0x10
+      - series: flink_jobmanager_job_stalled{job_name="well", instance="c"}
+        values: 0+0x8 1 0
+    promql_expr_test:
+      - eval_time: 10m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringStalled", alertstate="firing", job_name="sick", severity="critical"}
+            value: 1
+
+  - name: no checkpoint completes; only the standby takes none
+    interval: 1m
+    input_series:
+      - series: flink_jobmanager_job_lastCheckpointAge{job_name="sick", instance="a"}
+        values: 0+60000x20
+      - series: flink_jobmanager_job_standby{job_name="sick", instance="a"}
+        values: 0+0x20
+      - series: flink_jobmanager_job_uptime{job_name="sick", instance="a"}
+        values: 1+60000x20
+      - series: flink_jobmanager_job_lastCheckpointAge{job_name="well", instance="b"}
+        values: 5000+0x20
+      - series: flink_jobmanager_job_standby{job_name="well", instance="b"}
+        values: 0+0x20
+      - series: flink_jobmanager_job_uptime{job_name="well", instance="b"}
+        values: 1+60000x20
+      - series: flink_jobmanager_job_lastCheckpointAge{job_name="well", instance="c"}
+        values: 0+60000x20
+      - series: flink_jobmanager_job_standby{job_name="well", instance="c"}
+        values: 1+0x20
+      - series: flink_jobmanager_job_uptime{job_name="well", instance="c"}
+        values: 0+0x20
+    promql_expr_test:
+      - { eval_time: 15m, expr: ALERTS, exp_samples: [] }
+      - eval_time: 20m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringCheckpointTooOld", alertstate="firing", job_name="sick", severity="critical"}
+            value: 1
+
+  - name: output is never committed; every five minutes
+    interval: 1m
+    input_series:
+      - series: flink_taskmanager_job_task_operator_commitDelay{job_name="sick", operator_name="files"}
+        values: 0+60000x23
+      - series: flink_taskmanager_job_task_operator_commitDelay{job_name="well", operator_name="files"}
+        values: 0+60000x5 0+60000x5 0+60000x5 0+60000x5
+    promql_expr_test:
+      - { eval_time: 20m, expr: ALERTS, exp_samples: [] }
+      - eval_time: 23m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringCommitDelayed", alertstate="firing", job_name="sick", operator_name="files", severity="warning"}
+            value: 1
+
+  - name: a process dies every five minutes, and moves once; one is replaced twice beside two standbys
+    interval: 1m
+    input_series:
+      - series: flink_jobmanager_job_numSourceRecords{job_name="sick", instance="a"}
+        values: 100+100x4 100+100x4 stale
+      - series: flink_jobmanager_job_numSourceRecords{job_name="sick", instance="b"}
+        values: _x10 100+100x4 100+100x4
+      - series: flink_jobmanager_job_numSourceRecords{job_name="well", instance="c"}
+        values: 100+100x4 100+100x4 100+100x9
+      - series: flink_jobmanager_job_numSourceRecords{job_name="well", instance="d"}
+        values: 0+0x19
+      - series: flink_jobmanager_job_numSourceRecords{job_name="well", instance="e"}
+        values: 0+0x19
+    promql_expr_test:
+      - { eval_time: 14m, expr: 'ALERTS{alertstate="firing"}', exp_samples: [] }
+      - eval_time: 19m
+        expr: ALERTS{alertstate="firing"}
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringProcessRestarting", alertstate="firing", job_name="sick", severity="critical"}
+            value: 1
+
+  - name: files near the limit beside a standby; more files under a higher limit
+    interval: 1m
+    input_series:
+      - series: flink_jobmanager_job_openFiles{job_name="sick", instance="a"}
+        values: 900+0x10
+      - series: flink_jobmanager_job_maxOpenFiles{job_name="sick", instance="a"}
+        values: 1024+0x10
+      - series: flink_jobmanager_job_openFiles{job_name="sick", instance="b"}
+        values: 10+0x10
+      - series: flink_jobmanager_job_maxOpenFiles{job_name="sick", instance="b"}
+        values: 65536+0x10
+      - series: flink_jobmanager_job_openFiles{job_name="well", instance="c"}
+        values: 5000+0x10
+      - series: flink_jobmanager_job_maxOpenFiles{job_name="well", instance="c"}
+        values: 65536+0x10
+    promql_expr_test:
+      - eval_time: 10m
+        expr: ALERTS
+        exp_samples:
+          - labels: ALERTS{alertname="ChainringOpenFilesNearLimit", alertstate="firing", job_name="sick", severity="warning"}
             value: 1

@@ -4,6 +4,7 @@
 mod async_calls;
 mod calendar;
 mod command_line;
+mod dashboard;
 mod embedding;
 mod enrichment;
 mod equivalence;

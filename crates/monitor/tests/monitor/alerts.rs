@@ -1,8 +1,9 @@
+//! The alert rules. `dashboard.rs`, among the tests of jobs, checks that their series exist.
+
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
-use crate::fake::NAMES;
-use crate::prometheus::{ODD_NAMES, families, scrape};
+use crate::prometheus::{ODD_NAMES, scrape};
 
 const OPS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../ops");
 
@@ -20,16 +21,18 @@ fn promtool(arguments: &[&str], input: &str) -> Output {
 }
 
 #[test]
-fn the_rules_use_only_series_that_exist() {
-    let (rules, text) =
-        (std::fs::read_to_string(format!("{OPS}/alerts.yml")).unwrap(), scrape(NAMES));
-    let used: Vec<_> = rules
-        .split(|it: char| !it.is_alphanumeric() && it != '_')
-        .filter(|it| it.starts_with("flink_"))
-        .collect();
-    assert!(!used.is_empty());
-    for series in used {
-        assert!(families(&text).iter().any(|(name, _)| *name == series), "{series}");
+fn each_alert_points_to_its_entry_in_the_manual() {
+    let read = |file: &str| std::fs::read_to_string(format!("{OPS}/{file}")).unwrap();
+    let (rules, manual) = (read("alerts.yml"), read("../docs/production.md"));
+    let headings = manual.lines().filter(|line| line.starts_with('#'));
+    let headings: Vec<_> = headings.map(|line| line.trim_matches(['#', ' ', '`'])).collect();
+    let alerts: Vec<_> = rules.split("- alert: ").skip(1).collect();
+    assert!(!alerts.is_empty());
+    for alert in alerts {
+        let name = alert.lines().next().unwrap();
+        let pointer = format!("runbook: docs/production.md#{}\n", name.to_lowercase());
+        assert!(alert.contains(&pointer), "{name} needs {pointer}");
+        assert!(headings.contains(&name), "docs/production.md needs the heading {name}");
     }
 }
 
