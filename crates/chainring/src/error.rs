@@ -1,8 +1,9 @@
 //! The one error of the API.
 
+use std::sync::LazyLock;
 use std::{fmt, io};
 
-use chainring_chain::Permanence;
+use chainring_chain::{Permanence, Permanent};
 use chainring_local::Error as HostError;
 use chainring_plan::printable;
 
@@ -22,6 +23,8 @@ pub struct Error(Box<Kind>);
 enum Kind {
     Usage(String),
     Host(HostError),
+    /// A standby has taken over from this process, which can stand by in its turn.
+    Replaced(HostError),
     Flink(chainring_flink::Error),
     Other(BoxError),
 }
@@ -37,6 +40,16 @@ impl Error {
 
     pub(crate) fn flink(error: chainring_flink::Error) -> Self {
         Self(Box::new(Kind::Flink(error)))
+    }
+
+    /// For a process that was started with `--standby`.
+    pub(crate) fn of_standby(self) -> Self {
+        match *self.0 {
+            Kind::Host(error @ HostError::Storage(chainring_checkpoint::Error::Fenced(_))) => {
+                Self(Box::new(Kind::Replaced(error)))
+            }
+            other => Self(Box::new(other)),
+        }
     }
 
     /// A stable word for what went wrong. Later releases add others.
@@ -58,7 +71,7 @@ impl Error {
             Kind::Host(HostError::Settings(_)) => "settings",
             Kind::Host(HostError::Plan(error)) => error.class(),
             Kind::Host(HostError::Operator(_)) => "operator",
-            Kind::Host(HostError::Storage(_)) => "storage",
+            Kind::Host(HostError::Storage(_)) | Kind::Replaced(_) => "storage",
             Kind::Host(HostError::Restore(_)) => "restore",
             Kind::Host(HostError::Checkpoint(_) | HostError::Unfit(_)) => "checkpoint",
             Kind::Host(HostError::Refused(_)) => "refused",
@@ -95,7 +108,7 @@ impl Error {
         let permanence = match &*self.0 {
             Kind::Usage(_) => Permanence::Permanent,
             Kind::Host(error) => error.permanence(),
-            Kind::Flink(_) => Permanence::Transient,
+            Kind::Flink(_) | Kind::Replaced(_) => Permanence::Transient,
             Kind::Other(error) => Permanence::of(&**error),
         };
         permanence == Permanence::Permanent
@@ -123,7 +136,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let message = match &*self.0 {
             Kind::Usage(message) => message.clone(),
-            Kind::Host(error) => error.to_string(),
+            Kind::Host(error) | Kind::Replaced(error) => error.to_string(),
             Kind::Flink(error) => error.to_string(),
             Kind::Other(error) => error.to_string(),
         };
@@ -142,7 +155,16 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// Its source is a [`Permanent`] if it [is permanent](Self::is_permanent), and else none. So that
+/// still shows through a wrapper which cannot be downcast.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        static MARK: LazyLock<Permanent> = LazyLock::new(|| Permanent::new(PERMANENT_MARK));
+        self.is_permanent().then(|| &*MARK as _)
+    }
+}
+
+pub(crate) const PERMANENT_MARK: &str = "a restart would not help";
 
 impl From<BoxError> for Error {
     fn from(error: BoxError) -> Self {

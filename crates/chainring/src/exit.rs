@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use chainring_chain::{Permanence, notice};
 
-use crate::{BoxError, Error};
+use crate::BoxError;
+use crate::error::PERMANENT_MARK;
 
 const TRANSIENT_FAILURE: u8 = 1;
 pub(crate) const PERMANENT_FAILURE: u8 = 2;
@@ -15,7 +16,7 @@ pub(crate) const PERMANENT_FAILURE: u8 = 2;
 /// |---|---|---|
 /// | 0 | Has finished, or was stopped or cancelled | Leave it |
 /// | 1 | Has failed, and a restart may cure that | Start it again, after a pause |
-/// | 2 | Has failed, and a restart [would not help](Error::is_permanent) | Leave it, and call someone |
+/// | 2 | Has failed, and a restart [would not help](crate::Error::is_permanent) | Leave it, and call someone |
 ///
 /// A `main` that returns the error itself exits with 1 for both failures.
 ///
@@ -35,16 +36,17 @@ pub(crate) const PERMANENT_FAILURE: u8 = 2;
 pub fn exit_code<T>(result: Result<T, impl Into<BoxError>>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     let error: BoxError = error.into();
-    let causes =
-        || std::iter::successors(Some(&*error as &dyn std::error::Error), |it| it.source());
-    let is_permanent = match causes().find_map(|it| it.downcast_ref::<Error>()) {
-        Some(ours) => ours.is_permanent(),
-        None => Permanence::of(&*error) == Permanence::Permanent,
-    };
+    let causes = std::iter::successors(error.source(), |it| it.source()).map(ToString::to_string);
     // Many errors repeat their source in their own text.
-    let message = causes().skip(1).fold(error.to_string(), |text, cause| {
-        if text.contains(&cause.to_string()) { text } else { format!("{text}: {cause}") }
-    });
-    notice::fatal(message);
-    if is_permanent { PERMANENT_FAILURE } else { TRANSIENT_FAILURE }.into()
+    notice::fatal(causes.fold(error.to_string(), |text, cause| {
+        if text.contains(&cause) || cause == PERMANENT_MARK {
+            text
+        } else {
+            format!("{text}: {cause}")
+        }
+    }));
+    match Permanence::of(&*error) {
+        Permanence::Transient => TRANSIENT_FAILURE.into(),
+        Permanence::Permanent => PERMANENT_FAILURE.into(),
+    }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use chainring_chain::Setup;
 use chainring_operators::source::read_whole;
 use parking_lot::Mutex;
 
@@ -36,6 +37,7 @@ pub struct SideInput<B>(Arc<Shared<B>>);
 
 struct Shared<B> {
     read: Box<Read<B>>,
+    empty: fn() -> B,
     /// With the attempt of the job that loaded it.
     loaded: Mutex<(String, Weak<B>)>,
 }
@@ -60,7 +62,7 @@ impl<B: Send + Sync + 'static> SideInput<B> {
             })?;
             Ok(value)
         };
-        Self(Arc::new(Shared { read: Box::new(read), loaded: Mutex::default() }))
+        Self(Arc::new(Shared { read: Box::new(read), empty: B::default, loaded: Mutex::default() }))
     }
 
     /// The value, for a function that opens it by itself, such as that of
@@ -73,6 +75,11 @@ impl<B: Send + Sync + 'static> SideInput<B> {
         let value = Arc::new((self.0.read)(subtask)?);
         (*attempt, *loaded) = (subtask.attempt.clone(), Arc::downgrade(&value));
         Ok(value)
+    }
+
+    /// A rehearsal reads no source.
+    pub(crate) fn load_for(&self, setup: &Setup) -> Fallible<Arc<B>> {
+        if setup.is_rehearsal { Ok(Arc::new((self.0.empty)())) } else { self.load(&setup.subtask) }
     }
 }
 

@@ -52,7 +52,8 @@ impl Error {
     /// Whether starting the job again can help.
     pub fn permanence(&self) -> Permanence {
         use chainring_checkpoint::Error::{
-            Damaged, Fenced, NewerFormat, NotLocal, S3Setup, WrittenByFlink,
+            Damaged, Fenced, NewerFormat, NoSnapshot, NotLocal, S3Setup, Undecodable,
+            WrittenByFlink,
         };
         match self {
             Self::Operator(failure) => failure.permanence,
@@ -63,6 +64,8 @@ impl Error {
             | Self::Storage(
                 Damaged { .. }
                 | NewerFormat { .. }
+                | NoSnapshot { .. }
+                | Undecodable { .. }
                 | Fenced(_)
                 | NotLocal(_)
                 | S3Setup(_)

@@ -1,5 +1,6 @@
 //! Chooses the snapshot that a job starts from, and keeps its line of descent.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use chainring_chain::memory::Budget;
@@ -63,7 +64,12 @@ impl Lineage {
         if inherited.location.as_ref() == Some(&location) && checkpoint::is_gone(&location)? {
             return Ok(inherited);
         }
-        let savepoint = open(&location)?;
+        let savepoint = open(&location).map_err(|error| match error {
+            checkpoint::Error::Io { path, cause, .. } if cause.kind() == ErrorKind::NotFound => {
+                checkpoint::Error::NoSnapshot { path, reason: cause.to_string() }
+            }
+            other => other,
+        })?;
         let header = &savepoint.metadata().header;
         let is_superseded = newest.is_some_and(|newest| newest.descends_from(header));
         Ok(Self {

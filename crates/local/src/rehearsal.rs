@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use chainring_chain::memory::Budget;
-use chainring_chain::{Failure, Fallible, OperatorCode, Permanence, Setup, catch_panic};
+use chainring_chain::{
+    Discard, Failure, Fallible, Halt, Operator, OperatorCode, Permanence, Setup, Silent,
+    catch_panic,
+};
 use chainring_checkpoint::{Matching, MemoryStorage, Snapshot, Unclaimed, match_state};
-use chainring_operators::sink::Discard;
-use chainring_operators::source::Silent;
 use chainring_plan::{Plan, PlannedOperator, Settings, keys, printable};
 use parking_lot::Mutex;
 
@@ -47,26 +48,30 @@ type Failures = Arc<Mutex<BTreeMap<usize, Failure>>>;
 /// None if there is no snapshot to start from. An error leaves it open what a start would do.
 pub fn rehearse(program: &Program, plan: Plan) -> Result<Option<Rehearsal>, Error> {
     let (budget, plan) = (Budget::of(&plan.settings), Arc::new(plan));
-    let attempt = || {
-        let Some(snapshot) = recovery::peek(&plan)? else { return Ok(None) };
-        let loaded = load(program, &plan, &snapshot, &budget);
-        Ok(Some((snapshot.metadata().header.id, loaded)))
-    };
-    let mut last: Result<_, Error> = attempt();
-    for _ in 1..ATTEMPTS {
-        let failed = match &last {
-            Ok(Some((id, Err(_)))) => Some(*id),
-            Err(_) => None,
-            Ok(_) => break,
-        };
-        last = attempt();
-        // The same snapshot has failed twice, so the running job is not the cause.
-        if matches!(&last, Ok(Some((id, _))) if Some(*id) == failed) {
-            break;
+    let rehearsal = rehearse_newest(program, &plan, &budget);
+    budget.spill().remove_folders();
+    rehearsal
+}
+
+fn rehearse_newest(
+    program: &Program,
+    plan: &Arc<Plan>,
+    budget: &Budget,
+) -> Result<Option<Rehearsal>, Error> {
+    let mut last_error = String::new();
+    for _ in 0..ATTEMPTS {
+        let loaded = recovery::peek(plan)
+            .and_then(|newest| newest.map(|it| load(program, plan, &it, budget)).transpose());
+        match loaded {
+            // An error names its file. The same one twice is not of a checkpoint that was replaced.
+            Err(error) if error.to_string() != last_error => last_error = error.to_string(),
+            settled => return settled,
         }
     }
-    budget.spill().remove_folders();
-    last?.map(|(_, loaded)| loaded).transpose()
+    Err(Error::refused(format!(
+        "the running job has replaced its checkpoint {ATTEMPTS} times before that was read \
+         ({last_error}); rehearse with a savepoint"
+    )))
 }
 
 fn load(
@@ -154,9 +159,9 @@ fn with_stand_ins(program: &Program, plan: &Arc<Plan>, failures: &Failures) -> P
 }
 
 /// A start leaves state on disk until it is needed, and would meet a damaged file only then.
-fn read_all_keys(operator: &mut dyn chainring_chain::Operator) -> Fallible {
+fn read_all_keys(operator: &mut dyn Operator) -> Fallible {
     match operator.count_state() {
-        Err(chainring_chain::Halt::Failed(cause)) => Err(cause),
+        Err(Halt::Failed(cause)) => Err(cause),
         _ => Ok(()),
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use chainring_chain::{BoxError, Permanence};
 use chainring_plan::{Site, closest, printable};
 use parking_lot::Mutex;
 use sqlparser::tokenizer::{Location, Span};
@@ -185,12 +186,26 @@ struct Details {
     message: String,
     help: Option<String>,
     place: Option<Place>,
+    permanence: Permanence,
 }
 
 impl Error {
     /// One that has no place yet.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { message: message.to_string(), help: None, place: None }))
+        let (message, permanence) = (message.to_string(), Permanence::Permanent);
+        Self(Box::new(Details { message, help: None, place: None, permanence }))
+    }
+
+    /// For an input that could not be read while planning, which need not be the script's fault.
+    pub(crate) fn of_input(cause: BoxError) -> Self {
+        let mut error = Self::new(&cause);
+        error.0.permanence = Permanence::of(&*cause);
+        error
+    }
+
+    /// Whether the same script would meet it again.
+    pub fn is_permanent(&self) -> bool {
+        self.0.permanence == Permanence::Permanent
     }
 
     /// Says how to mend it.
@@ -231,7 +246,7 @@ impl From<datafusion_common::DataFusionError> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { message, help, place } = &*self.0;
+        let Details { message, help, place, .. } = &*self.0;
         let mut group =
             annotate_snippets::Group::with_title(Level::ERROR.primary_title(printable(message)));
         if let Some(Place { script, range }) = place {

@@ -4,7 +4,7 @@
 
 use std::cell::OnceCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 thread_local! {
     static OWN: OnceCell<Pulse> = const { OnceCell::new() };
@@ -16,7 +16,10 @@ pub struct Pulse(Arc<Beats>);
 
 #[derive(Debug, Default)]
 #[repr(align(128))] // Neighbours in memory belong to other threads.
-struct Beats(AtomicU64);
+struct Beats {
+    count: AtomicU64,
+    is_backpressured: AtomicBool,
+}
 
 impl Pulse {
     /// Has the calling thread's beats counted here, for as long as it lives.
@@ -26,12 +29,26 @@ impl Pulse {
 
     /// How many there have been.
     pub fn beats(&self) -> u64 {
-        self.0.0.load(Relaxed)
+        self.0.count.load(Relaxed)
+    }
+
+    /// Whether the thread is in [`under_backpressure`].
+    pub fn is_backpressured(&self) -> bool {
+        self.0.is_backpressured.load(Relaxed)
     }
 }
 
 /// The calling thread has made progress, or waits for something in a way that it can give up.
 #[inline]
 pub fn beat() {
-    let _ = OWN.try_with(|own| own.get().map(|it| it.0.0.store(it.beats() + 1, Relaxed)));
+    let _ = OWN.try_with(|own| own.get().map(|it| it.0.count.store(it.beats() + 1, Relaxed)));
+}
+
+/// Runs a write that blocks for as long as its reader likes, as one to a pipe does.
+pub fn under_backpressure<T>(write: impl FnOnce() -> T) -> T {
+    let set = |to| OWN.with(|own| own.get().map(|it| it.0.is_backpressured.store(to, Relaxed)));
+    set(true);
+    let written = write();
+    set(false);
+    written
 }

@@ -173,6 +173,7 @@ impl Outlet {
                 batch = &mut self.piece;
             }
             let bytes = batch.records() * self.record_bytes;
+            chainring_store::pulse::beat();
             let mut room = self.writer.write(channel, batch, bytes, origin);
             while room == Room::Full {
                 env.check_cancelled()?;

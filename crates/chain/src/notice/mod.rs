@@ -16,7 +16,7 @@ use std::time::Instant;
 pub use chainring_plan::printable;
 pub use repeats::Repeats;
 pub use scope::{Entered, Scope};
-pub use stderr::{configure, fatal, is_json};
+pub use stderr::{configure, fatal, is_json, note_long_running};
 pub use times::{Span, Time};
 use tracing::{Level, event};
 
@@ -121,7 +121,7 @@ fn log(severity: Severity, text: Arguments<'_>, folding: Folding) {
 fn emit(scope: &Scope, message: Message, repeats: Option<u64>) {
     let Message { severity, operator, subtask, text } = message;
     let scope = Scope { job: scope.job.clone(), operator, subtask };
-    let _entered = scope.enter();
+    let _entered = scope.enter_for_event();
     let (job, operator) = (scope.job.name.as_deref(), scope.operator.as_deref());
     // Another subscriber may write a line break as it is.
     let text = match stderr::is_ours(&scope.subscriber()) {

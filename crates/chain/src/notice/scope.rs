@@ -1,6 +1,6 @@
 //! Which job, operator and subtask a thread's messages are about.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use super::{Message, stderr};
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Scope>>> = const { RefCell::new(None) };
+    /// Whether the thread's subscriber is a job's.
+    static HAS_ENTERED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// For threads that have entered none.
@@ -42,6 +44,7 @@ impl Scope {
 
     /// For a job that this thread is about to start.
     pub fn of_job(name: &str) -> Self {
+        stderr::note_job();
         Self::new(Some(name.to_owned()), subscriber_of_thread())
     }
 
@@ -72,14 +75,27 @@ impl Scope {
 
     /// Makes it the calling thread's. What users' functions log there goes to the job's log too.
     pub fn enter(&self) -> Entered {
-        let subscriber = Some(dispatcher::set_default(&self.subscriber()));
-        Entered { outer: CURRENT.replace(Some(Rc::new(self.clone()))), _subscriber: subscriber }
+        let subscriber = (dispatcher::set_default(&self.subscriber()), HAS_ENTERED.replace(true));
+        Entered {
+            outer: CURRENT.replace(Some(Rc::new(self.clone()))),
+            subscriber: Some(subscriber),
+        }
+    }
+
+    /// The same for one event. Setting a subscriber panics while an event is being written, as when
+    /// a value's `Display` has panicked, so a thread that has the job's keeps it.
+    pub(super) fn enter_for_event(&self) -> Entered {
+        if Self::is_entered() { Self::narrow_to(&Rc::new(self.clone())) } else { self.enter() }
+    }
+
+    pub(super) fn is_entered() -> bool {
+        HAS_ENTERED.get()
     }
 
     /// Like [`enter`](Self::enter) within a job, and cheap enough for each call to an operator.
     #[inline]
     pub(crate) fn narrow_to(scope: &Rc<Self>) -> Entered {
-        Entered { outer: CURRENT.replace(Some(scope.clone())), _subscriber: None }
+        Entered { outer: CURRENT.replace(Some(scope.clone())), subscriber: None }
     }
 
     /// The program's own, and only without one ours.
@@ -97,12 +113,14 @@ fn subscriber_of_thread() -> Option<Dispatch> {
 #[must_use]
 pub struct Entered {
     outer: Option<Rc<Scope>>,
-    _subscriber: Option<DefaultGuard>,
+    /// With whether the thread had entered a scope before.
+    subscriber: Option<(DefaultGuard, bool)>,
 }
 
 impl Drop for Entered {
     #[inline]
     fn drop(&mut self) {
         CURRENT.set(self.outer.take());
+        self.subscriber.iter().for_each(|(_, before)| HAS_ENTERED.set(*before));
     }
 }

@@ -21,17 +21,26 @@ pub(super) static SUBSCRIBER: LazyLock<Dispatch> =
 
 // A process has one standard error, so these are not a job's.
 static IS_JSON: AtomicBool = AtomicBool::new(false);
-static IS_WHOLE_PROGRAM: AtomicBool = AtomicBool::new(false);
+static IS_LONG_RUNNING: AtomicBool = AtomicBool::new(false);
+static HAS_HAD_JOB: AtomicBool = AtomicBool::new(false);
 static LAST_ERROR: Mutex<String> = Mutex::new(String::new());
 
 /// Takes the format from a job's settings.
 pub fn configure(settings: &Settings, is_whole_program: bool) {
     IS_JSON.fetch_or(settings.get(&keys::LOG_FORMAT) == "json", Relaxed);
-    IS_WHOLE_PROGRAM.fetch_or(is_whole_program, Relaxed);
     if is_whole_program && style() != Style::Terminal {
         static HOOKED: Once = Once::new();
         HOOKED.call_once(log_panics);
     }
+}
+
+/// Says that the program is a job which runs for long, so that its start and end are news.
+pub fn note_long_running() {
+    IS_LONG_RUNNING.store(true, Relaxed);
+}
+
+pub(super) fn note_job() {
+    HAS_HAD_JOB.store(true, Relaxed);
 }
 
 /// Whether standard error must carry nothing but JSON lines.
@@ -80,9 +89,9 @@ impl<S: Subscriber> Layer<S> for Stderr {
     }
 }
 
-/// Someone at a terminal sees a job start and end, and so does a program that has it inside.
+/// Someone at a terminal sees a job start and end, as does a program or a script that runs it.
 fn is_news(metadata: &Metadata<'_>) -> bool {
-    let is_unattended = IS_WHOLE_PROGRAM.load(Relaxed) && style() == Style::Text || is_json();
+    let is_unattended = IS_LONG_RUNNING.load(Relaxed) && style() == Style::Text || is_json();
     is_unattended || metadata.target() != LIFECYCLE
 }
 
@@ -109,7 +118,7 @@ pub fn fatal(message: String) {
         return;
     }
     // A mistake in a command is an answer to whoever gave it, and not yet part of a job's log.
-    let is_answer = !is_json() && Scope::current().job.name.is_none();
+    let is_answer = !is_json() && !HAS_HAD_JOB.load(Relaxed);
     let style = if is_answer { Style::Terminal } else { style() };
     write(style, (Level::ERROR, TARGET), Fields { message, ..Fields::default() });
 }
@@ -130,11 +139,10 @@ fn log_panic(panic: &PanicHookInfo<'_>) {
     if backtrace.status() == BacktraceStatus::Captured {
         message = format!("{message}\n{backtrace}");
     }
-    match std::thread::current().name() {
-        Some("main") => {
-            write(style(), (Level::ERROR, TARGET), Fields { message, ..Fields::default() })
-        }
+    if Scope::is_entered() {
         // The job reports what comes of it, which may be a restart.
-        _ => super::warn_recurring(format_args!("{message}")),
+        super::warn_recurring(format_args!("{message}"));
+    } else {
+        write(style(), (Level::ERROR, TARGET), Fields { message, ..Fields::default() });
     }
 }

@@ -9,10 +9,12 @@
 //! it to the operator again.
 
 mod setup;
+mod stand_ins;
 
 use std::time::Duration;
 
 pub use setup::Setup;
+pub use stand_ins::{Discard, Silent};
 
 use crate::source::SourceMail;
 use crate::state::{Snapshot, StateCount};

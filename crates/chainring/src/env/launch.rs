@@ -34,9 +34,10 @@ impl Env {
         if self.flags.flink.is_wanted() && self.flags.explain.is_none() {
             return self.execute_on_flink(name);
         }
-        let owns_process = self.flags.owns_process;
+        let (owns_process, is_standby) = (self.flags.owns_process, self.flags.standby);
         let (job, _signals) = self.launch(name, owns_process)?;
-        terminal::wait_for_job(job, owns_process)
+        let report = terminal::wait_for_job(job, owns_process);
+        report.map_err(|error| if is_standby { error.of_standby() } else { error })
     }
 
     /// Starts the job on threads of its own, and gives a handle to wait for it or steer it.
@@ -63,6 +64,7 @@ impl Env {
         if let Some(consent) = flags.tune {
             terminal::print_and_exit(&tune::report(program, plan, consent)?);
         }
+        chainring_flink::check_not_on_flink(&plan.settings).map_err(Error::usage)?;
         if flags.rehearse {
             match rehearse(&program, plan)? {}
         }
@@ -71,9 +73,11 @@ impl Env {
                 "--standby needs --checkpoint-dir, which is what it waits for",
             ));
         }
-        chainring_flink::check_not_on_flink(&plan.settings).map_err(Error::flink)?;
         if flags.owns_process {
             scope.cover_process();
+            if flags.ui.is_some() || plan.settings.get(&keys::CHECKPOINT_DIR).is_some() {
+                notice::note_long_running();
+            }
         }
         show_plan(&plan);
         #[cfg(feature = "failpoints")]

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use chainring_chain::{OperatorCode, notice};
+use chainring_chain::{Discard, OperatorCode, notice};
 use chainring_local::{Handle, Hosting, Program};
 use chainring_monitor::tuner::{self, Consent, Limits, Measurement, Reading, Settings, TunableJob};
 use chainring_monitor::{Job, Picture, Recorder};
-use chainring_operators::sink::Discard;
 use chainring_plan::{Explanation, Origin, Plan, Role, keys};
 
 use crate::{Error, Result};

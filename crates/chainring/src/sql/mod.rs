@@ -203,6 +203,6 @@ impl fmt::Debug for Sql {
 
 impl From<chainring_sql::Error> for Error {
     fn from(error: chainring_sql::Error) -> Self {
-        Self::usage(error)
+        if error.is_permanent() { Self::usage(error) } else { error.to_string().into() }
     }
 }

@@ -142,11 +142,11 @@ pub(crate) fn node<F: Fn(Setup) -> Opened + Send + Sync + 'static>(open: F) -> S
 /// Makes the broadcast state of a job that has none stored.
 pub(crate) struct Initial<B>(Box<Load<B>>);
 
-type Load<B> = dyn Fn(&Subtask) -> Fallible<Arc<B>> + Send + Sync;
+type Load<B> = dyn Fn(&Setup) -> Fallible<Arc<B>> + Send + Sync;
 
 impl<B: Data> Initial<B> {
     pub fn or_restored(&self, setup: &Setup) -> Fallible<BroadcastState<B>> {
-        broadcast::restore(setup, || self.0(&setup.subtask))
+        broadcast::restore(setup, || self.0(setup))
     }
 }
 
@@ -158,7 +158,7 @@ impl<B: Default> Default for Initial<B> {
 
 impl<B: Data> From<SideInput<B>> for Initial<B> {
     fn from(side: SideInput<B>) -> Self {
-        Self(Box::new(move |subtask| side.load(subtask)))
+        Self(Box::new(move |setup| side.load_for(setup)))
     }
 }
 
@@ -214,7 +214,7 @@ impl<T: Data, B: Data> Broadcasting<T, B> {
                 Ok(fold(open_inner(setup, state.clone())?, state))
             }
             None => {
-                let state = Rc::new(initial.0(&setup.subtask)?.into());
+                let state = Rc::new(initial.0(&setup)?.into());
                 open_inner(setup, state)
             }
         })))

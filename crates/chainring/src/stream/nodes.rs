@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use chainring_chain::Discard;
 use chainring_operators::attempt;
-use chainring_operators::sink::Discard;
 use chainring_operators::{Filter, Map, ProcessFn, ProcessOperator};
 
 use crate::builder::StreamNode;

@@ -7,7 +7,7 @@ mod shell;
 mod table;
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, ErrorKind, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -42,19 +42,29 @@ pub fn is_asked_for() -> bool {
 
 pub fn run() -> ExitCode {
     chainring::exit_code(run_scripts().or_else(|error| -> Fallible {
-        let message = format!("{error:#}");
-        let cause = error.downcast_ref::<io::Error>();
-        match error.downcast_ref::<chainring::Error>() {
+        let may_pass = match error.downcast_ref::<io::Error>().map(io::Error::kind) {
             // A reader such as `head` has seen all that it wants.
-            _ if cause.is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) => Ok(()),
-            Some(of_job) if !of_job.is_permanent() => Err(message.into()),
-            None if cause.is_some_and(|it| it.kind() != io::ErrorKind::NotFound) => {
-                Err(message.into())
+            Some(ErrorKind::BrokenPipe) => return Ok(()),
+            Some(ErrorKind::NotFound | ErrorKind::PermissionDenied | ErrorKind::InvalidData) => {
+                false
             }
-            // A mistake in the script.
-            _ => Err(Permanent::new(message).into()),
-        }
+            Some(_) => true,
+            None => match error.downcast_ref::<chainring::Error>() {
+                Some(of_job) => !of_job.is_permanent(),
+                None => {
+                    error.downcast_ref().is_some_and(|it: &chainring_sql::Error| !it.is_permanent())
+                }
+            },
+        };
+        let message = describe(&error);
+        Err(if may_pass { message.into() } else { Permanent::new(message).into() })
     }))
+}
+
+/// An error with its causes.
+fn describe(error: &anyhow::Error) -> String {
+    let causes = error.chain().filter(|cause| !cause.is::<Permanent>());
+    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
 fn run_scripts() -> Result<()> {
@@ -92,5 +102,6 @@ fn read(input: impl Read) -> io::Result<String> {
     if bytes.len() > MAX_SCRIPT_BYTES {
         return Ok(String::from_utf8_lossy(&bytes).into_owned());
     }
-    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it as that"))
+    String::from_utf8(bytes)
+        .map_err(|_| io::Error::new(ErrorKind::InvalidData, "it is not UTF-8; save it as that"))
 }

@@ -59,7 +59,9 @@ pub fn run(mut runner: Runner) -> Result<()> {
             let _ = editor.append_history(&history);
         }
         if let Err(error) = runner.run(&[Script::new("shell", input)]) {
-            format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", printable(line)));
+            format!("error: {}", super::describe(&error))
+                .lines()
+                .for_each(|line| eprintln!("{}", printable(line)));
         }
     }
 }

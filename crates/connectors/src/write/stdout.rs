@@ -39,7 +39,7 @@ impl StdoutWriter {
         if self.lines.is_empty() {
             return Ok(());
         }
-        let printed = self.print();
+        let printed = chainring_chain::pulse::under_backpressure(|| self.print());
         self.lines.clear();
         printed.map_err(|error| match error.kind() {
             io::ErrorKind::BrokenPipe => OutputClosed.into(),

@@ -27,6 +27,7 @@ impl Watchdog {
     /// For how long the thread is known to have shown no life.
     fn silence(&self, is_excused: bool, now: Duration) -> Duration {
         let (beats, mut seen) = (self.pulse.beats(), self.seen.lock());
+        let is_excused = is_excused || self.pulse.is_backpressured();
         seen.take_if(|(before, _)| is_excused || *before != beats);
         now.saturating_sub(seen.get_or_insert((beats, now)).1)
     }
@@ -85,5 +86,6 @@ mod tests {
         pulse::beat();
         assert_eq!([silence(false, 20), silence(false, 22)], [0, 2]);
         assert_eq!([silence(true, 90), silence(false, 91)], [0, 1]);
+        assert_eq!(pulse::under_backpressure(|| silence(false, 200)), 0);
     }
 }

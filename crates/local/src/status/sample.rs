@@ -70,10 +70,11 @@ fn subtask(deployment: &Deployment, id: SubtaskId) -> SubtaskSample {
     let outputs = plan.tasks[id.task].operators.iter().flat_map(|it| &plan.operator(*it).outputs);
     let blocked = outputs.map(|edge| deployment.edges[*edge][id.index].blocked.total.get()).sum();
     let (idle, times) = (meter.idle_time().as_nanos() as u64, meter.times());
+    let elapsed = deployment.started.elapsed().as_nanos() as u64;
     SubtaskSample {
         idle_nanos: idle,
         backpressured_nanos: blocked,
-        busy_nanos: (deployment.started.elapsed().as_nanos() as u64).saturating_sub(idle + blocked),
+        busy_nanos: meter.steady_busy_nanos(elapsed.saturating_sub(idle + blocked)),
         cpu_nanos: times.running.as_nanos() as u64,
         run_queue_nanos: times.queued.as_nanos() as u64,
         queue_fill: deployment.inbox(id).fill(),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use chainring_chain::ThreadTimes;
@@ -21,6 +21,7 @@ pub(crate) struct ThreadMeter {
     pub latency_nanos: Buckets,
     pub watchdog: Watchdog,
     is_open: AtomicBool,
+    reported_busy_nanos: AtomicU64,
     finished: AtomicBool,
     /// The kernel's account of the thread, if it is watched. It is opened for each reading, as a
     /// job may have more threads than it may have open files.
@@ -45,6 +46,12 @@ impl ThreadMeter {
 
     pub fn note_latency(&self, latency: Duration) {
         self.latency_nanos.record(latency.as_nanos() as u64);
+    }
+
+    /// Busy time is what idle and blocked time leave, and a wait is charged only after it. So the
+    /// figure can fall a little, which a counter must not.
+    pub fn steady_busy_nanos(&self, measured: u64) -> u64 {
+        self.reported_busy_nanos.fetch_max(measured, Relaxed).max(measured)
     }
 
     pub fn note_open(&self) {

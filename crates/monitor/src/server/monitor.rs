@@ -16,6 +16,7 @@ use super::guard::Role;
 use super::refusal::Refusal;
 use super::sampler::{Published, Sampler};
 use super::savepoint_dir::SavepointDir;
+use crate::facts::Activity;
 use crate::{Job, Picture};
 
 /// Each call that waits for the job holds a thread.
@@ -113,6 +114,10 @@ impl Monitor {
     /// Unlike other calls it takes no permit: a job that answers nothing else must still be cancellable.
     pub async fn cancel(self: &Arc<Self>) -> Result<(), Refusal> {
         self.refuse_if_ended()?;
+        if self.picture().job.activity == Some(Activity::StandingBy) {
+            let message = "this process is a standby, and has no job to cancel; SIGTERM ends it";
+            return Err(Refusal::new(StatusCode::CONFLICT, message));
+        }
         self.start(|job| {
             job.cancel();
             Ok(())

@@ -9,13 +9,13 @@ use std::time::Duration;
 use chainring_chain::meter::OperatorMeter;
 use chainring_chain::state::Snapshot;
 use chainring_chain::{
-    AnyBatch, Barrier, Data, Downstream, Fallible, Flow, Host, NO_TIME, Operator, Result, Setup,
-    Signal, Tick,
+    AnyBatch, Barrier, Data, Discard, Downstream, Fallible, Flow, Host, NO_TIME, Operator, Result,
+    Setup, Signal, Tick,
 };
 use chainring_codec::RoundTrips;
 
 use super::uncommitted::Uncommitted;
-use super::{Discard, Prepared, SinkWriter};
+use super::{Prepared, SinkWriter};
 
 /// How often a job without checkpoints commits.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);

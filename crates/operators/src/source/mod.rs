@@ -20,5 +20,5 @@ pub use enumerator::enumerator_of;
 pub use hybrid::Spliced;
 pub use operator::ReaderOperator;
 pub use output::SourceOutput;
-pub use rehearsal::{Silent, rehearse};
+pub use rehearsal::rehearse;
 pub use whole::read_whole;

@@ -40,7 +40,7 @@ pub fn table_of_file(path: &str, place: &Place) -> Result<Table> {
             return Err(error.help("for a folder, write a pattern such as 'trips/*.csv'; a table's name takes no quotes"));
         }
     };
-    let fields = fields.map_err(Error::new)?;
+    let fields = fields.map_err(Error::of_input)?;
     if fields.is_empty() {
         return Err(Error::new(format_args!("{path} has no rows to tell its columns by"))
             .help("declare them with CREATE TABLE"));

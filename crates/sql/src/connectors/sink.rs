@@ -73,7 +73,8 @@ impl SinkWriter<Chunk> for Handling {
     type Commit = ();
 
     fn write(&mut self, chunk: Chunk, _: Option<i64>) -> Fallible {
-        self.0(&chunk)
+        // It prints, and standard output may be a full pipe.
+        chainring_chain::pulse::under_backpressure(|| self.0(&chunk))
     }
 }
 

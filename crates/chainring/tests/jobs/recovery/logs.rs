@@ -50,8 +50,14 @@ fn events(log: &str) -> Vec<Value> {
 #[test]
 fn the_exit_code_tells_whether_a_restart_may_help() {
     let stage = Stage::with_exit_codes(failing);
-    for (words, code) in [("", 1), ("panics", 1), ("permanent", 2), ("-p0", 2), ("RUST_LOG=off", 1)]
-    {
+    for (words, code) in [
+        ("", 1),
+        ("panics", 1),
+        ("permanent", 2),
+        ("-p0", 2),
+        ("--from-savepoint=mistyped", 2),
+        ("RUST_LOG=off", 1),
+    ] {
         let running = stage.start(&format!("-Drestart-strategy.type=none {words}"));
         let log = running.expect(|status| status.code() == Some(code));
         let reports =
@@ -104,6 +110,23 @@ fn a_stop_exits_with_0_and_the_next_start_says_what_it_restored() {
     let log = running.expect(|status| status.code() == Some(0));
     assert_says(log, &["starts afresh", "asked to stop", "the job has stopped"]);
     assert_says(stage.run(""), &["resuming from", "checkpoints/chk-"]);
+}
+
+#[test]
+fn a_value_that_panics_while_it_is_logged_only_fails_the_job() {
+    let stage = Stage::with_exit_codes(|env, _| {
+        let unprintable = std::fmt::from_fn(|_| panic!("no words"));
+        env.items([1]).for_each(move |_| tracing::info!("{unprintable}"));
+        env.execute("speechless").map(drop)
+    });
+    let running = stage.start("-Drestart-strategy.type=none");
+    assert_says(running.expect(|status| status.code() == Some(1)), &["panicked: no words"]);
+}
+
+#[test]
+fn permanence_shows_through_a_wrapper_that_hides_the_error() {
+    let error = env_with(&["parallelism.default=0"]).execute("wrong").unwrap_err();
+    assert!(std::error::Error::source(&error).is_some_and(|source| source.is::<Permanent>()));
 }
 
 /// Keeps each event's fields as text.

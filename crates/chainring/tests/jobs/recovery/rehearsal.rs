@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use chainring::KeyedProcess;
 use chainring::prelude::*;
+use chainring::{KeyedProcess, SideInput};
 
 use super::numbers::Numbers;
 use super::process::{Stage, Words, write_counts};
@@ -56,6 +56,11 @@ fn versions(env: Env, words: &Words) -> chainring::Result {
     }
     numbers.clone().key_by(|n| n % 5).process_with(Opened::open).uid("opened").for_each(drop);
     numbers.clone().map_with(Opened::open, |_, n: u64| Ok(n)).for_each(drop);
+    let side = SideInput::new(Numbers::below(1), |_: &mut u64, _| fs::write("opened", "").unwrap());
+    let keyed = numbers.clone().key_by(|n| n % 5).with_side_input(side);
+    keyed
+        .process(|_, _, _: &mut ValueState<u64>, _: &mut KeyedContext<'_, u64, u64>| Ok(()))
+        .for_each(drop);
     write_counts(numbers, u64::MAX);
     env.execute("versions").map(drop)
 }

@@ -3,6 +3,8 @@
 //! Only the job file decides who owns the prefix. So a wrong guess here costs a restart, as the
 //! owner is fenced, and never a result.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -29,12 +31,18 @@ struct Lease {
 }
 
 /// Renews the lease until it is dropped, and then releases it.
-pub struct Heartbeat(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Heartbeat {
+    /// Ends the wait for a renewal's answer.
+    abandoned: Arc<AtomicBool>,
+    running: Option<(Sender<()>, JoinHandle<()>)>,
+}
 
 impl Heartbeat {
     pub fn start(bucket: &Bucket, prefix: &S3Url, owner: &str) -> Result<Self, Error> {
-        let (bucket, url, owner) =
-            (bucket.for_clean_up(), prefix.child(LEASE_FILE), owner.to_owned());
+        let (abandoned, url, owner) =
+            (Arc::<AtomicBool>::default(), prefix.child(LEASE_FILE), owner.to_owned());
+        // A renewal must get through beside a large upload, but the release must not delay the exit.
+        let (patient, brief) = (bucket.abandoned_at(abandoned.clone()), bucket.for_clean_up());
         let (keep_going, ended) = mpsc::channel();
         let renew = move || {
             for renewals in 0.. {
@@ -42,7 +50,7 @@ impl Heartbeat {
                 let lease = Lease { owner: owner.clone(), renewals, released };
                 let json = serde_json::to_vec(&lease).expect("it is plain data");
                 // An outage shows in the checkpoints, and a standby does not count its time.
-                let _ = bucket.put(&url, json.into()).wait();
+                let _ = if released { &brief } else { &patient }.put(&url, json.into()).wait();
                 if released {
                     return;
                 }
@@ -50,13 +58,14 @@ impl Heartbeat {
         };
         let thread = thread::Builder::new().name("chainring-lease".into()).spawn(renew);
         let thread = thread.map_err(Error::io("lease", &prefix.to_path()))?;
-        Ok(Self(Some((keep_going, thread))))
+        Ok(Self { abandoned, running: Some((keep_going, thread)) })
     }
 }
 
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        if let Some((keep_going, thread)) = self.0.take() {
+        self.abandoned.store(true, Relaxed);
+        if let Some((keep_going, thread)) = self.running.take() {
             drop(keep_going);
             let _ = thread.join();
         }
@@ -95,19 +104,19 @@ pub fn await_vacancy(
 #[derive(Clone, PartialEq)]
 struct Signs {
     job_file: Option<Version>,
-    lease: Option<Version>,
+    renewals: Option<u64>,
 }
 
 /// Also whether the prefix has no owner, or one that has let go.
 fn look(bucket: &Bucket, prefix: &S3Url) -> Result<(Signs, bool), Error> {
     let (head, job_file) = Head::read(bucket, prefix)?.unzip();
-    let (json, version) = bucket.get(&prefix.child(LEASE_FILE)).wait_if_found()?.unzip();
+    let json = bucket.get(&prefix.child(LEASE_FILE)).wait_if_found()?.map(|(json, _)| json);
+    let owner = head.map(|head| head.owner).unwrap_or_default();
+    // A fenced owner may renew the lease, or release it, until it finds out.
     let lease = json.and_then(|json| serde_json::from_slice::<Lease>(&json).ok());
-    // A fenced owner may release the lease after its successor has renewed it.
-    let is_released = head.is_none_or(|head| {
-        head.owner.is_empty() || lease.is_some_and(|it| it.released && it.owner == head.owner)
-    });
-    Ok((Signs { job_file, lease: version.flatten() }, is_released))
+    let lease = lease.filter(|lease| lease.owner == owner);
+    let is_released = owner.is_empty() || lease.as_ref().is_some_and(|lease| lease.released);
+    Ok((Signs { job_file, renewals: lease.map(|lease| lease.renewals) }, is_released))
 }
 
 /// Since when nothing has changed, and the time of the last look.
@@ -137,8 +146,7 @@ mod tests {
     ) -> Option<u64> {
         let mut silence = Silence::default();
         seconds.into_iter().find(|second| {
-            let lease = renewals_at(*second).map(|count| count.to_string());
-            let signs = lease.map(|lease| Signs { job_file: None, lease: Some(lease) });
+            let signs = renewals_at(*second).map(|it| Signs { job_file: None, renewals: Some(it) });
             silence.has_expired(signs.as_ref(), Duration::from_secs(*second))
         })
     }
