@@ -148,10 +148,7 @@ fn engines(flink: &Flink) -> Result<Vec<Group>> {
             rests.push(("timely", &timely));
         }
         rests.extend(matches!(workload, "etl" | "json").then_some(("plain loop", &*plain)));
-        let mut group = group(workload, true, workload, &rests)?;
-        let java = with_arguments(flink.java()?, &format!("FlinkBench {workload} {same} true"));
-        group.contenders.insert(0, Contender::new("Flink", java));
-        Ok(group)
+        against_flink(flink, workload, &same, &rests)
     };
     WORKLOADS.into_iter().map(compare).collect()
 }
@@ -161,9 +158,7 @@ fn sequences(flink: &Flink) -> Result<Vec<Group>> {
     for (workload, few, many) in [("pattern", "2M", "20M"), ("count-trigger", "10M", "100M")] {
         let (same, longer) = (format!("{few} 2"), format!("{many} 2"));
         let rests = [("chainring, as many records", &*same), ("chainring", &*longer)];
-        let mut rivals = group(workload, true, workload, &rests)?;
-        let java = with_arguments(flink.java()?, &format!("FlinkBench {workload} {same} true"));
-        rivals.contenders.insert(0, Contender::new("Flink", java));
+        let rivals = against_flink(flink, workload, &same, &rests)?;
         let growth = [
             ("as above", ""),
             ("ten times the keys", "--keys 100000"),
@@ -344,4 +339,17 @@ fn growth() -> Result<Vec<Group>> {
         group("parallelism", true, "keyed 30M", &[("2", "2"), ("8", "8"), ("64", "64")])?,
     ]);
     Ok(groups)
+}
+
+/// A group whose first contender is the Java job, with these `arguments`.
+fn against_flink(
+    flink: &Flink,
+    workload: &str,
+    arguments: &str,
+    rests: &[(&str, &str)],
+) -> Result<Group> {
+    let mut group = group(workload, true, workload, rests)?;
+    let java = with_arguments(flink.java()?, &format!("FlinkBench {workload} {arguments} true"));
+    group.contenders.insert(0, Contender::new("Flink", java));
+    Ok(group)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainring_chain::Setup;
 use chainring_chain::state::KeySelector;
-use chainring_operators::broadcast::{self, BroadcastState};
+use chainring_operators::broadcast::{self, BroadcastState, Shell};
 use chainring_operators::keyed::{Keyed, KeyedFn, PerKey, Processing, TimeToLive};
 use chainring_plan::TimeUse;
 
@@ -197,8 +197,6 @@ struct Keys<K, T> {
     selector: Arc<dyn KeySelector<K, T>>,
     time_to_live: Option<TimeToLive>,
 }
-
-type Shell<K, T, P> = Keyed<K, PerKey<K, Processing<T, P>>, ()>;
 
 impl<K: Key, T: Data> Keys<K, T> {
     /// The operator of a function for records and one for timers, which both read `shared`.

@@ -10,7 +10,7 @@ use chainring_operators::{ProcessFn, ProcessOperator};
 
 use super::{DataStream, Inputs};
 use crate::builder::StreamNode;
-use crate::{Context, Data, Fallible, Process, SideInput, Subtask};
+use crate::{Context, Data, Fallible, Process, SideInput};
 
 impl<T: Data> DataStream<T> {
     /// Sends `updates` to every subtask, where `update` folds them into a state that starts from

@@ -10,7 +10,8 @@ use crate::context::Emitting;
 use crate::keyed::{Keyed, KeyedContext, KeyedProcess, PerKey, Processing, call};
 use crate::{Context, SideOutput};
 
-type Shell<K, T, P> = Keyed<K, PerKey<K, Processing<T, P>>, ()>;
+/// The keyed operator around a process function.
+pub type Shell<K, T, P> = Keyed<K, PerKey<K, Processing<T, P>>, ()>;
 type Visitor<'a, K, S, U> =
     dyn FnMut(&mut ValueState<S>, &mut KeyedContext<'_, K, U>) -> Fallible + 'a;
 

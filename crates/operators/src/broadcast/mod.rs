@@ -13,7 +13,7 @@ use chainring_chain::{
     AnyBatch, Barrier, Batch, Data, Downstream, Fallible, Flow, Operator, Result, Setup,
 };
 use chainring_codec::RoundTrips;
-pub use keyed::{UpdateContext, visiting};
+pub use keyed::{Shell, UpdateContext, visiting};
 
 use crate::context::Emitting;
 use crate::two_inputs::Adapter;

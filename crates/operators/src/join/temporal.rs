@@ -157,7 +157,7 @@ where
     fn is_late(&self, record: &Self::In, state: Option<&Self::State>, time: i64, _: i64) -> bool {
         matches!(record, Either::Left(_))
             && time != NO_TIME
-            && state.and_then(|history| history.version_at(time)).is_none()
+            && state.and_then(|history| history.holding_since(time)).is_none()
     }
 
     fn next_wake(&self, history: &History<A, B>, clock: Clock) -> Option<i64> {

@@ -114,15 +114,9 @@ impl<T: 'static> Stamper<T> {
             }
             _ => NO_TIME,
         };
-        Marker { exact: per_record, origin: self.origin }.mark(
-            &batch.times,
-            after,
-            levels,
-            &mut batch.signals,
-        );
-        if batch.times.iter().any(|time| *time > self.horizon) {
-            self.note_future_records(&batch.times);
-        }
+        let marker = Marker { exact: per_record, origin: self.origin };
+        marker.mark(&batch.times, after, levels, &mut batch.signals);
+        self.note_future_records(&batch.times);
     }
 
     fn mark_by_generator(&mut self, split: usize, batch: &mut Batch<T>, levels: Levels<'_>) {
@@ -134,9 +128,7 @@ impl<T: 'static> Stamper<T> {
             watermark.flatten().filter(|it| *it <= horizon).unwrap_or(NO_TIME)
         };
         marker.mark(times, after, levels, signals);
-        if times.iter().any(|time| *time > horizon) {
-            self.note_future_records(times);
-        }
+        self.note_future_records(times);
     }
 
     /// The user's generator for a split, and the latest time that counts now.
@@ -165,9 +157,11 @@ impl<T: 'static> Stamper<T> {
         self.generators.remove(&split);
     }
 
-    #[cold]
     fn note_future_records(&mut self, times: &[i64]) {
         let future: Vec<_> = times.iter().filter(|time| **time > self.horizon).collect();
+        if future.is_empty() {
+            return;
+        }
         self.meter.future_records.add(future.len() as u64);
         self.future_records.note();
         if let Some(time) = future.last()
