@@ -1,6 +1,6 @@
 //! Which changes a running job can take.
 
-use chainring_plan::{EffectiveSetting, Origin, Plan, StreamGraph, keys, plan};
+use chainring_plan::{EffectiveSetting, Origin, Plan, StreamGraph, keys, overridden, plan};
 
 use crate::Error;
 
@@ -34,7 +34,8 @@ pub(crate) fn replanned(
             )));
         }
     }
-    Ok(plan(graph, &settings)?)
+    let next = plan(graph, &settings)?;
+    overridden(graph, current, &next).map_or(Ok(next), |why| Err(Error::refused(why)))
 }
 
 /// The flags that would give a new process the plan's re-planned settings.

@@ -54,7 +54,8 @@ pub struct Reason {
     pub message: String,
     /// The calls and settings behind it.
     pub causes: Vec<Cause>,
-    /// What would remove this reason; `None` if it is in the nature of the consumer.
+    /// What would remove this reason; `None` if it, or another reason of the same edge, is in the
+    /// nature of the consumer.
     pub fix: Option<String>,
 }
 

@@ -25,7 +25,7 @@ pub use likeness::Likeness;
 pub use operator::{
     Category, Chaining, Expiry, ExtraOutputs, OnError, Operator, Role, Scaling, TimeUse,
 };
-pub use planner::{PlanError, plan};
+pub use planner::{PlanError, overridden, plan};
 pub use settings::{
     EffectiveSetting, Key, Notice, Origin, ParseDurationError, RestartStrategy, Settings,
     SettingsError, keys, parse_duration, parse_size,

@@ -232,4 +232,7 @@ pub enum Chaining {
     StartNewChain,
     /// None.
     Disabled,
+    /// Those on both sides, and the one upstream even if chaining is off for the job. Only a setting
+    /// gives this, and Flink has nothing like it.
+    Join,
 }

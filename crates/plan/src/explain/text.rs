@@ -102,7 +102,6 @@ impl Explanation {
         let exchanges: Vec<_> = self.edges.iter().filter(|edge| !edge.chained).collect();
         for alike in exchanges.chunk_by(|a, b| a.reasons == b.reasons) {
             let reasons = &alike[0].reasons;
-            // If one reason cannot be fixed, fixing the others would gain nothing.
             let fixable = reasons.iter().all(|reason| reason.fix.is_some());
             let verdict = if fixable { "not chained" } else { "cannot chain" };
             writeln!(f)?;
@@ -112,7 +111,7 @@ impl Explanation {
             }
             for reason in reasons {
                 put!(f, "  {}", reason.message)?;
-                write_advice(f, "    ", &reason.causes, reason.fix.as_deref().filter(|_| fixable))?;
+                write_advice(f, "    ", &reason.causes, reason.fix.as_deref())?;
             }
         }
         Ok(())

@@ -20,7 +20,11 @@ const RULES: [fn(&Job, &Edge) -> Option<Reason>; 8] = [
 
 pub(super) fn decide(job: &Job, edge: &Edge) -> PlannedEdge {
     let strategy = ordering::strategy(job, edge);
-    let reasons: Vec<_> = RULES.iter().filter_map(|rule| rule(job, edge)).collect();
+    let mut reasons: Vec<_> = RULES.iter().filter_map(|rule| rule(job, edge)).collect();
+    // If one reason must stay, removing the others gains nothing, and may cut another chain.
+    if reasons.iter().any(|reason| reason.fix.is_none()) {
+        reasons.iter_mut().for_each(|reason| reason.fix = None);
+    }
     PlannedEdge {
         from: edge.from,
         side_output: edge.side_output,
@@ -33,8 +37,9 @@ pub(super) fn decide(job: &Job, edge: &Edge) -> PlannedEdge {
     }
 }
 
-fn chaining_is_on(job: &Job, _: &Edge) -> Option<Reason> {
-    if job.chaining.value {
+fn chaining_is_on(job: &Job, edge: &Edge) -> Option<Reason> {
+    let (_, to) = job.ends(edge);
+    if job.chaining.value || to.chaining.value == Chaining::Join {
         return None;
     }
     // The setting may also be off, hidden by the call that overrides it.
@@ -126,7 +131,7 @@ fn producer_allows(job: &Job, edge: &Edge) -> Option<Reason> {
 fn consumer_allows(job: &Job, edge: &Edge) -> Option<Reason> {
     let (_, to) = job.ends(edge);
     match to.chaining.value {
-        Chaining::Default => None,
+        Chaining::Default | Chaining::Join => None,
         Chaining::StartNewChain => {
             Some(refusal(to, ReasonCode::StartNewChain, "starts a new chain"))
         }

@@ -4,11 +4,13 @@ mod chaining;
 mod checks;
 mod identity;
 mod ordering;
+mod overridden;
 mod resolve;
 mod tasks;
 mod warnings;
 
 pub use checks::PlanError;
+pub use overridden::overridden;
 use resolve::Job;
 
 use crate::{

@@ -92,7 +92,7 @@ fn idle_chaining_call(edges: &[PlannedEdge], node: &Node) -> Option<Warning> {
     // If two calls cut the same edge, they must not both be reported as having no effect. So
     // `disable_chaining` ignores reasons that come from a neighbour's call.
     let (outputs, discounted): (&[usize], &[ReasonCode]) = match node.chaining.value {
-        Chaining::Default => return None,
+        Chaining::Default | Chaining::Join => return None,
         Chaining::StartNewChain => (&[], &[StartNewChain]),
         Chaining::Disabled => {
             (&node.outputs, &[StartNewChain, ConsumerChainingDisabled, ProducerChainingDisabled])

@@ -120,7 +120,8 @@ pub(super) fn chaining(text: &str) -> Parsed<Chaining> {
         "default" => Ok(Chaining::Default),
         "startnewchain" => Ok(Chaining::StartNewChain),
         "disabled" => Ok(Chaining::Disabled),
-        _ => Err("default, start-new-chain or disabled".to_owned()),
+        "join" => Ok(Chaining::Join),
+        _ => Err("default, start-new-chain, disabled or join".to_owned()),
     }
 }
 

@@ -95,6 +95,23 @@ fn the_environment_beats_job_settings_and_operator_settings_beat_the_code() {
 }
 
 #[test]
+fn one_edge_is_joined_while_chaining_is_off_for_the_job() {
+    let (mut graph, join) = (classic(), "chainring.operator.map-b.chaining=join");
+    let joined = ["Source: source", "map-a -> map-b", "sink: Writer"];
+    assert_eq!(task_names(&planned(&graph, &[join, "pipeline.operator-chaining=false"])), joined);
+    graph.chaining_disabled = Some(CALLED);
+    assert_eq!(task_names(&planned(&graph, &[join])), joined);
+}
+
+#[test]
+fn an_edge_that_can_never_chain_offers_no_fix() {
+    let graph = line(&[("source", ""), ("window", "")]);
+    let plan = planned(&graph, &["chainring.operator.window.parallelism=4"]);
+    let reasons: Vec<_> = plan.edges[0].reasons.iter().map(|it| (it.code, &it.fix)).collect();
+    assert_eq!(reasons, [(ReasonCode::KeyBy, &None), (ReasonCode::Parallelism, &None)]);
+}
+
+#[test]
 fn a_timestamp_assigner_follows_its_first_upstream() {
     let mut graph = line(&[("source", "a")]);
     let b = add(&mut graph, "source", "b", &[]);

@@ -5,6 +5,7 @@ mod config_files;
 mod errors;
 mod identity;
 mod ordering;
+mod overridden;
 mod rendering;
 mod settings;
 mod support;

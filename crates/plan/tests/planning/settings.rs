@@ -117,7 +117,7 @@ fn mistakes_on_the_command_line_are_errors() {
     `parallelism.default` (-D) has no value; write key=value
     parallelism.default is `0` (-D); expected a whole number from 1 to 32768
     chainring.batch-size is `65537` (-D); expected a whole number from 1 to 65536
-    chainring.operator.a.chaining is `off` (-D); expected default, start-new-chain or disabled
+    chainring.operator.a.chaining is `off` (-D); expected default, start-new-chain, disabled or join
     execution.checkpointing.interval is `often` (-D); expected a duration such as 100ms, 30s, 5 min, 1h, 1d or PT5S, or -1 for none
     restart-strategy.exponential-delay.jitter-factor is `NaN` (-D); expected a number from 0 to 1
     ");
