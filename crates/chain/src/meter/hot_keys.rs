@@ -1,12 +1,15 @@
 //! The most frequent keys of an edge, from one sampled record a batch.
 
-const COUNTERS: usize = 32;
+use std::collections::HashMap;
+
+/// Enough to make a key's share at most 0.4 points too low.
+const COUNTERS: usize = 256;
 
 /// After this many samples all counts are halved, so that the past fades.
 const MEMORY: u64 = 8192;
 
 /// A key of a sampled record.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SampledKey {
     /// As JSON.
     pub key: String,
@@ -14,11 +17,11 @@ pub struct SampledKey {
     pub subtask: usize,
 }
 
-/// A Misra-Gries sketch. Its counts are never too high, so an even load shows no hot key.
+/// A Misra-Gries sketch. Its counts are never too high.
 #[derive(Clone, Debug, Default)]
 pub struct HotKeys {
-    /// Keys, each with a count that is at most `samples / 32` too low.
-    pub counts: Vec<(SampledKey, u64)>,
+    /// Keys, each with a count that is at most `samples / COUNTERS` too low.
+    pub counts: HashMap<SampledKey, u64>,
     /// How many samples the counts are out of.
     pub samples: u64,
 }
@@ -26,10 +29,10 @@ pub struct HotKeys {
 impl HotKeys {
     pub(crate) fn sample(&mut self, key: SampledKey) {
         self.samples += 1;
-        if let Some((_, count)) = self.counts.iter_mut().find(|(known, _)| *known == key) {
+        if let Some(count) = self.counts.get_mut(&key) {
             *count += 1;
         } else if self.counts.len() < COUNTERS {
-            self.counts.push((key, 1));
+            self.counts.insert(key, 1);
         } else {
             self.lower_all(|count| count - 1);
         }
@@ -40,7 +43,7 @@ impl HotKeys {
     }
 
     fn lower_all(&mut self, lower: fn(u64) -> u64) {
-        self.counts.retain_mut(|(_, count)| {
+        self.counts.retain(|_, count| {
             *count = lower(*count);
             *count > 0
         });
@@ -51,19 +54,26 @@ impl HotKeys {
 mod tests {
     use super::*;
 
+    fn share(sketch: &HotKeys, key: &str) -> f64 {
+        let count = sketch.counts.get(&SampledKey { key: key.to_owned(), subtask: 0 });
+        count.map_or(0.0, |count| *count as f64 / sketch.samples as f64)
+    }
+
     #[test]
-    fn finds_a_hot_key_among_many_and_forgets_it() {
-        let share = |sketch: &HotKeys| {
-            let hot = sketch.counts.iter().find(|(sampled, _)| sampled.key == "hot");
-            hot.map_or(0.0, |(_, count)| *count as f64 / sketch.samples as f64)
-        };
-        let mut sketch = HotKeys::default();
-        for n in 0..20_000 {
-            let key = if n % 10 < 3 { "hot".to_owned() } else { n.to_string() };
+    fn estimates_hot_keys_among_many_within_a_point_and_forgets_them() {
+        let (mut sketch, mut random) = (HotKeys::default(), fastrand::Rng::with_seed(1));
+        for _ in 0..20_000 {
+            let key = match random.u8(..20) {
+                0 | 1 => "tenth".to_owned(),
+                2 => "twentieth".to_owned(),
+                _ => random.u32(..5000).to_string(),
+            };
             sketch.sample(SampledKey { key, subtask: 0 });
         }
-        assert!((0.26..=0.31).contains(&share(&sketch)), "{}", share(&sketch));
+        let shares = (share(&sketch, "tenth"), share(&sketch, "twentieth"));
+        assert!((shares.0 - 0.1).abs() < 0.01 && (shares.1 - 0.05).abs() < 0.01, "{shares:?}");
+
         (0..20_000).for_each(|n| sketch.sample(SampledKey { key: n.to_string(), subtask: 0 }));
-        assert!(share(&sketch) < 0.01);
+        assert!(share(&sketch, "tenth") < 0.01);
     }
 }

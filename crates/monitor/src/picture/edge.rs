@@ -29,7 +29,7 @@ pub struct Edge {
     pub backpressured: Option<f64>,
     /// Fraction of the producers' time spent partitioning records and handing them over.
     pub exchange_cost: Option<f64>,
-    /// The most frequent keys of a keyed edge, hottest first.
+    /// The keys of a keyed edge that stand out, hottest first. An even load has none.
     pub hot_keys: Vec<HotKey>,
 }
 

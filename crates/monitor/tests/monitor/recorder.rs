@@ -145,9 +145,10 @@ fn a_silent_subtask_holds_the_watermark_until_it_is_idle() {
 #[test]
 fn hot_keys_are_merged_by_each_producers_records() {
     let picture = recorded(1, |_, sample| {
-        let producer = &mut sample.edges[1][1];
-        (producer.records, producer.keys_sampled) = (300, 2);
-        producer.hot_keys = vec![KeySample { key: "7".into(), count: 1, subtask: 1 }];
+        let [first, second] = &mut sample.edges[1][..] else { panic!("there are two producers") };
+        (first.keys_sampled, first.hot_keys[0].count) = (1000, 800);
+        (second.records, second.keys_sampled) = (300, 200);
+        second.hot_keys = vec![KeySample { key: "7".into(), count: 100, subtask: 1 }];
     });
     let keys = &picture.edges[1].hot_keys;
     assert_eq!(
@@ -155,6 +156,28 @@ fn hot_keys_are_merged_by_each_producers_records() {
         [Some("7"), Some("\"merchant-17\"")]
     );
     assert_near([keys[0].share, keys[1].share], [0.375, 0.2]);
+}
+
+#[test]
+fn only_keys_that_stand_out_beyond_chance_are_hot() {
+    // The counts in each of two sketches, out of so many samples, on an edge to two subtasks.
+    let hot = |counts: &[u64], samples| {
+        let picture = recorded(1, |_, sample| {
+            for producer in &mut sample.edges[1] {
+                let key = |(key, &count)| KeySample { key: format!("{key}"), count, subtask: 0 };
+                producer.hot_keys = counts.iter().enumerate().map(key).collect();
+                producer.keys_sampled = samples;
+            }
+        });
+        picture.edges[1].hot_keys.len()
+    };
+    assert_eq!(hot(&[110, 90, 100, 95, 105], 500), 0, "a few even keys");
+    assert_eq!(hot(&[[25; 25], [15; 25]].concat(), 1000), 0, "fifty even keys");
+    assert_eq!(hot(&[3, 2, 1, 1, 1], 4000), 0, "more even keys than counters");
+    assert_eq!(hot(&[2, 1], 3), 0, "too few samples");
+    assert_eq!(hot(&[390, 190, 2, 1], 4000), 2, "two among many");
+    assert_eq!(hot(&[700, 300], 1000), 1, "more than a subtask's part");
+    assert_eq!(hot(&[100], 100), 1, "the only key");
 }
 
 #[test]
