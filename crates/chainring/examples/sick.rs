@@ -8,7 +8,10 @@
 //! It runs until Ctrl-C. Add `-D chainring.ui.tap=true` to look at its records.
 
 use std::hint::black_box;
-use std::thread::{available_parallelism, sleep};
+use std::io::stdin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{available_parallelism, sleep, spawn};
 use std::time::{Duration, Instant, SystemTime};
 
 use chainring::prelude::*;
@@ -47,6 +50,14 @@ enum Sickness {
     SlowCheckpoint,
     /// The service of `enrich` turns slow after 30 s
     ThroughputDrop,
+    /// The state of 5,000 merchants, two of them hot, is five times the memory budget
+    Spilling,
+    /// `enrich` fails once for each time that you press Enter
+    Failure,
+    /// `enrich` hangs for ever once you press Enter
+    Hang,
+    /// Nothing is wrong, and the input ends when you press Enter
+    EndOfInput,
     /// Nothing is wrong, with 60 operators
     Large,
 }
@@ -61,6 +72,9 @@ struct Payment {
 const MERCHANTS: u64 = 50;
 const PER_SECOND: f64 = 2000.0;
 
+/// Enter has been pressed, and the job has not acted on it yet.
+static ENTER: AtomicBool = AtomicBool::new(false);
+
 fn main() -> chainring::Result<()> {
     let (env, Args { sickness }) = Env::from_args_with(Args::try_parse_from)?;
     let cores = available_parallelism().map_or(1, usize::from);
@@ -70,10 +84,15 @@ fn main() -> chainring::Result<()> {
         _ => (2, PER_SECOND),
     };
     env.set("parallelism.default", parallelism).set("execution.checkpointing.interval", "5 s");
+    if matches!(sickness, Sickness::Failure | Sickness::Hang | Sickness::EndOfInput) {
+        spawn(|| stdin().lines().map_while(Result::ok).for_each(|_| ENTER.store(true, Relaxed)));
+    }
 
     match sickness {
         Sickness::HotKey => hot_key(&env),
         Sickness::SlowSink => slow_sink(&env),
+        Sickness::Spilling => spilling(&env),
+        Sickness::EndOfInput => end_of_input(&env),
         Sickness::Large => large(&env),
         _ => revenue(&env, sickness, rate),
     }
@@ -86,14 +105,18 @@ fn revenue(env: &Env, sickness: Sickness, rate: f64) {
     let mut enriched = payments(env, "payments", rate)
         .map(|payment| payment)
         .name("parse")
-        .map(move |payment| {
+        .try_map(move |payment| {
             match sickness {
                 Sickness::SlowOperator => sleep(millis(4)),
                 Sickness::ThroughputDrop if started.elapsed() > seconds(30) => sleep(millis(4)),
                 Sickness::HeavyOperator | Sickness::ShortOfCores => compute(millis(2)),
+                Sickness::Failure if ENTER.swap(false, Relaxed) => {
+                    return Err("the service of exchange rates refused the connection");
+                }
+                Sickness::Hang if ENTER.swap(false, Relaxed) => sleep(Duration::MAX),
                 _ => {}
             }
-            payment
+            Ok(payment)
         })
         .name("enrich");
     match sickness {
@@ -144,6 +167,37 @@ fn slow_sink(env: &Env) {
         .rebalance()
         .for_each(|_| sleep(millis(5)))
         .name("sink");
+}
+
+/// Keeps 4 kB for each merchant. One of them gets 10% of the payments, and another 5%.
+fn spilling(env: &Env) {
+    env.set("chainring.memory.budget", "4 mb");
+    payments(env, "payments", PER_SECOND)
+        .map(|payment| match payment.cents {
+            0..1000 => (0, payment),
+            1000..1500 => (1, payment),
+            _ => (fastrand::u32(2..5000), payment),
+        })
+        .name("parse")
+        .key_by(|(merchant, _)| *merchant)
+        .process(|(_, payment), profile: &mut ValueState<String>, context| {
+            profile.set(format!("{:4000}", payment.merchant));
+            context.emit(payment);
+            Ok(())
+        })
+        .name("profile")
+        .for_each(drop)
+        .name("sink");
+}
+
+fn end_of_input(env: &Env) {
+    let (input, amounts) = env.channel(16);
+    amounts.name("payments").key_by(|cents| cents % MERCHANTS).count().for_each(drop).name("sink");
+    spawn(move || {
+        while input.send(fastrand::u64(..10_000)).is_ok() && !ENTER.load(Relaxed) {
+            sleep(millis(10));
+        }
+    });
 }
 
 /// Four regions of 10 operators, 5 that they share, and three reports of 5.

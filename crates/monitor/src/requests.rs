@@ -1,6 +1,9 @@
 //! The bodies of chainring's own routes, shared by the server and its clients.
 
+use chainring_plan::Explanation;
 use serde::{Deserialize, Serialize};
+
+use crate::tuner::Concern;
 
 /// What the own routes' paths start with.
 pub const PREFIX: &str = "/chainring/v1";
@@ -40,6 +43,16 @@ pub struct ReplanRequest {
     /// Only say what the plan would be.
     #[serde(default)]
     pub dry_run: bool,
+}
+
+/// The answer to a [`ReplanRequest`].
+#[derive(Debug, Clone, Serialize)]
+pub struct Replanned {
+    /// The plan that runs now, or that would.
+    #[serde(flatten)]
+    pub plan: Explanation,
+    /// What the tuner would ask consent for, to get there from the plan that ran before.
+    pub concerns: Vec<Concern>,
 }
 
 /// Asks for a savepoint of a job that runs on.

@@ -5,10 +5,11 @@
 
 use std::str::FromStr;
 
-use chainring_plan::{Partitioning, printable};
+use chainring_plan::{Explanation, Partitioning, printable};
 use serde::Serialize;
 
 use super::layout::{Graph, Layout, Link};
+use crate::Picture;
 
 /// What the tuner does only with consent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,6 +64,12 @@ pub struct Concern {
     pub risk: Risk,
     /// A sentence for the user.
     pub text: String,
+}
+
+/// The risks of going from the picture's plan to another plan of the same job.
+pub fn concerns_of(picture: &Picture, plan: &Explanation) -> Vec<Concern> {
+    // A job that has no plan yet has processed nothing that could be put out of order.
+    Graph::of(picture).map_or(Vec::new(), |graph| concerns(&graph, &Layout::of(plan)))
 }
 
 /// The risks of going from the graph's own plan to `layout`.

@@ -16,7 +16,7 @@ mod search;
 mod settings;
 
 pub use advice::{Advice, Goal, Limits, Proposal, advise};
-pub use consent::{Concern, Consent, Risk};
+pub use consent::{Concern, Consent, Risk, concerns_of};
 pub use measurement::{Figures, Measurement, Reading};
 pub use report::{Ending, Report, Trial, Verdict};
 pub use search::{TunableJob, dry_run, tune};

@@ -34,6 +34,21 @@ fn a_replan_answers_with_the_plan_or_the_reason() {
 }
 
 #[test]
+fn a_replan_says_what_the_tuner_would_ask_consent_for() {
+    let it = served(Options::default());
+    let concerns = |key: &str, value: &str| {
+        let request = json!({ "settings": [[key, value]], "dry_run": true });
+        it.client.post("/chainring/v1/replan", request).1["concerns"].take()
+    };
+    assert_eq!(concerns("pipeline.operator-chaining.enabled", "false"), json!([]));
+    let text = "records are dealt out to 4 subtasks of `parse`, and overtake each other";
+    assert_eq!(
+        concerns("chainring.operator.parse.parallelism", "4")[0],
+        json!({ "risk": "reordering", "text": text })
+    );
+}
+
+#[test]
 fn a_misspelt_field_is_refused_and_not_taken_for_its_default() {
     let it = served(Options::default());
     assert_refused(

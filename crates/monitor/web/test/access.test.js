@@ -80,11 +80,13 @@ for (const colorScheme of ["light", "dark"]) {
   });
 }
 
-test("the theme follows the system until it is switched", async (t) => {
+test("the theme follows the system until it is switched, and stays switched", async (t) => {
   const { page } = await start(t, "healthy", {}, { colorScheme: "dark" });
   const red = () =>
     page.evaluate(() => Number(/\d+/.exec(getComputedStyle(document.documentElement).backgroundColor)));
   assert((await red()) < 64);
   await button(page, "Switch between light and dark").click();
+  assert((await red()) > 192);
+  await page.reload();
   assert((await red()) > 192);
 });

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { button, card, chains, edge, scratch, shows, start, tab } from "./support.js";
+import { button, card, chains, edge, isInSight, scratch, shows, start, tab } from "./support.js";
 
 test("the slow operator stands out inside its chain, with the doctor's finding", async (t) => {
   const { page } = await start(t, "slow-operator");
@@ -60,26 +60,34 @@ test("hot keys are listed, and without their values if the job hides them", asyn
   }
 });
 
-test("a keyed operator shows where its state lies, and a checkpoint what it wrote", async (t) => {
-  const { page } = await start(t, "healthy");
-  // Figures of its own, as the example's state is too small to spill.
-  await page.route("**/picture*", async (route) => {
-    const picture = await (await route.fetch()).json();
-    for (const { total } of picture.operators.filter((it) => it.total.state)) {
-      Object.assign(total.state, { memory_bytes: 12e6, disk_bytes: 3.4e9, hit_rate: 0.56 });
-    }
-    const sizes = { written_bytes: 7e6, bytes: 8e9, trigger_time_ms: 0, duration_ms: 1 };
-    picture.checkpoints.recent = [{ id: 1, kind: "checkpoint", status: "COMPLETED", subtasks: [], ...sizes }];
-    await route.fulfill({ json: picture });
-  });
-  await card(page, "window").click();
-  const facts = page.getByRole("complementary").locator(".facts").first();
-  for (const figure of ["12 MB", "3.4 GB", "56%"]) await shows(facts, figure);
+test("a task with a hot key shows its busiest subtask, and its keyed edge offers no fix", async (t) => {
+  const { page } = await start(t, "hot-key", {}, { hash: "#task=score" });
+  const details = page.getByRole("complementary");
+  // The mean of its four subtasks is under 50%.
+  const saturated = /^(9\d|100)%$/;
+  await shows(details.locator(".chart .reading", { hasText: "busy" }), saturated);
 
-  await tab(page, "Checkpoints").click();
-  for (const size of ["7 MB", "8 GB"])
-    await shows(page.getByRole("group", { name: "Recent checkpoints" }), size);
-  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await edge(page, "parse", "score").click();
+  await shows(details, "parallelism changes from 2 to 4");
+  assert.equal(await details.getByText("fix", { exact: true }).count(), 0);
+
+  await page.locator(".heading").first().click();
+  await shows(details.getByRole("group", { name: "Subtasks" }), "Read");
+});
+
+test("a job that spills shows where its state lies, who uses its memory, and only its hot keys", async (t) => {
+  const { page } = await start(t, "spilling");
+  const details = page.getByRole("complementary");
+  const fact = (label) => details.locator(`dt:text-is("${label}") + dd`);
+  await shows(fact("Resident"), /MB$/);
+  await shows(details.getByRole("group", { name: "Users of the memory budget" }), "State");
+
+  await card(page, "profile").click();
+  await shows(fact("State on disk"), /MB$/);
+  await shows(fact("Hit rate"), /^\d\d?%$/);
+  const keys = details.getByRole("group", { name: "Hot keys from parse" }).locator("code");
+  await keys.nth(1).waitFor();
+  assert.deepEqual(await keys.allInnerTexts(), ["0", "1"]);
 });
 
 test("the tap samples an edge inside a chain", async (t) => {
@@ -88,6 +96,19 @@ test("the tap samples an edge inside a chain", async (t) => {
   await button(page, "Sample records").click();
   const record = await page.getByRole("list", { name: "Records" }).getByRole("listitem").first().innerText();
   assert.match(JSON.parse(record).merchant, /^merchant-\d+$/);
+});
+
+test("the tap waits for a window to fire", async (t) => {
+  const { page } = await start(t, "healthy", { settings: { "chainring.ui.tap": true } });
+  // Shorter requests, so that some surely end between two firings.
+  await page.route("**/tap", async (route) => {
+    const postData = { ...route.request().postDataJSON(), timeout_ms: 500 };
+    await route.fulfill({ response: await route.fetch({ postData }) });
+  });
+  await edge(page, "window", "sink").click();
+  await button(page, "Sample records").click();
+  await shows(page, "Waiting for a record to pass…");
+  await shows(page.getByRole("list", { name: "Records" }), "merchant-");
 });
 
 test("sixty operators are all drawn large enough to read, and can be searched and sorted", async (t) => {
@@ -113,6 +134,29 @@ test("sixty operators are all drawn large enough to read, and can be searched an
   await page.getByRole("searchbox").fill("");
   await button(page, "In").click();
   await shows(rows.first(), /^(all-\w+|live|recent|trend)$/);
+  await button(page, "Operator").click();
+  await shows(rows.first(), "all-classify");
+  await button(page, "Operator").click();
+  await shows(rows.first(), "trend-sink");
+});
+
+test("a link brings its row into sight, Back keeps the search, and a phone shows the details", async (t) => {
+  const { page } = await start(t, "large", {}, { hash: "#view=operators&operator=trend-sink" });
+  const row = page.locator("tr[aria-current]");
+  assert(await isInSight(row));
+
+  await page.getByRole("searchbox").fill("asia");
+  await page.getByRole("link", { name: "asia-trim" }).click();
+  await tab(page, "Slots").click();
+  await page.goBack();
+  await shows(row, "asia-trim");
+  assert.equal(await page.getByRole("searchbox").inputValue(), "asia");
+
+  await page.setViewportSize({ width: 390, height: 740 });
+  await tab(page, "Graph").click();
+  await page.getByRole("link", { name: "Close details" }).click();
+  await card(page, "europe-trim").click();
+  assert(await isInSight(page.getByRole("heading", { name: "europe-trim", level: 2 })));
 });
 
 test("slots, checkpoints and settings have their tabs", async (t) => {

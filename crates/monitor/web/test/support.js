@@ -31,11 +31,11 @@ after(async () => {
 });
 
 /** Runs a job for as long as the test. */
-export async function startJob(t, sickness, { settings = {}, address = "127.0.0.1:0", token } = {}) {
+export async function startJob(t, sickness, { settings = {}, address = "127.0.0.1:0", args = [], env } = {}) {
   const flags = Object.entries(settings).flatMap(([key, value]) => ["-D", `${key}=${value}`]);
-  const child = spawn(join(TARGET, "debug/examples/sick"), [sickness, `--ui=${address}`, ...flags], {
-    env: { ...process.env, CHAINRING_TOKEN: token },
-    stdio: ["ignore", "ignore", "pipe"],
+  const child = spawn(join(TARGET, "debug/examples/sick"), [sickness, `--ui=${address}`, ...flags, ...args], {
+    env: { ...process.env, CHAINRING_TOKEN: undefined, ...env },
+    stdio: ["pipe", "ignore", "pipe"],
   });
   t.after(() => child.kill("SIGKILL"));
   const exited = once(child, "exit");
@@ -49,12 +49,25 @@ export async function startJob(t, sickness, { settings = {}, address = "127.0.0.
     exited.then(() => reject(new Error(`the job ended at once: ${log}`)), reject);
   });
   const picture = async () => (await fetch(`${url}/chainring/v1/picture`)).json();
-  return { url, child, exited, picture };
+  async function post(route, body = {}) {
+    const request = {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(body),
+    };
+    return (await fetch(`${url}/chainring/v1/${route}`, request)).json();
+  }
+  return { url, child, exited, picture, post, pressEnter: () => child.stdin.write("\n") };
 }
 
-/** Opens a job's page. The test fails if the page throws, breaks its policy, or asks any other server. */
-export async function openPage(t, job, { hash = "", prepare, ...options } = {}) {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, ...options });
+/**
+ * Opens a job's page, in a profile of its own or in a tab `beside` another page. The test fails if the page
+ * throws, breaks its policy, or asks any other server.
+ */
+export async function openPage(t, job, { hash = "", prepare, beside, ...options } = {}) {
+  const context =
+    beside?.context() ?? (await browser.newContext({ viewport: { width: 1440, height: 860 }, ...options }));
+  const page = await context.newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
@@ -64,8 +77,8 @@ export async function openPage(t, job, { hash = "", prepare, ...options } = {}) 
   );
   page.on("request", (request) => request.url().startsWith(job.url) || faults.push(request.url()));
   t.after(async () => {
-    await page.unrouteAll({ behavior: "ignoreErrors" });
-    await page.close();
+    if (!page.isClosed()) await page.unrouteAll({ behavior: "ignoreErrors" });
+    await context.close();
     assert.deepEqual(faults, []);
   });
   await prepare?.(page);
@@ -79,20 +92,24 @@ export async function start(t, sickness, jobOptions, pageOptions) {
   return { job, page: await openPage(t, job, pageOptions) };
 }
 
-/** Changes each picture on its way to the page, for what the example cannot be made to do. */
-export const alterPictures = (page, alter) =>
-  page.route("**/picture*", async (route) => {
-    const json = await (await route.fetch()).json();
-    alter(json);
-    await route.fulfill({ json });
-  });
-
 /** Waits until an element inside `scope` has this text. */
 export const shows = (scope, text) => scope.getByText(text).first().waitFor();
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 
 export const tab = (page, name) => page.getByRole("navigation").getByRole("link", { name });
+
+export const state = (page) => page.getByRole("banner").getByRole("status");
+
+/** What the page says of a job that is not simply running. */
+export const banner = (page) => page.locator(".banner[role=alert]");
+
+/** Whether all of an element can be seen, with nothing over it. */
+export const isInSight = (element) =>
+  element.evaluate((it) => {
+    const { left, top, bottom } = it.getBoundingClientRect();
+    return [top + 2, bottom - 2].every((y) => it.contains(document.elementFromPoint(left + 8, y)));
+  });
 
 export const card = (page, name) => page.locator(".operator", { has: page.getByText(name, { exact: true }) });
 

@@ -29,6 +29,7 @@ const prepare = (page) =>
     const postData = route.request().postData()?.replace(inJson(NAMES.enrich), "enrich");
     const json = JSON.parse(await (await route.fetch({ postData })).text(), disguise);
     json.exceptions?.push({ time_ms: 0, message: `panic ${MARKUP}`, task: MARKUP, operator: NAMES.enrich });
+    for (const edge of json.history ? json.edges : []) edge.hot_keys = [{ key: `hot ${MARKUP}`, share: 1 }];
     await route.fulfill({ json });
   });
 
@@ -58,7 +59,7 @@ test("names, keys, records and exceptions make no elements and break no layout",
     await sees(details.getByRole("heading", { level: 2 }), name);
   }
   await card(page, "window").click();
-  await sees(details, NAMES["merchant-"]);
+  await sees(details, `hot ${MARKUP}`);
 
   await page.locator(".link").nth(1).click();
   await button(page, "Sample records").click();

@@ -18,6 +18,10 @@ interface Scene {
   /** The job answers and has not ended, so it can be asked for things. */
   live: boolean;
   selected: Part | null;
+  /** What the address holds. */
+  route: URLSearchParams;
+  /** Changes one entry of the address, with no new step for Back. An empty value removes it. */
+  amend(name: string, value: string): void;
   /** The address of the page with this part selected, or none. */
   href(part: Part | null): string;
   /** Adds settings to the draft of a new plan. */

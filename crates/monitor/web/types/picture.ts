@@ -5,8 +5,9 @@ type Maybe<T> = T | null | undefined;
 interface Picture {
   job: JobInfo;
   time_ms: number;
+  uptime_ms: number;
   window_ms: number;
-  machine: { cores: number; used_cores: number; memory_budget: number; used_memory: number } | null;
+  machine: Machine | null;
   plan: Plan | null;
   settings: { key: string; value: string; origin: string; description: string | null }[];
   tasks: Task[];
@@ -16,7 +17,7 @@ interface Picture {
   exceptions: Exception[];
   history: Moment[];
   findings: Finding[];
-  access: { tap: boolean; key_values: boolean; savepoint_dir: string | null };
+  access: { control: boolean; tap: boolean; key_values: boolean; savepoint_dir: string | null };
 }
 
 interface JobInfo {
@@ -26,7 +27,28 @@ interface JobInfo {
   start_time_ms: number;
   end_time_ms: number | null;
   restarts: number;
+  replans: number;
   generation: number;
+  activity: string | null;
+  stall: string | null;
+  end: JobEnd | null;
+}
+
+interface JobEnd {
+  outcome: string;
+  error: string | null;
+  savepoint: string | null;
+}
+
+interface Machine {
+  cores: number;
+  used_cores: number;
+  memory_budget: number;
+  used_memory: number;
+  memory_users: Record<string, number>;
+  resident_memory: number | null;
+  open_files: number | null;
+  max_open_files: number | null;
 }
 
 interface Task {
@@ -75,6 +97,7 @@ interface OperatorFigures {
   keys: number | null;
   state: KeyedState | null;
   state_bytes: number | null;
+  commit_delay_ms: number | null;
   user_metrics: Record<string, UserMetric>;
 }
 
@@ -121,6 +144,8 @@ interface Checkpoints {
   settings: { interval_ms: number; timeout_ms: number; min_pause_ms: number } | null;
   counts: { in_progress: number; completed: number; failed: number; restored: number };
   restored: { id: number; kind: string; time_ms: number; path: string } | null;
+  last_savepoint: { time_ms: number; path: string } | null;
+  durable: boolean;
   recent: Checkpoint[];
 }
 
@@ -167,10 +192,10 @@ interface Moment {
 interface OperatorMoment {
   records_in_per_s: number;
   records_out_per_s: number;
-  computing: number | null;
-  waiting: number | null;
-  task_busy: number | null;
-  task_backpressured: number;
+  peak_computing: number | null;
+  peak_waiting: number | null;
+  peak_task_busy: number | null;
+  peak_task_backpressured: number;
   latency_p99_ms: number | null;
   watermark: number | null;
   keys: number | null;

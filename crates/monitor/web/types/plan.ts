@@ -10,6 +10,11 @@ interface Plan {
   warnings: { code: string; operator?: string; message: string; fix: string }[];
 }
 
+/** A plan as a re-plan answers with it. */
+interface Preview extends Plan {
+  concerns: { risk: string; text: string }[];
+}
+
 interface PlannedOperator {
   name: string;
   kind: string;

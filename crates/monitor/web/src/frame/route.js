@@ -1,8 +1,9 @@
-// The view and the selection live in the address, so that a link shows a colleague the same thing.
+// The view, the selection and a search live in the address, so that a link shows a colleague the same thing.
 
 import { operatorNamed } from "../job/figures.js";
 import { useEffect, useState } from "../ui/html.js";
 
+/** @returns {[URLSearchParams, Scene["amend"]]} */
 export function useRoute() {
   const [hash, setHash] = useState(location.hash);
   useEffect(() => {
@@ -11,15 +12,27 @@ export function useRoute() {
     follow();
     return () => removeEventListener("hashchange", follow);
   }, []);
-  return new URLSearchParams(hash.slice(1));
+
+  /** @type {Scene["amend"]} */
+  function amend(name, value) {
+    const route = new URLSearchParams(location.hash.slice(1));
+    if (value) route.set(name, value);
+    else route.delete(name);
+    history.replaceState(null, "", `#${route}`);
+    setHash(location.hash);
+  }
+  return [new URLSearchParams(hash.slice(1)), amend];
 }
 
 /**
- * A task goes by its head's name, since its number changes with the plan.
- * @type {(view: string | null, plan: Plan, part: Part | null) => string}
+ * The address `from`, with this part selected in place of any other. A task goes by its head's name,
+ * since its number changes with the plan.
+ * @type {(from: URLSearchParams | { view: string }, plan: Plan, part: Part | null) => string}
  */
-export function address(view, plan, part) {
-  const route = new URLSearchParams({ view: view ?? "graph" });
+export function address(from, plan, part) {
+  const route = new URLSearchParams(from);
+  for (const kind of ["operator", "task", "edge"]) route.delete(kind);
+  if (!route.has("view")) route.set("view", "graph");
   if (part?.kind === "operator") route.set("operator", plan.operators[part.index].name);
   if (part?.kind === "task") route.set("task", plan.tasks[part.index].operators[0]);
   if (part?.kind === "edge") route.set("edge", String(part.index));

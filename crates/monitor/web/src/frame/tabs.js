@@ -45,7 +45,7 @@ export function tabs(scene, current) {
       ${TABS.map((tab) => {
         const trouble = tab.trouble?.(picture);
         return html`
-          <a class="tab" href=${address(tab.name, plan, selected)} aria-current=${tab === current ? "page" : undefined}>
+          <a class="tab" href=${address({ view: tab.name }, plan, selected)} aria-current=${tab === current ? "page" : undefined}>
             ${tab.name}${trouble ? html`<span class="pill bad">${trouble}</span>` : null}
           </a>`;
       })}

@@ -39,7 +39,7 @@ function heading(scene, task, anchor) {
     <a class="heading" ...${anchor({ kind: "task", index: task })}>
       <b>Task ${task + 1}</b>
       <span class="copies" title="Parallelism">×${planned.parallelism}</span>
-      <span class="mood">${figures ? mood(scene.picture.tasks[task].total, figures) : isNewTask(scene, task) ? "new" : "unchanged"}</span>
+      <span class="mood">${figures ? mood(scene.picture, task, figures) : isNewTask(scene, task) ? "new" : "unchanged"}</span>
       ${figures && meter(taskSlices(figures))}
       ${flag(findings)}
     </a>`;
@@ -47,10 +47,11 @@ function heading(scene, task, anchor) {
 
 /**
  * What most needs saying about a task's time.
- * @type {(total: TaskFigures, busiest: TaskFigures) => string}
+ * @type {(picture: Picture, task: number, busiest: TaskFigures) => string}
  */
-function mood(total, { busy, backpressured }) {
-  if (total.finished) return "finished";
+function mood({ job, tasks }, task, { busy, backpressured }) {
+  if (job.end) return "ended";
+  if (tasks[task].total.finished) return "finished";
   return backpressured > Math.max(0.1, busy ?? 0)
     ? `${percent(backpressured)} blocked`
     : `${percent(busy)} busy`;

@@ -1,4 +1,5 @@
-// The history of one operator, and of the task that it ran in at each moment.
+// The history of one operator, and of the task that it ran in at each moment. Times are those of the
+// subtask that was the busiest then.
 
 import { chart } from "../ui/chart.js";
 import { bytes, compact, isDate, millis, percent, rate } from "../ui/format.js";
@@ -19,21 +20,21 @@ const KINDS = {
     ],
   },
   ownTime: {
-    title: "Own time",
+    title: "Busiest subtask",
     format: percent,
     top: 1,
     lines: [
-      ["computing", "computing", (it) => it.computing],
-      ["waiting", "waiting", (it) => it.waiting],
+      ["computing", "computing", (it) => it.peak_computing],
+      ["waiting", "waiting", (it) => it.peak_waiting],
     ],
   },
   taskTime: {
-    title: "Task",
+    title: "Busiest subtask",
     format: percent,
     top: 1,
     lines: [
-      ["busy", "busy", (it) => it.task_busy],
-      ["backpressured", "blocked", (it) => it.task_backpressured],
+      ["busy", "busy", (it) => it.peak_task_busy],
+      ["backpressured", "blocked", (it) => it.peak_task_backpressured],
     ],
   },
   latency: {

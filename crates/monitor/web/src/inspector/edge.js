@@ -1,5 +1,6 @@
 // One edge: what flows over it, why it is not chained, and a tap.
 
+import { canSteer } from "../job/figures.js";
 import { chainingForm } from "../replan/forms.js";
 import { facts, operatorLink, section } from "../ui/blocks.js";
 import { number, percent, rate } from "../ui/format.js";
@@ -30,7 +31,7 @@ export function edgePanel(scene, index) {
         section("Why it is not chained", html`<ul class="reasons">${planned.reasons.map(reason)}</ul>`),
       chainingForm(scene, index),
       hotKeys(scene, index),
-      section("Tap", h(Tap, { scene, edge: index })),
+      canSteer(scene.picture) && section("Tap", h(Tap, { scene, edge: index })),
     ],
   };
 }

@@ -1,4 +1,4 @@
-// The most frequent keys on a keyed edge.
+// The keys that stand out on a keyed edge.
 
 import { note, section } from "../ui/blocks.js";
 import { UNKNOWN } from "../ui/format.js";
@@ -22,9 +22,12 @@ export function hotKeys({ picture, plan }, edge) {
           meterWithFigure([{ style: "flow", label: "of the records", fraction: share }], share),
       },
     ]),
-    !picture.access.key_values &&
-      note(
-        html`Keys are user data. To see them, start the job with <code>-D chainring.ui.key-values=true</code>.`,
-      ),
+    keys[0].key == null && note(whyHidden(picture.access)),
   );
 }
+
+/** @param {Picture["access"]} access */
+const whyHidden = ({ control }) =>
+  control
+    ? html`Keys are user data. To see them, start the job with <code>-D chainring.ui.key-values=true</code>.`
+    : "Keys are user data, and hidden from the token that only reads.";

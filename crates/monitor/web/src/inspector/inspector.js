@@ -38,7 +38,7 @@ export function Inspector({ scene }) {
   }, [here]);
 
   return html`
-    <aside ref=${panel} aria-label="Details" tabindex="-1">
+    <aside ref=${panel} class=${selected ? "selected" : ""} aria-label="Details" tabindex="-1">
       <div key=${here}>
         <div class="title">
           <h2>${title}</h2>

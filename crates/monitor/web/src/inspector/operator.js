@@ -1,6 +1,6 @@
 // One operator: its own time, its subtasks side by side, its keys and its history.
 
-import { findingsOnOperator, peakTime, spilled } from "../job/figures.js";
+import { canSteer, findingsOnOperator, peakTime, spilled } from "../job/figures.js";
 import { parallelismForm } from "../replan/forms.js";
 import { facts, link, note, section, taskLink } from "../ui/blocks.js";
 import { bytes, compact, millis, nanos, number, percent, rate, UNKNOWN, watermark } from "../ui/format.js";
@@ -33,6 +33,9 @@ export function operatorPanel(scene, index) {
       section(
         operator.subtasks.length > 1 ? "Own time, in the busiest subtask" : "Own time",
         meterWithKey(ownSlices(peakTime(operator))),
+      ),
+      section(
+        operator.subtasks.length > 1 ? "All subtasks together" : "Figures",
         totals(operator.total),
         eventTime(operator.total),
       ),
@@ -77,6 +80,7 @@ const totals = (total) =>
     "State on disk": bytes(total.state?.disk_bytes),
     "Hit rate": percent(total.state?.hit_rate),
     "In the last checkpoint": bytes(total.state_bytes || null),
+    "Commit delay": millis(total.commit_delay_ms),
     "Late records": number(total.late_records || null),
     "Bad records": number(total.bad_records || null),
     "Watermark lag": total.idle ? "idle" : millis(total.watermark_lag_ms),
@@ -166,6 +170,6 @@ function edges(scene, operator) {
       { title: "Kind", cell: ({ planned }) => (planned.chained ? "chained" : planned.ship_strategy) },
       { title: "Records", cell: ({ edge }) => rate(edge.records_per_s) },
     ]),
-    note("Open an edge to tap it, cut it or join it."),
+    canSteer(scene.picture) && note("Open an edge to tap it, cut it or join it."),
   );
 }

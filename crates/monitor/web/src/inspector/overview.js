@@ -9,6 +9,7 @@ import { icon } from "../ui/icons.js";
 import { meterWithFigure, ownSlices } from "../ui/meter.js";
 import { table } from "../ui/table.js";
 import { advice, findingCards } from "./findings.js";
+import { memory } from "./memory.js";
 
 const BUSIEST_SHOWN = 6;
 
@@ -23,6 +24,9 @@ export function overviewPanel(scene) {
     sections: [
       findingCards(scene, findings),
       findings.length === 0 &&
+        scene.live &&
+        picture.job.state === "RUNNING" &&
+        !picture.job.stall &&
         html`<p class="finding healthy">${icon("check")}The doctor has no findings.</p>`,
       plan.warnings.map((it) => advice("warn", words(it.code), it.message, it.fix)),
       section(
@@ -33,9 +37,10 @@ export function overviewPanel(scene) {
           { title: "Own time", cell: (it) => meterWithFigure(ownSlices(peakTime(it)), peakBusy(it)) },
         ]),
       ),
+      picture.machine && !picture.job.end && memory(picture.machine),
       section(
         "Over time",
-        history.length === 0 && note("There is no history yet."),
+        history.length === 0 && note(picture.job.end ? "There is no history." : "There is no history yet."),
         chart({
           title: "Records",
           history,

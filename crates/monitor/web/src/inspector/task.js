@@ -32,18 +32,21 @@ export function taskPanel(scene, index) {
 
 /** @type {(scene: Scene, task: Task) => Content} */
 function figures(scene, task) {
-  const { total, subtasks } = task;
+  const { subtasks } = task;
+  const busiest = busiestSubtask(task);
   const operators = task.operators.map((index) => scene.picture.operators[index]);
+  const [head] = operators;
+  const sends = scene.picture.edges.some((it) => !it.chained && task.operators.includes(it.from));
   return [
     section(
       subtasks.length > 1 ? "Time, in the busiest subtask" : "Time",
-      meterWithKey(taskSlices(busiestSubtask(task))),
+      meterWithKey(taskSlices(busiest)),
       facts({
-        "On a core": percent(total.cpu),
-        "Waiting for a core": percent(total.run_queue),
-        "Input queue": percent(total.queue_fill),
-        "Latency, p50": millis(total.latency_ms?.p50),
-        "Latency, p99": millis(total.latency_ms?.p99),
+        "On a core": percent(busiest.cpu),
+        "Waiting for a core": percent(busiest.run_queue),
+        "Input queue": !head.traits.source && percent(busiest.queue_fill),
+        "Latency, p50": millis(busiest.latency_ms?.p50),
+        "Latency, p99": millis(busiest.latency_ms?.p99),
       }),
     ),
     section(
@@ -58,8 +61,12 @@ function figures(scene, task) {
       "Subtasks",
       table("Subtasks", subtasks, [
         { title: "#", cell: (_, index) => index },
-        { title: "In", cell: (it) => rate(it.records_in_per_s) },
-        { title: "Out", cell: (it) => rate(it.records_out_per_s) },
+        // A task's own counts are those of its exchanges, and no exchange feeds a source.
+        {
+          title: head.traits.source ? "Read" : "In",
+          cell: (_, index) => rate(head.subtasks[index]?.records_in_per_s),
+        },
+        { title: "Out", cell: (it) => rate(sends ? it.records_out_per_s : null) },
         { title: "Blocked", cell: (it) => percent(it.backpressured) },
         {
           title: "Busy",

@@ -5,21 +5,42 @@ const PICTURE_TIMEOUT_MS = 60_000;
 
 export const NO_ANSWER = "the job does not answer";
 
+/** The job's own word that it turned a request down, or that the request failed. */
+class Refusal extends Error {}
+
+/**
+ * Whether a request ended without the job's word, so that it may or may not have had its effect.
+ * @param {unknown} error
+ */
+export const isLost = (error) => !(error instanceof Refusal);
+
+/**
+ * The same in the page and in its worker, and under any path that a proxy gives them.
+ * @param {string} path
+ */
+export function urlOf(path) {
+  const url = new URL(`../../../${path}`, import.meta.url);
+  // A token typed into the address is inherited, and fetch refuses a URL that has one.
+  url.username = url.password = "";
+  return url.href;
+}
+
+/** Where the worker tells the tabs of the job's end. A proxy may serve several jobs from one origin. */
+export const END_CHANNEL = urlOf("chainring/v1/end");
+
 /**
  * @param {string} route
  * @param {RequestInit} request
  * @returns {Promise<string>} The body of a good answer. Any other becomes an error with the job's message.
  */
 async function send(route, request) {
-  // A token typed into the address would be inherited by a relative URL, and fetch refuses those.
-  const url = new URL(`chainring/v1/${route}`, location.origin + location.pathname);
-  const response = await fetch(url, request).catch(() => {
-    throw new Error(NO_ANSWER);
-  });
-  if (response.ok) return response.text();
-  // A proxy's refusal is not JSON.
-  const refusal = await response.json().catch(() => null);
-  throw new Error(refusal?.errors?.[0] ?? `the answer was ${response.status} ${response.statusText}`);
+  const unanswered = () => Promise.reject(new Error(NO_ANSWER));
+  const response = await fetch(urlOf(`chainring/v1/${route}`), request).catch(unanswered);
+  if (response.ok) return response.text().catch(unanswered);
+  // A proxy's error is not JSON, and says nothing of what the job did.
+  const message = (await response.json().catch(() => null))?.errors?.[0];
+  if (message && response.status < 500) throw new Refusal(message);
+  throw new Error(message ?? `the answer was ${response.status} ${response.statusText}`);
 }
 
 /** @type {(route: string, body: object) => Promise<string>} */
@@ -36,7 +57,14 @@ export const picture = (since) =>
     signal: AbortSignal.timeout(PICTURE_TIMEOUT_MS),
   }).then(JSON.parse);
 
-/** @type {(settings: Setting[], options: { dry_run: boolean }) => Promise<Plan>} */
+/**
+ * The job's last picture, or nothing if it has not ended within a while.
+ * @type {() => Promise<Picture | null>}
+ */
+export const end = () =>
+  send("end", { signal: AbortSignal.timeout(PICTURE_TIMEOUT_MS) }).then((body) => JSON.parse(body || "null"));
+
+/** @type {(settings: Setting[], options: { dry_run: boolean }) => Promise<Preview>} */
 export const replan = (settings, options) => post("replan", { settings, ...options }).then(JSON.parse);
 
 /** @type {() => Promise<{ path: string }>} */

@@ -12,15 +12,19 @@ const HISTORY_LENGTH = 300;
  * @typedef {object} Feed
  * @property {Picture | null} picture The last one that came, with all the history seen.
  * @property {string | null} silence Why there is no newer picture, if a request failed or is overdue.
+ * @property {Picture | null} predecessor The last picture of the process that had the address before.
  * @property {() => Promise<void>} refresh Asks at once, after a request that changed the job.
- * @property {(state: string) => void} ending Notes the end that the job was asked for, which it may not live to report.
+ * @property {(picture: Picture) => void} take Adds a picture to those that came before.
  */
 
 /** @returns {Feed} */
 export function useFeed() {
   const [, redraw] = useState({});
   const feed = useMemo(() => createFeed(() => redraw({})), []);
-  useEffect(() => void poll(feed), []);
+  useEffect(() => {
+    poll(feed);
+    awaitEnd(feed);
+  }, []);
   return feed;
 }
 
@@ -34,37 +38,43 @@ async function poll(feed) {
   }
 }
 
+/**
+ * The process exits soon after the job's end, so a tab that does not poll would never learn of it.
+ * @param {Feed} feed
+ */
+function awaitEnd(feed) {
+  new BroadcastChannel(api.END_CHANNEL).onmessage = ({ data }) => feed.take(data);
+  new (globalThis.SharedWorker ?? Worker)(api.urlOf("page/src/job/watcher.js"), { type: "module" });
+}
+
 /** @type {(changed: () => void) => Feed} */
 function createFeed(changed) {
   let queue = Promise.resolve();
-  /** @type {{ of: string, state: string } | null} */
-  let end = null;
+
+  /** @param {string} why */
+  function fallSilent(why) {
+    feed.silence = why;
+    changed();
+  }
 
   async function ask() {
-    const overdue = setTimeout(() => {
-      feed.silence = api.NO_ANSWER;
-      changed();
-    }, OVERDUE_MS);
-    try {
-      feed.picture = await pictureAfter(feed.picture);
-      feed.silence = null;
-    } catch (error) {
-      feed.silence = /** @type {Error} */ (error).message;
-      if (feed.picture && identity(feed.picture) === end?.of) feed.picture.job.state = end.state;
-    }
+    const overdue = setTimeout(fallSilent, OVERDUE_MS, api.NO_ANSWER);
+    await pictureAfter(feed.picture).then(feed.take, (error) => fallSilent(error.message));
     clearTimeout(overdue);
-    changed();
   }
 
   /** @type {Feed} */
   const feed = {
     picture: null,
     silence: null,
+    predecessor: null,
     // One at a time, since each goes on from the last one's history.
     refresh: () => (queue = queue.then(ask)),
-    ending(state) {
-      end = feed.picture && { of: identity(feed.picture), state };
-      feed.refresh();
+    take(picture) {
+      if (feed.picture && !isSameProcess(feed.picture.job, picture.job)) feed.predecessor = feed.picture;
+      feed.picture = merged(feed.picture, picture);
+      feed.silence = null;
+      changed();
     },
   };
   return feed;
@@ -74,10 +84,19 @@ function createFeed(changed) {
 async function pictureAfter(last) {
   const since = last?.history.at(-1)?.time_ms;
   const next = await api.picture(since);
-  if (!last || since == null) return next;
-  if (identity(next) !== identity(last)) return api.picture(undefined);
-  return { ...next, history: [...last.history, ...next.history].slice(-HISTORY_LENGTH) };
+  return last && since != null && identity(next) !== identity(last) ? api.picture(undefined) : next;
 }
+
+/** @type {(last: Picture | null, next: Picture) => Picture} */
+function merged(last, next) {
+  if (!last || identity(next) !== identity(last)) return next;
+  // The news of the end may overtake the answer to a poll.
+  const newer = last.job.end ? last : next;
+  return { ...newer, history: [...last.history, ...next.history].slice(-HISTORY_LENGTH) };
+}
+
+/** @type {(one: JobInfo, other: JobInfo) => boolean} */
+const isSameProcess = (one, other) => one.id === other.id && one.start_time_ms === other.start_time_ms;
 
 /**
  * Changes when another process has taken over the address, whose history is not this one's.

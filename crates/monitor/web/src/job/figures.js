@@ -1,7 +1,10 @@
 // What several views read out of a picture.
 
-/** @param {JobInfo} job */
-export const hasEnded = (job) => ["FINISHED", "CANCELED", "FAILED"].includes(job.state);
+/**
+ * Whether to offer a tap or a change of plan at all.
+ * @param {Picture} picture
+ */
+export const canSteer = ({ access, job }) => access.control && !job.end && job.activity !== "standing_by";
 
 /** @type {<T>(items: T[], value: (item: T, index: number) => number) => number} */
 export const sum = (items, value) => items.reduce((total, item, index) => total + value(item, index), 0);
@@ -29,6 +32,13 @@ export const busiestSubtask = (task) => greatest(task.subtasks, (it) => it.busy 
  */
 export const sourceRate = ({ operators }, figures) =>
   sum(figures, (it, index) => (operators[index].traits.source ? it.records_out_per_s : 0));
+
+/**
+ * The longest that any sink's output has waited to be committed.
+ * @param {Picture} picture
+ */
+export const commitDelay = ({ operators }) =>
+  greatest(operators, (it) => it.total.commit_delay_ms ?? -1)?.total.commit_delay_ms;
 
 /** @type {(picture: Picture, operator: number) => Finding[]} */
 export const findingsOnOperator = ({ findings, operators }, operator) =>

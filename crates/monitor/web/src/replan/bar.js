@@ -1,9 +1,9 @@
 // The draft of a new plan: its settings, what they change, and the button that applies them.
 
-import { failure } from "../ui/blocks.js";
+import { caution, failure, onSingleClick, withCode } from "../ui/blocks.js";
 import { html } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
-import { cautions, summary } from "./changes.js";
+import { cautions, replanned, summary } from "./changes.js";
 import { asFlag } from "./edits.js";
 
 const TITLES = {
@@ -11,6 +11,8 @@ const TITLES = {
   ready: "Preview. The job is unchanged.",
   refused: "The job did not take this plan.",
   applying: "Handing over to the new plan…",
+  unknown:
+    "No answer came, so it is unknown whether the job takes this plan. Applying it again does no harm.",
   applied: "The new plan is running.",
 };
 
@@ -18,22 +20,24 @@ const TITLES = {
 export function draftBar({ picture, live }, draft) {
   const { stage, preview } = draft;
   const running = picture.plan;
-  if (stage === "empty" || !running) return null;
+  if (stage === "empty" || !running || picture.job.end) return null;
   const applied = stage === "applied";
   const settings = applied ? replanned(picture) : draft.settings;
   return html`
     <section class="draft" aria-label="New plan">
       <div class="lead">
         <p role="status">
-          <b>${TITLES[stage]}</b>
+          <b>${applied && !live ? "The job took the new plan." : TITLES[stage]}</b>
           ${preview && ` It would run ${summary(running, preview)}.`}
           ${applied && " To keep it when the program is next started, add these flags:"}
         </p>
         <div class="buttons">
-          <button disabled=${stage === "applying"} onClick=${draft.discard}>${applied ? "Close" : "Discard"}</button>
+          <button disabled=${stage === "applying"} onClick=${onSingleClick(draft.discard)}>${applied ? "Close" : "Discard"}</button>
           ${!applied && html`<button class="primary" disabled=${!live || !draft.applicable} onClick=${draft.apply}>Apply</button>`}
         </div>
       </div>
+      ${failure(draft.error)}
+      ${preview && cautions(running, preview).map((text) => caution(withCode(text)))}
       <ul class="flags">
         ${settings.map(
           (setting) => html`
@@ -47,14 +51,5 @@ export function draftBar({ picture, live }, draft) {
           </li>`,
         )}
       </ul>
-      ${preview && cautions(picture.operators, running, preview).map((text) => html`<p class="caution">${icon("alert")}<span>${text}</span></p>`)}
-      ${failure(draft.error)}
     </section>`;
 }
-
-/**
- * The settings of every re-plan so far, not only of the last.
- * @type {(picture: Picture) => Setting[]}
- */
-const replanned = ({ settings }) =>
-  settings.filter((it) => it.origin === "replan").map((it) => [it.key, it.value]);

@@ -1,6 +1,6 @@
 // How a previewed plan differs from the one that runs.
 
-import { counted } from "../ui/format.js";
+import { counted, sentence } from "../ui/format.js";
 
 /** @param {PlannedTask} task */
 const signature = (task) => JSON.stringify([task.operators, task.parallelism, task.slot_sharing_group]);
@@ -28,29 +28,29 @@ export function summary(running, preview) {
 }
 
 /**
- * What someone should know before consenting to a plan.
- * @type {(operators: Operator[], running: Plan, preview: Plan) => string[]}
+ * What someone should know before consenting to a plan: the tuner's concerns, and the planner's new warnings.
+ * @type {(running: Plan, preview: Preview) => string[]}
  */
-export function cautions(operators, running, preview) {
-  const reordered = preview.edges
-    .filter(
-      (edge, index) =>
-        edge.ship_strategy !== running.edges[index].ship_strategy && edge.ship_strategy !== "FORWARD",
-    )
-    .map(
-      (edge) => `${edge.from} → ${edge.to} becomes ${edge.ship_strategy}, so records may change their order.`,
-    );
-  const multiplied = preview.operators
-    .filter(
-      (it, index) =>
-        operators[index].traits.owns_resources && it.parallelism > running.operators[index].parallelism,
-    )
-    .map(
-      (it) =>
-        `${it.name} opens resources of its own in each subtask, and would do so ${it.parallelism} times.`,
-    );
+export function cautions(running, preview) {
   const warned = preview.warnings
     .map((warning) => warning.message)
     .filter((message) => !running.warnings.some((known) => known.message === message));
-  return [...reordered, ...multiplied, ...warned];
+  return [...preview.concerns.map((it) => `${sentence(it.text)}.`), ...warned];
+}
+
+/**
+ * The settings of every re-plan so far, not only of the last.
+ * @type {(picture: Picture) => Setting[]}
+ */
+export const replanned = ({ settings }) =>
+  settings.filter((it) => it.origin === "replan").map((it) => [it.key, it.value]);
+
+/**
+ * Whether the job runs with these settings. A plan that is still starting may yet be rolled back.
+ * @type {(picture: Picture, settings: Setting[]) => boolean}
+ */
+export function runsWith(picture, settings) {
+  const held = new Map(replanned(picture));
+  const isSettled = picture.job.state === "RUNNING" && picture.job.activity !== "replanning";
+  return isSettled && settings.every(([key, value]) => held.get(key) === value);
 }

@@ -2,12 +2,14 @@
 
 import * as api from "../job/api.js";
 import { useEffect, useState } from "../ui/html.js";
+import { runsWith } from "./changes.js";
 
 /**
  * @typedef {object} State
- * @property {"empty" | "previewing" | "ready" | "refused" | "applying" | "applied"} stage
+ * @property {"empty" | "previewing" | "ready" | "refused" | "applying" | "unknown" | "applied"} stage
+ *   It is unknown after the answer to Apply was lost, until a picture shows the settings.
  * @property {Setting[]} settings
- * @property {Plan | null} preview The last plan that the job offered, which stays up while it is asked again.
+ * @property {Preview | null} preview The last plan that the job offered, which stays up while it is asked again.
  * @property {string} [error]
  *
  * @typedef {ReturnType<typeof useDraft>} Draft
@@ -21,11 +23,16 @@ export function useDraft(feed) {
   const [state, setState] = useState(EMPTY);
   const { stage, settings } = state;
   const generation = feed.picture?.job.generation;
-  const applicable = stage === "ready" || (stage === "refused" && state.preview != null);
+  const applicable = ["ready", "refused", "unknown"].includes(stage) && state.preview != null;
+  const isProven = stage === "unknown" && feed.picture != null && runsWith(feed.picture, settings);
+
+  useEffect(() => {
+    if (isProven) setState({ stage: "applied", settings, preview: null });
+  }, [isProven]);
 
   // Asked again when the job restarts or someone else re-plans it.
   useEffect(() => {
-    if (stage === "empty" || stage === "applying" || stage === "applied") return;
+    if (!["previewing", "ready", "refused"].includes(stage)) return;
     let wanted = true;
     /** @param {Partial<State>} change */
     const settle = (change) =>
@@ -55,16 +62,14 @@ export function useDraft(feed) {
       if (!applicable) return;
       setState({ stage: "applying", settings, preview: state.preview });
       const error = await api.replan(settings, { dry_run: false }).then(
-        () => undefined,
-        (/** @type {Error} */ refusal) => refusal.message,
+        () => null,
+        (/** @type {Error} */ error) => error,
       );
       await feed.refresh();
-      setState({
-        stage: error ? "refused" : "applied",
-        settings,
-        preview: error ? state.preview : null,
-        error,
-      });
+      const { preview } = state;
+      if (!error) setState({ stage: "applied", settings, preview: null });
+      else if (api.isLost(error)) setState({ stage: "unknown", settings, preview });
+      else setState({ stage: "refused", settings, preview, error: error.message });
     },
   };
 }

@@ -14,13 +14,13 @@ export const rescale = (operators, parallelism) =>
 export const canRescale = (plan, task) => !plan.operators.some((it) => it.task === task && it.non_parallel);
 
 /**
- * The ways to chain an edge: none if a reason lies in the job's code, and two if either end could take
+ * The ways to chain an edge: none if no setting removes one of its reasons, and two if either end could take
  * the other's parallelism. That goes for the end's whole task, which would else be cut somewhere new.
  * @type {(plan: Plan, edge: PlannedEdge, ends: Edge) => { label: string, settings: Setting[] }[]}
  */
 export function joins(plan, edge, ends) {
   const [from, to] = [plan.operators[ends.from], plan.operators[ends.to]];
-  const remedies = edge.reasons.map((reason) => remedy(reason, from, to));
+  const remedies = edge.reasons.map((reason) => remedy(reason, edge, from, to));
   if (remedies.includes(null)) return [];
   const settings = remedies.flatMap((it) => it ?? []);
   if (from.parallelism === to.parallelism) return [{ label: "Join the chains", settings }];
@@ -36,18 +36,18 @@ export function joins(plan, edge, ends) {
     }));
 }
 
-/** @type {(reason: Reason, from: PlannedOperator, to: PlannedOperator) => Setting[] | null} */
-function remedy({ code, causes }, from, to) {
+/** @type {(reason: Reason, edge: PlannedEdge, from: PlannedOperator, to: PlannedOperator) => Setting[] | null} */
+function remedy({ code }, edge, from, to) {
+  const isOffForTheJob = edge.reasons.some((reason) => reason.code === "chaining_disabled");
   switch (code) {
+    case "chaining_disabled":
     case "start_new_chain":
     case "consumer_chaining_disabled":
-      return [setting(to.name, "chaining", "default")];
+      return [setting(to.name, "chaining", isOffForTheJob ? "join" : "default")];
     case "producer_chaining_disabled":
       return [setting(from.name, "chaining", "default")];
     case "slot_sharing_group":
       return [setting(to.name, "slot-sharing-group", from.slot_sharing_group)];
-    case "chaining_disabled":
-      return causes.every((cause) => cause.setting) ? [["pipeline.operator-chaining.enabled", "true"]] : null;
     case "max_parallelism":
       return [["pipeline.operator-chaining.chain-operators-with-different-max-parallelism", "true"]];
     case "parallelism":

@@ -1,5 +1,6 @@
 // The controls in the inspector that add to the draft of a new plan.
 
+import { canSteer } from "../job/figures.js";
 import { note, section } from "../ui/blocks.js";
 import { html } from "../ui/html.js";
 import { cut, joins, rescale } from "./edits.js";
@@ -9,6 +10,7 @@ const MOST_SUBTASKS = 32768;
 
 /** @type {(scene: Scene, index: number) => Content} */
 export function chainingForm(scene, index) {
+  if (!canSteer(scene.picture)) return null;
   const edge = scene.plan.edges[index];
   const choices = edge.chained
     ? [{ label: "Cut the chain here", settings: cut(edge) }]
@@ -29,6 +31,7 @@ export function chainingForm(scene, index) {
 
 /** @type {(scene: Scene, operators: PlannedOperator[], remark: Content) => Content} */
 export function parallelismForm(scene, operators, remark) {
+  if (!canSteer(scene.picture)) return null;
   const single = operators.find((operator) => operator.non_parallel);
   if (single) return section(TITLE, note(`${single.name} can only run as one subtask.`));
   const { parallelism } = operators[0];
@@ -46,7 +49,7 @@ export function parallelismForm(scene, operators, remark) {
       <form class="buttons" onSubmit=${submit}>
         <label>
           Parallelism
-          <input  name="parallelism" type="number" min="1" max=${MOST_SUBTASKS} required defaultValue=${parallelism} />
+          <input name="parallelism" type="number" min="1" max=${MOST_SUBTASKS} required defaultValue=${parallelism} />
         </label>
         <button disabled=${!scene.live}>Preview</button>
       </form>`,

@@ -23,6 +23,17 @@ export const withCode = (text) =>
 export const failure = (message) =>
   message && html`<p class="failure" role="alert">${icon("alert")}<span>${message}</span></p>`;
 
+/** @param {Content} text */
+export const caution = (text) => html`<p class="caution">${icon("alert")}<span>${text}</span></p>`;
+
+/**
+ * For a button that moves under the pointer when its neighbour is clicked, and would get a double click's second half.
+ * @type {(act: () => void) => (event: MouseEvent) => void}
+ */
+export const onSingleClick = (act) => (event) => {
+  if (event.detail < 2) act();
+};
+
 /**
  * Labelled figures, without those that are not known.
  * @param {Record<string, Content>} entries
@@ -48,7 +59,12 @@ const STATES = {
   RUNNING: ["good", "play"],
   COMPLETED: ["good", "check"],
   FINISHED: ["plain", "check"],
-  CANCELED: ["plain", "stop"],
+  ALREADY_FINISHED: ["plain", "check"],
+  STOPPED: ["plain", "stop"],
+  DRAINED: ["plain", "stop"],
+  CANCELLED: ["plain", "stop"],
+  OUTPUT_CLOSED: ["plain", "stop"],
+  STALLED: ["bad", "alert"],
   FAILED: ["bad", "alert"],
   NO_ANSWER: ["bad", "alert"],
 };

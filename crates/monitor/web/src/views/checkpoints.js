@@ -1,13 +1,19 @@
 // The recent checkpoints, and each operator's part in one of them.
 
-import { facts, failure, note, operatorLink, section, status } from "../ui/blocks.js";
+import { commitDelay } from "../job/figures.js";
+import { facts, failure, note, operatorLink, status } from "../ui/blocks.js";
 import { bytes, clock, dateTime, millis, nanos, number, UNKNOWN, words } from "../ui/format.js";
+import { useHeld } from "../ui/held.js";
 import { html, useState } from "../ui/html.js";
 import { table } from "../ui/table.js";
 
 /** @param {{ scene: Scene }} props */
 export function Checkpoints({ scene }) {
-  const { settings, counts, restored, recent } = scene.picture.checkpoints;
+  const { job, checkpoints } = scene.picture;
+  const { settings, counts, restored, durable, last_savepoint } = checkpoints;
+  const [held, holding] = useHeld(checkpoints.recent);
+  const recent = held.map((old) => checkpoints.recent.find((it) => it.id === old.id) ?? old);
+  const total = counts.completed + counts.failed + counts.in_progress;
   // The whole checkpoint, so that it stays open after the job has forgotten it.
   const [chosen, choose] = useState(/** @type {Checkpoint | null} */ (null));
   const open = chosen
@@ -35,22 +41,25 @@ export function Checkpoints({ scene }) {
       ${facts({
         Completed: number(counts.completed),
         Failed: number(counts.failed),
-        "In progress": number(counts.in_progress),
+        "In progress": !job.end && number(counts.in_progress),
+        "Commit delay": scene.live && millis(commitDelay(scene.picture)),
         Restores: number(counts.restored),
         Interval: millis(settings?.interval_ms),
         Timeout: millis(settings?.timeout_ms),
         "Least pause": millis(settings?.min_pause_ms),
       })}
-      ${!settings && note(html`The job takes no periodic checkpoints. <code>--checkpoint-dir DIR</code> turns them on.`)}
+      ${!settings && note(html`Periodic checkpoints are off. <code>--checkpoint-dir DIR</code> turns them on.`)}
+      ${settings && !durable && note(html`Checkpoints do not outlast the process. <code>--checkpoint-dir DIR</code> keeps them.`)}
+      ${last_savepoint && html`<p>The last savepoint, of ${dateTime(last_savepoint.time_ms)}, is at <code>${last_savepoint.path}</code></p>`}
       ${restored && note(html`Restored from ${restored.kind} ${restored.id} at ${dateTime(restored.time_ms)} <code>${restored.path}</code>`)}
       ${
         open &&
         html`
         <div class="pair">
-          ${section(
-            "Recent",
-            table("Recent checkpoints", recent, columns, (it) => it.id === open.id),
-          )}
+          <section>
+            <h3>${total > recent.length ? `${recent.length} of ${number(total)}, the newest first` : "The newest first"}</h3>
+            <div ...${holding}>${table("Recent checkpoints", recent, columns, (it) => it.id === open.id)}</div>
+          </section>
           ${details(scene, open)}
         </div>`
       }

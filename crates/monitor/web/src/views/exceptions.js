@@ -1,17 +1,16 @@
 // The failures that restarted or ended the job.
 
 import { note, operatorLink } from "../ui/blocks.js";
-import { dateTime } from "../ui/format.js";
+import { clock, dateTime } from "../ui/format.js";
 import { html } from "../ui/html.js";
 
 /** @param {{ scene: Scene }} props */
 export function Exceptions({ scene }) {
-  const { exceptions } = scene.picture;
   return html`
     <div class="sheet">
       <h2>Exceptions</h2>
-      ${note(exceptions.length === 0 ? "Nothing has failed." : "The newest comes first.")}
-      ${exceptions.map(
+      ${note(summary(scene))}
+      ${scene.picture.exceptions.map(
         ({ time_ms, message, task, subtask, operator }) => html`
         <article key=${time_ms} class="exception">
           <h3>
@@ -23,4 +22,12 @@ export function Exceptions({ scene }) {
         </article>`,
       )}
     </div>`;
+}
+
+/** @param {Scene} scene */
+function summary({ picture: { exceptions, job, time_ms }, live }) {
+  const none = exceptions.length === 0;
+  if (job.end) return none ? "Nothing failed." : "The newest comes first.";
+  if (live) return none ? "Nothing has failed." : "The newest comes first.";
+  return `${none ? "Nothing had failed" : "These had happened"} by ${clock(time_ms)}. What has happened since is unknown.`;
 }

@@ -2,19 +2,21 @@
 
 import { note, section, withCode } from "../ui/blocks.js";
 import { html } from "../ui/html.js";
-import { useSearch } from "../ui/search.js";
+import { search } from "../ui/search.js";
 import { table } from "../ui/table.js";
 
 /** @param {{ scene: Scene }} props */
 export function Settings({ scene }) {
-  const [search, matches] = useSearch("Find a setting");
+  if (!scene.picture.access.control)
+    return html`<div class="sheet"><h2>Settings</h2>${note("They are hidden from the token that only reads.")}</div>`;
+  const [field, matches] = search(scene, "Find a setting");
   const found = scene.picture.settings.filter((it) => matches(it.key, it.value, it.origin));
   const given = found.filter((it) => it.origin !== "default");
   const defaults = found.filter((it) => it.origin === "default");
   return html`
     <div class="sheet settings">
       <h2>Settings</h2>
-      ${search}
+      ${field}
       ${found.length === 0 && note("No setting matches.")}
       ${listing("Set for this job", given)}
       ${listing("Left at their defaults", defaults)}
