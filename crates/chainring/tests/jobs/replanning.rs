@@ -148,3 +148,19 @@ fn a_bad_plan_is_refused_or_rolled_back() {
     job.replan([("parallelism.default", 2)]).unwrap();
     assert_eq!(add(4), 10);
 }
+
+#[test]
+fn a_setting_that_the_code_overrides_is_refused_and_a_repeat_is_harmless() {
+    let env = Env::new();
+    env.parallelism(1).disable_operator_chaining();
+    let (_input, numbers) = env.channel::<u64>(8);
+    numbers.map(|n| n).name("parse").for_each(drop);
+    let job = env.start("unchained").unwrap();
+
+    let refusal = job.replan([("pipeline.operator-chaining.enabled", true)]).unwrap_err();
+    assert!(refusal.to_string().contains("env.disable_operator_chaining()"), "{refusal}");
+    for _ in 0..2 {
+        let settings = [("chainring.operator.parse.chaining", "join"), ("parallelism.default", "1")];
+        assert_eq!(job.replan(settings).unwrap().tasks().len(), 2);
+    }
+}
