@@ -9,6 +9,7 @@
 
 use std::hint::black_box;
 use std::io::stdin;
+use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{available_parallelism, sleep, spawn};
@@ -75,7 +76,11 @@ const PER_SECOND: f64 = 2000.0;
 /// Enter has been pressed, and the job has not acted on it yet.
 static ENTER: AtomicBool = AtomicBool::new(false);
 
-fn main() -> chainring::Result<()> {
+fn main() -> ExitCode {
+    chainring::exit_code(run())
+}
+
+fn run() -> chainring::Result<()> {
     let (env, Args { sickness }) = Env::from_args_with(Args::try_parse_from)?;
     let cores = available_parallelism().map_or(1, usize::from);
     let (parallelism, rate) = match sickness {

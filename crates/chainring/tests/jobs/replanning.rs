@@ -160,7 +160,8 @@ fn a_setting_that_the_code_overrides_is_refused_and_a_repeat_is_harmless() {
     let refusal = job.replan([("pipeline.operator-chaining.enabled", true)]).unwrap_err();
     assert!(refusal.to_string().contains("env.disable_operator_chaining()"), "{refusal}");
     for _ in 0..2 {
-        let settings = [("chainring.operator.parse.chaining", "join"), ("parallelism.default", "1")];
+        let settings =
+            [("chainring.operator.parse.chaining", "join"), ("parallelism.default", "1")];
         assert_eq!(job.replan(settings).unwrap().tasks().len(), 2);
     }
 }

@@ -18,7 +18,7 @@ pub struct Moment {
     pub operators: Vec<OperatorMoment>,
 }
 
-/// One operator in one moment, over all its subtasks.
+/// One operator in one moment, over all its subtasks unless a field says otherwise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OperatorMoment {
@@ -34,6 +34,14 @@ pub struct OperatorMoment {
     pub task_busy: Option<f32>,
     /// Fraction of time that its task was backpressured.
     pub task_backpressured: f32,
+    /// `computing` in the subtask where it took the most time. A mean hides one that a hot key swamps.
+    pub peak_computing: Option<f32>,
+    /// `waiting` in that subtask.
+    pub peak_waiting: Option<f32>,
+    /// `task_busy` in its task's busiest subtask.
+    pub peak_task_busy: Option<f32>,
+    /// `task_backpressured` in that subtask.
+    pub peak_task_backpressured: f32,
     /// The 99th percentile of milliseconds from a source to its task.
     pub latency_p99_ms: Option<f32>,
     /// Its input watermark, or its output watermark where there is no input.

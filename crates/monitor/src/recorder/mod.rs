@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use self::floors::Floors;
 use self::span::Span;
-use crate::picture::{Machine, Moment, Operator, OperatorMoment};
+use crate::picture::{Machine, Moment, Operator, OperatorMoment, TaskFigures};
 use crate::{Picture, Sample};
 
 /// Long enough to include a checkpoint or a window's firing, short enough to show a change soon.
@@ -104,6 +104,11 @@ fn draw(span: &Span) -> Picture {
 fn moment(picture: &Picture) -> Moment {
     let of_operator = |operator: &Operator| {
         let (own, task) = (&operator.total, &picture.tasks[operator.task].total);
+        let times = operator.subtasks.iter().filter_map(|it| it.time);
+        let peak_time = times.max_by(|a, b| a.busy.total_cmp(&b.busy));
+        let busy = |subtask: &TaskFigures| subtask.busy.unwrap_or(0.0);
+        let subtasks = picture.tasks[operator.task].subtasks.iter();
+        let busiest = subtasks.max_by(|a, b| busy(a).total_cmp(&busy(b))).unwrap_or(task);
         OperatorMoment {
             records_in_per_s: own.records_in_per_s as f32,
             records_out_per_s: own.records_out_per_s as f32,
@@ -111,6 +116,10 @@ fn moment(picture: &Picture) -> Moment {
             waiting: own.time.map(|time| time.waiting as f32),
             task_busy: task.busy.map(|busy| busy as f32),
             task_backpressured: task.backpressured as f32,
+            peak_computing: peak_time.map(|time| time.computing as f32),
+            peak_waiting: peak_time.map(|time| time.waiting as f32),
+            peak_task_busy: busiest.busy.map(|busy| busy as f32),
+            peak_task_backpressured: busiest.backpressured as f32,
             latency_p99_ms: task.latency_ms.map(|latency| latency.p99 as f32),
             watermark: operators::watermark(operator.traits, own),
             keys: own.keys,

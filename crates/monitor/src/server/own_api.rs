@@ -16,7 +16,10 @@ use serde_json::json;
 use super::monitor::{Monitor, MonitorState};
 use super::refusal::{Answer, Body, Query, Refusal};
 use crate::Picture;
-use crate::requests::{ReplanRequest, Saved, SavepointRequest, StopRequest, TapRequest, Tapped};
+use crate::requests::{
+    ReplanRequest, Replanned, Saved, SavepointRequest, StopRequest, TapRequest, Tapped,
+};
+use crate::tuner::concerns_of;
 
 pub(super) fn routes() -> Router<Arc<Monitor>> {
     Router::new()
@@ -84,9 +87,11 @@ async fn tap(State(monitor): MonitorState, body: Body<TapRequest>) -> Answer<Tap
     Ok(Json(Tapped { records }))
 }
 
-async fn replan(State(monitor): MonitorState, body: Body<ReplanRequest>) -> Answer<Explanation> {
+async fn replan(State(monitor): MonitorState, body: Body<ReplanRequest>) -> Answer<Replanned> {
     let Json(ReplanRequest { settings, dry_run }) = body?;
-    Ok(Json(monitor.call(move |job| job.replan(settings, dry_run))?.await?))
+    let before = monitor.picture();
+    let plan = monitor.call(move |job| job.replan(settings, dry_run))?.await?;
+    Ok(Json(Replanned { concerns: concerns_of(&before, &plan), plan }))
 }
 
 async fn savepoint(State(monitor): MonitorState, body: Body<SavepointRequest>) -> Answer<Saved> {

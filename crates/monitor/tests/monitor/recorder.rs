@@ -143,6 +143,21 @@ fn a_silent_subtask_holds_the_watermark_until_it_is_idle() {
 }
 
 #[test]
+fn the_history_has_the_busiest_subtask_beside_the_mean() {
+    let picture = recorded(3, |second, sample| {
+        let swamped = &mut sample.tasks[1][0];
+        (swamped.busy_nanos, swamped.cpu_nanos) = (second * 1_000_000_000, second * 1_000_000_000);
+        (swamped.idle_nanos, swamped.backpressured_nanos) = (0, 0);
+        sample.operators[2].subtasks[0].own_nanos = second * 900_000_000;
+    });
+    let moment = picture.history.last().unwrap().operators[2];
+    let task = [moment.task_busy, moment.peak_task_busy, Some(moment.peak_task_backpressured)];
+    assert_eq!(task, [Some(0.7), Some(1.0), Some(0.0)]);
+    assert_eq!((moment.peak_computing, moment.peak_waiting), (Some(0.9), Some(0.0)));
+    assert!(moment.computing < Some(0.7), "{moment:?}");
+}
+
+#[test]
 fn hot_keys_are_merged_by_each_producers_records() {
     let picture = recorded(1, |_, sample| {
         let [first, second] = &mut sample.edges[1][..] else { panic!("there are two producers") };

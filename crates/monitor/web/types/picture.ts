@@ -145,6 +145,7 @@ interface Checkpoints {
   counts: { in_progress: number; completed: number; failed: number; restored: number };
   restored: { id: number; kind: string; time_ms: number; path: string } | null;
   last_savepoint: { time_ms: number; path: string } | null;
+  last_completed_time_ms: number | null;
   durable: boolean;
   recent: Checkpoint[];
 }

@@ -31,7 +31,7 @@ export function header(picture, silence, orders) {
 function present(picture) {
   const { job, machine, operators, time_ms, uptime_ms } = picture;
   const totals = operators.map((it) => it.total);
-  const checkpointed = lastCheckpoint(picture);
+  const checkpointed = picture.checkpoints.last_completed_time_ms;
   return {
     "Sources read": rate(sourceRate(picture, totals)),
     Cores: machine && `${machine.used_cores.toFixed(1)} of ${machine.cores}`,
@@ -62,17 +62,8 @@ function past(picture) {
     "Ran for": job.end && age(last - job.start_time_ms),
     "Records read": job.end && read && compact(read),
     Restarts: number(job.restarts),
-    "Last checkpoint": clock(lastCheckpoint(picture)),
+    "Last checkpoint": clock(picture.checkpoints.last_completed_time_ms),
   };
-}
-
-/**
- * When it completed. A savepoint is not what a restart goes back to.
- * @param {Picture} picture
- */
-function lastCheckpoint({ checkpoints }) {
-  const last = checkpoints.recent.find((it) => it.status === "COMPLETED" && it.kind === "checkpoint");
-  return last && last.trigger_time_ms + last.duration_ms;
 }
 
 /** @param {number} ms */

@@ -7,17 +7,26 @@ import { useHeld } from "../ui/held.js";
 import { html, useState } from "../ui/html.js";
 import { table } from "../ui/table.js";
 
+/**
+ * All that failed before they were triggered have the id 0.
+ * @type {(one: Checkpoint, other: Checkpoint) => boolean}
+ */
+const isSame = (one, other) => one.id === other.id && one.trigger_time_ms === other.trigger_time_ms;
+
+/** @param {Checkpoint} checkpoint */
+const nameOf = ({ kind, id }) => `${words(kind)} ${id || "that did not start"}`;
+
 /** @param {{ scene: Scene }} props */
 export function Checkpoints({ scene }) {
   const { job, checkpoints } = scene.picture;
   const { settings, counts, restored, durable, last_savepoint } = checkpoints;
   const [held, holding] = useHeld(checkpoints.recent);
-  const recent = held.map((old) => checkpoints.recent.find((it) => it.id === old.id) ?? old);
+  const recent = held.map((old) => checkpoints.recent.find((it) => isSame(it, old)) ?? old);
   const total = counts.completed + counts.failed + counts.in_progress;
   // The whole checkpoint, so that it stays open after the job has forgotten it.
   const [chosen, choose] = useState(/** @type {Checkpoint | null} */ (null));
   const open = chosen
-    ? (recent.find((it) => it.id === chosen.id) ?? chosen)
+    ? (recent.find((it) => isSame(it, chosen)) ?? chosen)
     : (recent.find((it) => it.status !== "IN_PROGRESS") ?? recent[0]);
 
   /** @type {import("../ui/table.js").Column<Checkpoint>[]} */
@@ -25,8 +34,7 @@ export function Checkpoints({ scene }) {
     {
       title: "Id",
       text: true,
-      cell: (it) =>
-        html`<button class="plain" onClick=${() => choose(it)}>${words(it.kind)} ${it.id}</button>`,
+      cell: (it) => html`<button class="plain" onClick=${() => choose(it)}>${nameOf(it)}</button>`,
     },
     { title: "Status", text: true, cell: (it) => status(it.status) },
     { title: "Triggered", cell: (it) => clock(it.trigger_time_ms) },
@@ -58,7 +66,7 @@ export function Checkpoints({ scene }) {
         <div class="pair">
           <section>
             <h3>${total > recent.length ? `${recent.length} of ${number(total)}, the newest first` : "The newest first"}</h3>
-            <div ...${holding}>${table("Recent checkpoints", recent, columns, (it) => it.id === open.id)}</div>
+            <div ...${holding}>${table("Recent checkpoints", recent, columns, (it) => isSame(it, open))}</div>
           </section>
           ${details(scene, open)}
         </div>`
@@ -67,13 +75,14 @@ export function Checkpoints({ scene }) {
 }
 
 /** @type {(scene: Scene, checkpoint: Checkpoint) => Content} */
-function details(scene, { id, kind, cause, path, subtasks }) {
+function details(scene, checkpoint) {
+  const { cause, path, subtasks } = checkpoint;
   const parts = subtasks
     .flatMap((subtask) => subtask.operators.map((part) => ({ ...subtask, ...part })))
     .sort((a, b) => b.sync_nanos + b.async_nanos - a.sync_nanos - a.async_nanos);
   return html`
     <section>
-      <h3>${words(kind)} ${id}, slowest part first</h3>
+      <h3>${nameOf(checkpoint)}, slowest part first</h3>
       ${failure(cause)}
       ${path && note(html`<code>${path}</code>`)}
       ${
