@@ -71,7 +71,7 @@ function createFeed(changed) {
     // One at a time, since each goes on from the last one's history.
     refresh: () => (queue = queue.then(ask)),
     take(picture) {
-      if (feed.picture && !isSameProcess(feed.picture.job, picture.job)) feed.predecessor = feed.picture;
+      if (feed.picture && isReplaced(feed.picture.job, picture.job)) feed.predecessor = feed.picture;
       feed.picture = merged(feed.picture, picture);
       feed.silence = null;
       changed();
@@ -95,8 +95,12 @@ function merged(last, next) {
   return { ...newer, history: [...last.history, ...next.history].slice(-HISTORY_LENGTH) };
 }
 
-/** @type {(one: JobInfo, other: JobInfo) => boolean} */
-const isSameProcess = (one, other) => one.id === other.id && one.start_time_ms === other.start_time_ms;
+/**
+ * Whether another process has the address now. One that stood by gets a new start time when it takes over.
+ * @type {(last: JobInfo, next: JobInfo) => boolean}
+ */
+const isReplaced = (last, next) =>
+  last.activity !== "standing_by" && (last.id !== next.id || last.start_time_ms !== next.start_time_ms);
 
 /**
  * Changes when another process has taken over the address, whose history is not this one's.
