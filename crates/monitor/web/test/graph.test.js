@@ -82,6 +82,7 @@ test("a job that spills shows where its state lies, who uses its memory, and onl
   await shows(fact("Resident"), /MB$/);
   await shows(details.getByRole("group", { name: "Users of the memory budget" }), "State");
 
+  await shows(card(page, "profile"), "on disk");
   await card(page, "profile").click();
   await shows(fact("State on disk"), /MB$/);
   await shows(fact("Hit rate"), /^\d\d?%$/);

@@ -124,7 +124,7 @@ test("a process that stands by says so, until it takes over", async (t) => {
   const first = await startJob(t, "healthy", { settings });
   const page = await openPage(t, await startJob(t, "healthy", { settings, args: ["--standby"] }));
   await shows(state(page), "Standing by");
-  assert.equal(await button(page, "Savepoint…").count(), 0);
+  assert.equal(await button(page, "Stop…").count(), 0);
   first.child.kill("SIGKILL");
   await shows(state(page), "Running");
   assert.equal(await page.locator(".banner").count(), 0);

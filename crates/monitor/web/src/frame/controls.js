@@ -1,5 +1,6 @@
 // The buttons that act on the whole job, each behind a dialog that says what will happen.
 
+import { canSteer } from "../job/figures.js";
 import { onSingleClick } from "../ui/blocks.js";
 import { h, html, useLayoutEffect, useRef } from "../ui/html.js";
 import { ending } from "./ending.js";
@@ -11,12 +12,11 @@ import { progress } from "./orders.js";
  * Silence does not disable them: a job too busy to answer is one that someone will want to end.
  * @type {(picture: Picture, orders: Order[]) => Content}
  */
-export function controls({ access, job }, orders) {
-  if (!access.control)
+export function controls(picture, orders) {
+  if (!picture.access.control)
     return html`<span class="pill plain" title="This token can only read">Read only</span>`;
-  const offered = orders.filter(({ action }) => !job.end && (action.ends || job.activity !== "standing_by"));
-  return offered.map(
-    (it) => html`<button key=${it.action.button} onClick=${it.show}>${it.action.button}…</button>`,
+  return (
+    canSteer(picture) && orders.map((it) => html`<button onClick=${it.show}>${it.action.button}…</button>`)
   );
 }
 

@@ -1,8 +1,15 @@
 // One task in the graph: how its thread spends its time, and its operators, joined by chain links.
 
-import { busiestSubtask, findingsOnOperator, findingsOnTask, peakTime, toneOf } from "../job/figures.js";
+import {
+  busiestSubtask,
+  findingsOnOperator,
+  findingsOnTask,
+  peakTime,
+  spilled,
+  toneOf,
+} from "../job/figures.js";
 import { isNewTask, isRewired } from "../replan/changes.js";
-import { percent, rate, words } from "../ui/format.js";
+import { bytes, percent, rate, words } from "../ui/format.js";
 import { html } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
 import { meter, ownSlices, taskSlices } from "../ui/meter.js";
@@ -91,6 +98,9 @@ function operatorCard({ picture, plan }, { operator, x, y, width, height }, anch
   const time = peakTime(picture.operators[operator]);
   const findings = findingsOnOperator(picture, operator);
   const [taken, given] = [rate(total.records_in_per_s), rate(total.records_out_per_s)];
+  // An operator of SQL is named after its kind, so only its SQL tells it from the next.
+  const { sql, kind } = plan.operators[operator];
+  const onDisk = spilled(total)?.disk_bytes;
   // A string, or Preact would add a unit.
   const heat = String(Math.min(1, time?.busy ?? 0));
   return html`
@@ -98,7 +108,7 @@ function operatorCard({ picture, plan }, { operator, x, y, width, height }, anch
       ...${anchor({ kind: "operator", index: operator })}>
       <span class="name" title=${name}>${name}</span>
       <b>${percent(time?.busy)}</b>
-      <span class="kind">${plan.operators[operator].kind}</span>
+      <span class="kind" title=${sql ?? kind}>${onDisk ? `${bytes(onDisk)} on disk` : (sql ?? kind)}</span>
       <span class="rates" title="${taken} in, ${given} out">
         ${!traits.source && taken !== given && html`<span>${taken} → </span>`}${given}
       </span>

@@ -1,7 +1,7 @@
 // What the doctor has found.
 
 import { operatorNamed, toneOf } from "../job/figures.js";
-import { link, withCode } from "../ui/blocks.js";
+import { link, taskLink, withCode } from "../ui/blocks.js";
 import { counted, words } from "../ui/format.js";
 import { html } from "../ui/html.js";
 import { icon } from "../ui/icons.js";
@@ -26,7 +26,9 @@ export const advice = (tone, title, evidence, fix) => html`
 /** @type {(scene: Scene, findings: Finding[]) => Content} */
 export function findingCards(scene, findings) {
   const cards = findings.map((it) => {
-    const where = link(scene, culprit(scene, it), it.operator ?? it.task);
+    const part = culprit(scene, it);
+    const where =
+      part?.kind === "task" ? taskLink(scene, part.index) : link(scene, part, it.operator ?? it.task);
     return advice(
       toneOf(it),
       html`${words(it.kind)} at ${where}`,

@@ -10,6 +10,7 @@ import { table } from "../ui/table.js";
 import { historyCharts } from "./charts.js";
 import { findingCards } from "./findings.js";
 import { hotKeys } from "./hot-keys.js";
+import { endlessState } from "./memory.js";
 
 const STILL_SHOWN_MS = 5000;
 
@@ -23,13 +24,8 @@ export function operatorPanel(scene, index) {
     subtitle: html`${planned.kind} in ${taskLink(scene, planned.task)} · <code>${planned.location}</code>`,
     sections: [
       findingCards(scene, findingsOnOperator(picture, index)),
-      planned.sql !== undefined &&
-        section(
-          "SQL",
-          html`<p><code>${planned.sql}</code></p>`,
-          planned.keeps_state_for_ever === true &&
-            note("It keeps state for ever. The setting table.exec.state.ttl limits that."),
-        ),
+      planned.sql && section("SQL", html`<p><code>${planned.sql}</code></p>`),
+      endlessState(scene, [planned]),
       section(
         operator.subtasks.length > 1 ? "Own time, in the busiest subtask" : "Own time",
         meterWithKey(ownSlices(peakTime(operator))),
@@ -37,6 +33,10 @@ export function operatorPanel(scene, index) {
       section(
         operator.subtasks.length > 1 ? "All subtasks together" : "Figures",
         totals(operator.total),
+        spilled(operator.total) &&
+          note(
+            "Its state is over its share of the memory budget. The hit rate is the part of its reads that need no disk. The size on disk includes obsolete rows.",
+          ),
         eventTime(operator.total),
       ),
       operator.subtasks.length > 1 && subtasks(operator),
@@ -77,8 +77,8 @@ const totals = (total) =>
     "Share of its chain": percent(total.time?.share),
     Keys: number(total.keys),
     "State in memory": bytes(total.state?.memory_bytes),
-    "State on disk": bytes(total.state?.disk_bytes),
-    "Hit rate": percent(total.state?.hit_rate),
+    "State on disk": bytes(spilled(total)?.disk_bytes),
+    "Hit rate": percent(spilled(total)?.hit_rate),
     "In the last checkpoint": bytes(total.state_bytes || null),
     "Commit delay": millis(total.commit_delay_ms),
     "Late records": number(total.late_records || null),

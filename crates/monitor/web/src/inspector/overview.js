@@ -37,7 +37,7 @@ export function overviewPanel(scene) {
           { title: "Own time", cell: (it) => meterWithFigure(ownSlices(peakTime(it)), peakBusy(it)) },
         ]),
       ),
-      picture.machine && !picture.job.end && memory(picture.machine),
+      !picture.job.end && memory(scene),
       section(
         "Over time",
         history.length === 0 && note(picture.job.end ? "There is no history." : "There is no history yet."),

@@ -29,6 +29,7 @@ export function Tap({ scene, edge }) {
       html`The tap shows user data, so it is off. Start the job with <code>-D chainring.ui.tap=true</code>.`,
     );
   }
+  const isSql = scene.plan.operators[scene.picture.edges[edge].from].sql != null;
   return html`
     <div class="buttons">
       <button disabled=${!scene.live || listening} onClick=${() => setState({ listening: true })}>Sample records</button>
@@ -36,6 +37,7 @@ export function Tap({ scene, edge }) {
       ${listening && html`<button onClick=${() => setState({})}>Give up</button>`}
     </div>
     ${failure(error)}
+    ${records && isSql && note("In a row of SQL, +I is an insert, -D a delete, and -U and +U are a row before and after an update.")}
     ${records && html`<ol class="records" aria-label="Records">${records.map((it) => html`<li><code>${it}</code></li>`)}</ol>`}`;
 }
 

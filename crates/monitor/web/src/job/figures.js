@@ -1,7 +1,7 @@
 // What several views read out of a picture.
 
 /**
- * Whether to offer a tap or a change of plan at all.
+ * Whether to offer any control at all.
  * @param {Picture} picture
  */
 export const canSteer = ({ access, job }) => access.control && !job.end && job.activity !== "standing_by";

@@ -31,11 +31,12 @@ const columns = (scene) => [
     title: "Operator",
     text: true,
     rank: (row) => row.operator.name,
-    cell: ({ index, operator }) => [
+    cell: ({ index, operator, planned }) => [
       operatorLink(scene, operator.name),
       findingsOnOperator(scene.picture, index).map(
         (it) => html` <span class="pill ${toneOf(it)}">${words(it.kind)}</span>`,
       ),
+      planned.sql && html`<code class="excerpt note" title=${planned.sql}>${planned.sql}</code>`,
     ],
   },
   { title: "Task", rank: (row) => row.planned.task, cell: (row) => taskLink(scene, row.planned.task) },
@@ -49,7 +50,7 @@ const columns = (scene) => [
   figure("In", (it) => it.records_in_per_s, rate),
   figure("Out", (it) => it.records_out_per_s, rate),
   figure("Lag", (it) => it.watermark_lag_ms, millis),
-  figure("Commit delay", (it) => it.commit_delay_ms, millis),
+  figure("Commit delay", (it) => it.commit_delay_ms || null, millis),
   figure("Late", (it) => it.late_records || null, compact),
   figure("Bad", (it) => it.bad_records || null, compact),
   figure("Keys", (it) => it.keys, compact),
@@ -88,7 +89,9 @@ export function Operators({ scene }) {
     sorted.map((row) => row.index),
     sorting,
   );
-  const rows = order.map((index) => all[index]).filter(({ planned }) => matches(planned.name, planned.kind));
+  const rows = order
+    .map((index) => all[index])
+    .filter(({ planned }) => matches(planned.name, planned.kind, planned.sql ?? ""));
 
   /** @type {(column: Column) => import("../ui/table.js").Column<Row>} */
   function sortable(column) {
