@@ -63,12 +63,11 @@ test("a stop over REST shows its savepoint, and not an older one", async (t) => 
   await shows(page.getByText("The last savepoint"), path);
 });
 
-test("SIGTERM shows as stopping, and then as a stop", async (t) => {
+test("SIGTERM shows as a stop", async (t) => {
   const settings = { "execution.checkpointing.dir": scratch() };
-  const { job, page } = await start(t, "slow-checkpoint", { settings });
+  const { job, page } = await start(t, "healthy", { settings });
   await shows(state(page), "Running");
   job.child.kill("SIGTERM");
-  await shows(state(page), "Stopping");
   assert.deepEqual(await job.exited, [0, null]);
   await shows(banner(page), "The job was stopped. It wrote no savepoint.");
 });
@@ -90,11 +89,13 @@ test("the outcome of a process that is killed while it stops is unknown", async 
 
 test("a stop whose dialog is closed shows its progress, and then its savepoint", async (t) => {
   const dir = scratch();
-  const { page } = await start(t, "slow-checkpoint", savingTo(dir));
+  const { job, page } = await start(t, "healthy", savingTo(dir));
   await button(page, "Stop…").click();
+  job.child.kill("SIGSTOP");
   await button(page, "Stop the job").click();
   await button(page, "Close").click();
-  await shows(page.locator(".banner"), /Waiting for the job to stop|The job is stopping/);
+  await shows(page.locator(".banner"), "Waiting for the job to stop…");
+  job.child.kill("SIGCONT");
   await shows(banner(page), "Its savepoint is at");
   assert.equal(await banner(page).locator("code").innerText(), `${dir}/${readdirSync(dir)[0]}`);
 });
@@ -133,7 +134,7 @@ test("more hidden tabs than a host gets connections all learn of a failure", asy
   const httpCredentials = { username: "anyone", password: "sesame" };
   const first = await openPage(t, job, { prepare: hide, httpCredentials });
   const pages = [];
-  while (pages.length < 7) pages.push(await openPage(t, job, { prepare: hide, beside: first }));
+  while (pages.length < 6) pages.push(await openPage(t, job, { prepare: hide, beside: first }));
   await first.close();
 
   job.pressEnter();

@@ -155,7 +155,7 @@ test("the token that only reads is offered no controls", async (t) => {
 
 test("checkpoints that time out each have a row, name the operator, and stay under the pointer", async (t) => {
   const settings = {
-    "execution.checkpointing.interval": "200ms",
+    "execution.checkpointing.interval": "1s",
     "execution.checkpointing.timeout": "300ms",
     "execution.checkpointing.tolerable-failed-checkpoints": 100,
   };
