@@ -129,18 +129,25 @@ test("a stall is named, and a cancel that times out is a failure", async (t) => 
   assert.doesNotMatch(await page.getByRole("dialog").innerText(), /was cancelled/);
 });
 
-test("more hidden tabs than a host gets connections all learn of a failure", async (t) => {
+test("hidden tabs learn of a failure, and none holds a connection of its own for that", async (t) => {
   const job = await startJob(t, "failure", { settings: NO_RESTART, env: { CHAINRING_TOKEN: "sesame" } });
-  const httpCredentials = { username: "anyone", password: "sesame" };
-  const first = await openPage(t, job, { prepare: hide, httpCredentials });
-  const pages = [];
-  while (pages.length < 6) pages.push(await openPage(t, job, { prepare: hide, beside: first }));
+  const waits = [];
+  function prepare(page) {
+    page.on("request", (request) => request.url().endsWith("/end") && waits.push(request.url()));
+    return hide(page);
+  }
+  const first = await openPage(t, job, {
+    prepare,
+    httpCredentials: { username: "anyone", password: "sesame" },
+  });
+  const others = await Promise.all([1, 2].map(() => openPage(t, job, { prepare, beside: first })));
   await first.close();
 
   job.pressEnter();
   await job.exited;
-  for (const page of pages) {
+  for (const page of others) {
     await shows(banner(page), ERROR);
     assert.equal(await page.title(), "Failed · payments · chainring");
   }
+  assert.deepEqual(waits, []);
 });
