@@ -1,6 +1,7 @@
 //! Carries out the coordinator's actions on storage, the job's status and the subtasks' mail.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::replace;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -75,6 +76,7 @@ pub(crate) struct Executor {
     unacknowledged: BTreeSet<SubtaskId>,
     /// Whether the next generation follows a failure.
     is_restart: bool,
+    has_run: bool,
     result: Option<Result<Outcome, Error>>,
     last_answer: Option<(Asker, Answer)>,
 }
@@ -108,6 +110,7 @@ impl Executor {
             snapshot: None,
             unacknowledged: BTreeSet::new(),
             is_restart: false,
+            has_run: false,
             result: None,
             last_answer: None,
         }
@@ -125,8 +128,12 @@ impl Executor {
 
     /// Publishes the job's end, after letting go of all that the job owns.
     pub fn publish(self, result: Result<Outcome, Error>) {
-        let Self { status, askers, last_answer, budget, .. } = { self };
+        let Self { status, askers, last_answer, budget, has_run, .. } = { self };
         budget.spill().remove_folders();
+        let is_unsaved = last_answer.as_ref().is_some_and(|(_, answer)| answer.checkpoint == 0);
+        if has_run && is_unsaved && matches!(result, Ok(Outcome::Stopped)) {
+            story::stopped_between_runs();
+        }
         story::ended(&result);
         status.end(result, last_answer.as_ref().and_then(|(_, it)| it.savepoint.as_ref()));
         if let Some((asker, answer)) = last_answer {
@@ -273,9 +280,13 @@ impl Executor {
             }
             Action::Announce(progress) => {
                 self.status.note_progress(&progress);
-                self.is_restart = matches!(progress, Progress::Restarted);
+                let was_restart =
+                    replace(&mut self.is_restart, matches!(progress, Progress::Restarted));
                 if matches!(progress, Progress::Running) {
-                    story::running();
+                    // A re-plan has a line of its own.
+                    if !replace(&mut self.has_run, true) || was_restart {
+                        story::running();
+                    }
                     // Freeing it takes time, which the job need not stand still for.
                     self.handover = Handover::default();
                 }

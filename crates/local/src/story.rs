@@ -118,6 +118,13 @@ pub(crate) fn answered(goal: &Goal, answer: &Result<Answer, Error>) {
     }
 }
 
+pub(crate) fn stopped_between_runs() {
+    notice::warn(format_args!(
+        "the job was restarting, so it stops without a last checkpoint; a next run goes on from \
+         the one before, if there is a checkpoint directory"
+    ));
+}
+
 pub(crate) fn ended(result: &Result<Outcome, Error>) {
     notice::report_last_repeats();
     let how = match result {

@@ -229,6 +229,7 @@ impl SnapshotWriter {
         let snapshot = pending.complete()?;
         if !matches!(self.target, Target::Savepoint)
             && let Err(error) = self.storage.discard_older()
+            && !matches!(error, chainring_checkpoint::Error::Abandoned)
         {
             notice::warn_recurring(format_args!("an old checkpoint stays: {error}"));
         }

@@ -42,6 +42,7 @@ struct Message {
     severity: Severity,
     operator: Option<Arc<str>>,
     subtask: Option<usize>,
+    time: jiff::Timestamp,
     text: String,
 }
 
@@ -104,7 +105,7 @@ enum Folding {
 fn log(severity: Severity, text: Arguments<'_>, folding: Folding) {
     let (scope, text) = (Scope::current(), text.to_string());
     let (operator, subtask) = (scope.operator.clone(), scope.subtask);
-    let message = Message { severity, operator, subtask, text };
+    let message = Message { severity, operator, subtask, time: jiff::Timestamp::now(), text };
     let (kind, shown) = match folding {
         Folding::None => return emit(&scope, message, None),
         Folding::Same => (message.text.clone(), 1),
@@ -119,7 +120,11 @@ fn log(severity: Severity, text: Arguments<'_>, folding: Folding) {
 }
 
 fn emit(scope: &Scope, message: Message, repeats: Option<u64>) {
-    let Message { severity, operator, subtask, text } = message;
+    let Message { severity, operator, subtask, time, mut text } = message;
+    // It comes out of its order, and must not read as news.
+    if let Some(count) = repeats {
+        text = format!("{count} more of this, the last at {time:.3}: {text}");
+    }
     let scope = Scope { job: scope.job.clone(), operator, subtask };
     let _entered = scope.enter_for_event();
     let (job, operator) = (scope.job.name.as_deref(), scope.operator.as_deref());

@@ -81,8 +81,8 @@ impl<S: Subscriber> Layer<S> for Stderr {
         if is_news(metadata) {
             event.record(&mut fields);
             if metadata.target() == TARGET || metadata.target() == LIFECYCLE {
-                // They repeat the scope, for other subscribers.
-                fields.others.retain(|name, _| name == "repeats");
+                // The others repeat the scope, for other subscribers.
+                fields.others.retain(|name, _| name == "repeats" && is_json());
             }
             write(style(), (*metadata.level(), metadata.target()), fields);
         }

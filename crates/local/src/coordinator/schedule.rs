@@ -8,6 +8,8 @@ use chainring_plan::{Settings, keys};
 pub(crate) const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 /// ...and otherwise after a pause of this many times the last one's cost.
 const DEFAULT_PAUSE_FACTOR: u32 = 9;
+/// One checkpoint that is far slower than the one before, as during an outage, earns no more.
+const PAUSE_AFTER_OUTLIER: Duration = Duration::from_secs(10);
 
 /// The least pause between checkpoints while the sources wait for a stage.
 const STAGE_PAUSE: Duration = Duration::from_millis(200);
@@ -18,6 +20,7 @@ pub(super) struct Schedule {
     pub timeout: Duration,
     tolerable_failures: usize,
     failures: usize,
+    last_cost: Duration,
     due: Duration,
     /// When the minimum pause is over.
     rested: Duration,
@@ -36,6 +39,7 @@ impl Schedule {
             timeout: settings.get(&keys::CHECKPOINT_TIMEOUT),
             tolerable_failures: settings.get(&keys::TOLERABLE_FAILED_CHECKPOINTS),
             failures: 0,
+            last_cost: Duration::ZERO,
             due: now.saturating_add(interval.unwrap_or(DEFAULT_INTERVAL)),
             rested: now,
             stage_due: now + STAGE_PAUSE,
@@ -54,13 +58,16 @@ impl Schedule {
 
     /// Notes the end of a checkpoint, and says whether the job may go on.
     pub fn settle(&mut self, triggered: Duration, now: Duration, cost: Duration, ok: bool) -> bool {
+        let cost_before = std::mem::replace(&mut self.last_cost, cost);
+        let earned = (cost * DEFAULT_PAUSE_FACTOR)
+            .min(PAUSE_AFTER_OUTLIER.max(cost_before * DEFAULT_PAUSE_FACTOR));
         let (interval, pause) = match self.interval {
             Some(interval) => (interval, self.min_pause),
-            None => (DEFAULT_INTERVAL, self.min_pause.max(cost * DEFAULT_PAUSE_FACTOR)),
+            None => (DEFAULT_INTERVAL, self.min_pause.max(earned)),
         };
         self.due = triggered.saturating_add(interval).max(now.saturating_add(pause));
         self.rested = now.saturating_add(self.min_pause);
-        self.stage_due = now + STAGE_PAUSE.max(cost * DEFAULT_PAUSE_FACTOR);
+        self.stage_due = now + STAGE_PAUSE.max(earned);
         self.failures = if ok { 0 } else { self.failures + 1 };
         self.failures <= self.tolerable_failures
     }

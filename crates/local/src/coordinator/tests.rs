@@ -125,14 +125,16 @@ fn check_with(source: Category, definitions: &[&str], opening: &str, script: &st
 }
 
 #[test]
-fn the_pause_follows_a_checkpoints_cost_and_not_its_wait() {
+fn the_pause_follows_what_checkpoints_cost_and_not_a_wait_or_an_outlier() {
     let script = "
         1000 < barrier 1
         1400 < overdue 1
         5000 > acked, stored 10: commit(1)
         5090 < barrier 2
         5100 > acked, stored 2000: commit(2)
-        23100 < barrier 3";
+        15100 < barrier 3
+        15200 > acked, stored 2000: commit(3)
+        33200 < barrier 4";
     check(&[DURABLE], OPEN, script);
 }
 

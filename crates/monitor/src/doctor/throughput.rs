@@ -19,6 +19,8 @@ const DROP: f64 = 0.8;
 const FEW_RECORDS: f64 = 100.0;
 /// An operator that takes this many times as long over a record has slowed down.
 const SLOWDOWN: f64 = 1.5;
+/// A source that is backpressured for this part of its time is not short of input.
+const OFTEN_BLOCKED: f64 = 0.25;
 
 /// The moments on both sides of a drop.
 struct RateDrop<'a> {
@@ -122,6 +124,10 @@ fn explain(picture: &Picture, index: usize, step: &RateDrop) -> Option<Finding> 
                 .into(),
             "Check what else now runs on the machine.".into(),
         ),
+        // It is often blocked, so the finding on its bottleneck says why.
+        None if mean(step.after, index, |it| it.task_backpressured) >= OFTEN_BLOCKED => {
+            return None;
+        }
         None => (
             source,
             "The job has time to spare, so less is arriving.".into(),

@@ -17,10 +17,22 @@ pub(super) fn for_readers(mut picture: Picture) -> Picture {
     let causes = picture.checkpoints.recent.iter_mut().filter_map(|it| it.cause.as_mut());
     let end = picture.job.end.iter_mut().filter_map(|it| it.error.as_mut());
     exceptions.chain(causes).chain(end).for_each(|text| HIDDEN.clone_into(text));
-    // SQL has literals.
-    let operators = picture.plan.iter_mut().flat_map(|plan| &mut Arc::make_mut(plan).operators);
-    operators.for_each(|operator| operator.sql = None);
+    hide_sql(&mut picture);
     picture
+}
+
+/// SQL has literals. It stands with its operator, and as the cause of the exchange before that.
+fn hide_sql(picture: &mut Picture) {
+    let Some(plan) = picture.plan.as_mut().map(Arc::make_mut) else { return };
+    let pieces = Vec::from_iter(plan.operators.iter_mut().filter_map(|it| it.sql.take()));
+    let quotes_sql = |text: &mut String| pieces.iter().any(|sql| text.contains(sql));
+    for reason in plan.edges.iter_mut().flat_map(|edge| &mut edge.reasons) {
+        reason.causes.retain_mut(|cause| !quotes_sql(&mut cause.what));
+        reason.fix.take_if(quotes_sql);
+    }
+    for reason in picture.edges.iter_mut().flat_map(|edge| &mut edge.reasons) {
+        reason.fix.take_if(quotes_sql);
+    }
 }
 
 pub(super) fn hide_keys(picture: &mut Picture) {

@@ -32,7 +32,10 @@ fn indiscreet() -> Sample {
     sample.settings[0].value = secret();
     let checkpoint = &mut sample.checkpoints.recent[0];
     (checkpoint.status, checkpoint.cause) = (CheckpointStatus::Failed, Some(secret()));
-    Arc::make_mut(sample.plan.as_mut().unwrap()).operators[1].sql = Some(secret());
+    let plan = Arc::make_mut(sample.plan.as_mut().unwrap());
+    plan.operators[1].sql = Some(secret());
+    let reason = plan.edges.iter_mut().find_map(|edge| edge.reasons.first_mut()).unwrap();
+    (reason.causes[0].what, reason.fix) = (secret(), Some(format!("remove {}", secret())));
     sample
 }
 

@@ -379,6 +379,13 @@ fn a_drop_is_a_lasting_step_down_with_its_cause() {
         &["4.00 ms a record, up from 100 µs"],
     );
 
+    let often_blocked = Patient::healthy().history(|second, _| OperatorMoment {
+        records_out_per_s: if second < 43 { 2000.0 } else { 500.0 },
+        task_backpressured: if second < 43 { 0.0 } else { 0.7 },
+        ..OperatorMoment::default()
+    });
+    often_blocked.is_healthy();
+
     let caught_up = step((9000.0, 1.0, 0.45), steady);
     let small_change = step(steady, (1800.0, 0.1, 0.1));
     let few_records = step((3.0, 0.0, 0.0), (1.0, 0.0, 0.0));
