@@ -15,7 +15,7 @@ use rdkafka::{ClientContext, Message};
 use super::log_text;
 use crate::message::{no_such, permanent, printable};
 
-/// A client warns no more often than this.
+/// For how long a background error is given as the reason for a failed request.
 const ERROR_EXPLAINS_FOR: Duration = Duration::from_secs(30);
 
 pub(super) struct Listener {
