@@ -30,7 +30,7 @@ const ATTEMPTS: usize = 5;
 
 /// What a start would come to.
 pub struct Rehearsal {
-    /// Absent if the state cannot be given to the operators at all.
+    /// Which state goes to which operator, unless that is refused.
     matching: Option<Matching>,
     refusals: Vec<String>,
 }
@@ -87,6 +87,7 @@ fn load(
         match_state(snapshot.metadata(), &stored_operators(plan), Unclaimed::Drop)
     });
     let Ok(matching) = matching else { return Ok(Rehearsal { matching: None, refusals }) };
+    let is_matched = refusals.is_empty();
     let mut states = recovery::states_of(&matching, snapshot, plan, budget.spill())?;
 
     let (failures, droppable) = (Failures::default(), plan.settings.get(&keys::DROP_FIELDS));
@@ -116,7 +117,7 @@ fn load(
             Permanence::Transient => return Err(error),
         }
     }
-    Ok(Rehearsal { matching: Some(matching), refusals })
+    Ok(Rehearsal { matching: is_matched.then_some(matching), refusals })
 }
 
 fn note(failures: &Failures, operator: &PlannedOperator, load: impl FnOnce() -> Fallible) {

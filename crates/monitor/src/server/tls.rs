@@ -1,10 +1,12 @@
 //! HTTPS, from a certificate and a key in PEM files.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use encoding_rs_io::DecodeReaderBytes;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
@@ -52,11 +54,11 @@ impl TlsFiles {
     }
 
     fn read(&self) -> Result<TlsAcceptor, ServeError> {
-        let chain = CertificateDer::pem_file_iter(&self.certificate)
-            .and_then(|all| all.collect::<Result<Vec<_>, _>>())
+        let chain = CertificateDer::pem_reader_iter(open(&self.certificate)?)
+            .collect::<Result<Vec<_>, _>>()
             .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
             .map_err(unreadable("certificate", &self.certificate))?;
-        let key = PrivateKeyDer::from_pem_file(&self.key)
+        let key = PrivateKeyDer::from_pem_reader(open(&self.key)?)
             .map_err(unreadable("private key", &self.key))?;
         #[allow(deprecated, reason = "the other provider adds minutes of compiling C to a build")]
         let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
@@ -70,6 +72,11 @@ impl TlsFiles {
         })?;
         Ok(Arc::new(config).into())
     }
+}
+
+fn open(file: &Path) -> Result<impl Read, ServeError> {
+    let opened = File::open(file).map_err(|cause| unreadable("", file)(pem::Error::Io(cause)));
+    opened.map(DecodeReaderBytes::new)
 }
 
 /// The parser's own message may quote a line of the key.

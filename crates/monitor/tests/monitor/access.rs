@@ -110,7 +110,8 @@ fn probes_need_no_token_and_tell_alive_from_ready() {
 
 fn write_new_certificate(files: &TlsFiles) -> CertificateDer<'static> {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-    fs::write(&files.certificate, made.cert.pem()).unwrap();
+    let as_notepad_saves = format!("\u{feff}{}", made.cert.pem().replace('\n', "\r\n"));
+    fs::write(&files.certificate, as_notepad_saves).unwrap();
     fs::write(&files.key, made.signing_key.serialize_pem()).unwrap();
     made.cert.der().clone()
 }

@@ -105,7 +105,8 @@ fn a_file_needs_no_ddl() {
             "{file}"
         );
     }
-    folder.fails(&["-e", "SELECT * FROM 'absent.csv'"], "absent.csv");
+    // It may be there at the next try.
+    folder.exits_with(1, &["-e", "SELECT * FROM 'absent.csv'"], "absent.csv");
 }
 
 #[test]

@@ -43,9 +43,14 @@ impl Folder {
     /// For good, so that a supervisor would not try again.
     #[track_caller]
     fn fails(&self, arguments: &[&str], words: &str) {
+        self.exits_with(2, arguments, words);
+    }
+
+    #[track_caller]
+    fn exits_with(&self, code: i32, arguments: &[&str], words: &str) {
         let output = self.command(arguments).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(2) && message.contains(words), "{message}");
+        assert!(output.status.code() == Some(code) && message.contains(words), "{message}");
     }
 
     /// The rows of the last statement as CSV, sorted, without the header.
