@@ -159,8 +159,7 @@ fn a_cancel_does_not_wait_for_a_server_that_is_silent() {
     let hanging = Arc::new(AtomicU64::new(0));
     let count = hanging.clone();
     stage.bucket().proxy.inject(move |request| {
-        let is_of_checkpoint = request.is("PUT", "") && !request.is("PUT", "chainring.lease");
-        count.fetch_add(is_of_checkpoint.into(), Relaxed);
+        count.fetch_add(request.is("PUT", "").into(), Relaxed);
         if request.is("PUT", "") { Fault::Hang } else { Fault::None }
     });
     eventually("a request hangs", || hanging.load(Relaxed) > 0);

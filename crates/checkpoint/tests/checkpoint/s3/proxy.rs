@@ -126,6 +126,10 @@ impl Proxy {
         input.read_exact(&mut body)?;
         let head = request.0.replacen("\r\n", "\r\nconnection: close\r\n", 1);
         let bytes = [head.as_bytes(), &body].concat();
+        // It comes by the clock, at any point of a test that counts or picks requests.
+        if request.is("PUT", "chainring.lease") {
+            return (&client).write_all(&server::exchange(&bytes));
+        }
 
         let mut shared = self.shared.lock().unwrap();
         let fault = shared.rule.as_mut().map_or(Fault::None, |rule| rule(&request));

@@ -47,7 +47,8 @@ fn retained_checkpoints_keep_their_files_and_other_objects_stay() {
     foreign.iter().for_each(|name| place.prefix.put(name, b"mine"));
     state.checkpoint(&*place.storage(1)).unwrap();
     assert!(foreign.iter().all(|name| place.prefix.get(name).is_some()));
-    assert_eq!(place.prefix.names("").len(), foreign.len() + 3);
+    // The job file, the lease, and the last checkpoint with its one shared file.
+    assert_eq!(place.prefix.names("").len(), foreign.len() + 4);
     let listings = place.proxy.take_seen().into_iter().filter(|it| it.is("GET", "list-type"));
     let is_narrow =
         Vec::from_iter(listings.map(|it| it.is("", "%2Fchk-") || it.is("", "%2Fshared%2F")));
