@@ -251,9 +251,8 @@ macro_rules! use_mimalloc {
 #[doc(hidden)]
 pub use mimalloc::MiMalloc as __MiMalloc;
 
-/// Writes a line to the job's log, at the level `INFO`, from any thread.
-///
-/// In a job's functions the macros of `tracing` do the same, at any level.
-pub fn log(message: impl std::fmt::Display) {
-    chainring_chain::notice::info(format_args!("{message}"));
+/// Writes a line to standard error as the table at a job's end is written: as it is, or as an event
+/// if the log is JSON.
+pub fn remark(message: impl std::fmt::Display) {
+    env::remark(&format!("{}\n", chainring_plan::printable(&message.to_string())));
 }

@@ -49,5 +49,5 @@ fn run() -> chainring::Result {
 fn report_late(count: u64) {
     let records = if count == 1 { "record was" } else { "records were" };
     let advice = if count == 0 { "" } else { "; a longer --out-of-order would wait for more" };
-    chainring::log(format_args!("{count} {records} late{advice}"));
+    chainring::remark(format_args!("{count} {records} late{advice}"));
 }

@@ -21,6 +21,7 @@ use chainring_plan::{Origin, Settings, Site, Stated};
 use flags::Flags;
 pub use hybrid::Hybrid;
 pub use sources::{IntoSource, SourceExt, Timed};
+pub(crate) use terminal::remark;
 
 use crate::builder::{Builder, DeclaredJob};
 use crate::{Error, Plan, Result};

@@ -32,10 +32,15 @@ pub(super) fn wait_for_job(job: Job, owns_process: bool) -> Result<Report> {
 pub(super) fn summarise(report: &Report, settings: &Settings, owns_process: bool) {
     let is_quiet = report.outcome == Some(Outcome::OutputClosed);
     if settings.get(&keys::SUMMARY).unwrap_or(owns_process && !is_quiet) {
-        match notice::is_json() {
-            true => notice::info(format_args!("{report}")),
-            false => _ = write!(io::stderr(), "{report}"),
-        }
+        remark(&report.to_string());
+    }
+}
+
+pub(crate) fn remark(lines: &str) {
+    match notice::is_json() {
+        true => notice::info(format_args!("{}", lines.trim_end())),
+        // A closed standard error is no reason to fail a job.
+        false => _ = io::stderr().write_all(lines.as_bytes()),
     }
 }
 

@@ -81,7 +81,7 @@ fn report(report: Report, operator: OperatorReport, edge: EdgeReport) {
 fn errors<T>(error: &Error) {
     is::<std::process::ExitCode>(chainring::exit_code(any::<Result<Report>>()));
     is::<std::process::ExitCode>(chainring::exit_code(any::<Fallible>()));
-    chainring::log(error);
+    chainring::remark(error);
     have!(<T> [Failure + From<BoxError> + From<std::io::Error> + From<InputError<T>>]: Error);
     have!([From<String> + for<'a> From<&'a str>]: Error);
     is::<&'static str>(error.code());
