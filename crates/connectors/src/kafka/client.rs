@@ -243,7 +243,10 @@ impl<C: Send + Sync> Drop for SharedClient<C> {
     fn drop(&mut self) {
         if let Some(client) = self.0.take().and_then(Arc::into_inner) {
             // If no thread can be started, the client is closed here.
-            let _ = spawn(move || drop(client));
+            let _ = spawn(move || {
+                drop(client);
+                super::heap::release_freed_memory();
+            });
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod delay;
+mod heap;
 mod listener;
 mod log_text;
 mod oauth;
