@@ -27,7 +27,8 @@ fn time_of(number: &u32) -> i64 {
 #[test]
 #[ignore = "needs a broker"]
 fn windows_are_whole_across_the_seam_and_across_stops() {
-    let (topic, files, checkpoints) = (Topic::new(2), tempdir().unwrap(), tempdir().unwrap());
+    let (topic, files, checkpoints) =
+        (Topic::keeping_all(2), tempdir().unwrap(), tempdir().unwrap());
     let (sender, counts) = std::sync::mpsc::channel();
     let (mut backlog, mut all) = (archive(files.path()), Vec::new());
     for (parallelism, numbers) in [(3, 400..800), (1, 800..1000)] {
@@ -57,7 +58,7 @@ fn windows_are_whole_across_the_seam_and_across_stops() {
 #[test]
 #[ignore = "needs a broker"]
 fn a_topic_that_may_have_lost_records_after_the_seam_is_refused() {
-    let (topic, files) = (Topic::new(1), tempdir().unwrap());
+    let (topic, files) = (Topic::keeping_all(1), tempdir().unwrap());
     topic.fill(0, 0..700);
     topic.delete_before(500);
     let read = |seam: i64, allows_gap| {
@@ -75,7 +76,7 @@ fn a_topic_that_may_have_lost_records_after_the_seam_is_refused() {
 #[test]
 #[ignore = "needs a broker"]
 fn a_start_after_the_seam_is_refused() {
-    let (topic, files, env) = (Topic::new(1), tempdir().unwrap(), env_with(&[]));
+    let (topic, files, env) = (Topic::keeping_all(1), tempdir().unwrap(), env_with(&[]));
     let producer = topic.producer(&[]);
     for number in 1..700 {
         let text = number.to_string();

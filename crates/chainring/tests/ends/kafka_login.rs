@@ -106,7 +106,7 @@ fn a_job_that_fails_during_a_login_exits_with_its_message() {
     rollup.arg(format!("kafka://{address}/orders?{}", properties.join("&")));
     let output = rollup.output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(2), "{}: {said}", output.status);
+    assert_eq!(output.status.code(), Some(1), "{}: {said}", output.status);
     assert!(said.contains(&address), "{said}");
 }
 

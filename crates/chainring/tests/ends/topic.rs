@@ -39,6 +39,11 @@ impl Topic {
         Self::named(unique("topic"), partitions)
     }
 
+    /// For records with small timestamps, which retention would take for decades old.
+    pub fn keeping_all(partitions: i32) -> Self {
+        Self::with_settings(unique("topic"), partitions, &[("retention.ms", "-1")])
+    }
+
     pub fn named(name: String, partitions: i32) -> Self {
         Self::with_settings(name, partitions, &[])
     }
