@@ -106,7 +106,8 @@ fn a_job_that_fails_during_a_login_exits_with_its_message() {
     rollup.arg(format!("kafka://{address}/orders?{}", properties.join("&")));
     let output = rollup.output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(1), "{}: {said}", output.status);
+    // 2 if the refusal comes before the timeout, and else 1. A crash has no code.
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{}: {said}", output.status);
     assert!(said.contains(&address), "{said}");
 }
 
