@@ -118,14 +118,17 @@ impl StopOnSignal {
         let is_first = FATAL.get().is_none();
         let fatal = FATAL.get_or_init(Arc::default).clone();
         fatal.store(false, Ordering::SeqCst);
-        let mut signals = Signals::new([SIGTERM, SIGINT])?;
         for signal in [SIGTERM, SIGINT].into_iter().filter(|_| is_first) {
             flag::register_conditional_default(signal, fatal.clone())?;
             flag::register(signal, fatal.clone())?;
         }
+        // Handlers run in the order in which they were added. This one is last, so that the next
+        // signal is already fatal when the job says that it is.
+        let mut signals = Signals::new([SIGTERM, SIGINT])?;
+        let has_come = fatal.load(Ordering::SeqCst);
         let listening = Self { signals: signals.handle(), fatal };
         thread::Builder::new().name("chainring-signals".into()).spawn(move || {
-            if signals.forever().next().is_some() {
+            if has_come || signals.forever().next().is_some() {
                 let Some(job) = job.handle.get() else {
                     notice::info(format_args!("stopped before the job has started"));
                     std::process::exit(0);
