@@ -129,7 +129,7 @@ pub fn succeed(command: &mut Command) -> Output {
 pub fn assert_fails(command: &mut Command, causes: &[&str]) {
     let output = command.output().unwrap();
     let message = text(output.stderr);
-    assert!(matches!(output.status.code(), Some(1 | 2)), "{}: {message}", output.status);
+    assert_eq!(output.status.code(), Some(1), "{message}");
     assert!(causes.iter().all(|cause| message.contains(cause)), "{causes:?}: {message}");
 }
 
