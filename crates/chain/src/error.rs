@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::LazyLock;
 use std::{fmt, io};
 
 use chainring_plan::{PlannedOperator, Site};
@@ -122,14 +123,7 @@ impl fmt::Display for Failure {
         if let Some((index, parallelism)) = subtask {
             write!(f, ", subtask {index} of {parallelism},")?;
         }
-        let mut text = cause.to_string();
-        for deeper in std::iter::successors(cause.source(), |error| (*error).source()) {
-            // Many errors repeat their source in their own text.
-            let deeper = deeper.to_string();
-            if !text.contains(&deeper) {
-                text = format!("{text}: {deeper}");
-            }
-        }
+        let text = describe(&**cause);
         write!(f, " {}: {text}", if cause.is::<Panic>() { "panicked" } else { "failed" })
     }
 }
@@ -161,6 +155,30 @@ impl Error for Permanent {
     }
 }
 
+/// The source for an error that is permanent and has no cause to show.
+pub fn permanent_mark() -> &'static Permanent {
+    static MARK: LazyLock<Permanent> = LazyLock::new(|| Permanent::new(Mark));
+    &MARK
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a restart would not help")]
+struct Mark;
+
+/// An error with its causes, each said once.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |error| (*error).source()) {
+        let is_mark = cause.downcast_ref::<Permanent>().is_some_and(|it| it.0.is::<Mark>());
+        // Many errors repeat their source in their own text.
+        let cause = cause.to_string();
+        if !is_mark && !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Panic(String);
@@ -185,4 +203,22 @@ pub fn catch_panic<R>(run: impl FnOnce() -> R) -> Fallible<R> {
         };
         Panic(message).into()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, thiserror::Error)]
+    #[error("{0}")]
+    struct Outer(&'static str, #[source] BoxError);
+
+    #[test]
+    fn causes_are_said_once_and_the_mark_never() {
+        let inner = Outer("no such table", Permanent::new(Mark).into());
+        let middle = Outer("cannot read: no such table", inner.into());
+        let outer = Outer("cannot open", middle.into());
+        assert_eq!(describe(&outer), "cannot open: cannot read: no such table");
+        assert_eq!(Permanence::of(&outer), Permanence::Permanent);
+    }
 }

@@ -1,9 +1,8 @@
 //! The one error of the API.
 
-use std::sync::LazyLock;
 use std::{fmt, io};
 
-use chainring_chain::{Permanence, Permanent};
+use chainring_chain::{Permanence, permanent_mark};
 use chainring_local::Error as HostError;
 use chainring_plan::printable;
 
@@ -155,16 +154,13 @@ impl fmt::Debug for Error {
     }
 }
 
-/// Its source is a [`Permanent`] if it [is permanent](Self::is_permanent), and else none. So that
-/// still shows through a wrapper which cannot be downcast.
+/// Its source is a [`Permanent`](crate::Permanent) if it [is permanent](Self::is_permanent), and
+/// else none. So that still shows through a wrapper which cannot be downcast.
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        static MARK: LazyLock<Permanent> = LazyLock::new(|| Permanent::new(PERMANENT_MARK));
-        self.is_permanent().then(|| &*MARK as _)
+        self.is_permanent().then(|| permanent_mark() as _)
     }
 }
-
-pub(crate) const PERMANENT_MARK: &str = "a restart would not help";
 
 impl From<BoxError> for Error {
     fn from(error: BoxError) -> Self {

@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use chainring_chain::{Permanence, notice};
+use chainring_chain::{Permanence, describe, notice};
 
 use crate::BoxError;
-use crate::error::PERMANENT_MARK;
 
 const TRANSIENT_FAILURE: u8 = 1;
 pub(crate) const PERMANENT_FAILURE: u8 = 2;
@@ -36,15 +35,7 @@ pub(crate) const PERMANENT_FAILURE: u8 = 2;
 pub fn exit_code<T>(result: Result<T, impl Into<BoxError>>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     let error: BoxError = error.into();
-    let causes = std::iter::successors(error.source(), |it| it.source()).map(ToString::to_string);
-    // Many errors repeat their source in their own text.
-    notice::fatal(causes.fold(error.to_string(), |text, cause| {
-        if text.contains(&cause) || cause == PERMANENT_MARK {
-            text
-        } else {
-            format!("{text}: {cause}")
-        }
-    }));
+    notice::fatal(describe(&*error));
     match Permanence::of(&*error) {
         Permanence::Transient => TRANSIENT_FAILURE.into(),
         Permanence::Permanent => PERMANENT_FAILURE.into(),

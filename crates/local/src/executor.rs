@@ -247,8 +247,8 @@ impl Executor {
             Action::BeginSnapshot(spec) => {
                 let id = self.begin_snapshot(&spec, self.status.deployment()?, runtime);
                 let id = id.inspect_err(|error| {
-                    self.status.begin_checkpoint(0, matches!(spec.goal, Goal::Savepoint(_)));
-                    self.status.fail_checkpoint(0, &error.to_string());
+                    let is_savepoint = matches!(spec.goal, Goal::Savepoint(_));
+                    self.status.fail_unbegun_checkpoint(is_savepoint, &error.to_string());
                 });
                 return Some(Event::SnapshotBegun(id));
             }
@@ -259,11 +259,10 @@ impl Executor {
             Action::AbandonSnapshot(cause) => {
                 let (id, abandoned) = self.snapshot.as_ref()?;
                 // Each further timeout behind a stuck barrier is a checkpoint that could not begin.
-                let id = if abandoned.swap(true, Ordering::SeqCst) { 0 } else { *id };
-                if id == 0 {
-                    self.status.begin_checkpoint(0, false);
+                match abandoned.swap(true, Ordering::SeqCst) {
+                    true => self.status.fail_unbegun_checkpoint(false, &cause),
+                    false => self.status.fail_checkpoint(*id, &cause),
                 }
-                self.status.fail_checkpoint(id, &cause);
             }
             Action::Cancel => {
                 self.status.deployment()?.cancel();

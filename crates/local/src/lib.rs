@@ -51,6 +51,7 @@ enum Mode {
     Harness,
 }
 
-fn wall_millis() -> i64 {
+/// The machine's time, in milliseconds since the epoch.
+pub fn wall_millis() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

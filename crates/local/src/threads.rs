@@ -125,7 +125,7 @@ impl Runtime for Threads {
             deployment.thread(id).note_exit();
             deployment.notify(Event::Exited(id));
         };
-        self.subtasks.insert(id, builder.spawn(in_scope(body)).map_err(Error::Thread)?);
+        self.subtasks.insert(id, builder.spawn(Scope::hand_on(body)).map_err(Error::Thread)?);
         Ok(())
     }
 
@@ -136,14 +136,14 @@ impl Runtime for Threads {
         let has_waited =
             move |pause| keep_going.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
         let body = move || while discovery.look().is_some_and(&has_waited) {};
-        let thread = Builder::new().name("chainring-discovery".into()).spawn(in_scope(body));
+        let thread = Builder::new().name("chainring-discovery".into()).spawn(Scope::hand_on(body));
         thread.map(drop).map_err(Error::Thread)
     }
 
     fn spawn_writer(&mut self, mut writer: SnapshotWriter) -> Result<(), Error> {
         let (sender, orders) = crossbeam_channel::unbounded();
         let body = move || orders.iter().for_each(|order| writer.carry_out(order));
-        let thread = Builder::new().name("chainring-checkpoint".into()).spawn(in_scope(body));
+        let thread = Builder::new().name("chainring-checkpoint".into()).spawn(Scope::hand_on(body));
         self.writer = Some((sender, thread.map_err(Error::Thread)?));
         Ok(())
     }
@@ -155,15 +155,6 @@ impl Runtime for Threads {
     fn cancel(&mut self) {
         self.discoveries.clear();
         self.join_writer();
-    }
-}
-
-/// Has another thread's messages go where this one's do.
-fn in_scope(body: impl FnOnce() + Send) -> impl FnOnce() + Send {
-    let scope = Scope::current();
-    move || {
-        let _scope = scope.enter();
-        body();
     }
 }
 

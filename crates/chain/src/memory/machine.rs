@@ -36,7 +36,7 @@ pub struct ProcessUsage {
 }
 
 impl ProcessUsage {
-    /// Asks the system, which takes some tens of microseconds.
+    /// Asks the system.
     pub fn now() -> Self {
         let ask = || {
             let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);

@@ -63,6 +63,15 @@ impl Scope {
         })
     }
 
+    /// For a new thread's body, so that its messages go where the calling thread's do.
+    pub fn hand_on(body: impl FnOnce() + Send) -> impl FnOnce() + Send {
+        let scope = Self::current();
+        move || {
+            let _scope = scope.enter();
+            body();
+        }
+    }
+
     /// The same job, at one of its operators.
     pub fn at(&self, operator: &str, subtask: Option<usize>) -> Self {
         Self { job: self.job.clone(), operator: Some(operator.into()), subtask }

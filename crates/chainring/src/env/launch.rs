@@ -87,7 +87,10 @@ impl Env {
             SET_UP.call_once(|| std::mem::forget(fail::FailScenario::setup()));
         }
 
-        let upcoming = Arc::new(Upcoming::new(&plan, flags.standby));
+        let upcoming = Arc::new(match flags.ui {
+            Some(_) => Upcoming::served(&plan, flags.standby),
+            None => Upcoming::default(),
+        });
         // Before the start, or a signal that follows the job's first output could end the process.
         let signals =
             handles_signals.then(|| StopOnSignal::listen(upcoming.clone())).transpose()?;

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
-use chainring_local::Handle;
+use chainring_local::{Handle, wall_millis};
 use chainring_monitor::facts::{Activity, JobInfo};
 use chainring_monitor::{Job, Options, Sample, Server, TlsFiles, read_token};
 use chainring_plan::{Explanation, Plan, Settings, keys};
@@ -12,14 +12,15 @@ use chainring_plan::{Explanation, Plan, Settings, keys};
 use crate::{BoxError, Error, Result};
 
 /// A job that may not have its checkpoint directory yet.
+#[derive(Default)]
 pub(super) struct Upcoming {
     pub handle: OnceLock<Handle>,
-    /// What is known of it until then.
+    /// What a server shows of it until then.
     meanwhile: Sample,
 }
 
 impl Upcoming {
-    pub fn new(plan: &Plan, is_standby: bool) -> Self {
+    pub fn served(plan: &Plan, is_standby: bool) -> Self {
         let job = JobInfo {
             // The id is kept in the checkpoint directory.
             id: "0".repeat(32),
@@ -84,10 +85,6 @@ impl Job for Upcoming {
     ) -> Result<Explanation, String> {
         self.job()?.replan(settings, dry_run)
     }
-}
-
-fn wall_millis() -> i64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
 }
 
 pub(super) fn serve(job: Arc<Upcoming>, settings: &Settings, address: String) -> Result<Server> {

@@ -149,8 +149,8 @@ impl Savepoint {
         let place = self.find(operator)?;
         let mut edited = || {
             let old = self.entries::<K, S>(place)?;
-            let (watermark, stored) = (old.watermark(), &self.contents.operators[place]);
-            let mut new = self.empty_entries(&stored.0, function_of(stored)?)?;
+            let (watermark, stored) = (old.watermark(), &self.contents.operators[place].0);
+            let mut new = self.empty_entries(stored, function_of(stored)?)?;
             for entry in old.drain()? {
                 edit(entry?).into_iter().try_for_each(|entry| new.insert(entry))?;
             }
@@ -245,7 +245,7 @@ impl Savepoint {
     }
 
     fn entries<K: Key, S: Data>(&self, place: usize) -> Fallible<Entries<K, S>> {
-        let function = function_of(&self.contents.operators[place])?;
+        let function = function_of(&self.contents.operators[place].0)?;
         Entries::open(self.restored(place), function.is_process(), &self.budget)
     }
 
@@ -292,7 +292,7 @@ impl Savepoint {
     }
 }
 
-fn function_of((operator, _): &(Operator, OperatorState)) -> Fallible<Function> {
+fn function_of(operator: &Operator) -> Fallible<Function> {
     let kind = operator.state_kind.as_deref().unwrap_or_default();
     match FUNCTIONS.into_iter().find(|(_, it)| *it == kind) {
         Some((function, _)) => Ok(function),

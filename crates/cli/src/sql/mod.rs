@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use chainring::{Env, Fallible, Permanent};
+use chainring_chain::describe;
 use chainring_sql::{MAX_SCRIPT_BYTES, Script};
 use clap::Parser;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -56,15 +57,9 @@ pub fn run() -> ExitCode {
                 }
             },
         };
-        let message = describe(&error);
+        let message = describe(&*error);
         Err(if may_pass { message.into() } else { Permanent::new(message).into() })
     }))
-}
-
-/// An error with its causes.
-fn describe(error: &anyhow::Error) -> String {
-    let causes = error.chain().filter(|cause| !cause.is::<Permanent>());
-    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
 fn run_scripts() -> Result<()> {

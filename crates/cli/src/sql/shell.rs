@@ -59,7 +59,7 @@ pub fn run(mut runner: Runner) -> Result<()> {
             let _ = editor.append_history(&history);
         }
         if let Err(error) = runner.run(&[Script::new("shell", input)]) {
-            format!("error: {}", super::describe(&error))
+            format!("error: {}", chainring_chain::describe(&*error))
                 .lines()
                 .for_each(|line| eprintln!("{}", printable(line)));
         }

@@ -252,11 +252,8 @@ impl<C: Send + Sync> Drop for SharedClient<C> {
 }
 
 pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Fallible {
-    let scope = chainring_chain::notice::Scope::current();
-    thread::Builder::new().name("chainring-kafka".into()).spawn(move || {
-        let _scope = scope.enter();
-        work();
-    })?;
+    let work = chainring_chain::notice::Scope::hand_on(work);
+    thread::Builder::new().name("chainring-kafka".into()).spawn(work)?;
     Ok(())
 }
 

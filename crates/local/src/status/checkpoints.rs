@@ -50,6 +50,12 @@ impl Status {
         checkpoints.counts.failed += 1;
     }
 
+    /// Counts one that has failed before it got an id.
+    pub fn fail_unbegun_checkpoint(&self, is_savepoint: bool, cause: &str) {
+        self.begin_checkpoint(0, is_savepoint);
+        self.fail_checkpoint(0, cause);
+    }
+
     pub fn note_savepoint(&self, folder: &Path) {
         let savepoint = Savepoint { time_ms: wall_millis(), path: folder.display().to_string() };
         self.facts.lock().checkpoints.last_savepoint = Some(savepoint);

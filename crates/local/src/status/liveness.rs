@@ -59,14 +59,16 @@ impl Status {
     }
 
     fn log_change(&self, stall: &Option<String>) {
+        if self.is_stalled.swap(stall.is_some(), Relaxed) == stall.is_some() {
+            return;
+        }
         let _scope = self.scope.enter();
-        match (self.is_stalled.swap(stall.is_some(), Relaxed), stall) {
-            (false, Some(stall)) => notice::warn(format_args!(
+        match stall {
+            Some(stall) => notice::warn(format_args!(
                 "{stall}; /healthz fails until it moves again ({})",
                 keys::HEALTH_TIMEOUT.name
             )),
-            (true, None) => notice::info(format_args!("the job is no longer stalled")),
-            _ => {}
+            None => notice::info(format_args!("the job is no longer stalled")),
         }
     }
 }
