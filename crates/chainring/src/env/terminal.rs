@@ -115,6 +115,8 @@ impl StopOnSignal {
         /// While it is set, a signal has its default effect and ends the process. Handlers cannot
         /// be removed, so it is also set while no job is running.
         static FATAL: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+        // Catches a signal that comes while the handlers below are being added.
+        let mut early = Signals::new([SIGTERM, SIGINT])?;
         let is_first = FATAL.get().is_none();
         let fatal = FATAL.get_or_init(Arc::default).clone();
         fatal.store(false, Ordering::SeqCst);
@@ -125,7 +127,8 @@ impl StopOnSignal {
         // Handlers run in the order in which they were added. This one is last, so that the next
         // signal is already fatal when the job says that it is.
         let mut signals = Signals::new([SIGTERM, SIGINT])?;
-        let has_come = fatal.load(Ordering::SeqCst);
+        let has_come = early.pending().next().is_some();
+        fatal.fetch_or(has_come, Ordering::SeqCst);
         let listening = Self { signals: signals.handle(), fatal };
         thread::Builder::new().name("chainring-signals".into()).spawn(move || {
             if has_come || signals.forever().next().is_some() {
