@@ -53,9 +53,13 @@ impl Status {
         sample.used_memory = deployment.budget.used();
         sample.tasks = vec![Vec::new(); plan.tasks.len()];
         deployment.subtasks().for_each(|id| sample.tasks[id.task].push(subtask(&deployment, id)));
+        let now_ms = sample.time_ms as u64;
         let operators = plan.operators().map(|it| OperatorSample {
             traits: (&it.declared).into(),
-            subtasks: deployment.operators[it.index].iter().map(|m| operator(it, m)).collect(),
+            subtasks: deployment.operators[it.index]
+                .iter()
+                .map(|m| operator(it, m, now_ms))
+                .collect(),
         });
         sample.operators = operators.collect();
         let producers =
@@ -83,7 +87,11 @@ fn subtask(deployment: &Deployment, id: SubtaskId) -> SubtaskSample {
     }
 }
 
-fn operator(operator: &PlannedOperator, meter: &OperatorMeter) -> OperatorSubtaskSample {
+fn operator(
+    operator: &PlannedOperator,
+    meter: &OperatorMeter,
+    now_ms: u64,
+) -> OperatorSubtaskSample {
     let own = &meter.own_metrics;
     let counters = own.counters.all().into_iter();
     let counters = counters.map(|(name, it)| (name, UserMetricSample::Counter(it.get())));
@@ -117,7 +125,7 @@ fn operator(operator: &PlannedOperator, meter: &OperatorMeter) -> OperatorSubtas
         commit_delay_ms: (operator.declared.role() == Role::Sink).then(|| {
             match meter.uncommitted_since.get() {
                 0 => 0,
-                since => (wall_millis() as u64).saturating_sub(since),
+                since => now_ms.saturating_sub(since),
             }
         }),
         keys: operator.keyed.then(|| meter.keys.get()),
