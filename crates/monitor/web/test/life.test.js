@@ -20,7 +20,7 @@ import {
 
 test("the page asks at most once a second, and only for new history", async (t) => {
   const { page } = await start(t, "healthy");
-  await page.waitForRequest(/since=/);
+  await page.waitForRequest(/since=[1-9]/);
   const routes = [];
   page.on("request", (request) => routes.push(new URL(request.url()).pathname));
   const began = performance.now();

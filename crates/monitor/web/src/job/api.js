@@ -51,9 +51,12 @@ const post = (route, body) =>
     body: JSON.stringify(body),
   });
 
-/** @type {(since: number | undefined) => Promise<Picture>} */
+/**
+ * Asking with `since` makes the process stay for the next poll after the job's end.
+ * @type {(since: number) => Promise<Picture>}
+ */
 export const picture = (since) =>
-  send(since == null ? "picture" : `picture?since=${since}`, {
+  send(`picture?since=${since}`, {
     signal: AbortSignal.timeout(PICTURE_TIMEOUT_MS),
   }).then(JSON.parse);
 

@@ -82,9 +82,9 @@ function createFeed(changed) {
 
 /** @type {(last: Picture | null) => Promise<Picture>} */
 async function pictureAfter(last) {
-  const since = last?.history.at(-1)?.time_ms;
+  const since = last?.history.at(-1)?.time_ms ?? 0;
   const next = await api.picture(since);
-  return last && since != null && identity(next) !== identity(last) ? api.picture(undefined) : next;
+  return last && identity(next) !== identity(last) ? api.picture(0) : next;
 }
 
 /** @type {(last: Picture | null, next: Picture) => Picture} */
