@@ -1,5 +1,8 @@
 //! Kills and errors at chosen steps of a checkpoint or a commit.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use chainring::Env;
 
 use super::numbers::Numbers;
@@ -12,17 +15,30 @@ fn fail_points() -> impl Iterator<Item = (&'static str, u32)> {
     all.map(|&point| match point {
         _ if point.starts_with("checkpoint.job") || point.ends_with("sweep") => (point, 1),
         "checkpoint.write" => (point, 100),
-        // Shared files go only after a merge, and how many of those there are depends on timing.
         "checkpoint.discard.sync" | "checkpoint.discard.shared" => (point, 0),
         _ if point.starts_with("checkpoint") => (point, 2),
         _ => (point, 5),
     })
 }
 
+/// Whether a shared file that an earlier call saw has gone.
+fn has_discarded_a_shared_file() -> bool {
+    static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut seen = SEEN.lock().unwrap();
+    let present = names_in("checkpoints/shared", "");
+    seen.extend(present.iter().cloned());
+    seen.len() > present.len()
+}
+
 /// With enough keyed state that checkpoints write and discard shared files.
 fn counting_with_ballast(env: Env, words: &Words) -> chainring::Result {
-    let ticks = env.source(Numbers::below(NUMBERS).per_checkpoint(20)).uid("ticks");
-    ticks
+    let mut ticks = Numbers::below(NUMBERS).per_checkpoint(20);
+    // Shared files go only after a merge, which runs in spare time. So the job waits for that.
+    if std::env::var("FAILPOINTS").is_ok_and(|it| it.starts_with("checkpoint.discard")) {
+        ticks = ticks.and_until(has_discarded_a_shared_file);
+    }
+    env.source(ticks)
+        .uid("ticks")
         .key_by(|_| ())
         .fold(String::new(), |text, n| *text = format!("{n:04}").repeat(20_000))
         .uid("ballast")

@@ -12,11 +12,12 @@ pub struct Numbers {
     /// Numbers from here on have not arrived yet.
     arrived: u64,
     per_checkpoint: u64,
+    may_end: fn() -> bool,
 }
 
 impl Numbers {
     pub fn below(end: u64) -> Self {
-        Self { end, arrived: end, per_checkpoint: 0 }
+        Self { end, arrived: end, per_checkpoint: 0, may_end: || true }
     }
 
     /// Gives the numbers below `arrived`, and waits for ever.
@@ -27,6 +28,11 @@ impl Numbers {
     /// Gives about `step` more after each complete checkpoint.
     pub fn per_checkpoint(self, step: u64) -> Self {
         Self { arrived: step, per_checkpoint: step, ..self }
+    }
+
+    /// Goes on past its end until this holds.
+    pub fn and_until(self, may_end: fn() -> bool) -> Self {
+        Self { may_end, ..self }
     }
 }
 
@@ -55,7 +61,7 @@ impl SourceReader for Numbers {
     type Split = u64;
 
     fn poll(&mut self, _: SplitId, next: &mut u64, out: &mut SourceOutput<u64>) -> Fallible<Poll> {
-        if *next >= self.end {
+        if *next >= self.end && (self.may_end)() {
             return Ok(Poll::Done);
         }
         if *next >= self.arrived {
