@@ -1,4 +1,5 @@
 import java.time.Duration;
+import java.util.List;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.accumulators.LongCounter;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
@@ -31,6 +32,22 @@ public class FlinkBench {
         public String channel;
     }
 
+    /** Flat, as a nested POJO costs Flink more to serialise. */
+    public static class NamedOrder {
+        public long id, user, amount, ts;
+        public String channel, name;
+    }
+
+    /** Departures from the standard workload `keyed`. 0 keys stands for the usual 10,000. */
+    record Variation(long keys, boolean stringKeys) {
+        static final Variation NONE = new Variation(0, false);
+
+        static Variation of(List<String> flags) {
+            int keys = flags.indexOf("--keys");
+            return new Variation(keys < 0 ? 0 : Long.parseLong(flags.get(keys + 1)), flags.contains("--string-keys"));
+        }
+    }
+
     public static class Stat {
         public long count, sum;
     }
@@ -51,6 +68,26 @@ public class FlinkBench {
         o.ts = i / 10;
         o.channel = CHANNELS[(int) (h >>> 61)];
         return o;
+    }
+
+    static Make<Order> orders(long keys) {
+        if (keys == 0) return FlinkBench::order;
+        return i -> {
+            Order o = order(i);
+            o.user = (mix(i) >>> 1) % keys;
+            return o;
+        };
+    }
+
+    static NamedOrder named(Order o) {
+        NamedOrder named = new NamedOrder();
+        named.id = o.id;
+        named.user = o.user;
+        named.amount = o.amount;
+        named.ts = o.ts;
+        named.channel = o.channel;
+        named.name = "user-" + o.user;
+        return named;
     }
 
     static String json(long i) {
@@ -175,7 +212,7 @@ public class FlinkBench {
                 + found.get("medium").get(0).amount + found.get("large").get(0).amount, Types.LONG);
     }
 
-    static void build(StreamExecutionEnvironment env, String workload, long n) {
+    static void build(StreamExecutionEnvironment env, String workload, long n, Variation how) {
         Checksum<Stat> stats = new Checksum<>(s -> s.count * s.sum);
         if (workload.equals("pattern")) {
             rising(shuffled(env, n)).addSink(new Checksum<>(sum -> sum));
@@ -193,7 +230,14 @@ public class FlinkBench {
                     .aggregate(new CountAndSum()).addSink(stats);
             return;
         }
-        DataStream<Order> orders = env.addSource(new Generator<>(n, FlinkBench::order), Types.POJO(Order.class));
+        DataStream<Order> orders = env.addSource(new Generator<>(n, orders(how.keys())), Types.POJO(Order.class));
+        if (workload.equals("keyed") && how.stringKeys()) {
+            orders.map(FlinkBench::named).keyBy(o -> o.name).reduce((total, o) -> {
+                total.amount += o.amount;
+                return total;
+            }).addSink(new Checksum<>(o -> o.user));
+            return;
+        }
         switch (workload) {
             case "etl", "etl-partial", "etl-unchained" -> {
                 SingleOutputStreamOperator<Order> kept = orders.map(o -> {
@@ -215,7 +259,8 @@ public class FlinkBench {
         }
     }
 
-    static JobExecutionResult run(String workload, long n, int parallelism, boolean reuse) throws Exception {
+    static JobExecutionResult run(String workload, long n, int parallelism, boolean reuse, Variation how)
+            throws Exception {
         Configuration config = new Configuration();
         config.setString("pipeline.object-reuse", Boolean.toString(reuse));
         config.setString("pipeline.generic-types", "false");
@@ -223,7 +268,7 @@ public class FlinkBench {
         config.setString("jobmanager.bind-host", "localhost");
         config.setString("taskmanager.bind-host", "localhost");
         StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(parallelism, config);
-        build(env, workload, n);
+        build(env, workload, n, how);
         return env.execute(workload);
     }
 
@@ -232,9 +277,11 @@ public class FlinkBench {
         long n = Long.parseLong(args[1]);
         int parallelism = Integer.parseInt(args[2]);
         boolean reuse = Boolean.parseBoolean(args[3]);
-        run(workload, n / 2, parallelism, reuse); // warms the JIT
-        long startup = run(workload, 0, parallelism, reuse).getNetRuntime();
-        JobExecutionResult result = run(workload, n, parallelism, reuse);
+        Variation how = Variation.of(List.of(args));
+        run(workload, n / 2, parallelism, reuse, how); // warms the JIT
+        long startup = run(workload, 0, parallelism, reuse, how).getNetRuntime();
+        System.gc();
+        JobExecutionResult result = run(workload, n, parallelism, reuse, how);
         System.out.printf("{\"workload\":\"%s\",\"records\":%d,\"parallelism\":%d,\"object_reuse\":%b,"
                         + "\"seconds\":%.3f,\"rows\":%d,\"checksum\":%d}%n",
                 workload, n, parallelism, reuse, (result.getNetRuntime() - startup) / 1000.0,

@@ -14,7 +14,7 @@ public class FlinkCluster {
         config.setString("pipeline.generic-types", "false");
         var env = StreamExecutionEnvironment.createRemoteEnvironment(url.getHost(), url.getPort(), config);
         env.setParallelism(parallelism);
-        FlinkBench.build(env, workload, n);
+        FlinkBench.build(env, workload, n, FlinkBench.Variation.NONE);
         JobExecutionResult result = env.execute(workload);
         System.out.printf("{\"workload\":\"%s\",\"records\":%d,\"parallelism\":%d,"
                         + "\"seconds\":%.3f,\"rows\":%d,\"checksum\":%d}%n",

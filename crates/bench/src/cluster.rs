@@ -23,7 +23,11 @@ const WORKLOADS: [(&str, u64, u64); 4] =
     [("etl", 300, 1200), ("keyed", 15, 100), ("json", 5, 25), ("sliding", 3, 100)];
 
 /// Runs the rounds of each workload on a cluster of its own, so that the JIT has seen no other.
-pub fn compare(flink: &Flink, rounds: usize) -> Result<Vec<Group>> {
+pub fn compare(
+    flink: &Flink,
+    rounds: usize,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<Group>> {
     let measure = |(workload, few, many): (&str, u64, u64)| {
         let cluster = Cluster::start(flink)?;
         let java = || -> Result<Command> {
@@ -54,7 +58,7 @@ pub fn compare(flink: &Flink, rounds: usize) -> Result<Vec<Group>> {
         (0..rounds).try_for_each(|_| timed.run_round())?;
         Ok(timed)
     };
-    WORKLOADS.into_iter().map(measure).collect()
+    WORKLOADS.into_iter().filter(|(name, ..)| is_wanted(name)).map(measure).collect()
 }
 
 /// Two TaskManagers of one slot each, so that half of a shuffle crosses the network stack.

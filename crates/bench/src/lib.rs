@@ -7,8 +7,6 @@ mod checksum;
 mod cluster;
 #[cfg(feature = "ends")]
 mod ends;
-#[cfg(feature = "sql")]
-mod nexmark;
 mod orders;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -17,6 +15,8 @@ mod rivals;
 mod run;
 mod sequences;
 mod settings;
+#[cfg(feature = "sql")]
+mod sql;
 mod studies;
 mod suites;
 mod table;
@@ -49,6 +49,9 @@ enum Command {
     #[cfg(feature = "parquet")]
     #[command(subcommand)]
     Parquet(parquet::Direction),
+    /// Runs a SQL script on the files that `suite files` writes, once.
+    #[cfg(feature = "sql")]
+    Files(sql::files::Run),
     /// Runs a workload on a Flink cluster, once: WORKLOAD RECORDS --flink URL [JOB FLAGS]
     Job {
         #[arg(allow_hyphen_values = true)]
@@ -63,8 +66,8 @@ pub fn main() -> anyhow::Result<()> {
         return cluster::run_job().map(drop);
     }
     #[cfg(feature = "sql")]
-    if std::env::args().nth(1).is_some_and(|workload| workload.starts_with(nexmark::PREFIX)) {
-        println!("{}", nexmark::Run::parse().measure()?);
+    if std::env::args().nth(1).is_some_and(|workload| workload.starts_with(sql::nexmark::PREFIX)) {
+        println!("{}", sql::nexmark::Run::parse().measure()?);
         return Ok(());
     }
     let arguments = Arguments::parse();
@@ -75,6 +78,8 @@ pub fn main() -> anyhow::Result<()> {
         (Some(Command::End(end)), _) => println!("{}", end.measure()?),
         #[cfg(feature = "parquet")]
         (Some(Command::Parquet(direction)), _) => println!("{}", direction.measure()?),
+        #[cfg(feature = "sql")]
+        (Some(Command::Files(run)), _) => println!("{}", run.measure()?),
         (Some(Command::Job { .. }), _) => println!("{}", cluster::run_job()?),
         (None, Some(run)) => println!("{}", serde_json::to_string(&run.measure()?)?),
         (None, None) => anyhow::bail!("name a workload; see --help"),

@@ -21,6 +21,13 @@ pub struct Suites {
     /// How often each contender runs
     #[arg(long, default_value_t = 3)]
     rounds: usize,
+    /// Run only the groups with these names, such as q5 or keyed
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// nexmark: draw the ratios into this SVG file
+    #[cfg(feature = "sql")]
+    #[arg(long)]
+    chart: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -56,6 +63,12 @@ enum Suite {
     /// The Nexmark queries on Flink (from FLINK_HOME) and on chainring
     #[cfg(feature = "sql")]
     Nexmark,
+    /// The Nexmark queries on ten times the events
+    #[cfg(feature = "sql")]
+    NexmarkGrowth,
+    /// SQL on real files (from CHAINRING_DATA) on Flink (from FLINK_HOME), DuckDB and chainring
+    #[cfg(feature = "sql")]
+    Files,
 }
 
 /// Each workload, with the number of records for Flink and for chainring. Each takes some seconds.
@@ -99,6 +112,10 @@ pub fn group(name: &str, same_results: bool, start: &str, rests: &[(&str, &str)]
 }
 
 impl Suites {
+    fn includes(&self, group: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|name| name == group)
+    }
+
     pub fn run(&self) -> Result<()> {
         for suite in &self.suites {
             let flink = matches!(
@@ -111,7 +128,9 @@ impl Suites {
             let mut groups = match (suite, &flink) {
                 (Suite::Engines, Some(flink)) => engines(flink)?,
                 (Suite::Sequences, Some(flink)) => sequences(flink)?,
-                (Suite::Cluster, Some(flink)) => cluster::compare(flink, self.rounds)?,
+                (Suite::Cluster, Some(flink)) => {
+                    cluster::compare(flink, self.rounds, |name| self.includes(name))?
+                }
                 (Suite::Latency, Some(flink)) => latency(flink)?,
                 (Suite::State, Some(flink)) => state(flink)?,
                 (Suite::Spilling, _) => spilling()?,
@@ -124,15 +143,28 @@ impl Suites {
                 #[cfg(feature = "parquet")]
                 (Suite::Parquet, _) => crate::parquet::groups(files.path())?,
                 #[cfg(feature = "sql")]
-                (Suite::Nexmark, _) => crate::nexmark::groups()?,
+                (Suite::Nexmark, _) => crate::sql::nexmark::groups()?,
+                #[cfg(feature = "sql")]
+                (Suite::NexmarkGrowth, _) => crate::sql::nexmark::growth()?,
+                #[cfg(feature = "sql")]
+                (Suite::Files, _) => crate::sql::files::groups(files.path())?,
                 _ => growth()?,
             };
+            groups.retain(|group| self.includes(&group.name));
             // The cluster suite has already run its rounds, while its cluster was up.
             for _ in (0..self.rounds).filter(|_| !matches!(suite, Suite::Cluster)) {
                 groups.iter_mut().try_for_each(Group::run_round)?;
             }
             println!("{suite:?}: medians of {} runs, with their range\n", self.rounds);
             println!("{}\n", table::render(&groups));
+            #[cfg(feature = "sql")]
+            if let Suite::Nexmark = suite {
+                use crate::sql::nexmark::chart;
+                println!("Geometric mean: {:.2} times Flink", chart::geometric_mean(&groups));
+                if let Some(file) = &self.chart {
+                    std::fs::write(file, chart::draw(&groups)?)?;
+                }
+            }
         }
         Ok(())
     }

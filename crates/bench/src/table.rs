@@ -66,6 +66,13 @@ impl Contender {
 }
 
 impl Group {
+    /// The last contender's throughput, as a multiple of the best of the others'.
+    #[cfg(feature = "sql")]
+    pub fn lead_of_last(&self) -> Option<f64> {
+        let mut rates = self.contenders.iter().filter_map(|it| median(&it.millions_a_second()));
+        Some(rates.next_back()? / rates.reduce(f64::max)?)
+    }
+
     pub fn run_round(&mut self) -> Result<()> {
         self.contenders.iter_mut().try_for_each(Contender::run)?;
         let runs = || self.contenders.iter().flat_map(|it| &it.runs).filter(|_| self.same_results);

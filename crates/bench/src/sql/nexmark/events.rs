@@ -244,7 +244,7 @@ mod tests {
     #[test]
     fn the_events_are_those_of_flinks_side() {
         let generator = Generator::new();
-        for line in include_str!("../../nexmark/vectors.jsonl").lines() {
+        for line in include_str!("../../../nexmark/vectors.jsonl").lines() {
             let event: serde_json::Value = line.parse().unwrap();
             let record = event["event_type"].as_u64().unwrap() as usize;
             let columns = Column::all(&generator.columns(&[event["n"].as_u64().unwrap()]).unwrap());
