@@ -44,7 +44,7 @@ pub fn compare(
         let ours = |millions: u64| -> Result<Command> {
             let mut ours = Command::new(std::env::current_exe()?);
             ours.args(["job", workload, &(millions * 1_000_000).to_string(), "-p", "2"]);
-            ours.args(["-Dchainring.flink.compact-codec=true", "--flink", &cluster.url]);
+            ours.args(["--flink", &cluster.url]);
             Ok(ours)
         };
         let group =

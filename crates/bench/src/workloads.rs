@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use chainring::aggregate::{Count, Sum};
+use chainring::io::from_json;
 use chainring::prelude::*;
 use chainring::window::Assigner;
 use clap::ValueEnum;
@@ -63,6 +64,9 @@ pub struct Variation {
     /// etl: this many more maps
     #[arg(long, default_value_t)]
     pub maps: usize,
+    /// json: parse with serde_json in place of `from_json`
+    #[arg(long)]
+    pub serde_json: bool,
     /// json: read the records from the CSV or JSON Lines files of this pattern
     #[arg(long)]
     pub files: Option<String>,
@@ -138,14 +142,14 @@ fn generated<C: Text>(env: &Env, records: u64, how: &Variation) -> DataStream<Or
 
 fn parsed<C: Text>(env: &Env, records: u64, how: &Variation) -> DataStream<Order<C>> {
     let (time, watermarks) = (|order: &Order<C>| order.ts, Watermarks::bounded(seconds(1)));
+    let texts = || env.source(Generator::new(records, json));
     match how.files.as_deref().map(Path::new) {
         Some(files) if files.extension().is_some_and(|it| it == "csv") => {
             env.source(Csv::new(files).event_time(time, watermarks))
         }
         Some(files) => env.source(JsonLines::new(files).event_time(time, watermarks)),
-        None => {
-            timed(env.source(Generator::new(records, json)).try_map(|it| serde_json::from_str(&it)))
-        }
+        None if how.serde_json => timed(texts().try_map(|text| serde_json::from_str(&text))),
+        None => timed(texts().try_map(|text| from_json(&text))),
     }
 }
 

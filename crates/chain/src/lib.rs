@@ -30,7 +30,7 @@ mod subtask;
 pub mod time;
 
 pub use barrier::{Barrier, Marker};
-pub use batch::{AnyBatch, Batch, BoxBatch, Decoder, Element, Encoder, Encoding};
+pub use batch::{AnyBatch, Batch, BoxBatch, Decoder, Element, Encoder};
 pub use batch::{Origin, PlacedSignal, Signal, push_signal};
 pub use blueprint::{Blueprint, EdgeCode, Factory, OperatorCode};
 pub use chain::{MemberPlacement, Placement, Stage};

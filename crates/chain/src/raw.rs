@@ -1,8 +1,10 @@
-//! The only `unsafe` code in the engine: three small things that each pay in the benchmark.
+//! The only `unsafe` code in the engine: four small things that each pay in the benchmark.
 
 #![allow(unsafe_code)]
 
 use std::{mem, ptr};
+
+use smallvec::SmallVec;
 
 /// Moves the items out of a `Vec` one by one, from the front. The rest stay in it.
 ///
@@ -43,18 +45,6 @@ impl<'a, T> Taker<'a, T> {
         // for good, so it is neither read nor dropped again.
         unsafe { self.items.add(self.next - 1).read() }
     }
-
-    /// Like `target.push(self.take())`, but the item does not wait on the stack in between.
-    #[inline(always)]
-    pub fn push_to(&mut self, target: &mut Vec<T>) {
-        target.reserve(1);
-        let len = target.len();
-        // SAFETY: there is room for one more, and it is written before the length counts it.
-        unsafe {
-            target.as_mut_ptr().add(len).write(self.take());
-            target.set_len(len + 1);
-        }
-    }
 }
 
 impl<T> Drop for Taker<'_, T> {
@@ -69,6 +59,36 @@ impl<T> Drop for Taker<'_, T> {
                 self.vec.set_len(left);
             }
         }
+    }
+}
+
+/// Moves item `i` to the end of `targets[choices[i]]`, which must have room for it.
+///
+/// # Panics
+/// If one has not. All items are then leaked.
+#[inline]
+pub fn scatter<'a, T: 'a>(
+    items: &mut Vec<T>,
+    choices: &[u32],
+    targets: impl Iterator<Item = &'a mut Vec<T>>,
+) {
+    let mut targets: SmallVec<[_; 16]> = targets.collect();
+    let places = targets.iter_mut().map(|it| (it.as_mut_ptr(), it.len(), it.capacity()));
+    let mut places: SmallVec<[_; 16]> = places.collect();
+    let (places, choices) = (&mut places[..], &choices[..items.len()]);
+    // SAFETY: `items` gives up its items first, and each is read once. Each is written past its
+    // target's length and within its capacity, and the lengths count them only afterwards.
+    unsafe {
+        items.set_len(0);
+        let items = items.as_ptr();
+        for (index, choice) in choices.iter().enumerate() {
+            let (start, len, capacity) = &mut places[*choice as usize];
+            let at = *len;
+            assert!(at < *capacity, "a target has no room");
+            *len = at + 1;
+            ptr::copy_nonoverlapping(items.add(index), start.add(at), 1);
+        }
+        targets.iter_mut().zip(places).for_each(|(target, (_, len, _))| target.set_len(*len));
     }
 }
 
@@ -141,13 +161,20 @@ mod tests {
     }
 
     #[test]
-    fn a_taker_pushes_each_item_once_into_a_growing_target() {
-        let (mut vec, mut target) = (Vec::from_iter((0..9).map(|n| n.to_string())), Vec::new());
-        let expected = vec.clone();
-        let mut taker = Taker::new(&mut vec);
-        let one_too_many = AssertUnwindSafe(|| (0..10).for_each(|_| taker.push_to(&mut target)));
-        assert!(catch_unwind(one_too_many).is_err());
-        assert_eq!(target, expected);
+    fn scatter_moves_each_item_once_and_only_into_room() {
+        let (items, choices) = (|| Vec::from(["a", "b", "c"].map(String::from)), [1, 0, 1]);
+        let (mut all, mut targets) = (items(), [Vec::with_capacity(1), Vec::with_capacity(3)]);
+        targets[1].push("old".to_owned());
+        scatter(&mut all, &choices, targets.iter_mut());
+        assert_eq!(
+            (all.len(), targets.each_ref().map(|it| it.join(" "))),
+            (0, ["b".into(), "old a c".into()])
+        );
+
+        let (mut all, mut targets) = (items(), [Vec::new(), Vec::with_capacity(2)]);
+        let without_room = AssertUnwindSafe(|| scatter(&mut all, &choices, targets.iter_mut()));
+        assert!(catch_unwind(without_room).is_err());
+        assert!(all.is_empty() && targets.iter().all(Vec::is_empty));
     }
 
     fn check_retain<T: Clone + PartialEq + std::fmt::Debug>(items: &[T]) {

@@ -26,6 +26,8 @@
 //! are the associated types of the built-in sources and sinks, or the feature `failpoints`.
 
 pub mod aggregate;
+#[cfg(feature = "mimalloc")]
+mod allocator;
 mod builder;
 #[cfg(doctest)]
 mod doctests;
@@ -99,7 +101,7 @@ pub mod io {
     };
     pub use chainring_connectors::{
         Change, Compression, Csv, DateOrder, DebeziumColumns, DebeziumJson, DecimalMark, EpochUnit,
-        Generator, JsonLines, Quoting, Rate, TextLines,
+        Generator, JsonLines, Quoting, Rate, TextLines, from_json,
     };
     #[cfg(all(feature = "avro", feature = "kafka"))]
     pub use chainring_connectors::{ConfluentAvro, SchemaRegistry};
@@ -237,19 +239,19 @@ pub mod prelude {
 /// Makes mimalloc the program's allocator. Write it once, outside any function of the binary.
 ///
 /// Records that own a `String` or a `Vec` are often freed on another thread than made them, which
-/// most system allocators do slowly.
+/// most system allocators do slowly. Blocks of up to 128 bytes go back to that thread in bulk.
 #[cfg(feature = "mimalloc")]
 #[macro_export]
 macro_rules! use_mimalloc {
     () => {
         #[global_allocator]
-        static CHAINRING_ALLOCATOR: $crate::__MiMalloc = $crate::__MiMalloc;
+        static CHAINRING_ALLOCATOR: $crate::__Allocator = $crate::__Allocator;
     };
 }
 
 #[cfg(feature = "mimalloc")]
 #[doc(hidden)]
-pub use mimalloc::MiMalloc as __MiMalloc;
+pub use allocator::Allocator as __Allocator;
 
 /// Writes a line to standard error as the table at a job's end is written: as it is, or as an event
 /// if the log is JSON.

@@ -2,15 +2,17 @@
 //!
 //! Internal to chainring, with no stable interface. Depend on the `chainring` crate.
 //!
-//! The bytes and hashes made here are stored in checkpoints, so they must never change.
+//! The bytes and hashes made here are stored in checkpoints, so they must never change. Only
+//! [`compact`] may, which is for the network.
 
 mod check;
+pub mod compact;
 mod dropped;
 mod error;
 mod key;
 mod value;
 
-pub use check::{OwnedVariant, RoundTrips, Shapes, Variant, check_copies, check_nothing_skipped};
+pub use check::{OwnedVariant, RoundTrips, Shapes, Variant, check_nothing_skipped};
 pub use dropped::{DroppedFields, Fate};
 pub use error::Error;
 pub use key::{KeyHasher, groups_of, key_group, other_spelling, subtask_of};

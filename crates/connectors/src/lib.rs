@@ -47,7 +47,7 @@ pub use avro::Avro;
 pub use change::Change;
 pub use debezium::{DebeziumColumns, DebeziumJson};
 pub use generator::Generator;
-pub use json::JsonLines;
+pub use json::{JsonLines, from_json};
 #[cfg(all(feature = "avro", feature = "kafka"))]
 pub use kafka::{ConfluentAvro, SchemaRegistry};
 #[cfg(feature = "kafka")]

@@ -15,6 +15,7 @@ pub use crate::csv::{CsvDecoder, csv_decoder};
 use crate::encoding::Recoder;
 use crate::endpoint::{Endpoint, Location, source_facts};
 pub use crate::hive::{append_folder_text, folder_texts};
+pub use crate::json::Scanner;
 pub use crate::lines::decode_line;
 use crate::read::{self, FileReader, FileSourceShared, FileSplit, SeenFiles};
 pub use crate::read::{Decoder, Fault, KnownFile, Outcome, Rest, Step};

@@ -63,6 +63,18 @@ impl<T: Data> Context<'_, T> {
         }
     }
 
+    /// Emits what `make` gives for the index of each of the first `times`, as far as the batch has room.
+    #[inline(always)]
+    pub(crate) fn emit_run(&mut self, times: &[i64], make: impl FnMut(usize) -> T) {
+        let Outputs { main, batch_size, .. } = &mut *self.outputs;
+        let count = times.len().min(batch_size.saturating_sub(main.records.len()).max(1));
+        main.records.extend((0..count).map(make));
+        main.times.extend_from_slice(&times[..count]);
+        if main.records.len() >= *batch_size {
+            self.outputs.hand_on(self.out);
+        }
+    }
+
     /// Emits a record to a side output. It is dropped if nothing reads that output.
     pub fn emit_to<S: Data>(&mut self, side: SideOutput<S>, record: S) {
         let time = self.time;

@@ -56,7 +56,7 @@ fn etl(ids: Ids) -> Tally {
 fn parse_and_sum(ids: Ids) -> Result<Windows> {
     let mut windows = Windows::default();
     for text in ids.map(json) {
-        let order: Order = serde_json::from_str(&text)?;
+        let order: Order = chainring::io::from_json(&text).map_err(anyhow::Error::from_boxed)?;
         add(&mut windows, (order.user, order.ts / 300_000), (1, order.amount));
     }
     Ok(windows)

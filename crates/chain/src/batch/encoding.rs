@@ -6,59 +6,52 @@
 
 use std::any::type_name;
 
-use chainring_codec::{OwnedVariant, RoundTrips, Variant, check_copies, check_nothing_skipped};
+use chainring_codec::{OwnedVariant, RoundTrips, Variant, check_nothing_skipped, compact};
 
+use super::typed::are_timeless;
 use super::{AnyBatch, PlacedSignal, Signal};
 use crate::data::short_name;
 use crate::state::{CHECKED_BYTES, Loader, does_not_load};
-use crate::{Data, Fallible, Permanent};
-
-/// How records are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    /// As state is, with the names of fields. It carries any serde type.
-    SelfDescribing,
-    /// Values only. It cannot carry a type whose shape depends on its value.
-    Compact,
-}
+use crate::{Data, Fallible, NO_TIME, Permanent};
 
 /// Writes the records of one edge, and refuses those that would arrive changed.
+///
+/// It leaves out the names of fields until it meets a record that needs them.
 pub struct Encoder {
-    encoding: Encoding,
+    compact: Option<compact::Writer>,
     checks: RoundTrips,
     refuses_skipped_fields: bool,
 }
 
 impl Encoder {
     /// It checks its first records, each new shape of record, and samples.
-    pub fn new(encoding: Encoding) -> Self {
+    pub fn new(may_be_compact: bool) -> Self {
         let mut checks = RoundTrips::default();
         checks.check_next(CHECKED_BYTES);
-        Self { encoding, checks, refuses_skipped_fields: false }
+        let compact = may_be_compact.then(|| compact::Writer::new(CHECKED_BYTES));
+        Self { compact, checks, refuses_skipped_fields: false }
     }
 
     /// A user chooses what is state, but not which records a snapshot catches. So a field with
     /// `#[serde(skip)]` is not known to be dispensable.
     pub(crate) fn for_snapshot(refuses_skipped_fields: bool) -> Self {
-        Self { refuses_skipped_fields, ..Self::new(Encoding::SelfDescribing) }
+        Self { refuses_skipped_fields, ..Self::new(false) }
+    }
+
+    pub(super) fn write<T: Data>(&mut self, records: &[T], out: &mut Vec<u8>) -> Fallible {
+        match &mut self.compact {
+            Some(compact) => Ok(compact.write(records, out)?),
+            None => records.iter().try_for_each(|record| self.write_with_names(record, out)),
+        }
     }
 
     #[inline]
-    pub(super) fn write<T: Data>(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
+    fn write_with_names<T: Data>(&mut self, record: &T, out: &mut Vec<u8>) -> Fallible {
         let start = out.len();
-        let checked = match self.encoding {
-            Encoding::SelfDescribing => {
-                chainring_codec::encode(record, out).map_err(Permanent::new)?;
-                match self.checks.check::<OwnedVariant<T>>(&Variant(record), &out[start..]) {
-                    Ok(Some(_)) if self.refuses_skipped_fields => check_nothing_skipped(record),
-                    checked => checked.map(drop),
-                }
-            }
-            Encoding::Compact => {
-                write_compact(record, out)?;
-                let is_due = self.checks.is_due(&Variant(record), out.len() - start);
-                if is_due { check_compact(record, &out[start..]) } else { Ok(()) }
-            }
+        chainring_codec::encode(record, out).map_err(Permanent::new)?;
+        let checked = match self.checks.check::<OwnedVariant<T>>(&Variant(record), &out[start..]) {
+            Ok(Some(_)) if self.refuses_skipped_fields => check_nothing_skipped(record),
+            checked => checked.map(drop),
         };
         checked.map_err(|fault| changed(type_name::<T>(), &fault))
     }
@@ -66,33 +59,34 @@ impl Encoder {
 
 /// Reads records.
 pub struct Decoder {
-    encoding: Encoding,
+    is_compact: bool,
     /// Present for stored records, whose type may have changed since.
     pub(crate) loader: Option<Loader>,
 }
 
 impl Decoder {
     pub(crate) fn for_snapshot() -> Self {
-        Self { encoding: Encoding::SelfDescribing, loader: Some(Loader::default()) }
+        Self { is_compact: false, loader: Some(Loader::default()) }
     }
 
-    #[inline]
-    pub(super) fn read<T: Data>(&mut self, bytes: &mut &[u8]) -> Fallible<T> {
-        match (self.encoding, &mut self.loader) {
-            (Encoding::Compact, _) => read_compact(bytes),
-            (_, Some(loader)) => loader.next(bytes).map_err(does_not_load),
-            (_, None) => Ok(chainring_codec::decode(bytes).map_err(Permanent::new)?),
+    /// Adds to `records` until there are `count`.
+    pub(super) fn read<T: Data>(
+        &mut self,
+        bytes: &mut &[u8],
+        count: usize,
+        records: &mut Vec<T>,
+    ) -> Fallible {
+        while self.is_compact && records.len() < count {
+            records.push(compact::decode(bytes).map_err(Permanent::new)?);
         }
+        while records.len() < count {
+            records.push(match &mut self.loader {
+                Some(loader) => loader.next(bytes).map_err(does_not_load)?,
+                None => chainring_codec::decode(bytes).map_err(Permanent::new)?,
+            });
+        }
+        Ok(())
     }
-}
-
-#[inline(never)]
-fn check_compact<T: Data>(record: &T, bytes: &[u8]) -> Result<(), chainring_codec::Error> {
-    check_copies(record, || {
-        let mut rest = bytes;
-        let copy = read_compact(&mut rest).and_then(|copy| all_read(rest).map(|()| copy));
-        copy.map_err(|error| error.to_string())
-    })
 }
 
 #[cold]
@@ -106,80 +100,58 @@ fn changed(record: &str, fault: &chainring_codec::Error) -> crate::BoxError {
     .into()
 }
 
-fn all_read(rest: &[u8]) -> Fallible {
-    if rest.is_empty() { Ok(()) } else { Err(not_compact(&"bytes are left over")) }
-}
+/// What comes before the records: their number, their times, and the signals.
+///
+/// Times are differences, which mostly take one byte. They are left out if no record has one.
+type Frame = (usize, Vec<i64>, Vec<(usize, Signal)>);
 
 impl dyn AnyBatch {
     /// Appends everything to `out`, as bytes.
     pub fn encode(&mut self, encoder: &mut Encoder, out: &mut Vec<u8>) -> Fallible {
-        let mut last = 0;
-        let step = |time: &i64| time.wrapping_sub(std::mem::replace(&mut last, *time));
-        let steps = self.times().iter().map(step).collect();
-        let frame: Frame = (steps, self.signals().iter().map(|it| (it.at, it.signal)).collect());
-        write_compact(&frame, out)?;
+        let (mut last, mut steps) = (0, Vec::new());
+        if !are_timeless(self.times()) {
+            let step = |time: &i64| time.wrapping_sub(std::mem::replace(&mut last, *time));
+            steps.extend(self.times().iter().map(step));
+        }
+        let signals = self.signals().iter().map(|it| (it.at, it.signal)).collect();
+        compact::encode::<Frame>(&(self.records(), steps, signals), out)?;
+        let start = out.len();
+        if encoder.compact.is_some() {
+            compact::encode(&true, out)?;
+            if self.encode_records(encoder, out).is_ok() {
+                return Ok(());
+            }
+            out.truncate(start);
+            encoder.compact = None;
+            // The record at fault must not pass unchecked.
+            encoder.checks.check_next(usize::MAX);
+            compact::encode(&false, out)?;
+            let encoded = self.encode_records(encoder, out);
+            encoder.checks.check_next(CHECKED_BYTES);
+            return encoded;
+        }
+        compact::encode(&false, out)?;
         self.encode_records(encoder, out)
     }
 
     /// Replaces the contents with those of an encoded batch.
-    pub fn decode(&mut self, encoding: Encoding, mut bytes: &[u8]) -> Fallible {
-        let (steps, signals): Frame = read_compact(&mut bytes)?;
+    pub fn decode(&mut self, mut bytes: &[u8]) -> Fallible {
+        let ((records, steps, signals), is_compact): (Frame, bool) =
+            compact::decode(&mut bytes).map_err(Permanent::new)?;
+        let mut time = 0_i64;
         self.clear();
-        self.times().extend(steps.into_iter().scan(0i64, |time, step| {
-            *time = time.wrapping_add(step);
-            Some(*time)
+        self.times().extend(steps.into_iter().map(|step| {
+            time = time.wrapping_add(step);
+            time
         }));
+        self.times().resize(records, NO_TIME);
         self.signals().extend(signals.into_iter().map(|(at, signal)| PlacedSignal { at, signal }));
-        self.decode_records(&mut Decoder { encoding, loader: None }, &mut bytes)?;
-        all_read(bytes)
+        self.decode_records(&mut Decoder { is_compact, loader: None }, &mut bytes)?;
+        match bytes.len() {
+            0 => Ok(()),
+            extra => Err(Permanent::new(format!("{extra} bytes follow the last record")).into()),
+        }
     }
-}
-
-/// Times are written as differences, which mostly take one byte.
-type Frame = (Vec<i64>, Vec<(usize, Signal)>);
-
-/// Appends to a vector that the caller keeps.
-struct Append<'a>(&'a mut Vec<u8>);
-
-impl postcard::ser_flavors::Flavor for Append<'_> {
-    type Output = ();
-
-    #[inline]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.push(byte);
-        Ok(())
-    }
-
-    #[inline]
-    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
-    }
-}
-
-#[inline]
-fn write_compact<T: Data>(value: &T, out: &mut Vec<u8>) -> Fallible {
-    postcard::serialize_with_flavor(value, Append(out)).map_err(|error| not_compact(&error))
-}
-
-#[inline]
-fn read_compact<T: Data>(bytes: &mut &[u8]) -> Fallible<T> {
-    let (value, rest) = postcard::take_from_bytes(bytes).map_err(|error| not_compact(&error))?;
-    *bytes = rest;
-    Ok(value)
-}
-
-#[cold]
-fn not_compact(cause: &dyn std::fmt::Display) -> crate::BoxError {
-    Permanent::new(format!(
-        "the compact codec cannot carry these records ({cause}); it takes no flatten, \
-         skip_serializing_if, untagged or internally tagged enums, or serde_json::Value"
-    ))
-    .into()
 }
 
 #[cfg(test)]
@@ -187,18 +159,18 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::{Batch, END_OF_TIME, Element, NO_TIME};
+    use crate::{Batch, END_OF_TIME, Element};
 
-    fn carried<T: Data>(mut batch: Batch<T>, encoding: Encoding) -> Fallible<[Vec<Element<T>>; 2]> {
+    fn carried<T: Data>(mut batch: Batch<T>, is_compact: bool) -> Fallible<[Vec<Element<T>>; 2]> {
         let (mut bytes, mut copy) = (Vec::new(), Batch::default());
-        (&mut batch as &mut dyn AnyBatch).encode(&mut Encoder::new(encoding), &mut bytes)?;
-        (&mut copy as &mut dyn AnyBatch).decode(encoding, &bytes)?;
+        (&mut batch as &mut dyn AnyBatch).encode(&mut Encoder::new(is_compact), &mut bytes)?;
+        (&mut copy as &mut dyn AnyBatch).decode(&bytes)?;
         Ok([batch.drain().collect(), copy.drain().collect()])
     }
 
     #[test]
     fn times_and_signals_keep_their_places() {
-        for encoding in [Encoding::SelfDescribing, Encoding::Compact] {
+        for is_compact in [false, true] {
             let mut batch = Batch::default();
             batch.signal(Signal::Active);
             for time in [NO_TIME, END_OF_TIME, -1, 7] {
@@ -209,7 +181,7 @@ mod tests {
                     origin: Default::default(),
                 });
             }
-            let [sent, received] = carried(batch, encoding).unwrap();
+            let [sent, received] = carried(batch, is_compact).unwrap();
             assert_eq!((received.len(), &received), (9, &sent));
         }
     }
@@ -224,25 +196,34 @@ mod tests {
         fn doubled<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
             serde::Deserialize::deserialize(from).map(|tip: Option<u32>| tip.map(|it| it * 2))
         }
-        for encoding in [Encoding::SelfDescribing, Encoding::Compact] {
+        for is_compact in [false, true] {
             let mut batch = Batch::default();
             (0..2 * CHECKED_BYTES).for_each(|_| batch.push(Order { tip: None }, 0));
-            assert!(carried(batch.clone(), encoding).is_ok());
+            assert!(carried(batch.clone(), is_compact).is_ok());
             batch.push(Order { tip: Some(5) }, 0);
-            let Err(refusal) = carried(batch, encoding) else { panic!("the tip was doubled") };
+            let Err(refusal) = carried(batch, is_compact) else { panic!("the tip was doubled") };
             assert!(refusal.is::<Permanent>());
             assert!(refusal.to_string().contains("the field `tip` of `"), "{refusal}");
         }
     }
 
     #[test]
-    fn only_the_default_carries_any_shape() {
-        let mut batch = Batch::<Value>::default();
-        batch.push(json!({"a": [1, null, "b"]}), 0);
-        let [sent, received] = carried(batch.clone(), Encoding::SelfDescribing).unwrap();
-        assert_eq!(received, sent);
-        let refusal = carried(batch, Encoding::Compact).unwrap_err();
-        assert!(refusal.is::<Permanent>());
-        assert!(refusal.to_string().contains("compact codec cannot carry"), "{refusal}");
+    fn names_are_left_out_until_a_record_needs_them() {
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        struct Event {
+            details: Option<Value>,
+        }
+        let mut encoder = Encoder::new(true);
+        let details = [None, Some(json!({"a": [1, null, "b"]})), None];
+        let have_names = details.map(|details| {
+            let (mut batch, mut copy, mut bytes) = (Batch::default(), Batch::default(), Vec::new());
+            batch.push(Event { details: None }, NO_TIME);
+            batch.push(Event { details }, NO_TIME);
+            (&mut batch as &mut dyn AnyBatch).encode(&mut encoder, &mut bytes).unwrap();
+            (&mut copy as &mut dyn AnyBatch).decode(&bytes).unwrap();
+            assert_eq!(copy.drain().as_slice(), batch.drain().as_slice());
+            String::from_utf8_lossy(&bytes).contains("details")
+        });
+        assert_eq!(have_names, [false, true, true]);
     }
 }

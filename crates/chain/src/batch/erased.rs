@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::mem;
 
+use smallvec::SmallVec;
+
 use super::{Batch, Decoder, Encoder, PlacedSignal, Signal, push_signal};
 use crate::memory::bytes_of;
-use crate::raw::Taker;
-use crate::{Data, Fallible, NO_TIME, render};
+use crate::{Data, Fallible, NO_TIME, raw, render};
 
 /// A batch whose record type only the operators at the two ends of its edge know.
 pub type BoxBatch = Box<dyn AnyBatch>;
@@ -175,41 +176,49 @@ impl<T: Data> AnyBatch for Batch<T> {
     }
 
     fn encode_records(&self, encoder: &mut Encoder, out: &mut Vec<u8>) -> Fallible {
-        self.records.iter().try_for_each(|record| encoder.write(record, out))
+        encoder.write(&self.records, out)
     }
 
     fn decode_records(&mut self, decoder: &mut Decoder, bytes: &mut &[u8]) -> Fallible {
-        while self.records.len() < self.times.len() {
-            self.records.push(decoder.read(bytes)?);
-        }
-        Ok(())
+        decoder.read(bytes, self.times.len(), &mut self.records)
     }
 
     fn scatter(&mut self, choices: &[u32], targets: &mut [BoxBatch]) {
         let mut targets: Vec<&mut Self> = targets.iter_mut().map(|batch| batch.typed()).collect();
-        if self.signals.is_empty() && self.is_timeless() {
-            let mut records = Taker::new(&mut self.records);
-            for choice in &choices[..self.times.len()] {
-                records.push_to(&mut targets[*choice as usize].records);
+        let choices = &choices[..self.times.len()];
+        let (mut ends, mut start) = (Counts::from_iter(targets.iter().map(|it| it.records())), 0);
+        for placed in self.signals.drain(..) {
+            count(&choices[start..placed.at], &mut ends);
+            for (target, at) in targets.iter_mut().zip(&ends) {
+                push_signal(&mut target.signals, *at, placed.signal);
             }
+            start = placed.at;
+        }
+        count(&choices[start..], &mut ends);
+        for (target, end) in targets.iter_mut().zip(ends) {
+            target.records.reserve(end - target.records.len());
+            target.times.reserve(end - target.times.len());
+        }
+        raw::scatter(&mut self.records, choices, targets.iter_mut().map(|it| &mut it.records));
+        if self.is_timeless() {
             self.times.clear();
             targets.iter_mut().for_each(|it| it.times.resize(it.records.len(), NO_TIME));
-            return;
+        } else {
+            raw::scatter(&mut self.times, choices, targets.iter_mut().map(|it| &mut it.times));
         }
-        let (mut records, mut start) = (Taker::new(&mut self.records), 0);
-        for placed in self.signals.drain(..).map(Some).chain([None]) {
-            let end = placed.map_or(self.times.len(), |placed| placed.at);
-            for (time, choice) in self.times[start..end].iter().zip(&choices[start..end]) {
-                let target = &mut *targets[*choice as usize];
-                records.push_to(&mut target.records);
-                target.times.push(*time);
-            }
-            placed.inspect(|placed| {
-                targets.iter_mut().for_each(|target| target.signal(placed.signal))
-            });
-            start = end;
-        }
-        self.times.clear();
+    }
+}
+
+type Counts = SmallVec<[usize; 16]>;
+
+/// Adds to each target's count how often it is chosen.
+fn count(choices: &[u32], counts: &mut [usize]) {
+    // A sum is vectorised.
+    if let [first, second] = counts {
+        let seconds = choices.iter().sum::<u32>() as usize;
+        (*first, *second) = (*first + choices.len() - seconds, *second + seconds);
+    } else {
+        choices.iter().for_each(|choice| counts[*choice as usize] += 1);
     }
 }
 

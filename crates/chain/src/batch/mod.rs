@@ -5,7 +5,7 @@ mod erased;
 mod signal;
 mod typed;
 
-pub use encoding::{Decoder, Encoder, Encoding};
+pub use encoding::{Decoder, Encoder};
 pub use erased::{AnyBatch, BoxBatch};
 pub use signal::{Origin, PlacedSignal, Signal, push_signal};
 pub use typed::{Batch, Element};

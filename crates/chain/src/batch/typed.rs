@@ -47,9 +47,7 @@ impl<T> Batch<T> {
 
     /// Whether no record has an event time, so that the column of times need not be rearranged.
     pub fn is_timeless(&self) -> bool {
-        // Comparing the column with itself, shifted, runs as a `memcmp`.
-        let Some((first, rest)) = self.times.split_first() else { return true };
-        *first == NO_TIME && *rest == self.times[..rest.len()]
+        are_timeless(&self.times)
     }
 
     /// Takes records and signals out in order, until all are gone or a function says to stop.
@@ -130,6 +128,12 @@ impl<T> Batch<T> {
         );
         elements.into_iter()
     }
+}
+
+pub(super) fn are_timeless(times: &[i64]) -> bool {
+    // Comparing the column with itself, shifted, runs as a `memcmp`.
+    let Some((first, rest)) = times.split_first() else { return true };
+    *first == NO_TIME && *rest == times[..rest.len()]
 }
 
 #[cfg(test)]

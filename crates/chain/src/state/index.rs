@@ -9,6 +9,10 @@ use hashbrown::HashTable;
 
 use super::Slab;
 use crate::Key;
+use crate::raw::prefetch;
+
+/// The index of so many keys stays in the processor's own cache.
+const CACHED_KEYS: usize = 1 << 15;
 
 /// Finds the slot of a key. The type of key decides which of the two tables is used.
 pub(super) struct Index<K> {
@@ -48,22 +52,44 @@ impl<K: Key> Index<K> {
     const COPIES_KEYS: bool = size_of::<K>() <= 8 && !mem::needs_drop::<K>();
 
     #[inline(always)]
-    fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> u64 {
+    pub fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> u64 {
         let hash = self.hasher.hash_one(key);
         if Self::COPIES_KEYS { hash } else { Entry::widen((hash ^ (hash >> 32)) as u32) }
     }
 
     #[inline(always)]
-    pub fn find<Q>(&self, key: &Q, by_slot: &Slab<K>) -> Option<u32>
+    pub fn find<Q>(&self, hash: u64, key: &Q, by_slot: &Slab<K>) -> Option<u32>
     where
-        Q: Hash + Eq + ?Sized,
+        Q: Eq + ?Sized,
         K: Borrow<Q>,
     {
-        let hash = self.hash(key);
         if Self::COPIES_KEYS {
             self.copies.find(hash, |(copy, _)| copy.borrow() == key).map(|(_, slot)| *slot)
         } else {
-            self.hashes.find(hash, |it| by_slot.get(it.slot).borrow() == key).map(|it| it.slot)
+            let is_key =
+                |it: &Entry| it.hash == hash as u32 && by_slot.get(it.slot).borrow() == key;
+            self.hashes.find(hash, is_key).map(|it| it.slot)
+        }
+    }
+
+    /// Whether most searches wait for memory.
+    #[inline]
+    pub fn is_large(&self) -> bool {
+        self.len() > CACHED_KEYS
+    }
+
+    /// Starts to load what the searches for these hashes will read.
+    ///
+    /// A search branches on what it reads, so the processor overlaps few of them by itself.
+    #[inline]
+    pub fn prefetch(&self, hashes: &[u64], by_slot: &Slab<K>) {
+        if Self::COPIES_KEYS {
+            return prefetch_buckets(&self.copies, hashes);
+        }
+        prefetch_buckets(&self.hashes, hashes);
+        for hash in hashes {
+            let entry = self.hashes.find(*hash, |it| it.hash == *hash as u32);
+            entry.inspect(|it| prefetch(by_slot.get(it.slot)));
         }
     }
 
@@ -99,5 +125,14 @@ impl<K: Key> Index<K> {
 
     pub fn len(&self) -> usize {
         self.copies.len() + self.hashes.len()
+    }
+}
+
+/// A search begins at the bucket that the low bits of the hash name.
+#[inline]
+fn prefetch_buckets<T>(table: &HashTable<T>, hashes: &[u64]) {
+    let (Some(any), mask) = (table.iter().next(), table.num_buckets() - 1) else { return };
+    for hash in hashes {
+        prefetch(table.get_bucket(*hash as usize & mask).unwrap_or(any));
     }
 }

@@ -13,6 +13,9 @@ use super::{Frozen, Slab};
 use crate::data::render;
 use crate::{Fallible, Key, Permanent};
 
+/// How many keys are fetched from memory together.
+const KEYS_AT_ONCE: usize = 128;
+
 /// The keys of one subtask, each in a slot. The slot of a removed key is used again.
 pub struct Keys<K> {
     index: Index<K>,
@@ -52,10 +55,58 @@ impl<K: Key> Keys<K> {
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,
     {
-        match self.index.find(key, &self.by_slot) {
+        self.slot_by_hash(self.index.hash(key), key)
+    }
+
+    #[inline(always)]
+    fn slot_by_hash<Q>(&mut self, hash: u64, key: &Q) -> Fallible<u32>
+    where
+        Q: Eq + ToOwned<Owned = K> + ?Sized,
+        K: Borrow<Q>,
+    {
+        match self.index.find(hash, key, &self.by_slot) {
             Some(slot) => Ok(slot),
             None => self.add(key.to_owned()),
         }
+    }
+
+    /// Replaces `slots` with the slot of each record's key.
+    #[inline(always)]
+    pub(super) fn resolve<'r, T, Q, B: Borrow<Q>>(
+        &mut self,
+        records: &'r [T],
+        key_of: impl Fn(&'r T) -> B,
+        slots: &mut Vec<u32>,
+    ) -> Fallible
+    where
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+        K: Borrow<Q>,
+    {
+        slots.resize(records.len(), 0);
+        let is_large = self.index.is_large();
+        // A key on the heap was mostly written by another core, and is as slow to read.
+        if !is_large && !std::mem::needs_drop::<K>() {
+            for (slot, record) in slots.iter_mut().zip(records) {
+                *slot = self.slot(key_of(record).borrow())?;
+            }
+            return Ok(());
+        }
+        let (mut keys, mut hashes) = (Vec::with_capacity(KEYS_AT_ONCE), [0; KEYS_AT_ONCE]);
+        for (slots, records) in slots.chunks_mut(KEYS_AT_ONCE).zip(records.chunks(KEYS_AT_ONCE)) {
+            keys.clear();
+            keys.extend(records.iter().map(&key_of));
+            hashes
+                .iter_mut()
+                .zip(&keys)
+                .for_each(|(hash, key)| *hash = self.index.hash(key.borrow()));
+            if is_large {
+                self.index.prefetch(&hashes[..keys.len()], &self.by_slot);
+            }
+            for ((slot, key), hash) in slots.iter_mut().zip(&keys).zip(hashes) {
+                *slot = self.slot_by_hash(hash, key.borrow())?;
+            }
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -75,7 +126,7 @@ impl<K: Key> Keys<K> {
     }
 
     pub(super) fn find(&self, key: &K) -> Option<u32> {
-        self.index.find(key, &self.by_slot)
+        self.index.find(self.index.hash(key), key, &self.by_slot)
     }
 
     /// Adds a key that is not there.

@@ -54,6 +54,10 @@ impl<K: Key, T, F: Fn(&T) -> K + Send + Sync> KeySelector<K, T> for ComputedKey<
         keys.slot(&self.0(record))
     }
 
+    fn slots(&self, records: &[T], keys: &mut Keys<K>, slots: &mut Vec<u32>) -> Fallible {
+        keys.resolve::<T, K, K>(records, &self.0, slots)
+    }
+
     #[inline(always)]
     fn stable_hash(&self, record: &T, hasher: &mut KeyHasher) -> Fallible<u64> {
         Ok(hasher.hash(&self.0(record)).map_err(Permanent::new)?)
@@ -83,6 +87,10 @@ where
     #[inline(always)]
     fn slot(&self, record: &T, keys: &mut Keys<K>) -> Fallible<u32> {
         keys.slot(self.0(record))
+    }
+
+    fn slots(&self, records: &[T], keys: &mut Keys<K>, slots: &mut Vec<u32>) -> Fallible {
+        keys.resolve::<T, Q, &Q>(records, &self.0, slots)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chainring_chain::{Permanence, describe};
 use chainring_operators::join::{CachePolicy, LookupCache};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
@@ -113,7 +114,8 @@ impl<T: Data> DataStream<T> {
 
 /// An error for each record that has waited for one call.
 fn copy_of(error: &BoxError) -> BoxError {
-    let causes = std::iter::successors(error.source(), |cause| cause.source());
-    let text = causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"));
-    if error.is::<Permanent>() { Permanent::new(text).into() } else { text.into() }
+    match (Permanence::of(&**error), describe(&**error)) {
+        (Permanence::Permanent, text) => Permanent::new(text).into(),
+        (_, text) => text.into(),
+    }
 }

@@ -162,8 +162,8 @@ fn read_back<T: Serialize + DeserializeOwned>(
     Ok(Some(copy))
 }
 
-/// Says how the copies that `read` makes differ from `value`, for an encoding other than ours.
-pub fn check_copies<T: Serialize>(
+/// Says how the copies that `read` makes differ from `value`, for the compact encoding.
+pub(crate) fn check_copies<T: Serialize>(
     value: &T,
     read: impl Fn() -> Result<T, String>,
 ) -> Result<(), Error> {

@@ -18,11 +18,35 @@ impl KeyHasher {
     /// The hash of `key`. Fails if the key holds a float or a map.
     #[inline(always)]
     pub fn hash<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<u64, Error> {
-        self.scratch.clear();
-        let mut canonical = Canonical { numbers: &mut self.scratch, seed: 0 };
+        let mut canonical = Canonical { words: 0, first: 0, all: &mut self.scratch, seed: 0 };
         key.serialize(&mut canonical)?;
-        Ok(xxh3_64_with_seed(canonical.numbers, canonical.seed))
+        Ok(match canonical.words {
+            0 => xxh3_of_nothing(canonical.seed),
+            1 => xxh3_of_word(canonical.first, canonical.seed),
+            _ => xxh3_64_with_seed(canonical.all, canonical.seed),
+        })
     }
+}
+
+// Most keys are one number or one string. The library's function is too large to be inlined, and
+// the call costs more than these two cases of it.
+
+#[inline(always)]
+fn xxh3_of_nothing(seed: u64) -> u64 {
+    let hash = seed ^ 0x8726_F910_5DC2_1DDC;
+    let hash = (hash ^ hash >> 33).wrapping_mul(0xC2B2_AE3D_27D4_EB4F);
+    let hash = (hash ^ hash >> 29).wrapping_mul(0x1656_67B1_9E37_79F9);
+    hash ^ hash >> 32
+}
+
+#[inline(always)]
+fn xxh3_of_word(word: u64, seed: u64) -> u64 {
+    const FACTOR: u64 = 0x9FB2_1C65_1E98_DF25;
+    let seed = seed ^ u64::from((seed as u32).swap_bytes()) << 32;
+    let hash = word.rotate_left(32) ^ 0xC73A_B174_C5EC_D5A2_u64.wrapping_sub(seed);
+    let hash = (hash ^ hash.rotate_left(49) ^ hash.rotate_left(24)).wrapping_mul(FACTOR);
+    let hash = (hash ^ ((hash >> 35) + 8)).wrapping_mul(FACTOR);
+    hash ^ hash >> 28
 }
 
 /// These numbers decide where stored keys belong. Never change one.
@@ -52,7 +76,10 @@ enum Tag {
 }
 
 struct Canonical<'a> {
-    numbers: &'a mut Vec<u8>,
+    words: usize,
+    first: u64,
+    /// It is filled only if there are two words or more.
+    all: &'a mut Vec<u8>,
     seed: u64,
 }
 
@@ -67,14 +94,28 @@ impl Canonical<'_> {
     /// writes stalls the CPU.
     #[inline]
     fn number(&mut self, tag: Tag, word: u64) -> Result<(), Error> {
-        self.tag(tag).numbers.extend_from_slice(&word.to_le_bytes());
+        self.tag(tag).word(word);
         Ok(())
     }
 
     #[inline]
     fn wide_number(&mut self, tag: Tag, value: u128) -> Result<(), Error> {
-        self.tag(tag).numbers.extend_from_slice(&value.to_le_bytes());
+        self.tag(tag).word(value as u64);
+        self.word((value >> 64) as u64);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn word(&mut self, word: u64) {
+        if self.words == 1 {
+            self.all.clear();
+            self.all.extend_from_slice(&self.first.to_le_bytes());
+        }
+        match self.words {
+            0 => self.first = word,
+            _ => self.all.extend_from_slice(&word.to_le_bytes()),
+        }
+        self.words += 1;
     }
 
     #[inline]
@@ -293,4 +334,19 @@ compounds! {
     SerializeTupleVariant::serialize_field(),
     SerializeStruct::serialize_field(name),
     SerializeStructVariant::serialize_field(name),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cases_are_xxh3() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let (word, seed) = (random.u64(..) >> random.u32(..64), random.u64(..));
+            assert_eq!(xxh3_of_nothing(seed), xxh3_64_with_seed(&[], seed));
+            assert_eq!(xxh3_of_word(word, seed), xxh3_64_with_seed(&word.to_le_bytes(), seed));
+        }
+    }
 }

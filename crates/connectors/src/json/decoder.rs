@@ -8,7 +8,7 @@ use serde_json::error::Category;
 
 use super::folders::parse_in_folders;
 use super::select::Selection;
-use super::{non_finite, not_utf8};
+use super::{fast, non_finite, not_utf8};
 use crate::encoding::NOT_UTF8;
 use crate::hive::{FolderFields, FolderRoots};
 use crate::lines::decode_line;
@@ -104,7 +104,7 @@ impl<T: Data> Decoder for JsonDecoder<T> {
 
 #[inline]
 pub(super) fn parse<T: Data>(line: &str) -> Result<T, String> {
-    serde_json::from_str(line).or_else(|error| parse_again(line, &error))
+    fast::from_str(line).or_else(|error| parse_again(line, &error))
 }
 
 /// A `NaN` in a field that `T` does not have is no reason to lose the record.

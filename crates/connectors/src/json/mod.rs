@@ -2,6 +2,7 @@
 
 mod decoder;
 mod encoder;
+mod fast;
 mod folders;
 mod non_finite;
 mod not_utf8;
@@ -24,6 +25,15 @@ pub(crate) use encoder::JsonEncoder;
 pub(crate) use encoder::to_json;
 #[cfg(feature = "postgres")]
 pub(crate) use encoder::to_value;
+pub use fast::Scanner;
+
+/// Reads one record from JSON text, as [`JsonLines`] reads a line.
+///
+/// It takes what `serde_json::from_str` takes, and is quicker. Its error names the field at fault.
+#[inline]
+pub fn from_json<T: Data>(text: &str) -> Fallible<T> {
+    Ok(decoder::parse(text)?)
+}
 
 /// JSON Lines files: a source when a job reads them, a sink when it writes them.
 ///

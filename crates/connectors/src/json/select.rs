@@ -11,7 +11,7 @@ use serde_json::{Deserializer as Json, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::decoder::{explain, layout_hint};
-use super::non_finite;
+use super::{Scanner, non_finite};
 use crate::cell::{Cell, Column, Columns, Syntax};
 use crate::encoding::NOT_UTF8;
 use crate::hive::FolderFields;
@@ -54,9 +54,7 @@ impl Selection {
     /// Fails if a selected field has `flaw` in its JSON text.
     pub fn read_without<T: Data>(&mut self, line: &str, flaw: Option<&str>) -> Result<T, String> {
         let mut found: SmallVec<[_; 8]> = smallvec![None; self.columns.list.len()];
-        let mut json = Json::from_str(line);
-        let picked = Pick { node: &self.root, found: &mut found }.deserialize(&mut json);
-        if let Err(error) = picked.and_then(|()| json.end()) {
+        if let Err(error) = self.root.pick(line, &mut found) {
             return match non_finite::respelt(line, non_finite::as_string) {
                 Some(line) => self.read_without(&line, flaw),
                 None => Err(explain::<Value>(line, &error)),
@@ -136,6 +134,34 @@ impl Node {
             self.children.len() - 1
         });
         &mut self.children[index].1
+    }
+
+    /// Notes the JSON text of what it selects in a whole line.
+    #[inline]
+    fn pick<'a>(&self, line: &'a str, found: &mut [Option<&'a str>]) -> serde_json::Result<()> {
+        let mut scanner = Scanner::new(line);
+        if self.scan(&mut scanner, found).is_some() && scanner.is_at_end() {
+            return Ok(());
+        }
+        found.fill(None);
+        let mut json = Json::from_str(line);
+        Pick { node: self, found }.deserialize(&mut json).and_then(|()| json.end())
+    }
+
+    /// Does what [`Pick`] does, for objects within objects.
+    fn scan<'a>(&self, scanner: &mut Scanner<'a>, found: &mut [Option<&'a str>]) -> Option<()> {
+        match (&self.places[..], &self.children[..]) {
+            ([], _) => scanner.members(|name, scanner| match self.child(|key| key == name) {
+                Some(child) => child.scan(scanner, found),
+                None => scanner.skip_value(),
+            }),
+            (places, []) => {
+                let text = scanner.value()?;
+                places.iter().for_each(|place| found[*place] = Some(text));
+                Some(())
+            }
+            _ => None,
+        }
     }
 
     fn child(&self, is_key: impl Fn(&str) -> bool) -> Option<&Self> {

@@ -9,9 +9,7 @@ use std::io::{self, Write};
 use std::rc::Rc;
 use std::time::Instant;
 
-use chainring_chain::{
-    Barrier, BoxBatch, BoxError, Encoder, Encoding, Fallible, Marker, Room, Writer,
-};
+use chainring_chain::{Barrier, BoxBatch, BoxError, Encoder, Fallible, Marker, Room, Writer};
 
 use super::connection::Connection;
 use crate::protocol::{Reply, take};
@@ -34,12 +32,13 @@ impl Outputs {
         connection: Connection,
         subtask: usize,
         channels: BTreeMap<usize, usize>,
-        encoding: Encoding,
+        may_be_compact: bool,
         batch_size: usize,
     ) -> Rc<Self> {
         let (buffer, failure) = Default::default();
-        let encoders =
-            RefCell::new(channels.keys().map(|edge| (*edge, Encoder::new(encoding))).collect());
+        let encoders = RefCell::new(
+            channels.keys().map(|edge| (*edge, Encoder::new(may_be_compact))).collect(),
+        );
         Rc::new(Self { connection, subtask, channels, encoders, batch_size, buffer, failure })
     }
 

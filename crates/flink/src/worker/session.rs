@@ -15,8 +15,8 @@ use chainring_chain::memory::Budget;
 use chainring_chain::source::{LazyEnumerator, SourceMail};
 use chainring_chain::state::{CHECKED_BYTES, Snapshot, WriteOptions};
 use chainring_chain::{
-    Barrier, BoxBatch, BoxError, Driver, Encoding, Failure, Mail, Message, Pace, Placement, Report,
-    Step, Subtask, catch_panic,
+    Barrier, BoxBatch, BoxError, Driver, Failure, Mail, Message, Pace, Placement, Report, Step,
+    Subtask, catch_panic,
 };
 use chainring_plan::keys;
 use chainring_store::SubtaskState;
@@ -55,7 +55,6 @@ pub(super) struct Session<'a> {
     has_started: bool,
     inputs: Inputs,
     outputs: Rc<Outputs>,
-    encoding: Encoding,
     /// For each input edge, a batch to decode into.
     batches: HashMap<usize, BoxBatch>,
     /// A chain takes its snapshots all at once, and Flink fetches them one by one.
@@ -79,14 +78,16 @@ impl<'a> Session<'a> {
         let budget = Budget::of_one_subtask(plan, assignment.slots, assignment.off_heap_bytes);
         folders::sweep();
         let mut states = context.read_states(requests, budget.spill())?;
-        let encoding = match plan.settings.get(&keys::FLINK_COMPACT_CODEC) {
-            true => Encoding::Compact,
-            false => Encoding::SelfDescribing,
-        };
+        let may_be_compact = plan.settings.get(&keys::FLINK_COMPACT_CODEC);
         let batch_size = plan.settings.get(&keys::BATCH_SIZE);
         let widths = assignment.outputs.clone();
-        let outputs =
-            Outputs::new(connection.clone(), assignment.subtask, widths, encoding, batch_size);
+        let outputs = Outputs::new(
+            connection.clone(),
+            assignment.subtask,
+            widths,
+            may_be_compact,
+            batch_size,
+        );
         let (inputs, mut metrics) = (Inputs::new(&assignment.inputs), MetricsReporter::default());
         metrics.budget = budget.limit();
         let members = assignment.members.iter();
@@ -118,7 +119,6 @@ impl<'a> Session<'a> {
             has_started: false,
             inputs,
             outputs,
-            encoding,
             batches,
             snapshots,
             snapshot_id: None,
@@ -355,7 +355,7 @@ impl<'a> Session<'a> {
                 let (new_batch, to) =
                     (blueprint.edges[encoded.edge].new_batch, plan.edges[encoded.edge].to);
                 let batch = self.batches.entry(encoded.edge).or_insert_with(new_batch);
-                let decoded = catch_panic(|| batch.decode(self.encoding, encoded.contents()));
+                let decoded = catch_panic(|| batch.decode(encoded.contents()));
                 decoded.flatten().map_err(|cause| {
                     Failure::of_codec(plan.operator(to), "its input cannot be read", cause)
                 })?;

@@ -25,14 +25,11 @@ fn rollup_commits_the_same_output_and_finds_the_same_records_late() {
 
 #[test]
 #[ignore = "needs a Flink cluster"]
-fn only_the_compact_codec_is_particular_about_types() {
+fn records_that_need_their_names_cross_the_network() {
     let dir = WorkDir::new();
     dir.run("flink-trials shapeless expected");
     dir.run_on_flink("flink-trials shapeless out -p 2");
     dir.assert_same_output();
-    let mut compact =
-        dir.on_flink("flink-trials shapeless lost -Dchainring.flink.compact-codec=true");
-    assert_fails(&mut compact, &["the compact codec cannot carry"]);
 }
 
 #[test]
@@ -41,7 +38,7 @@ fn the_stock_client_runs_the_jar() {
     let dir = WorkDir::new();
     dir.run("flink-trials everything expected");
     dir.run(
-        "flink-trials everything out -p 2 --flink-jar job.jar -Dchainring.flink.compact-codec=true",
+        "flink-trials everything out -p 2 --flink-jar job.jar -Dchainring.flink.compact-codec=false",
     );
     assert!(dir.lines("out").is_empty());
     succeed(

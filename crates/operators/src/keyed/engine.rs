@@ -129,7 +129,13 @@ impl<'a, K: Key, Out: Data> Scope<'a, K, Out> {
         self.context.emit(record);
     }
 
-    /// The same, for one key and time. The compiler can keep this one's fields in registers.
+    /// Whether all that has been emitted has also been handed on.
+    #[inline]
+    pub fn is_flushed(&self) -> bool {
+        self.context.outputs.main.records.is_empty()
+    }
+
+    /// The same scope, for one key and time. The compiler can keep this one's fields in registers.
     #[inline(always)]
     pub(crate) fn at(&mut self, slot: u32, time: i64) -> Scope<'_, K, Out> {
         let context = Context { outputs: self.context.outputs, out: self.context.out, time };

@@ -21,6 +21,14 @@ impl Wakes {
     }
 }
 
+/// See [`Logic::running`].
+pub trait Running<K, In, State, Out>: Fn(In, &mut Option<State>, &dyn Fn() -> K) -> Out {}
+
+impl<K, In, State, Out, F> Running<K, In, State, Out> for F where
+    F: Fn(In, &mut Option<State>, &dyn Fn() -> K) -> Out
+{
+}
+
 /// The behaviour of a keyed operator with keys `K`.
 ///
 /// Everything about a key is in its state, timers included. A key whose state is `None` is gone.
@@ -39,6 +47,13 @@ pub trait Logic<K>: TimeRules + 'static {
         state: &mut Option<Self::State>,
         scope: &mut Scope<'_, K, Self::Out>,
     ) -> Fallible<Wakes>;
+
+    /// All that `on_record` does, if that is to leave a state and emit one result, with no timer and
+    /// no failure. A run of records then needs only one tight loop. It gets the key on request.
+    #[inline(always)]
+    fn running(&self) -> Option<impl Running<K, Self::In, Self::State, Self::Out>> {
+        None::<fn(Self::In, &mut Option<Self::State>, &dyn Fn() -> K) -> Self::Out>
+    }
 
     /// See [`Engine::is_late`](super::Engine::is_late). A late record never reaches `on_record`.
     fn is_late(

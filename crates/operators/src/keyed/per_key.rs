@@ -13,7 +13,7 @@ use super::timer_queue::TimerQueue;
 use super::{CLOCKS, Clock, Engine, Logic, Scope, TimeRules, TimeToLive, Wakes};
 
 /// How many records ahead a state is fetched. What it points to is fetched half as far ahead.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 
 /// State of up to this many bytes stays in the processor's cache, and is not worth fetching ahead.
 const CACHED: usize = 1 << 19;
@@ -257,11 +257,23 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
         // Keys come in no order, so nearly every record would otherwise wait for memory.
         let bytes = scope.keys.slots() * size_of::<Option<L::State>>();
         let prefetches = mem::needs_drop::<L::State>() || bytes > CACHED;
-        for (index, (time, slot)) in times.iter().zip(slots).enumerate() {
+        let look_ahead = |states: &Slab<Option<L::State>>, index: usize| {
             if prefetches && let Some(far) = slots.get(index + LOOKAHEAD) {
-                prefetch(self.states.get(*far));
-                L::prefetch(|| self.states.get(slots[index + LOOKAHEAD / 2]).as_ref());
+                prefetch(states.get(*far));
+                L::prefetch(|| states.get(slots[index + LOOKAHEAD / 2]).as_ref());
             }
+        };
+        if let Some(next) = self.logic.running().filter(|_| self.expiry.is_none()) {
+            let (states, keys) = (&mut self.states, scope.keys);
+            scope.context.emit_run(times, |index| {
+                look_ahead(states, index);
+                let slot = slots[index];
+                next(records.take(), states.get_mut(slot), &|| keys.get(slot).clone())
+            });
+            return scope.context.settle(Ok(()));
+        }
+        for (index, (time, slot)) in times.iter().zip(slots).enumerate() {
+            look_ahead(&self.states, index);
             self.on_record(records.take(), &mut scope.at(*slot, *time))?;
             if scope.context.next().is_break() {
                 break;

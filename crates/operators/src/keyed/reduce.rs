@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainring_chain::{Data, Fallible, Key};
 
-use super::{Logic, Scope, TimeRules, Wakes};
+use super::{Logic, Running, Scope, TimeRules, Wakes};
 use crate::window::Accumulate;
 
 /// Combines each record with the last result for its key.
@@ -15,6 +15,22 @@ impl<T, F> Reduce<T, F> {
     /// Reduces with `function`.
     pub fn new(function: Arc<F>) -> Self {
         Self(function, PhantomData)
+    }
+}
+
+impl<T: Clone, F: Fn(T, T) -> T> Reduce<T, F> {
+    #[inline(always)]
+    fn next(&self, record: T, state: &mut Option<T>) -> T {
+        // Plain data is cheaper to copy than to take: the compiler then stores only what changes.
+        if let Some(so_far) = state.as_mut().filter(|_| !std::mem::needs_drop::<T>()) {
+            *so_far = self.0(so_far.clone(), record);
+            return so_far.clone();
+        }
+        let result = match state.take() {
+            Some(so_far) => self.0(so_far, record),
+            None => record,
+        };
+        state.insert(result).clone()
     }
 }
 
@@ -32,19 +48,13 @@ impl<K: Key, T: Data, F: Fn(T, T) -> T + 'static> Logic<K> for Reduce<T, F> {
         state: &mut Option<T>,
         scope: &mut Scope<'_, K, T>,
     ) -> Fallible<Wakes> {
-        // Plain data is cheaper to copy than to take: the compiler then stores only what changes.
-        if let Some(so_far) = state.as_mut().filter(|_| !std::mem::needs_drop::<T>()) {
-            *so_far = self.0(so_far.clone(), record);
-            scope.context.emit(so_far.clone());
-            return Ok(Wakes::Same);
-        }
-        let result = match state.take() {
-            Some(so_far) => self.0(so_far, record),
-            None => record,
-        };
-        *state = Some(result.clone());
-        scope.context.emit(result);
+        scope.emit(self.next(record, state));
         Ok(Wakes::Same)
+    }
+
+    #[inline(always)]
+    fn running(&self) -> Option<impl Running<K, T, T, T>> {
+        Some(|record, state: &mut Option<T>, _: &dyn Fn() -> K| self.next(record, state))
     }
 }
 
@@ -55,6 +65,15 @@ impl<T, A> Fold<T, A> {
     /// Accumulates with `function`.
     pub fn new(function: Arc<A>) -> Self {
         Self(function, PhantomData)
+    }
+}
+
+impl<T, A: Accumulate<T>> Fold<T, A> {
+    #[inline(always)]
+    fn next(&self, record: T, state: &mut Option<A::Acc>) -> A::Out {
+        let acc = state.get_or_insert_with(|| self.0.create());
+        self.0.add(acc, record);
+        self.0.result(acc)
     }
 }
 
@@ -72,9 +91,14 @@ impl<K: Key, T: Data, A: Accumulate<T>> Logic<K> for Fold<T, A> {
         state: &mut Option<A::Acc>,
         scope: &mut Scope<'_, K, Self::Out>,
     ) -> Fallible<Wakes> {
-        let acc = state.get_or_insert_with(|| self.0.create());
-        self.0.add(acc, record);
-        scope.context.emit((scope.key().clone(), self.0.result(acc)));
+        scope.emit((scope.key().clone(), self.next(record, state)));
         Ok(Wakes::Same)
+    }
+
+    #[inline(always)]
+    fn running(&self) -> Option<impl Running<K, T, A::Acc, Self::Out>> {
+        Some(|record, state: &mut Option<A::Acc>, key: &dyn Fn() -> K| {
+            (key(), self.next(record, state))
+        })
     }
 }

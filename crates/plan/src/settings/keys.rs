@@ -140,7 +140,7 @@ keys! {
     /// Whether hot keys are shown with their values. Unset, they are on a loopback address only.
     UI_KEY_VALUES: Option<bool> = "chainring.ui.key-values", "", |text| optional(text, boolean);
     /// Whether records cross Flink's network without their fields' names. Faster, but not for every type.
-    FLINK_COMPACT_CODEC: bool = "chainring.flink.compact-codec", "false", boolean;
+    FLINK_COMPACT_CODEC: bool = "chainring.flink.compact-codec", "true", boolean;
     /// The build of the job that Flink runs. Unset, it is the running program.
     FLINK_BINARY: Option<String> = "chainring.flink.binary", "", optional_text;
     /// Whether a version of Flink that chainring is not tested with is used all the same.

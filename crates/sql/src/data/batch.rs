@@ -3,12 +3,14 @@
 use std::any::Any;
 use std::mem;
 
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::DataType;
 use chainring_chain::{
     AnyBatch, BoxBatch, Decoder, Encoder, Fallible, NO_TIME, Permanent, PlacedSignal, Signal,
     push_signal,
 };
 
-use super::{Chunk, Column, Field, Type, Value, text};
+use super::{Chunk, Column, Field, Type, text};
 
 /// What flows between SQL operators.
 ///
@@ -67,23 +69,29 @@ impl TableBatch {
         signals.iter().for_each(|it| push_signal(&mut self.signals, offset + it.at, it.signal));
     }
 
-    /// One row, as a chunk of its own.
-    pub(crate) fn row(&self, mut index: usize) -> Chunk {
+    /// The chunk that has a row, and its place there.
+    pub(crate) fn find_row(&self, mut index: usize) -> Option<(&Chunk, usize)> {
         for chunk in &self.chunks {
             match index.checked_sub(chunk.rows()) {
                 Some(later) => index = later,
-                None => return chunk.slice(index, 1),
+                None => return Some((chunk, index)),
             }
         }
-        Chunk::default()
+        None
     }
 }
 
-/// About the bytes that a value takes in a column.
-fn weigh(value: &Value<'_>) -> usize {
-    match value {
-        Value::Text(_) | Value::Bytes(_) => 16 + value.bytes().len(),
-        Value::List(items) => 4 + items.iter().map(weigh).sum::<usize>(),
+/// About the bytes that a value takes in its column.
+fn weigh(column: &dyn Array, row: usize) -> usize {
+    match column.data_type() {
+        _ if column.is_null(row) => 8,
+        DataType::Utf8View => 16 + column.as_string_view().value(row).len(),
+        DataType::BinaryView => 16 + column.as_binary_view().value(row).len(),
+        DataType::Struct(_) => column.as_struct().columns().iter().map(|it| weigh(it, row)).sum(),
+        DataType::List(_) => {
+            let items = column.as_list::<i32>().value(row);
+            4 + (0..items.len()).map(|item| weigh(&items, item)).sum::<usize>()
+        }
         _ => 8,
     }
 }
@@ -140,14 +148,14 @@ impl AnyBatch for TableBatch {
     }
 
     fn bytes_of(&self, index: usize) -> usize {
-        let columns = Column::all(&self.row(index).columns);
-        size_of::<i64>() + columns.iter().map(|column| weigh(&column.get(0))).sum::<usize>()
+        let Some((chunk, row)) = self.find_row(index) else { return 0 };
+        size_of::<i64>() + chunk.columns.iter().map(|column| weigh(column, row)).sum::<usize>()
     }
 
     fn render(&self, index: usize) -> String {
-        let row = self.row(index);
-        let values = row.render(0, 0..row.columns.len());
-        format!(r#"{{"kind":"{}","row":{values}}}"#, row.kind(0).as_str())
+        let Some((chunk, row)) = self.find_row(index) else { return String::new() };
+        let values = chunk.render(row, 0..chunk.columns.len());
+        format!(r#"{{"kind":"{}","row":{values}}}"#, chunk.kind(row).as_str())
     }
 
     fn move_to(&mut self, target: &mut dyn AnyBatch) {

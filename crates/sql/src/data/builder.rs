@@ -6,11 +6,10 @@ use arrow::array::{
     ArrayData, ArrayRef, BinaryViewBuilder, BooleanArray, BooleanBufferBuilder, ListArray,
     NullArray, NullBufferBuilder, StringViewBuilder, StructArray, make_array,
 };
-use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 
 use super::Value;
-use super::packed::{unpack, unpack_natural};
 
 /// Collects the values of one column. They must be of its type.
 pub struct ColumnBuilder {
@@ -90,18 +89,6 @@ impl ColumnBuilder {
         }
     }
 
-    /// Appends the value at the front of some packed ones, or `NULL` if there is none.
-    #[inline]
-    pub(super) fn push_packed(&mut self, bytes: &mut &[u8]) {
-        if let Values::Int64(values) = &mut self.values
-            && let Some(number) = unpack_natural(bytes)
-        {
-            values.push(number);
-            return self.nulls.append_non_null();
-        }
-        self.push(&if bytes.is_empty() { Value::Null } else { unpack(bytes) });
-    }
-
     #[inline(never)]
     fn push_nested(&mut self, items: &[Value<'_>]) {
         match &mut self.values {
@@ -145,9 +132,18 @@ impl ColumnBuilder {
             }
             _ => return Arc::new(NullArray::new(rows)),
         };
-        let data = ArrayData::builder(self.data_type).len(rows).add_buffer(numbers).nulls(nulls);
-        make_array(data.build().expect("the buffer has a value for each row"))
+        array_of_numbers(self.data_type, rows, numbers, nulls)
     }
+}
+
+pub(super) fn array_of_numbers(
+    data_type: DataType,
+    rows: usize,
+    numbers: Buffer,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    let data = ArrayData::builder(data_type).len(rows).add_buffer(numbers).nulls(nulls);
+    make_array(data.build().expect("the buffer has a value for each row"))
 }
 
 /// An array of these values.

@@ -65,6 +65,13 @@ impl Chunk {
         Self { columns, kinds: None, rows }
     }
 
+    /// A row of each of these kinds.
+    pub(crate) fn of_changes(columns: Vec<ArrayRef>, kinds: &[RowKind]) -> Self {
+        let has_updates = kinds.iter().any(|kind| *kind != RowKind::Insert);
+        let numbers = || UInt8Array::from_iter_values(kinds.iter().map(|kind| *kind as u8));
+        Self { columns, kinds: has_updates.then(numbers), rows: kinds.len() }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows
@@ -191,7 +198,7 @@ impl<'de> Deserialize<'de> for Chunk {
 /// Makes a chunk row by row.
 pub struct ChunkBuilder {
     columns: Vec<ColumnBuilder>,
-    kinds: Vec<u8>,
+    kinds: Vec<RowKind>,
 }
 
 impl ChunkBuilder {
@@ -203,27 +210,15 @@ impl ChunkBuilder {
 
     /// Appends a row.
     pub fn push<'a>(&mut self, kind: RowKind, values: impl IntoIterator<Item: Borrow<Value<'a>>>) {
-        self.kinds.push(kind as u8);
+        self.kinds.push(kind);
         self.columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value.borrow()));
-    }
-
-    /// Appends a row whose values are packed in two parts. Where a part ends early, as an empty
-    /// one does, its columns are `NULL`. The second part begins at the column `split`.
-    #[inline]
-    pub(crate) fn push_packed(&mut self, kind: RowKind, parts: [&[u8]; 2], split: usize) {
-        self.kinds.push(kind as u8);
-        let (front, back) = self.columns.split_at_mut(split);
-        for (columns, mut bytes) in [(front, parts[0]), (back, parts[1])] {
-            for column in columns {
-                column.push_packed(&mut bytes);
-            }
-        }
     }
 
     /// The chunk of all that was pushed.
     pub fn finish(self) -> Chunk {
-        let (rows, has_updates) = (self.kinds.len(), self.kinds.iter().any(|kind| *kind != 0));
-        let columns = self.columns.into_iter().map(ColumnBuilder::finish).collect();
-        Chunk { columns, kinds: has_updates.then(|| self.kinds.into()), rows }
+        Chunk::of_changes(
+            self.columns.into_iter().map(ColumnBuilder::finish).collect(),
+            &self.kinds,
+        )
     }
 }

@@ -15,6 +15,7 @@ pub struct Column {
 
 enum Values {
     Null,
+    /// False where it is `NULL`.
     Bool(BooleanBuffer),
     Int8(ScalarBuffer<i8>),
     Int16(ScalarBuffer<i16>),
@@ -41,7 +42,10 @@ impl Column {
         use DataType as A;
         let values = match array.data_type() {
             A::Null => Values::Null,
-            A::Boolean => Values::Bool(array.as_boolean().values().clone()),
+            A::Boolean => Values::Bool(match (array.as_boolean().values(), array.nulls()) {
+                (truths, Some(nulls)) => truths & nulls.inner(),
+                (truths, None) => truths.clone(),
+            }),
             A::Int8 => Values::Int8(numbers(array)),
             A::Int16 => Values::Int16(numbers(array)),
             A::Int32 | A::Date32 | A::Time32(_) | A::Interval(_) => Values::Int32(numbers(array)),
@@ -58,7 +62,7 @@ impl Column {
             A::Struct(_) => Values::Row(Self::all(array.as_struct().columns())),
             other => unreachable!("no SQL type is stored as {other}"),
         };
-        Self { nulls: array.nulls().cloned(), values }
+        Self { nulls: array.nulls().filter(|nulls| nulls.null_count() > 0).cloned(), values }
     }
 
     /// One for each array.
@@ -88,10 +92,36 @@ impl Column {
         }
     }
 
+    /// Whether [`int`](Self::int) gives its values.
+    pub(crate) fn is_integral(&self) -> bool {
+        use Values::{Int8, Int16, Int32, Int64};
+        matches!(self.values, Int64(_) | Int32(_) | Int16(_) | Int8(_))
+    }
+
+    /// All values, if they are counts of 64 bits and none is `NULL`.
+    #[inline]
+    pub(crate) fn ints(&self) -> Option<&[i64]> {
+        if let (Values::Int64(values), None) = (&self.values, &self.nulls) {
+            Some(values)
+        } else {
+            None
+        }
+    }
+
+    /// All values, if they are texts and none is `NULL`.
+    #[inline]
+    pub(crate) fn texts(&self) -> Option<&StringViewArray> {
+        if let (Values::Text(values), None) = (&self.values, &self.nulls) {
+            Some(values)
+        } else {
+            None
+        }
+    }
+
     /// Whether the value at `row` is `TRUE`.
     #[inline]
     pub fn is_true(&self, row: usize) -> bool {
-        matches!(&self.values, Values::Bool(values) if values.value(row)) && !self.is_null(row)
+        matches!(&self.values, Values::Bool(values) if values.value(row))
     }
 
     /// The value at `row`.
@@ -126,12 +156,17 @@ impl Column {
     }
 
     /// Appends the value at `row` in its packed form.
-    #[inline]
+    #[inline(always)]
     pub fn pack(&self, row: usize, out: &mut Vec<u8>) {
         match &self.values {
             Values::Int64(values) if !self.is_null(row) => packed::pack_int(values[row], out),
             Values::Text(values) if !self.is_null(row) => packed::pack_text(values.value(row), out),
-            _ => pack(&self.get(row), out),
+            _ => self.pack_any(row, out),
         }
+    }
+
+    #[inline(never)]
+    fn pack_any(&self, row: usize, out: &mut Vec<u8>) {
+        pack(&self.get(row), out);
     }
 }

@@ -17,6 +17,7 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Value;
+use super::search::positions;
 
 const END: u8 = 0;
 const NULL: u8 = 1;
@@ -49,6 +50,14 @@ impl Packed {
         let mut bytes = Vec::with_capacity(INLINE);
         values.into_iter().for_each(|value| pack(value.borrow(), &mut bytes));
         Self::from(&bytes[..])
+    }
+
+    /// Packs one integer.
+    #[inline]
+    pub fn of_int(number: i64) -> Self {
+        let (mut inline, (bytes, len)) = ([0; INLINE], int_bytes(number));
+        inline[..bytes.len()].copy_from_slice(&bytes);
+        Self(Bytes::Inline(len as u8, inline))
     }
 
     /// The values again.
@@ -109,14 +118,15 @@ impl Eq for Packed {}
 impl Ord for Packed {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        if let (Bytes::Inline(_, a), Bytes::Inline(_, b)) = (&self.0, &other.0) {
-            let front =
-                |bytes: &[u8; INLINE]| bytes.first_chunk().map(|it| u64::from_be_bytes(*it));
-            if let order @ (Ordering::Less | Ordering::Greater) = front(a).cmp(&front(b)) {
-                return order;
-            }
-        }
-        self[..].cmp(other)
+        let (Bytes::Inline(m, a), Bytes::Inline(n, b)) = (&self.0, &other.0) else {
+            return self[..].cmp(other);
+        };
+        // The unused bytes are zero, so whole words compare as the bytes do.
+        let word = |bytes: &[u8; INLINE], at: usize| {
+            bytes[at..].first_chunk().map_or(0, |it| u64::from_be_bytes(*it))
+        };
+        let by = |at| word(a, at).cmp(&word(b, at));
+        by(0).then_with(|| by(8)).then_with(|| by(INLINE - 8)).then(m.cmp(n))
     }
 }
 
@@ -176,13 +186,21 @@ fn size_and_tag(number: i128, zero: u8) -> (usize, u8) {
     }
 }
 
-#[inline]
-pub(super) fn pack_int(number: i64, out: &mut Vec<u8>) {
-    let (size, tag) = size_and_tag(number.into(), INT);
+/// A packed integer with zeros after it, and its length.
+#[inline(always)]
+fn int_bytes(number: i64) -> ([u8; 9], usize) {
+    let magnitude = (number ^ number >> 63) as u64 | u64::from(number < 0);
+    let size = 8 - magnitude.leading_zeros() / 8;
+    let mut bytes = [if number < 0 { INT - size as u8 } else { INT + size as u8 }; 9];
+    bytes[1..].copy_from_slice(&number.wrapping_shl(64 - 8 * size).to_be_bytes());
+    (bytes, 1 + size as usize)
+}
+
+#[inline(always)]
+pub(crate) fn pack_int(number: i64, out: &mut Vec<u8>) {
     // Writing a fixed length and then cutting it is quicker than a copy of unknown length.
-    let mut bytes = [tag; 9];
-    bytes[1..].copy_from_slice(&number.wrapping_shl(64 - 8 * size as u32).to_be_bytes());
-    let end = out.len() + 1 + size;
+    let (bytes, len) = int_bytes(number);
+    let end = out.len() + len;
     out.extend_from_slice(&bytes);
     out.truncate(end);
 }
@@ -195,7 +213,7 @@ pub(super) fn pack_text(text: &str, out: &mut Vec<u8>) {
 #[inline]
 fn pack_string(tag: u8, mut bytes: &[u8], out: &mut Vec<u8>) {
     out.push(tag);
-    while let Some(zero) = memchr::memchr(END, bytes) {
+    while let Some(zero) = positions(END, bytes).next() {
         out.extend_from_slice(&bytes[..=zero]);
         out.push(ESCAPE);
         bytes = &bytes[zero + 1..];
@@ -205,6 +223,7 @@ fn pack_string(tag: u8, mut bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Appends a value.
+#[inline]
 pub fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.push(NULL),
@@ -292,6 +311,35 @@ pub fn unpack<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
     }
 }
 
+/// Takes the bytes of a text off the front, or a `NULL`.
+#[inline(always)]
+pub(super) fn unpack_text<'a>(bytes: &mut &'a [u8]) -> Option<Cow<'a, [u8]>> {
+    if bytes[0] != TEXT {
+        return (!unpack(bytes).is_null()).then(Cow::default);
+    }
+    *bytes = &bytes[1..];
+    Some(unpack_string(bytes))
+}
+
+/// The rows of so many values that are packed one after another. No bytes are one row of none.
+#[inline]
+pub fn split_rows(bytes: &[u8], width: usize) -> impl Iterator<Item = &[u8]> {
+    let mut rest = Some(bytes);
+    std::iter::from_fn(move || {
+        let start = rest?;
+        let mut after = start;
+        for _ in 0..width {
+            match after[0] {
+                TEXT => drop(unpack_text(&mut after)),
+                tag @ 0x18..=0x28 => after = &after[1 + usize::from(tag.abs_diff(INT))..],
+                _ => drop(unpack(&mut after)),
+            }
+        }
+        rest = Some(after).filter(|after| !after.is_empty() && width > 0);
+        Some(&start[..start.len() - after.len()])
+    })
+}
+
 #[inline(never)]
 fn unpack_list<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
     let mut items = Vec::new();
@@ -302,22 +350,28 @@ fn unpack_list<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
     Value::List(items)
 }
 
-#[inline]
+#[inline(always)]
 fn unpack_string<'a>(bytes: &mut &'a [u8]) -> Cow<'a, [u8]> {
-    let mut unescaped = Vec::new();
+    let end = positions(END, bytes).next().expect("a packed string ends");
+    if bytes.get(end + 1) == Some(&ESCAPE) {
+        return unescape(bytes).into();
+    }
+    let (string, rest) = bytes.split_at(end);
+    *bytes = &rest[1..];
+    string.into()
+}
+
+#[cold]
+fn unescape(bytes: &mut &[u8]) -> Vec<u8> {
+    let mut string = Vec::new();
     loop {
-        let (piece, rest) =
-            bytes.split_at(memchr::memchr(END, bytes).expect("a packed string ends"));
-        if rest.get(1) != Some(&ESCAPE) {
-            *bytes = &rest[1..];
-            return if unescaped.is_empty() {
-                piece.into()
-            } else {
-                [&unescaped, piece].concat().into()
-            };
+        let end = positions(END, bytes).next().expect("a packed string ends");
+        let is_escaped = usize::from(bytes.get(end + 1) == Some(&ESCAPE));
+        string.extend_from_slice(&bytes[..end + is_escaped]);
+        *bytes = &bytes[end + 1 + is_escaped..];
+        if is_escaped == 0 {
+            return string;
         }
-        unescaped.extend_from_slice(&bytes[..=piece.len()]);
-        *bytes = &rest[2..];
     }
 }
 
@@ -349,6 +403,19 @@ mod tests {
                 values.iter().map(|it| Packed::of([it])).is_sorted_by(|a, b| a < b),
                 "{values:?}"
             );
+        }
+    }
+
+    #[test]
+    fn short_ones_compare_as_their_bytes_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut sparse = || Vec::from_iter((0..random.usize(..25)).map(|_| random.u8(..12) / 11));
+        for _ in 0..5000 {
+            let (a, b) = (sparse(), sparse());
+            assert_eq!(Packed::from(&a[..]).cmp(&b[..].into()), a.cmp(&b));
+        }
+        for number in &rising()[1] {
+            assert_eq!(Packed::of_int(number.int()), Packed::of([number]));
         }
     }
 

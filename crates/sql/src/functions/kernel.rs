@@ -13,10 +13,9 @@ use datafusion_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
-use foldhash::HashMapExt;
 
 use crate::data::time::Zone;
-use crate::data::{Column, ColumnBuilder, Fault, Type, Value, text};
+use crate::data::{Column, ColumnBuilder, Distinct, Fault, Type, Value, text};
 use crate::error::{Place, shortened};
 
 /// Gives the result for one row's arguments.
@@ -185,16 +184,10 @@ impl Kernel {
             _ => None,
         };
         let Some(texts) = texts else { return self.by_rows(args) };
-        let (mut known, mut firsts) = (foldhash::HashMap::with_capacity(texts.len()), Vec::new());
-        let places = UInt32Array::from_iter_values(texts.iter().zip(0..).map(|(text, row)| {
-            *known.entry(text).or_insert_with(|| {
-                firsts.push(row);
-                firsts.len() as u32 - 1
-            })
-        }));
+        let Distinct { groups, firsts } = Distinct::of([&Column::new(texts)], texts.len());
         let mut distinct = ScalarFunctionArgs { number_rows: firsts.len(), ..args.clone() };
         distinct.args[0] = ColumnarValue::Array(take(texts, &UInt32Array::from(firsts), None)?);
-        Ok(take(&self.by_rows(&distinct)?, &places, None)?)
+        Ok(take(&self.by_rows(&distinct)?, &UInt32Array::from(groups), None)?)
     }
 
     #[cold]

@@ -6,6 +6,7 @@ use arrow::array::ArrayRef;
 use datafusion_expr::ColumnarValue;
 use fancy_regex::{NoExpand, Regex};
 use parking_lot::Mutex;
+use thread_local::ThreadLocal;
 
 use super::{Call, Function, Typed, function};
 use crate::Result;
@@ -78,9 +79,18 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// What is made of an argument such as a pattern: once if it is a literal, and else when it changes.
-pub(super) enum Prepared<T> {
-    Literal(T),
-    Varying { index: usize, make: Box<Make<T>>, last: Mutex<Option<(String, Arc<T>)>> },
+pub(super) enum Prepared<T: Send> {
+    /// Each thread makes its own, as a regular expression that is shared has counters to fight over.
+    Literal {
+        text: String,
+        make: Box<Make<T>>,
+        made: Box<ThreadLocal<T>>,
+    },
+    Varying {
+        index: usize,
+        make: Box<Make<T>>,
+        last: Mutex<Option<(String, Arc<T>)>>,
+    },
 }
 
 type Make<T> = dyn Fn(&str) -> Result<T, Fault> + Send + Sync;
@@ -102,7 +112,7 @@ impl<T> std::ops::Deref for Made<'_, T> {
     }
 }
 
-impl<T> Prepared<T> {
+impl<T: Send> Prepared<T> {
     pub fn new(
         call: &Call<'_>,
         index: usize,
@@ -110,7 +120,8 @@ impl<T> Prepared<T> {
     ) -> Result<Self> {
         match call.args[index].constant() {
             Some(Value::Text(text)) => {
-                make(&text).map(Self::Literal).map_err(|it| call.place.error(it))
+                make(&text).map_err(|it| call.place.error(it))?;
+                Ok(Self::Literal { text: text.into(), make: Box::new(make), made: Box::default() })
             }
             _ => Ok(Self::Varying { index, make: Box::new(make), last: Mutex::default() }),
         }
@@ -119,7 +130,9 @@ impl<T> Prepared<T> {
     #[inline]
     pub fn of(&self, args: &[Value<'_>]) -> Result<Made<'_, T>, Fault> {
         let (text, make, mut last) = match self {
-            Self::Literal(made) => return Ok(Made::Borrowed(made)),
+            Self::Literal { text, make, made } => {
+                return made.get_or_try(|| make(text)).map(Made::Borrowed);
+            }
             Self::Varying { index, make, last } => (args[*index].text(), make, last.lock()),
         };
         Ok(Made::Shared(match &*last {

@@ -1,12 +1,16 @@
 //! Functions of text. Positions count characters from 1.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use arrow::array::{AsArray, StringViewBuilder};
+use datafusion_expr::ColumnarValue;
 use datafusion_functions::{string, unicode};
 use memchr::memmem;
 
 use super::{Call, Function, Typed, function, printf};
 use crate::Result;
+use crate::data::search::positions;
 use crate::data::{Fault, Type, Value};
 
 const STRING: Type = Type::STRING;
@@ -235,23 +239,44 @@ fn split_index(mut call: Call<'_>) -> Result<Typed> {
     } else if !call.ty(1).is_text() {
         return Err(call.mismatch());
     }
-    call.strict(STRING, |args| {
+    let constants = [1, 2].map(|index| call.args[index].constant().filter(|it| !it.is_null()));
+    let kernel = call.kernel(STRING, |args| {
         let Ok(index) = usize::try_from(args[2].int()) else { return Ok(Value::Null) };
         Ok(match (args[0].text(), args[1].text()) {
             ("", _) => None,
             (text, "") => text.split(char::is_whitespace).nth(index),
             (text, separator) if let [mark] = separator.as_bytes() => {
-                field(text, memchr::memchr_iter(*mark, text.as_bytes()), 1, index)
+                field(text, positions(*mark, text.as_bytes()), 1, index)
             }
             (text, separator) => {
                 field(text, memmem::find_iter(text.as_bytes(), separator), separator.len(), index)
             }
         }
         .into())
-    })
+    });
+    let kernel = kernel.vectorised(move |call| {
+        let ([Some(separator), Some(index)], ColumnarValue::Array(texts)) =
+            (&constants, &call.args[0])
+        else {
+            return None;
+        };
+        let (&[mark], Ok(index)) = (separator.bytes(), usize::try_from(index.int())) else {
+            return None;
+        };
+        let mut pieces = StringViewBuilder::with_capacity(texts.len());
+        for text in texts.as_string_view_opt()? {
+            let text = text.filter(|text| !text.is_empty());
+            pieces.append_option(
+                text.and_then(|it| field(it, positions(mark, it.as_bytes()), 1, index)),
+            );
+        }
+        Some(Arc::new(pieces.finish()))
+    });
+    call.finish(kernel.strict())
 }
 
 /// The piece with this index between separators of this length at these offsets.
+#[inline(always)]
 fn field(
     text: &str,
     mut separators: impl Iterator<Item = usize>,

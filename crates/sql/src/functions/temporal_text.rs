@@ -1,6 +1,6 @@
 //! Times to and from text and numbers.
 
-use arrow::array::{Array, ArrayRef, StringViewArray, UInt32Builder};
+use arrow::array::{Array, ArrayRef, StringViewArray, UInt32Array};
 use datafusion_expr::ColumnarValue;
 
 use super::date_pattern::{DatePattern, Parsing};
@@ -130,9 +130,9 @@ fn format_by_second(
 ) -> Option<ArrayRef> {
     let (column, tick) = (Column::new(times), time::tick(ty));
     let (ticks, mut second, mut texts) = ((SECOND / tick) as i64, 0..0, Vec::new());
-    let mut places = UInt32Builder::with_capacity(times.len());
-    for time in (0..times.len()).map(|row| column.int(row)) {
-        if let Some(time) = time.filter(|time| !second.contains(time)) {
+    let mut places = vec![0; times.len()];
+    for (row, place) in places.iter_mut().enumerate() {
+        if let Some(time) = column.int(row).filter(|time| !second.contains(time)) {
             let start = time.checked_sub(time.rem_euclid(ticks))?;
             second = start..start.checked_add(ticks)?;
             texts.push(
@@ -141,10 +141,11 @@ fn format_by_second(
                     .ok()?,
             );
         }
-        places.append_option(time.map(|_| texts.len() as u32 - 1));
+        *place = texts.len().saturating_sub(1) as u32;
     }
     let texts = Some(StringViewArray::from_iter_values(texts)).filter(|texts| !texts.is_empty())?;
-    arrow::compute::take(&texts, &places.finish(), None).ok()
+    arrow::compute::take(&texts, &UInt32Array::new(places.into(), times.nulls().cloned()), None)
+        .ok()
 }
 
 fn to_instant(mut call: Call<'_>) -> Result<Typed> {

@@ -1,5 +1,6 @@
 //! Repeats each row with any number of further values, as `UNNEST`, windows and lookups do.
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use chainring_chain::{AnyBatch, Downstream, Fallible, Flow, Operator, PlacedSignal, Result};
 
@@ -7,18 +8,41 @@ use crate::data::{Chunk, ChunkBuilder, Column, RowKind, TableBatch, Value};
 
 /// What a [`Correlate`] adds to a row.
 pub trait Expansion: 'static {
-    /// Sees the rows before any is expanded.
-    fn prepare(&mut self, _columns: &[Column], _rows: usize) -> Fallible {
-        Ok(())
+    /// Sees the rows before any is expanded. If it gives a table of further values, of these
+    /// `types`, `expand` then [picks](Added::pick) from that.
+    fn prepare(
+        &mut self,
+        _columns: &[Column],
+        _rows: usize,
+        _types: &[DataType],
+    ) -> Fallible<Option<Vec<ArrayRef>>> {
+        Ok(None)
     }
 
-    /// Calls `add` with the further values of each output row.
-    fn expand(
-        &mut self,
-        columns: &[Column],
-        row: usize,
-        add: &mut dyn FnMut(&[Value<'_>]),
-    ) -> Fallible;
+    /// Adds the further values of each output row.
+    fn expand(&mut self, columns: &[Column], row: usize, added: &mut Added) -> Fallible;
+}
+
+/// The further values of some output rows.
+pub struct Added {
+    rows: usize,
+    values: ChunkBuilder,
+    picks: Vec<u32>,
+}
+
+impl Added {
+    #[inline]
+    pub fn push(&mut self, values: &[Value<'_>]) {
+        self.rows += 1;
+        self.values.push(RowKind::Insert, values);
+    }
+
+    /// Adds a row of the table that was [prepared](Expansion::prepare).
+    #[inline]
+    pub fn pick(&mut self, row: u32) {
+        self.rows += 1;
+        self.picks.push(row);
+    }
 }
 
 pub struct Correlate<E> {
@@ -33,13 +57,14 @@ impl<E: Expansion> Correlate<E> {
     /// The output for rows from `*next` on, until there is about a batch of it.
     fn piece(
         &mut self,
-        (chunk, columns): (&Chunk, &[Column]),
+        (chunk, columns, table): (&Chunk, &[Column], Option<&Chunk>),
         next: &mut usize,
         signals: &mut Vec<PlacedSignal>,
         size: usize,
     ) -> Fallible<TableBatch> {
         let (mut sources, mut passed) = (Vec::with_capacity(size), 0);
-        let mut added = ChunkBuilder::new(&self.added, size);
+        let values = ChunkBuilder::new(if table.is_some() { &[] } else { &self.added }, size);
+        let mut added = Added { rows: 0, values, picks: Vec::new() };
         loop {
             while let Some(placed) = signals.get_mut(passed).filter(|placed| placed.at <= *next) {
                 (placed.at, passed) = (sources.len(), passed + 1);
@@ -47,16 +72,15 @@ impl<E: Expansion> Correlate<E> {
             if *next == chunk.rows() || sources.len() >= size {
                 break;
             }
-            self.expansion.expand(columns, *next, &mut |values| {
-                sources.push(*next as u32);
-                added.push(RowKind::Insert, values);
-            })?;
+            self.expansion.expand(columns, *next, &mut added)?;
+            (sources.len()..added.rows).for_each(|_| sources.push(*next as u32));
             *next += 1;
         }
         let kept = chunk.with_columns(chunk.columns[self.first_kept..].to_vec());
         let is_one_to_one = sources.iter().copied().eq(0..chunk.rows() as u32);
         let mut output = if is_one_to_one { kept } else { kept.take(sources) };
-        output.columns.extend(added.finish().columns);
+        let added = table.map_or_else(|| added.values.finish(), |table| table.take(added.picks));
+        output.columns.extend(added.columns);
         Ok(TableBatch::new(output, signals.drain(..passed).collect()))
     }
 }
@@ -74,10 +98,15 @@ impl<E: Expansion> Operator for Correlate<E> {
         let (chunk, mut signals) = TableBatch::of(batch).take();
         let (chunk, mut next) = (chunk.unwrap_or_default(), 0);
         let columns = Column::all(&chunk.columns);
-        self.expansion.prepare(&columns, chunk.rows())?;
+        let table = self.expansion.prepare(&columns, chunk.rows(), &self.added)?;
+        let table = table.map(|it| {
+            let rows = it.first().map_or(0, |column| column.len());
+            Chunk::new(it, rows)
+        });
+        let input = (&chunk, &columns[..], table.as_ref());
         loop {
             let size = out.batch_size(0);
-            out.emit(0, &mut self.piece((&chunk, &columns), &mut next, &mut signals, size)?)?;
+            out.emit(0, &mut self.piece(input, &mut next, &mut signals, size)?)?;
             if next == chunk.rows() || out.should_yield() {
                 break;
             }

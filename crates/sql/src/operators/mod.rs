@@ -20,7 +20,7 @@ mod upsert;
 pub mod window;
 
 pub use calc::{Calc, Stage};
-pub use correlate::{Correlate, Expansion};
+pub use correlate::{Added, Correlate, Expansion};
 pub use deduplicate::KeepFirst;
 pub use keyed::{Layout, TableLogic, TimeColumn, open_keyed};
 pub use rank::{Rank, Ties};

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::aggregate::{Accumulators, Aggregate, Aggregation};
 use super::keyed::{Input, Output, Rows, TableLogic, TimeColumn};
 use super::over::{TimeOrder, Waiting};
-use crate::data::{ChunkBuilder, Column, Packed, RowKind, pack};
+use crate::data::{Chunk, Column, Packed, PackedRows, RowKind, pack};
 use crate::functions::Program;
 
 /// Which value is taken from some rows of a match.
@@ -89,9 +89,8 @@ impl Formula {
             let row = id.and_then(|id| events.get(&id, Packed::clone)).unwrap_or_default();
             pack(&row.value(column), &mut values);
         }
-        let mut chunk = ChunkBuilder::new(&self.types, 1);
-        chunk.push_packed(RowKind::Insert, [&values, &[]], self.types.len());
-        self.program.evaluate(&chunk.finish())
+        let columns = PackedRows::from_iter([&values[..]]).columns(&self.types);
+        self.program.evaluate(&Chunk::new(columns, 1))
     }
 }
 
@@ -101,7 +100,7 @@ impl MatchRecognize {
             let measures = Column::all(&self.measures.evaluate(&found, &partition.events)?);
             out.emit(
                 RowKind::Insert,
-                [out.key(), Packed::of(measures.iter().map(|column| column.get(0)))],
+                [out.key(), &Packed::of(measures.iter().map(|column| column.get(0)))],
             );
         }
         let needed = partition.matches.first_event();

@@ -3,7 +3,7 @@
 use chainring_chain::{AnyBatch, Fallible, Router};
 use chainring_codec::{KeyHasher, key_group, subtask_of};
 
-use crate::data::{Column, TableBatch};
+use crate::data::{Column, Distinct, TableBatch};
 
 /// Hashes these columns as the keyed shell hashes the [`Packed`](crate::data::Packed) key.
 pub struct ColumnRouter(pub Vec<usize>);
@@ -19,19 +19,18 @@ impl Router for ColumnRouter {
         let Some(chunk) = TableBatch::of(batch).chunk() else { return Ok(()) };
         let columns =
             Vec::from_iter(self.0.iter().map(|index| Column::new(&chunk.columns[*index])));
-        let owners =
-            Vec::from_iter((0..key_groups).map(|group| subtask_of(group, key_groups, channels)));
-        let (mut hasher, mut key) = (KeyHasher::default(), Vec::new());
-        for row in 0..chunk.rows() {
-            key.clear();
-            columns.iter().for_each(|column| column.pack(row, &mut key));
-            let hash = hasher.hash(serde_bytes::Bytes::new(&key))?;
-            choices.push(owners[key_group(hash, key_groups) as usize]);
+        let (keys, mut hasher) = (Distinct::of(&columns, chunk.rows()), KeyHasher::default());
+        let mut owners = Vec::with_capacity(keys.firsts.len());
+        for key in keys.packed(&columns).iter() {
+            let hash = hasher.hash(serde_bytes::Bytes::new(key))?;
+            owners.push(subtask_of(key_group(hash, key_groups), key_groups, channels));
         }
+        choices.extend(keys.groups.iter().map(|key| owners[*key as usize]));
         Ok(())
     }
 
     fn render_key(&self, batch: &mut dyn AnyBatch, index: usize) -> Option<String> {
-        Some(TableBatch::of(batch).row(index).render(0, self.0.iter().copied()))
+        let (chunk, row) = TableBatch::of(batch).find_row(index)?;
+        Some(chunk.render(row, self.0.iter().copied()))
     }
 }

@@ -2,7 +2,7 @@
 
 use chainring_chain::Fallible;
 
-use super::Expansion;
+use super::{Added, Expansion};
 use crate::data::{Column, Value};
 
 #[derive(Clone)]
@@ -21,12 +21,7 @@ pub struct Unnest {
 }
 
 impl Expansion for Unnest {
-    fn expand(
-        &mut self,
-        columns: &[Column],
-        row: usize,
-        add: &mut dyn FnMut(&[Value<'_>]),
-    ) -> Fallible {
+    fn expand(&mut self, columns: &[Column], row: usize, added: &mut Added) -> Fallible {
         let (collection, mut position) = (columns[self.column].get(row), 0);
         for item in collection.items() {
             let (item, repeats) = if self.is_multiset {
@@ -42,11 +37,11 @@ impl Expansion for Unnest {
                 if self.has_position {
                     values[self.width - 1] = position.into();
                 }
-                add(&values);
+                added.push(&values);
             }
         }
         if position == 0 && self.is_outer {
-            add(&vec![Value::Null; self.width]);
+            added.push(&vec![Value::Null; self.width]);
         }
         Ok(())
     }

@@ -313,9 +313,17 @@ impl Planner<'_> {
             .output
             .each_ref()
             .map(|part| part.iter().map(|column| column.ty.clone()).collect());
+        let is_timed =
+            operator.output.iter().flatten().any(|it| it.clock.is_some() || it.window.is_some());
         let (logic, layout) = (
             Arc::new(logic),
-            Layout { keys: *keys, output, watermark_delay: operator.watermark_delay, time_to_live },
+            Layout {
+                keys: *keys,
+                output,
+                watermark_delay: operator.watermark_delay,
+                is_timed,
+                time_to_live,
+            },
         );
         let code = OperatorCode::Operator(Arc::new(move |setup| {
             open_keyed(setup, logic.clone(), layout.clone())

@@ -152,7 +152,6 @@ impl Planner<'_> {
                 Ok(LookupJoin::new(
                     join.clone(),
                     (lookup.open)(&setup.subtask)?,
-                    physical.len(),
                     lookup.cache,
                     setup.host.clone(),
                 ))

@@ -83,6 +83,12 @@ impl<E, F> Paged<E, F> {
         self.tail.is_empty() && self.body.is_none()
     }
 
+    /// Starts to load the last entry, which most changes begin with.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.tail.back().into_iter().for_each(crate::raw::prefetch);
+    }
+
     #[inline]
     fn pages(&self) -> usize {
         self.body.as_ref().map_or(0, |body| body.leaves.len())

@@ -46,6 +46,12 @@ impl<K: Ord + Data, V: Data> OrderedMap<K, V> {
         self.0.is_empty()
     }
 
+    /// Starts to load the last entry, which most changes begin with.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.0.prefetch();
+    }
+
     #[inline]
     fn part_for(&self, key: &K) -> usize {
         self.0.last_part_where(|first| first <= key)

@@ -5,6 +5,7 @@ use parking_lot::Mutex;
 
 use super::scalar;
 use crate::connectors::Options;
+use crate::data::search::positions;
 use crate::data::text::json::{self, Style};
 use crate::data::{Fault, Field, RowKind, Type, Value, pack};
 use crate::error::shortened;
@@ -29,6 +30,10 @@ pub struct Splitter {
     text: Vec<u8>,
     ends: Vec<usize>,
     cells: usize,
+    /// The delimiter, and the quote if there is one.
+    marks: [u8; 2],
+    /// How many bytes of `text` lie between two cells.
+    gap: usize,
 }
 
 pub(super) fn check_types<'a>(mut fields: impl Iterator<Item = &'a Field>) -> Result {
@@ -70,7 +75,9 @@ impl Csv {
             .quoting(self.quote.is_some())
             .quote(self.quote.unwrap_or(b'"'));
         parser.escape(self.escape).comment(self.has_comments.then_some(b'#'));
-        Splitter { parser: parser.build(), text: vec![0; 256], ends: vec![0; 16], cells: 0 }
+        let marks = [self.delimiter.unwrap_or(b','), self.quote.unwrap_or(0)];
+        let (text, ends) = (vec![0; 256], vec![0; 16]);
+        Splitter { parser: parser.build(), text, ends, cells: 0, marks, gap: 0 }
     }
 
     /// Each field comes with whether it is wanted.
@@ -135,9 +142,30 @@ impl Csv {
 impl Splitter {
     /// Reads the first row of `input`, and says how many bytes that took. None if more must come first.
     pub fn split(&mut self, input: &[u8], has_ended: bool) -> Option<usize> {
+        self.split_plain(input).or_else(|| self.split_any(input, has_ended))
+    }
+
+    /// For a whole line without quotes, which need not be read byte by byte.
+    fn split_plain(&mut self, input: &[u8]) -> Option<usize> {
+        let [delimiter, quote] = self.marks;
+        let end = memchr::memchr3(b'\n', b'\r', quote, input).filter(|end| input[*end] != quote)?;
+        // It may be blank, a comment, or begin with a byte order mark.
+        if end == 0 || matches!(input[0], b'#' | 0xEF) || matches!(delimiter, b'\n' | b'\r') {
+            return None;
+        }
+        self.text.resize(self.text.len().max(end), 0);
+        self.text[..end].copy_from_slice(&input[..end]);
+        self.ends.clear();
+        self.ends.extend(positions(delimiter, &input[..end]));
+        self.ends.push(end);
+        (self.cells, self.gap) = (self.ends.len(), 1);
+        Some(end + 1)
+    }
+
+    fn split_any(&mut self, input: &[u8], has_ended: bool) -> Option<usize> {
         let (mut read, mut written) = (0, 0);
         self.parser.reset();
-        self.cells = 0;
+        (self.cells, self.gap) = (0, 0);
         loop {
             if read == input.len() && !has_ended {
                 return None;
@@ -160,7 +188,8 @@ impl Splitter {
     /// Those of the last row. A blank line has none.
     pub fn cells(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.cells).map(|cell| {
-            &self.text[cell.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[cell]]
+            &self.text[cell.checked_sub(1).map_or(0, |before| self.ends[before] + self.gap)
+                ..self.ends[cell]]
         })
     }
 }
@@ -255,5 +284,42 @@ impl CsvReader {
             }
             _ => scalar(text, ty, &self.context),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_line_is_split_as_any_other() {
+        let (mut random, mut plain) = (fastrand::Rng::with_seed(1), 0);
+        for quote in [Some(b'"'), None] {
+            let (escape, between_items) = (Some(b'\\'), ";".to_owned());
+            let dialect = Csv {
+                delimiter: None,
+                quote,
+                escape,
+                has_comments: true,
+                between_items,
+                null: None,
+                has_header: false,
+            };
+            let mut splitter = dialect.splitter();
+            let cells = |it: &Splitter| Vec::from_iter(it.cells().map(<[u8]>::to_vec));
+            for _ in 0..5000 {
+                let pieces =
+                    ["a", "bcd", ",", ",", " ", "\"", "\\", "#", "\u{feff}", "\0", "\r", "\n"];
+                let line =
+                    String::from_iter((0..random.usize(..30)).map(|_| pieces[random.usize(..12)]));
+                if let Some(bytes) = splitter.split_plain(line.as_bytes()) {
+                    let quickly = cells(&splitter);
+                    assert_eq!(splitter.split_any(line.as_bytes(), false), Some(bytes), "{line:?}");
+                    assert_eq!(cells(&splitter), quickly, "{line:?}");
+                    plain += 1;
+                }
+            }
+        }
+        assert!(plain > 2000, "{plain}");
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use chainring_connectors::text_files::Scanner;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -25,9 +26,34 @@ pub struct JsonReader {
 }
 
 /// The text of each field of an object, as far as it has them.
-type Picked<'a> = SmallVec<[Option<&'a RawValue>; 16]>;
+type Picked<'a> = SmallVec<[Option<&'a str>; 16]>;
 
+#[derive(Clone, Copy)]
 struct Pick<'f>(&'f [Field]);
+
+impl Pick<'_> {
+    /// Members mostly come in the order of the columns, so the search begins at the `expected` one.
+    #[inline]
+    fn position(self, name: &str, expected: &mut usize) -> Option<usize> {
+        let mut order = (*expected..self.0.len()).chain(0..*expected);
+        order.find(|index| self.0[*index].name == name).inspect(|index| *expected = index + 1)
+    }
+
+    #[inline]
+    fn read(self, object: &str) -> serde_json::Result<Picked<'_>> {
+        let (mut picked, mut expected) = (Picked::from_elem(None, self.0.len()), 0);
+        let mut scanner = Scanner::new(object);
+        let scanned = scanner.members(|name, scanner| match self.position(name, &mut expected) {
+            Some(index) => scanner.value().map(|text| picked[index] = Some(text)),
+            None => scanner.skip_value(),
+        });
+        if scanned.is_some() && scanner.is_at_end() {
+            return Ok(picked);
+        }
+        let mut input = serde_json::Deserializer::from_str(object);
+        self.deserialize(&mut input).and_then(|picked| input.end().map(|()| picked))
+    }
+}
 
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -50,12 +76,8 @@ impl<'de> Visitor<'de> for Pick<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Picked<'de>, A::Error> {
         let (mut picked, mut expected) = (Picked::from_elem(None, self.0.len()), 0);
         while let Some(Name(name)) = members.next_key()? {
-            // Members mostly come in the order of the columns.
-            match (expected..self.0.len())
-                .chain(0..expected)
-                .find(|index| self.0[*index].name == name)
-            {
-                Some(index) => (picked[index], expected) = (Some(members.next_value()?), index + 1),
+            match self.position(&name, &mut expected) {
+                Some(index) => picked[index] = Some(members.next_value::<&RawValue>()?.get()),
                 None => _ = members.next_value::<IgnoredAny>()?,
             }
         }
@@ -121,13 +143,9 @@ impl JsonReader {
         fields: &[Field],
         mut each: impl FnMut(Value<'a>),
     ) -> Result<(), String> {
-        let mut input = serde_json::Deserializer::from_str(object);
-        let picked = Pick(fields)
-            .deserialize(&mut input)
-            .and_then(|it| input.end().map(|()| it))
-            .map_err(|error| not_json(&error))?;
+        let picked = Pick(fields).read(object).map_err(|error| not_json(&error))?;
         for (Field { name, ty }, json) in fields.iter().zip(picked) {
-            each(match json.map(|json| self.value(json.get(), ty)) {
+            each(match json.map(|json| self.value(json, ty)) {
                 Some(Ok(value)) => value,
                 Some(Err(why)) if !self.ignores_errors => {
                     return Err(format!("field `{name}`: {why}"));

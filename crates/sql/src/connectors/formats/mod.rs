@@ -17,7 +17,7 @@ use super::{OptionSpec, Options, specs};
 use crate::catalog::{Role, Table};
 use crate::data::text::json::{Style, write_row};
 use crate::data::time::{self, SECOND, Zone};
-use crate::data::{Chunk, ChunkBuilder, Fault, Field, Packed, RowKind, Type, Value, pack, text};
+use crate::data::{Chunk, Fault, Field, Packed, PackedRows, RowKind, Type, Value, pack, text};
 use crate::functions::{Context, assignable, converter};
 use crate::{Error, Result};
 
@@ -36,13 +36,10 @@ pub fn gatherer(
         wanted.iter().filter_map(|column| packed.iter().rposition(|it| it == column)),
     );
     move |records| {
-        let mut chunk = ChunkBuilder::new(&types, records.len());
-        records
-            .iter()
-            .flat_map(|it| &it.0)
-            .for_each(|(kind, row)| chunk.push_packed(*kind, [row, &[]], types.len()));
-        let chunk = chunk.finish();
-        Ok(chunk.with_columns(order.iter().map(|index| chunk.columns[*index].clone()).collect()))
+        let changes = || records.iter().flat_map(|it| &it.0);
+        let columns = PackedRows::from_iter(changes().map(|(_, row)| &row[..])).columns(&types);
+        let ordered = order.iter().map(|index| columns[*index].clone()).collect();
+        Ok(Chunk::of_changes(ordered, &Vec::from_iter(changes().map(|(kind, _)| *kind))))
     }
 }
 
@@ -56,6 +53,9 @@ pub fn scalar<'a>(
     match ty {
         _ if ty.is_text() => Ok(text.into()),
         _ if ty.is_binary() => BASE64_STANDARD.decode(text).map(Value::from).map_err(|_| invalid()),
+        Type::Timestamp(_) if let Some(local) = text::parse_usual_timestamp(text) => {
+            time::value_of(local, ty)
+        }
         _ if ty.is_timestamp() => {
             let text = text.trim().replacen('T', " ", 1);
             let (local, offset) = text.split_at(

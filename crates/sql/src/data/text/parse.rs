@@ -97,3 +97,54 @@ pub fn parse_timestamp(text: &str) -> Option<i128> {
     let date = month.with().day(month.days_in_month().min(day as i8)).build().ok()?;
     Some(time::nanos_of(date.into()) + parse_time(time)?)
 }
+
+/// Reads `2024-03-05 07:08:09` on a real date, with a `T` or a fraction or neither, and nothing else.
+/// It is many times quicker than [`parse_timestamp`].
+#[inline]
+pub fn parse_usual_timestamp(text: &str) -> Option<i128> {
+    let (whole, fraction) = text.as_bytes().split_first_chunk::<19>()?;
+    let number = |digits: &[u8]| {
+        let next = |high: i32, digit: &u8| {
+            digit.is_ascii_digit().then(|| high * 10 + i32::from(digit - b'0'))
+        };
+        digits.iter().try_fold(0, next)
+    };
+    let nanos = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if digits.len() <= 9 => {
+            number(digits)? * 10_i32.pow(9 - digits.len() as u32)
+        }
+        _ => return None,
+    };
+    let [b'-', b'-', b' ' | b'T', b':', b':'] = [4, 7, 10, 13, 16].map(|at| whole[at]) else {
+        return None;
+    };
+    let pair = |at: usize| number(&whole[at..at + 2]).map(|it| it as i8);
+    let date = Date::new(number(&whole[..4])? as i16, pair(5)?, pair(8)?).ok()?;
+    Some(time::nanos_of(date.to_datetime(Time::new(pair(11)?, pair(14)?, pair(17)?, nanos).ok()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_usual_timestamp_is_read_as_any_other() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let mut text = b"2024-02-29 23:59:59.1234567890"[..random.usize(17..31)].to_vec();
+            for _ in 0..random.usize(..3) {
+                let at = random.usize(..text.len());
+                text[at] = random.choice(*b"0123456789-: T.+Z").unwrap();
+            }
+            let text = String::from_utf8(text).unwrap();
+            if let Some(time) = parse_usual_timestamp(&text) {
+                let spaced = text.replace('T', " ");
+                assert!(parse_date(&spaced).is_some(), "{text}");
+                assert_eq!(Some(time), parse_timestamp(&spaced), "{text}");
+                read += 1;
+            }
+        }
+        assert!(read > 5000, "{read}");
+    }
+}

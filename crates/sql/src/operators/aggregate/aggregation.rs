@@ -1,14 +1,20 @@
 //! All aggregate calls of one operator.
 
 use chainring_chain::Fallible;
+use chainring_chain::raw::prefetch;
 use chainring_chain::state::paged::OrderedMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::accumulator::Accumulator;
+use super::distinct::{MOST_CALLS, Seen, each_bit, mark};
+use super::numbers::ExactSum;
 use super::{Aggregate, Function};
-use crate::data::{Column, Packed, Value, pack};
+use crate::data::{Column, Packed, Value, pack_int};
 use crate::operators::keyed::Rows;
+
+/// From so many rows on, repeated values are found among them before the state is asked.
+const MANY_ROWS: usize = 32;
 
 /// Some calls, and the columns that they read.
 pub struct Aggregation {
@@ -37,20 +43,23 @@ pub struct Accumulators {
     distinct: Vec<Seen>,
 }
 
-/// The values that a set of `DISTINCT` calls has had.
-#[derive(Clone, Serialize, Deserialize)]
-enum Seen {
-    /// Without retractions, a bit for each call that has had it.
-    Once(OrderedMap<Packed, u64>),
-    /// How often each call has it.
-    Counted(OrderedMap<Packed, SmallVec<[i64; 2]>>),
-}
-
 type Args<'a> = SmallVec<[Value<'a>; 2]>;
 
 impl Accumulators {
     pub fn is_empty(&self) -> bool {
         self.rows <= 0
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        self.each.iter().for_each(prefetch);
+        self.distinct.iter().for_each(prefetch);
+    }
+
+    /// What [`prefetch`](Self::prefetch) could not reach yet.
+    #[inline]
+    pub fn prefetch_distinct(&self) {
+        self.distinct.iter().for_each(Seen::prefetch);
     }
 }
 
@@ -76,7 +85,7 @@ impl Aggregation {
                 match this
                     .distinct
                     .iter_mut()
-                    .find(|set| this.calls[set[0]].args == args && set.len() < 64)
+                    .find(|set| this.calls[set[0]].args == args && set.len() < MOST_CALLS)
                 {
                     Some(set) => set.push(index),
                     None => this.distinct.push(vec![index]),
@@ -96,12 +105,16 @@ impl Aggregation {
                 .iter()
                 .map(|call| Accumulator::new(&call.aggregate, self.retracts))
                 .collect();
-            let none = if self.retracts {
-                Seen::Counted(OrderedMap::default())
-            } else {
-                Seen::Once(OrderedMap::default())
+            let counts_ints = |call: &usize| {
+                let Aggregate { function, args, .. } = &self.calls[*call].aggregate;
+                *function == Function::Count && matches!(&args[..], [ty] if ty.is_integer())
             };
-            state.distinct = vec![none; self.distinct.len()];
+            let none = |set: &Vec<usize>| match set.iter().all(counts_ints) {
+                _ if self.retracts => Seen::Counted(OrderedMap::default()),
+                true => Seen::Ints(OrderedMap::default()),
+                false => Seen::Once(OrderedMap::default()),
+            };
+            state.distinct = self.distinct.iter().map(none).collect();
         }
     }
 
@@ -144,6 +157,27 @@ impl Aggregation {
                 ([], Accumulator::Count(count), _) => {
                     *count += rows.map(|(_, weight)| weight).sum::<i64>()
                 }
+                ([arg], Accumulator::Exact(sum), _) if let Some(ints) = columns[*arg].ints() => {
+                    let add = |(count, total): (i64, i128), (row, weight): (usize, i64)| {
+                        (count + weight, total + i128::from(ints[row]) * i128::from(weight))
+                    };
+                    let (count, total) = rows.fold((0, 0), add);
+                    sum.merge(ExactSum::of(count, total));
+                }
+                ([arg], Accumulator::One(best), function @ (Function::Min | Function::Max))
+                    if let Some(ints) = columns[*arg].ints() =>
+                {
+                    let (values, is_min) =
+                        (rows.map(|(row, _)| ints[row]), *function == Function::Min);
+                    let new = if is_min { values.min() } else { values.max() }.map(Packed::of_int);
+                    let is_better = |new: &Packed| {
+                        best.as_ref()
+                            .is_none_or(|best| if is_min { new < best } else { new > best })
+                    };
+                    if let Some(new) = new.filter(is_better) {
+                        *best = Some(new);
+                    }
+                }
                 ([arg], Accumulator::One(_), function @ (Function::Min | Function::Max)) => {
                     let values = rows
                         .map(|(row, _)| columns[*arg].get(row))
@@ -165,14 +199,8 @@ impl Aggregation {
         }
         let mut bytes = Vec::new();
         for (index, set) in self.distinct.iter().enumerate() {
-            if let Some(values) = self.distinct_ints(set, columns, rows.clone()) {
-                for (value, bits) in values {
-                    bytes.clear();
-                    pack(&value.into(), &mut bytes);
-                    self.add_distinct(state, index, bytes[..].into(), |nth| {
-                        (bits >> nth & 1) as i64
-                    })?;
-                }
+            if let Seen::Ints(seen) = &mut state.distinct[index] {
+                self.count_ints(set, seen, &mut state.each, columns, rows.clone().map(|it| it.0));
                 continue;
             }
             for (row, weight) in rows.clone() {
@@ -186,34 +214,40 @@ impl Aggregation {
         Ok(())
     }
 
-    /// The values of many rows for a set that counts integers, each with a bit for the calls that
-    /// take it. Finding the repeats here is far cheaper than in the state.
-    fn distinct_ints(
+    /// Adds rows to a set of calls that count distinct integers.
+    #[inline]
+    fn count_ints(
         &self,
         set: &[usize],
+        seen: &mut OrderedMap<i64, u64>,
+        accumulators: &mut [Accumulator],
         columns: &[Column],
-        rows: impl Iterator<Item = (usize, i64)>,
-    ) -> Option<foldhash::HashMap<i64, u64>> {
-        let calls = || set.iter().map(|call| &self.calls[*call]);
-        let counts_ints = |call: &Call| {
-            call.aggregate.function == Function::Count
-                && matches!(&call.aggregate.args[..], [ty] if ty.is_integer())
-        };
-        if self.retracts || rows.size_hint().0 < 32 || !calls().all(counts_ints) {
-            return None;
-        }
-        let (column, mut values) =
-            (&columns[self.calls[set[0]].args[0]], foldhash::HashMap::default());
-        values.reserve(rows.size_hint().0 / 4);
-        for (row, _) in rows {
-            if let Some(value) = column.int(row) {
-                let bits = calls().zip(0..).fold(0, |bits, (call, nth)| {
-                    bits | u64::from(call.passes(columns, row)) << nth
-                });
-                *values.entry(value).or_default() |= bits;
+        rows: impl Iterator<Item = usize> + Clone,
+    ) {
+        let mut count = |(value, bits): (i64, u64)| {
+            for nth in each_bit(mark(seen, &value, bits)) {
+                if let Accumulator::Count(count) = &mut accumulators[set[nth]] {
+                    *count += 1;
+                }
             }
+        };
+        let (column, calls) =
+            (&columns[self.calls[set[0]].args[0]], set.iter().map(|it| &self.calls[*it]));
+        let mut bits = SmallVec::<[u64; 4]>::from_elem(0, rows.clone().count());
+        for (nth, call) in calls.enumerate() {
+            let add = |(bits, row): (&mut u64, usize)| {
+                *bits |= u64::from(call.passes(columns, row)) << nth
+            };
+            bits.iter_mut().zip(rows.clone()).for_each(add);
         }
-        Some(values)
+        let values = rows.zip(&bits).filter_map(|(row, bits)| Some((column.int(row)?, *bits)));
+        if bits.len() < MANY_ROWS {
+            return values.for_each(count);
+        }
+        let mut distinct = foldhash::HashMap::<i64, u64>::default();
+        distinct.reserve(bits.len() / 2);
+        values.for_each(|(value, bits)| *distinct.entry(value).or_default() |= bits);
+        distinct.into_iter().for_each(&mut count);
     }
 
     /// Adds one row that is not in columns, or with a weight of -1 takes it out.
@@ -244,39 +278,14 @@ impl Aggregation {
         value: Packed,
         weight_for: impl Fn(usize) -> i64,
     ) -> Fallible {
-        let (set, mut changes) = (&self.distinct[index], SmallVec::<[_; 4]>::new());
-        match &mut state.distinct[index] {
-            Seen::Once(seen) => {
-                let wanted = (0..set.len())
-                    .fold(0, |bits, nth| bits | u64::from(weight_for(nth) > 0) << nth);
-                // A value that comes again must change no page.
-                let had = seen.get(&value, |bits| *bits).unwrap_or(0);
-                if wanted & !had == 0 {
-                    return Ok(());
-                }
-                seen.insert(value.clone(), had | wanted);
-                changes.extend(
-                    (0..set.len())
-                        .filter(|nth| (wanted & !had) >> nth & 1 == 1)
-                        .map(|nth| (set[nth], 1)),
-                );
-            }
-            Seen::Counted(seen) => seen.update(value.clone(), |counts| {
-                counts.resize(set.len(), 0);
-                for (nth, count) in counts.iter_mut().enumerate() {
-                    let after = (*count + weight_for(nth)).max(0);
-                    changes.extend(
-                        Some((set[nth], after.signum() - count.signum()))
-                            .filter(|(_, weight)| *weight != 0),
-                    );
-                    *count = after;
-                }
-                counts.iter().any(|count| *count > 0)
-            }),
+        let set = &self.distinct[index];
+        let changes = state.distinct[index].add(&value, set.len(), weight_for);
+        if changes.is_empty() {
+            return Ok(());
         }
         let args = Args::from_iter(value.values());
-        changes.into_iter().try_for_each(|(call, weight)| {
-            state.each[call].add(&self.calls[call].aggregate, &args, weight)
+        changes.into_iter().try_for_each(|(nth, weight)| {
+            state.each[set[nth]].add(&self.calls[set[nth]].aggregate, &args, weight)
         })
     }
 
@@ -290,14 +299,7 @@ impl Aggregation {
             }
         }
         for (index, seen) in later.distinct.iter().enumerate() {
-            match seen {
-                Seen::Once(seen) => seen.iter().try_for_each(|(value, bits)| {
-                    self.add_distinct(state, index, value, |nth| (bits >> nth & 1) as i64)
-                })?,
-                Seen::Counted(seen) => seen.iter().try_for_each(|(value, counts)| {
-                    self.add_distinct(state, index, value, |nth| counts[nth])
-                })?,
-            }
+            seen.try_for_each(|value, weights| self.add_distinct(state, index, value, weights))?;
         }
         Ok(())
     }
@@ -306,7 +308,7 @@ impl Aggregation {
     pub fn results(&self, state: &Accumulators, out: &mut Vec<u8>) -> Fallible {
         for call in &self.results {
             match call.map(|index| (&self.calls[index].aggregate, state.each.get(index))) {
-                None => pack(&state.rows.into(), out),
+                None => pack_int(state.rows, out),
                 Some((aggregate, Some(accumulator))) => accumulator.result(aggregate, out)?,
                 Some((aggregate, None)) => {
                     Accumulator::new(aggregate, self.retracts).result(aggregate, out)?

@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod aggregation;
+mod distinct;
 mod function;
 mod numbers;
 mod results;
@@ -12,27 +13,17 @@ use chainring_operators::keyed::Wakes;
 pub use function::{Aggregate, Function, User, UserAggregate};
 
 use super::keyed::{Output, Rows, TableLogic};
-use crate::data::Packed;
 
 /// Emits each key with its aggregates, whenever they change.
 pub struct GroupAggregate(pub Aggregation);
 
-impl GroupAggregate {
-    fn row(
-        &self,
-        state: &Option<Accumulators>,
-        out: &mut Output<'_, '_>,
-    ) -> Fallible<Option<[Packed; 2]>> {
-        state
-            .as_ref()
-            .map(|it| Ok([out.key(), out.packed(|bytes| self.0.results(it, bytes))?]))
-            .transpose()
-    }
-}
-
 impl TableLogic for GroupAggregate {
     type State = Accumulators;
     const GROUPS: bool = true;
+
+    fn prefetch(state: &Accumulators) {
+        state.prefetch();
+    }
 
     fn on_rows(
         &self,
@@ -40,11 +31,23 @@ impl TableLogic for GroupAggregate {
         state: &mut Option<Accumulators>,
         out: &mut Output<'_, '_>,
     ) -> Fallible<Wakes> {
-        let old = self.row(state, out)?;
-        self.0.add_rows(state.get_or_insert_default(), rows)?;
-        state.take_if(|accumulators| accumulators.is_empty());
-        let new = self.row(state, out)?;
-        out.replace(old, new);
-        Ok(Wakes::Same)
+        out.with_scratch(|scratch, out| {
+            let bytes = &mut scratch.bytes;
+            let results = |state: &Option<Accumulators>, bytes: &mut Vec<u8>| {
+                let start = bytes.len();
+                state
+                    .as_ref()
+                    .map(|it| self.0.results(it, bytes).map(|()| start..bytes.len()))
+                    .transpose()
+            };
+            state.iter().for_each(Accumulators::prefetch_distinct);
+            let old = results(state, bytes)?;
+            self.0.add_rows(state.get_or_insert_default(), rows)?;
+            state.take_if(|accumulators| accumulators.is_empty());
+            let new = results(state, bytes)?;
+            let [old, new] = [old, new].map(|results| results.map(|it| [out.key(), &bytes[it]]));
+            out.replace(old, new);
+            Ok(Wakes::Same)
+        })
     }
 }

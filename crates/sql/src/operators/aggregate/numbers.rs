@@ -12,6 +12,12 @@ pub struct ExactSum {
 }
 
 impl ExactSum {
+    /// Of so many numbers with this total.
+    #[inline]
+    pub fn of(count: i64, total: i128) -> Self {
+        Self { count, low: total, wraps: 0 }
+    }
+
     /// The weight is 1 or -1.
     #[inline]
     pub fn add(&mut self, number: i128, weight: i64) {

@@ -7,21 +7,22 @@ use super::accumulator::{Accumulator, as_double, items};
 use super::{Aggregate, Function};
 use crate::data::decimal::{Decimal, Rounding};
 use crate::data::text::json::write_string;
-use crate::data::{Fault, Packed, Type, Value, pack};
+use crate::data::{Fault, Packed, Type, Value, pack, pack_int};
 use crate::functions::Overflow;
 
 impl Accumulator {
     /// Appends the result in its packed form.
-    #[inline]
+    #[inline(always)]
     pub fn result(&self, aggregate: &Aggregate, out: &mut Vec<u8>) -> Fallible {
         match self {
-            Self::Count(count) => pack(&Value::Int(*count), out),
+            Self::Count(count) => pack_int(*count, out),
             Self::One(Some(best)) => out.extend_from_slice(best),
             _ => self.compute(aggregate, out)?,
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn compute(&self, aggregate: &Aggregate, out: &mut Vec<u8>) -> Fallible {
         let value = match (self, &aggregate.function) {
             (Self::User(bytes), Function::User(user)) => user.function.result(bytes)?,

@@ -3,12 +3,14 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use chainring_chain::{Fallible, Host};
 use chainring_operators::join::{CachePolicy, LookupCache};
 
 use super::Join;
-use crate::data::{Column, Packed, Value};
-use crate::operators::Expansion;
+use crate::data::{Column, Distinct, Packed, PackedRows};
+use crate::operators::{Added, Expansion};
 
 /// A table in which rows can be found by key, as one subtask has it open.
 pub trait Lookup {
@@ -28,26 +30,25 @@ pub struct Cache {
 pub struct LookupJoin {
     join: Join,
     table: Box<dyn Lookup>,
-    /// How many columns the table has.
-    width: usize,
     cache: Option<LookupCache<Packed, Rc<[Packed]>>>,
     keeps_misses: bool,
     host: Rc<dyn Host>,
-    /// For each row of the batch.
-    found: Vec<Option<Rc<[Packed]>>>,
+    /// For each row of the batch, which of its keys it has.
+    keys: Vec<u32>,
+    /// For each of those, its rows, and the place of the first among all that were found.
+    found: Vec<(Rc<[Packed]>, u32)>,
 }
 
 impl LookupJoin {
     pub fn new(
         join: Join,
         table: Box<dyn Lookup>,
-        width: usize,
         cache: Option<Cache>,
         host: Rc<dyn Host>,
     ) -> Self {
         let (cache, keeps_misses) =
             (cache.map(|it| LookupCache::new(it.policy)), cache.is_some_and(|it| it.keeps_misses));
-        Self { join, table, width, cache, keeps_misses, host, found: Vec::new() }
+        Self { join, table, cache, keeps_misses, host, keys: Vec::new(), found: Vec::new() }
     }
 
     fn cached(&mut self, key: &Packed, now: Duration) -> Option<Rc<[Packed]>> {
@@ -62,52 +63,63 @@ impl LookupJoin {
     }
 }
 
+/// The place of the row of `NULL`s among those that were found.
+const PADDING: u32 = 0;
+
 impl Expansion for LookupJoin {
-    fn prepare(&mut self, columns: &[Column], rows: usize) -> Fallible {
-        let (keys, now) = (&columns[..self.join.payloads[0].start], self.host.uptime());
-        let mut missing = indexmap::IndexSet::<Packed, foldhash::fast::RandomState>::default();
-        let (mut waiting, mut bytes) = (Vec::new(), Vec::new());
-        self.found = vec![None; rows];
-        for row in (0..rows).filter(|row| !keys.iter().any(|key| key.is_null(*row))) {
-            bytes.clear();
-            keys.iter().for_each(|key| key.pack(row, &mut bytes));
-            let key = Packed::from(&bytes[..]);
-            match self.cached(&key, now) {
-                Some(found) => self.found[row] = Some(found),
-                None => waiting.push((row, missing.insert_full(key).0)),
+    fn prepare(
+        &mut self,
+        columns: &[Column],
+        rows: usize,
+        types: &[DataType],
+    ) -> Fallible<Option<Vec<ArrayRef>>> {
+        let (columns, now) = (&columns[..self.join.payloads[0].start], self.host.uptime());
+        let distinct = Distinct::of(columns, rows);
+        let (mut missing, mut places, none) = (Vec::new(), Vec::new(), Rc::<[Packed]>::default());
+        self.found = vec![(none, PADDING); distinct.firsts.len()];
+        for (place, key) in distinct.packed(columns).iter().map(Packed::from).enumerate() {
+            if columns.iter().any(|column| column.is_null(distinct.firsts[place] as usize)) {
+                continue;
+            } else if let Some(rows) = self.cached(&key, now) {
+                self.found[place].0 = rows;
+            } else {
+                missing.push(key);
+                places.push(place);
             }
         }
         if !missing.is_empty() {
-            let keys = Vec::from_iter(missing);
-            let found =
-                Vec::from_iter(self.table.find(&keys)?.into_iter().map(Rc::<[Packed]>::from));
-            waiting.into_iter().for_each(|(row, key)| self.found[row] = Some(found[key].clone()));
-            keys.into_iter().zip(found).for_each(|(key, rows)| self.remember(key, rows, now));
+            let found = self.table.find(&missing)?.into_iter().map(Rc::<[Packed]>::from);
+            for ((key, place), rows) in missing.into_iter().zip(places).zip(found) {
+                self.found[place].0 = rows.clone();
+                self.remember(key, rows, now);
+            }
         }
-        Ok(())
+        let mut table = PackedRows::from_iter([&[][..]]);
+        for (rows, first) in &mut self.found {
+            *first = table.len() as u32;
+            rows.iter().for_each(|row| table.push(row));
+        }
+        self.keys = distinct.groups;
+        Ok(Some(table.columns(types)))
     }
 
-    fn expand(
-        &mut self,
-        columns: &[Column],
-        row: usize,
-        add: &mut dyn FnMut(&[Value<'_>]),
-    ) -> Fallible {
-        let (candidates, mut has_partner) = (self.found[row].as_deref().unwrap_or_default(), false);
-        let mut pair = |right: &Packed| {
+    #[inline]
+    fn expand(&mut self, columns: &[Column], row: usize, added: &mut Added) -> Fallible {
+        let ((candidates, first), mut has_partner) = (&self.found[self.keys[row] as usize], false);
+        let mut pair = |place| {
             has_partner = true;
-            add(&smallvec::SmallVec::<[_; 4]>::from_iter(right.values()));
+            added.pick(place);
         };
         if self.join.condition.is_none() {
-            candidates.iter().for_each(pair);
+            (*first..*first + candidates.len() as u32).for_each(pair);
         } else {
             let left =
                 Packed::of(columns[self.join.payloads[0].clone()].iter().map(|it| it.get(row)));
-            let candidates = candidates.iter().map(|right| (right.clone(), ()));
-            self.join.partners(0, &left, candidates, |right, ()| pair(&right))?;
+            let candidates = candidates.iter().cloned().zip(*first..);
+            self.join.partners(0, &left, candidates, |_, place| pair(place))?;
         }
         if !has_partner && self.join.kind.tracks(0) {
-            add(&vec![Value::Null; self.width]);
+            added.pick(PADDING);
         }
         Ok(())
     }

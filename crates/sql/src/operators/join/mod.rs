@@ -16,7 +16,7 @@ pub use regular::RegularJoin;
 pub use temporal::TemporalJoin;
 
 use super::keyed::{Input, Output};
-use crate::data::{ChunkBuilder, Packed, RowKind, Value};
+use crate::data::{Chunk, Packed, PackedRows, Value};
 use crate::functions::{Program, filter_mask};
 
 /// How many pairs are tested at once.
@@ -111,11 +111,10 @@ impl Join {
             if some.is_empty() {
                 return Ok(());
             }
-            let mut pairs = ChunkBuilder::new(&types.concat(), some.len());
-            some.iter().for_each(|(other, _)| {
-                pairs.push_packed(RowKind::Insert, ordered(side, row, other), types[0].len())
-            });
-            let mask = filter_mask(&program.evaluate(&pairs.finish())?[0]);
+            let own = PackedRows::from_iter(std::iter::repeat_n(&row[..], some.len()));
+            let [left, right] = ordered(side, own, some.iter().map(|it| &it.0[..]).collect());
+            let columns = [left.columns(&types[0]), right.columns(&types[1])].concat();
+            let mask = filter_mask(&program.evaluate(&Chunk::new(columns, some.len()))?[0]);
             some.into_iter()
                 .zip(mask.values())
                 .filter(|it| it.1)

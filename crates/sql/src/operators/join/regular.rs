@@ -1,13 +1,20 @@
 //! The join that keeps both sides, and updates its output whenever either changes.
+//!
+//! An inner join only ever scans a side that has no retractions. Such a side is kept in *runs*: an
+//! entry holds the rows that one batch had for the key, packed one after another.
 
 use chainring_chain::Fallible;
 use chainring_chain::state::paged::OrderedMap;
 use chainring_operators::keyed::Wakes;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use super::{Join, JoinKind, ordered};
-use crate::data::{Packed, RowKind};
+use super::{Join, JoinKind, PAIRS_AT_ONCE, ordered};
+use crate::data::{Packed, PackedRows, RowKind, split_rows};
 use crate::operators::keyed::{Output, Rows, TableLogic};
+
+/// A run ends once it has so many bytes, so that a page has several.
+const RUN_BYTES: usize = 2 << 10;
 
 pub struct RegularJoin {
     pub join: Join,
@@ -72,6 +79,99 @@ impl RegularJoin {
         self.join.condition.is_some() && self.join.kind.tracks(side)
     }
 
+    /// Whether an entry of this side can hold more than one row.
+    fn has_runs(&self, side: usize) -> bool {
+        self.join.kind == JoinKind::Inner && !self.updates[side]
+    }
+
+    /// Whether the rows of this side are [appended](Self::append).
+    fn appends(&self, side: usize) -> bool {
+        self.has_runs(side) && !(self.unique[side] && self.time_to_live.is_some())
+    }
+
+    /// The rows in an entry of a side.
+    fn rows_in<'a>(&self, side: usize, entry: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let runs = self.has_runs(side).then(|| split_rows(entry, self.join.payloads[side].len()));
+        let whole = runs.is_none().then_some(entry);
+        runs.into_iter().flatten().chain(whole)
+    }
+
+    /// Copies of the rows of a side.
+    fn each_row(
+        &self,
+        side: usize,
+        rows: &OrderedMap<Packed, Kept>,
+    ) -> impl Iterator<Item = (Packed, Kept)> {
+        rows.iter().flat_map(move |(entry, kept)| {
+            let row =
+                |row: &[u8]| if row.len() == entry.len() { entry.clone() } else { row.into() };
+            SmallVec::<[_; 1]>::from_iter(self.rows_in(side, &entry).map(|it| (row(it), kept)))
+        })
+    }
+
+    /// Keeps new rows of an inner join as runs, and emits their pairs.
+    fn append(&self, rows: Rows<'_>, sides: &mut Sides, out: &mut Output<'_, '_>) {
+        let (side, [left, right]) = (rows.input.side, &mut sides.rows);
+        let [own, others] = ordered(side, left, right);
+        let columns = &rows.input.columns[self.join.payloads[side].clone()];
+        let arrival = self.time_to_live.map_or(0, |_| out.now());
+        out.with_scratch(|scratch, out| {
+            // Rows without columns can only be counted.
+            let copies = if columns.is_empty() { rows.rows.len() as i64 } else { 1 };
+            let (run, mut unkept) = (&mut scratch.bytes, rows.rows.iter());
+            while let Some(row) = unkept.next() {
+                columns.iter().for_each(|column| column.pack(*row as usize, run));
+                if run.len() >= RUN_BYTES || unkept.len() == 0 {
+                    own.push_unsorted(run[..].into(), Kept { copies, arrival, ..Kept::default() });
+                    run.clear();
+                }
+            }
+            if !others.is_empty() {
+                self.pair(rows, others, &mut scratch.rows, out);
+            }
+        });
+    }
+
+    /// Emits row after row with all its partners.
+    fn pair(
+        &self,
+        rows: Rows<'_>,
+        others: &OrderedMap<Packed, Kept>,
+        partners: &mut PackedRows,
+        out: &mut Output<'_, '_>,
+    ) {
+        let other_side = 1 - rows.input.side;
+        // It gathers the partners, and calls `on_full` whenever they are many.
+        let gather = |partners: &mut PackedRows,
+                      on_full: &mut dyn FnMut(&mut PackedRows) -> bool| {
+            let mut is_wanted = true;
+            others.visit_from(
+                |_| false,
+                |entry, kept| {
+                    let copies = |row| std::iter::repeat_n(row, kept.copies as usize);
+                    is_wanted = self.rows_in(other_side, entry).flat_map(copies).all(|row| {
+                        partners.push(row);
+                        partners.len() < PAIRS_AT_ONCE || on_full(partners)
+                    });
+                    is_wanted
+                },
+            );
+            is_wanted
+        };
+        if gather(partners, &mut |_| false) {
+            return out.pair(rows, partners);
+        }
+        for row in rows.rows.chunks(1) {
+            let mut emit = |partners: &mut PackedRows| {
+                out.pair(Rows { rows: row, ..rows }, partners);
+                true
+            };
+            partners.clear();
+            gather(partners, &mut |partners| (emit(partners), partners.clear()).0);
+            emit(partners);
+        }
+    }
+
     /// None for the retraction of a row that has expired.
     fn store(
         &self,
@@ -128,7 +228,7 @@ impl RegularJoin {
         let (mut partners, mut recounted) = (others.len() as i64, Vec::new());
         if join.kind.has_pairs() || affects_others || self.counts_partners(side) {
             partners = 0;
-            join.partners(side, row, others.iter(), |other, kept| {
+            join.partners(side, row, self.each_row(1 - side, others), |other, kept| {
                 partners += 1;
                 let flips = affects_others
                     && (join.condition.is_none() || kept.partners == i64::from(!kind.adds()));
@@ -243,6 +343,14 @@ impl TableLogic for RegularJoin {
     type State = Sides;
     const GROUPS: bool = false;
 
+    fn groups_in_parallel(&self, side: usize) -> bool {
+        self.appends(side)
+    }
+
+    fn prefetch(sides: &Sides) {
+        sides.rows.iter().for_each(OrderedMap::prefetch);
+    }
+
     fn on_rows(
         &self,
         rows: Rows<'_>,
@@ -250,6 +358,14 @@ impl TableLogic for RegularJoin {
         out: &mut Output<'_, '_>,
     ) -> Fallible<Wakes> {
         let (join, side, (index, mut kind)) = (&self.join, rows.input.side, rows.only());
+        if self.appends(side) {
+            if !join.has_null_key(rows.input, index) {
+                let sides = state.get_or_insert_default();
+                self.sweep(sides, out.now())?;
+                self.append(rows, sides, out);
+            }
+            return Ok(Wakes::Same);
+        }
         let row = join.payload(rows.input, index, out);
         if join.kind != JoinKind::Inner {
             kind = if kind.adds() { RowKind::Insert } else { RowKind::Delete };

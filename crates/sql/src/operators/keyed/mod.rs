@@ -1,15 +1,15 @@
 //! What a stateful operator is written against: the rows of one key, its state, and its output.
 
+mod groups;
 mod operator;
-
-use std::ops::Range;
+mod output;
 
 use chainring_chain::{Data, Fallible, NO_TIME, Permanent};
-use chainring_operators::keyed::{Clock, Scope, Wakes};
+use chainring_operators::keyed::{Clock, Wakes};
 pub use operator::{Layout, open_keyed};
-use serde::{Deserialize, Serialize};
+pub use output::Output;
 
-use crate::data::{Chunk, Column, Packed, RowKind, SortOrder, pack_sorted};
+use crate::data::{Chunk, Column, RowKind};
 
 /// What a stateful SQL operator does with one key. The key is the first columns of each input.
 pub trait TableLogic: Send + Sync + 'static {
@@ -20,6 +20,11 @@ pub trait TableLogic: Send + Sync + 'static {
     /// emit only their net change, with no wait.
     const GROUPS: bool;
 
+    /// Whether it takes the rows of a side together where the order between keys is lost anyway.
+    fn groups_in_parallel(&self, _side: usize) -> bool {
+        false
+    }
+
     /// See [`TimeRules::clock`].
     fn clock(&self) -> Option<Clock> {
         None
@@ -29,6 +34,14 @@ pub trait TableLogic: Send + Sync + 'static {
     fn time_of(&self, _input: &Input, _row: usize) -> Fallible<i64> {
         Ok(NO_TIME)
     }
+
+    /// That of each row.
+    fn times(&self, input: &Input) -> Fallible<Vec<i64>> {
+        input.each_row(|row| self.time_of(input, row))
+    }
+
+    /// See [`Logic::prefetch`](chainring_operators::keyed::Logic::prefetch).
+    fn prefetch(_state: &Self::State) {}
 
     fn is_late(&self, _state: Option<&Self::State>, _time: i64, _watermark: i64) -> bool {
         false
@@ -94,6 +107,18 @@ pub struct Input {
     order: Vec<u32>,
 }
 
+impl Input {
+    /// What `value_of` gives for each row.
+    #[inline]
+    pub fn each_row(&self, mut value_of: impl FnMut(usize) -> Fallible<i64>) -> Fallible<Vec<i64>> {
+        let mut values = vec![0; self.chunk.rows()];
+        for (row, value) in values.iter_mut().enumerate() {
+            *value = value_of(row)?;
+        }
+        Ok(values)
+    }
+}
+
 /// Rows of one key, in order.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
@@ -111,84 +136,5 @@ impl Rows<'_> {
     /// The only row, for a logic that does not group.
     pub fn only(self) -> (usize, RowKind) {
         (self.rows[0] as usize, self.input.chunk.kind(self.rows[0] as usize))
-    }
-}
-
-/// A row of the output, in two parts. An empty part is all `NULL`s.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Change(RowKind, [Packed; 2]);
-
-/// The key at hand, the clocks, and where rows go.
-pub struct Output<'a, 'scope> {
-    scope: &'a mut Scope<'scope, Packed, Change>,
-    scratch: &'a mut Vec<u8>,
-}
-
-impl Output<'_, '_> {
-    pub fn key(&self) -> Packed {
-        self.scope.key().clone()
-    }
-
-    pub fn watermark(&self) -> i64 {
-        self.scope.watermark()
-    }
-
-    pub fn now(&self) -> i64 {
-        self.scope.now()
-    }
-
-    /// The time of these rows by this attribute.
-    pub fn time(&self, rows: Rows<'_>, column: TimeColumn) -> i64 {
-        if let TimeColumn::Event(_) = column { rows.time } else { self.now() }
-    }
-
-    #[inline]
-    pub fn emit(&mut self, kind: RowKind, parts: [Packed; 2]) {
-        self.scope.emit(Change(kind, parts));
-    }
-
-    /// Emits what turns one row into another. Either may be absent.
-    pub fn replace(&mut self, old: Option<[Packed; 2]>, new: Option<[Packed; 2]>) {
-        match (old, new) {
-            (Some(old), Some(new)) if old != new => {
-                self.emit(RowKind::UpdateBefore, old);
-                self.emit(RowKind::UpdateAfter, new);
-            }
-            (Some(old), None) => self.emit(RowKind::Delete, old),
-            (None, Some(new)) => self.emit(RowKind::Insert, new),
-            _ => {}
-        }
-    }
-
-    /// What `write` appends to an empty buffer.
-    #[inline]
-    pub fn packed(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Fallible) -> Fallible<Packed> {
-        self.scratch.clear();
-        write(self.scratch).map(|()| Packed::from(&self.scratch[..]))
-    }
-
-    /// Some columns of a row.
-    #[inline]
-    pub fn pack(&mut self, input: &Input, row: usize, columns: Range<usize>) -> Packed {
-        self.scratch.clear();
-        input.columns[columns].iter().for_each(|column| column.pack(row, self.scratch));
-        Packed::from(&self.scratch[..])
-    }
-
-    /// Bytes that sort as the row does by these columns, and then by `tie`.
-    #[inline]
-    pub fn sort_key(
-        &mut self,
-        input: &Input,
-        row: usize,
-        order: &[(usize, SortOrder)],
-        tie: Option<i64>,
-    ) -> Packed {
-        self.scratch.clear();
-        for (column, order) in order {
-            pack_sorted(&input.columns[*column].get(row), *order, self.scratch);
-        }
-        tie.inspect(|tie| crate::data::pack(&(*tie).into(), self.scratch));
-        Packed::from(&self.scratch[..])
     }
 }

@@ -10,7 +10,7 @@ use chainring_chain::{Fallible, Permanent};
 
 use crate::data::time::{MILLI, Zone};
 use crate::data::{Column, Value};
-use crate::operators::Expansion;
+use crate::operators::{Added, Expansion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
@@ -83,11 +83,16 @@ impl Windows {
     }
 
     #[inline]
-    pub fn slice_of(&self, time: i64) -> i64 {
-        let length = match self.shape {
+    pub fn slice_length(&self) -> i64 {
+        match self.shape {
             Shape::Hop { slide, size } if size % slide != 0 => greatest_divisor(slide, size),
             _ => self.step(),
-        };
+        }
+    }
+
+    #[inline]
+    pub fn slice_of(&self, time: i64) -> i64 {
+        let length = self.slice_length();
         self.floor(self.local(time), length) + length
     }
 
@@ -149,12 +154,7 @@ pub struct Assign {
 }
 
 impl Expansion for Assign {
-    fn expand(
-        &mut self,
-        columns: &[Column],
-        row: usize,
-        add: &mut dyn FnMut(&[Value<'_>]),
-    ) -> Fallible {
+    fn expand(&mut self, columns: &[Column], row: usize, added: &mut Added) -> Fallible {
         let time = columns[self.time]
             .int(row)
             .ok_or_else(|| Permanent::new("a row's time attribute is NULL"))?;
@@ -162,7 +162,7 @@ impl Expansion for Assign {
         for end in (windows.first_window(slice)..=windows.last_window(slice))
             .step_by(windows.step() as usize)
         {
-            add(&windows.columns(windows.start_of(end), end));
+            added.push(&windows.columns(windows.start_of(end), end));
         }
         Ok(())
     }

@@ -29,13 +29,15 @@ impl Content for Aggregation {
         window: &[Value<'_>; 3],
         out: &mut Output<'_, '_>,
     ) -> Fallible {
-        if !held.is_empty() {
-            let values = out.packed(|bytes| {
-                self.results(held, bytes).map(|()| window.iter().for_each(|it| pack(it, bytes)))
-            })?;
-            out.emit(RowKind::Insert, [out.key(), values]);
+        if held.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        out.with_scratch(|scratch, out| {
+            self.results(held, &mut scratch.bytes)?;
+            window.iter().for_each(|bound| pack(bound, &mut scratch.bytes));
+            out.emit(RowKind::Insert, [out.key(), &scratch.bytes]);
+            Ok(())
+        })
     }
 }
 

@@ -87,6 +87,26 @@ impl<C: Content> TableLogic for Slices<C> {
         })
     }
 
+    /// Most rows are in the slice of the row before, which spares two divisions.
+    fn times(&self, input: &Input) -> Fallible<Vec<i64>> {
+        let Slicing::ByTime(column @ TimeColumn::Event(_)) = self.slicing else {
+            return input.each_row(|row| self.time_of(input, row));
+        };
+        let (windows, mut slice, mut due) = (&self.windows, 0..0, 0);
+        input.each_row(|row| {
+            let time = column.of(input, row)?;
+            if !slice.contains(&windows.local(time)) {
+                let end = windows.slice_of(time);
+                (slice, due) = (end - windows.slice_length()..end, windows.due(end));
+            }
+            Ok(due)
+        })
+    }
+
+    fn prefetch(open: &Self::State) {
+        open.slices.prefetch();
+    }
+
     fn is_late(&self, _: Option<&Self::State>, time: i64, watermark: i64) -> bool {
         self.windows.due(self.windows.last_window(self.windows.slice_of(time))) <= watermark
     }

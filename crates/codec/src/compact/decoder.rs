@@ -1,0 +1,340 @@
+//! Reads the compact form.
+
+use serde::de::value::U64Deserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+
+use super::{Kind, needs_names};
+use crate::Error;
+
+type Names = &'static [&'static str];
+
+pub(super) struct Decoder<'de> {
+    rest: &'de [u8],
+    is_labelled: bool,
+    /// A `deserialize_with` may swallow an error, and go on from the wrong place.
+    has_failed: bool,
+}
+
+impl<'de> Decoder<'de> {
+    #[inline]
+    pub fn new(bytes: &'de [u8], is_labelled: bool) -> Self {
+        Self { rest: bytes, is_labelled, has_failed: false }
+    }
+
+    /// The bytes after the value.
+    #[inline]
+    pub fn finish(self) -> Result<&'de [u8], Error> {
+        if self.has_failed { Err(needs_names()) } else { Ok(self.rest) }
+    }
+
+    #[inline(always)]
+    fn fail(&mut self) -> Error {
+        self.has_failed = true;
+        needs_names()
+    }
+
+    #[inline(always)]
+    fn noting<T>(&mut self, result: Result<T, Error>) -> Result<T, Error> {
+        result.inspect_err(|_| self.has_failed = true)
+    }
+
+    #[inline(always)]
+    fn label(&mut self, kind: Kind) -> Result<&mut Self, Error> {
+        if self.is_labelled && self.fixed()? != [kind as u8] {
+            return Err(self.fail());
+        }
+        Ok(self)
+    }
+
+    #[inline(always)]
+    fn fixed<const N: usize>(&mut self) -> Result<[u8; N], Error> {
+        let Some((bytes, rest)) = self.rest.split_first_chunk() else { return Err(self.fail()) };
+        self.rest = rest;
+        Ok(*bytes)
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Result<u64, Error> {
+        let number;
+        (number, self.rest) = match self.rest.first_chunk().map(|it| u64::from_le_bytes(*it)) {
+            Some(word) if word as u8 != 0 => {
+                let (number, size) = short_number(word);
+                (number, &self.rest[size..])
+            }
+            _ => rare_number(self.rest).ok_or_else(|| self.fail())?,
+        };
+        Ok(number)
+    }
+
+    #[inline(always)]
+    fn signed(&mut self) -> Result<i64, Error> {
+        self.number().map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self) -> Result<&'de [u8], Error> {
+        let len = self.number()? as usize;
+        self.rest.split_off(..len).ok_or_else(|| self.fail())
+    }
+
+    /// Has `visit` read all elements of a struct, tuple, list or map.
+    #[inline(always)]
+    fn elements<T>(
+        &mut self,
+        kind: Kind,
+        (len, fields): (usize, Names),
+        visit: impl FnOnce(&mut Elements<'_, 'de>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let has_len = self.label(kind)?.is_labelled || matches!(kind, Kind::List | Kind::Map);
+        let left = if has_len { self.number()? as usize } else { len };
+        let fields = matches!(kind, Kind::Struct).then_some(fields);
+        let mut elements = Elements { decoder: self, left, fields, has_len };
+        let (value, left) = (visit(&mut elements), elements.left);
+        // A struct's names include its aliases, so it may take fewer.
+        self.has_failed |= has_len && left > 0;
+        self.noting(value)
+    }
+}
+
+/// A number of up to eight bytes, and how many those are.
+#[inline(always)]
+fn short_number(word: u64) -> (u64, usize) {
+    let size = (word as u8 | 0x80).trailing_zeros() + 1;
+    (word << (64 - 8 * size) >> (64 - 7 * size), size as usize)
+}
+
+/// A number of nine bytes, or one at the very end.
+#[inline(never)]
+fn rare_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    if let [0, rest @ ..] = bytes {
+        return rest.split_first_chunk().map(|(word, rest)| (u64::from_le_bytes(*word), rest));
+    }
+    let padded = std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    let (number, size) = short_number(u64::from_le_bytes(padded));
+    Some((number, bytes.get(size..)?))
+}
+
+macro_rules! scalars {
+    ($kind:ident, |$decoder:ident, $visitor:ident| $read:expr, $($method:ident)*) => {$(
+        #[inline(always)]
+        fn $method<V: Visitor<'de>>(self, $visitor: V) -> Result<V::Value, Error> {
+            let $decoder = self.label(Kind::$kind)?;
+            $read
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for &mut Decoder<'de> {
+    type Error = Error;
+
+    scalars!(Bool, |it, to| to.visit_bool(it.number()? != 0), deserialize_bool);
+    scalars! {
+        Unsigned, |it, to| to.visit_u64(it.number()?),
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+    }
+    scalars! {
+        Signed, |it, to| to.visit_i64(it.signed()?),
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
+    }
+    scalars!(Wide, |it, to| to.visit_u128(u128::from_le_bytes(it.fixed()?)), deserialize_u128);
+    scalars!(Wide, |it, to| to.visit_i128(i128::from_le_bytes(it.fixed()?)), deserialize_i128);
+    scalars!(F32, |it, to| to.visit_f32(f32::from_le_bytes(it.fixed()?)), deserialize_f32);
+    scalars!(F64, |it, to| to.visit_f64(f64::from_le_bytes(it.fixed()?)), deserialize_f64);
+    scalars! {
+        Char, |it, to| to.visit_char(char::from_u32(it.number()? as u32).ok_or_else(|| it.fail())?),
+        deserialize_char
+    }
+    scalars! {
+        Bytes, |it, to| to.visit_borrowed_str(str::from_utf8(it.bytes()?).map_err(|_| it.fail())?),
+        deserialize_str deserialize_string
+    }
+    scalars! {
+        Bytes, |it, to| to.visit_borrowed_bytes(it.bytes()?),
+        deserialize_bytes deserialize_byte_buf
+    }
+    scalars! {
+        Option, |it, to| if it.number()? == 0 { to.visit_none() } else { to.visit_some(it) },
+        deserialize_option
+    }
+
+    #[inline]
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
+        Err(self.fail())
+    }
+
+    serde::forward_to_deserialize_any!(identifier ignored_any);
+
+    #[inline]
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    #[inline]
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.elements(Kind::List, (0, &[]), |items| visitor.visit_seq(items))
+    }
+
+    #[inline]
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.elements(Kind::Map, (0, &[]), |entries| visitor.visit_map(entries))
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Error> {
+        self.elements(Kind::Tuple, (len, &[]), |items| {
+            items.decoder.has_failed |= items.left != len;
+            visitor.visit_seq(items)
+        })
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: Names,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.elements(Kind::Struct, (fields.len(), fields), |items| visitor.visit_seq(items))
+    }
+
+    #[inline]
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: Names,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let value = visitor.visit_enum(self.label(Kind::Variant)?);
+        self.noting(value)
+    }
+}
+
+struct Elements<'a, 'de> {
+    decoder: &'a mut Decoder<'de>,
+    left: usize,
+    /// Whether that was written.
+    has_len: bool,
+    /// Of a struct, the names after the last that was read.
+    fields: Option<Names>,
+}
+
+impl Elements<'_, '_> {
+    /// A struct must read its fields in the order in which it writes them, and want no more.
+    #[inline(never)]
+    fn check_name(&mut self, fields: Names) -> Result<(), Error> {
+        let name = if self.left > 0 { Some(self.decoder.bytes()?) } else { None };
+        let at = fields.iter().position(|field| Some(field.as_bytes()) == name);
+        self.fields = Some(&fields[at.ok_or_else(|| self.decoder.fail())? + 1..]);
+        Ok(())
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
+    type Error = Error;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        if let Some(fields) = self.fields.filter(|_| self.has_len) {
+            self.check_name(fields)?;
+        }
+        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        self.left = left;
+        seed.deserialize(&mut *self.decoder).map(Some)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.left)
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        de::SeqAccess::next_element_seed(self, seed)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(&mut *self.decoder)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.left)
+    }
+}
+
+impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
+    type Error = Error;
+    type Variant = Self;
+
+    #[inline]
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Error> {
+        Ok((seed.deserialize(U64Deserializer::<Error>::new(self.number()?))?, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
+    type Error = Error;
+
+    #[inline]
+    fn unit_variant(self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    #[inline]
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(self)
+    }
+
+    #[inline]
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    #[inline]
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_struct("", fields, visitor)
+    }
+}

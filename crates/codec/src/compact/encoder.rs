@@ -1,0 +1,320 @@
+//! Writes the compact form.
+//!
+//! A number takes a byte for each seven bits. The trailing zeros of its first byte say how many more
+//! follow, so that neither side needs a loop. A signed one has its sign in the lowest bit.
+
+use serde::ser::{self, Serialize};
+
+use super::{Kind, needs_names};
+use crate::{Error, MAX_DEPTH};
+
+type Written = Result<(), Error>;
+
+pub(super) struct Encoder<'a> {
+    out: &'a mut Vec<u8>,
+    is_labelled: bool,
+    /// How many more values may lie inside each other.
+    depth: u32,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline]
+    pub fn new(out: &'a mut Vec<u8>, is_labelled: bool) -> Self {
+        Self { out, is_labelled, depth: MAX_DEPTH }
+    }
+
+    #[inline(always)]
+    fn label(&mut self, kind: Kind) -> &mut Self {
+        if self.is_labelled {
+            self.out.push(kind as u8);
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn number(&mut self, number: u64) {
+        let size = (number | 1).ilog2() / 7 + 1;
+        if size > 8 {
+            self.out.push(0);
+            return self.out.extend_from_slice(&number.to_le_bytes());
+        }
+        // Writing a fixed length and then cutting it is quicker than a copy of unknown length.
+        let end = self.out.len() + size as usize;
+        self.out.extend_from_slice(&((number << 1 | 1) << (size - 1)).to_le_bytes());
+        self.out.truncate(end);
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.number(bytes.len() as u64);
+        self.out.extend_from_slice(bytes);
+    }
+
+    #[inline(always)]
+    fn variant(&mut self, index: u32) -> &mut Self {
+        self.label(Kind::Variant).number(index.into());
+        self
+    }
+
+    #[inline(always)]
+    fn inner<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.depth = self.depth.checked_sub(1).ok_or_else(needs_names)?;
+        value.serialize(&mut *self)?;
+        self.depth += 1;
+        Ok(())
+    }
+
+    /// Only a list's or a map's length is written. That of any other is its type's.
+    #[inline(always)]
+    fn open(&mut self, kind: Kind, len: Option<usize>) -> Result<Open<'_, 'a>, Error> {
+        let left = len.ok_or_else(needs_names)?;
+        if self.label(kind).is_labelled || matches!(kind, Kind::List | Kind::Map) {
+            self.number(left as u64);
+        }
+        Ok(Open { encoder: self, left })
+    }
+}
+
+macro_rules! numbers {
+    ($kind:ident, |$value:ident| $number:expr, $($method:ident($type:ty))*) => {$(
+        #[inline(always)]
+        fn $method(self, $value: $type) -> Written {
+            self.label(Kind::$kind).number($number);
+            Ok(())
+        }
+    )*};
+}
+
+macro_rules! fixed {
+    ($($method:ident($type:ty) $kind:ident)*) => {$(
+        #[inline]
+        fn $method(self, value: $type) -> Written {
+            self.label(Kind::$kind).out.extend_from_slice(&value.to_le_bytes());
+            Ok(())
+        }
+    )*};
+}
+
+type Name = &'static str;
+
+impl<'e, 'a> ser::Serializer for &'e mut Encoder<'a> {
+    type Ok = ();
+    type Error = Error;
+    type SerializeSeq = Open<'e, 'a>;
+    type SerializeTuple = Open<'e, 'a>;
+    type SerializeTupleStruct = Open<'e, 'a>;
+    type SerializeTupleVariant = Open<'e, 'a>;
+    type SerializeMap = Open<'e, 'a>;
+    type SerializeStruct = Open<'e, 'a>;
+    type SerializeStructVariant = Open<'e, 'a>;
+
+    numbers!(Bool, |value| value.into(), serialize_bool(bool));
+    numbers!(Char, |value| value.into(), serialize_char(char));
+    numbers! {
+        Unsigned, |value| u64::from(value),
+        serialize_u8(u8) serialize_u16(u16) serialize_u32(u32)
+    }
+    numbers!(Unsigned, |value| value, serialize_u64(u64));
+    numbers! {
+        Signed, |value| zigzag(value.into()),
+        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32)
+    }
+    numbers!(Signed, |value| zigzag(value), serialize_i64(i64));
+    fixed! {
+        serialize_f32(f32) F32 serialize_f64(f64) F64
+        serialize_i128(i128) Wide serialize_u128(u128) Wide
+    }
+
+    #[inline]
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    fn serialize_str(self, text: &str) -> Written {
+        self.serialize_bytes(text.as_bytes())
+    }
+
+    #[inline]
+    fn serialize_bytes(self, bytes: &[u8]) -> Written {
+        self.label(Kind::Bytes).bytes(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_none(self) -> Written {
+        self.label(Kind::Option).number(0);
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
+        self.label(Kind::Option).number(1);
+        self.inner(value)
+    }
+
+    #[inline]
+    fn serialize_unit(self) -> Written {
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit_struct(self, _: Name) -> Written {
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit_variant(self, _: Name, index: u32, _: Name) -> Written {
+        self.variant(index).serialize_unit()
+    }
+
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Written {
+        self.inner(value)
+    }
+
+    #[inline]
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        index: u32,
+        _: Name,
+        value: &T,
+    ) -> Written {
+        self.variant(index).inner(value)
+    }
+
+    #[inline]
+    fn serialize_seq(self, len: Option<usize>) -> Result<Open<'e, 'a>, Error> {
+        self.open(Kind::List, len)
+    }
+
+    #[inline]
+    fn serialize_tuple(self, len: usize) -> Result<Open<'e, 'a>, Error> {
+        self.open(Kind::Tuple, Some(len))
+    }
+
+    #[inline]
+    fn serialize_tuple_struct(self, _: Name, len: usize) -> Result<Open<'e, 'a>, Error> {
+        self.serialize_tuple(len)
+    }
+
+    #[inline]
+    fn serialize_tuple_variant(
+        self,
+        _: Name,
+        index: u32,
+        _: Name,
+        len: usize,
+    ) -> Result<Open<'e, 'a>, Error> {
+        self.variant(index).serialize_tuple(len)
+    }
+
+    #[inline]
+    fn serialize_map(self, len: Option<usize>) -> Result<Open<'e, 'a>, Error> {
+        self.open(Kind::Map, len)
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: Name, len: usize) -> Result<Open<'e, 'a>, Error> {
+        self.open(Kind::Struct, Some(len))
+    }
+
+    #[inline]
+    fn serialize_struct_variant(
+        self,
+        name: Name,
+        index: u32,
+        _: Name,
+        len: usize,
+    ) -> Result<Open<'e, 'a>, Error> {
+        self.variant(index).serialize_struct(name, len)
+    }
+}
+
+#[inline(always)]
+fn zigzag(number: i64) -> u64 {
+    (number << 1 ^ number >> 63) as u64
+}
+
+/// A struct, tuple, list or map that is being written.
+pub(super) struct Open<'e, 'a> {
+    encoder: &'e mut Encoder<'a>,
+    /// Of the elements that it has announced.
+    left: usize,
+}
+
+impl Open<'_, '_> {
+    #[inline(always)]
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.left = self.left.wrapping_sub(1);
+        self.encoder.inner(value)
+    }
+
+    #[inline(always)]
+    fn field<T: Serialize + ?Sized>(&mut self, name: Name, value: &T) -> Written {
+        if self.encoder.is_labelled {
+            self.encoder.bytes(name.as_bytes());
+        }
+        self.element(value)
+    }
+
+    #[inline(always)]
+    fn close(self) -> Written {
+        if self.left == 0 { Ok(()) } else { Err(needs_names()) }
+    }
+}
+
+macro_rules! compounds {
+    ($($compound:ident::$method:ident($($name:ident)?) => $write:ident,)*) => {$(
+        impl ser::$compound for Open<'_, '_> {
+            type Ok = ();
+            type Error = Error;
+
+            #[inline(always)]
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: Name,)? value: &T) -> Written {
+                self.$write($($name,)? value)
+            }
+
+            $(
+                fn skip_field(&mut self, $name: Name) -> Written {
+                    Err(needs_names().in_field($name))
+                }
+            )?
+
+            #[inline(always)]
+            fn end(self) -> Written {
+                self.close()
+            }
+        }
+    )*};
+}
+
+compounds! {
+    SerializeSeq::serialize_element() => element,
+    SerializeTuple::serialize_element() => element,
+    SerializeTupleStruct::serialize_field() => element,
+    SerializeTupleVariant::serialize_field() => element,
+    SerializeStruct::serialize_field(name) => field,
+    SerializeStructVariant::serialize_field(name) => field,
+}
+
+impl ser::SerializeMap for Open<'_, '_> {
+    type Ok = ();
+    type Error = Error;
+
+    #[inline]
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Written {
+        self.element(key)
+    }
+
+    #[inline]
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.encoder.inner(value)
+    }
+
+    #[inline]
+    fn end(self) -> Written {
+        self.close()
+    }
+}
