@@ -17,10 +17,10 @@ use crate::rivals::flink::Flink;
 use crate::table::{Contender, Group};
 use crate::workloads::{self, Variation, Workload};
 
-/// Each workload, with the millions of records for the Java job and for ours. Each takes some
-/// seconds.
+/// Each workload, with the millions of records for the Java job and for ours. Each takes about
+/// ten seconds, so that neither the start nor the JIT decides.
 const WORKLOADS: [(&str, u64, u64); 4] =
-    [("etl", 300, 1200), ("keyed", 15, 100), ("json", 5, 25), ("sliding", 3, 100)];
+    [("etl", 600, 2400), ("keyed", 50, 300), ("json", 15, 100), ("sliding", 10, 300)];
 
 /// Runs the rounds of each workload on a cluster of its own, so that the JIT has seen no other.
 pub fn compare(

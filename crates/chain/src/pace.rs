@@ -5,7 +5,7 @@ use std::time::Duration;
 /// How long one batch should take. Barriers and cancellation wait for a few of these at most.
 const TARGET_NANOS: u64 = 5_000_000;
 
-/// The number of records to hand over at once: a thousand for a fast taker, one for a slow one.
+/// The number of records to hand over at once: thousands for a fast taker, one for a slow one.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     size: usize,

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::hint::select_unpredictable;
 use std::{mem, ptr};
 
 use smallvec::SmallVec;
@@ -81,12 +82,29 @@ pub fn scatter<'a, T: 'a>(
     unsafe {
         items.set_len(0);
         let items = items.as_ptr();
-        for (index, choice) in choices.iter().enumerate() {
-            let (start, len, capacity) = &mut places[*choice as usize];
-            let at = *len;
-            assert!(at < *capacity, "a target has no room");
-            *len = at + 1;
-            ptr::copy_nonoverlapping(items.add(index), start.add(at), 1);
+        let put = |index, (start, len, capacity): (*mut T, usize, usize)| {
+            assert!(len < capacity, "a target has no room");
+            ptr::copy_nonoverlapping(items.add(index), start.add(len), 1);
+        };
+        if let [first, second] = places {
+            // In registers. A length in memory is read just after it may have been written, and the
+            // processor often guesses wrong whether it was.
+            let (mut a, mut b) = (*first, *second);
+            for (index, choice) in choices.iter().enumerate() {
+                let is_first = *choice == 0;
+                let start = select_unpredictable(is_first, a.0, b.0);
+                let [len, capacity] =
+                    [(a.1, b.1), (a.2, b.2)].map(|(a, b)| select_unpredictable(is_first, a, b));
+                put(index, (start, len, capacity));
+                (a.1, b.1) = (a.1 + usize::from(is_first), b.1 + usize::from(!is_first));
+            }
+            (*first, *second) = (a, b);
+        } else {
+            for (index, choice) in choices.iter().enumerate() {
+                let place = &mut places[*choice as usize];
+                put(index, *place);
+                place.1 += 1;
+            }
         }
         targets.iter_mut().zip(places).for_each(|(target, (_, len, _))| target.set_len(*len));
     }
@@ -125,14 +143,15 @@ pub fn retain<T>(vec: &mut Vec<T>, mut keep: impl FnMut(&T, usize, usize) -> boo
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in
-        (0..size_of::<T>().min(192)).step_by(64).chain([size_of::<T>().saturating_sub(1).min(191)])
-    {
+    for line in 0..4 {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch cannot fault, and every x86-64 processor has SSE.
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(ptr::from_ref(value).cast::<i8>().wrapping_add(offset))
-        };
+        // The first three lines at most, and the one with its last byte if it may reach into that.
+        let size = size_of::<T>().min(192);
+        if line < size.div_ceil(64) + usize::from(size > align_of::<T>()) {
+            let byte = ptr::from_ref(value).cast::<i8>().wrapping_add((line * 64).min(size - 1));
+            // SAFETY: a prefetch cannot fault, and every x86-64 processor has SSE.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(byte) };
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;

@@ -10,7 +10,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::cell::Cell;
+use std::cell::UnsafeCell;
 use std::ptr;
 
 use mimalloc::MiMalloc;
@@ -21,11 +21,21 @@ const STEP: usize = 16;
 const CLASSES: usize = 8;
 const ALIGN: usize = 8;
 
-/// How many blocks move between a stock and the depot at once. A stock holds twice as many.
-const PARCEL: usize = 128;
+/// The blocks of one class that a thread keeps: two for each record of a batch. So a thread that
+/// frees what it has made gets the same blocks again, which are in its cache.
+const STOCK_BLOCKS: usize = 4096;
 
-/// The blocks of one class that a depot keeps: a channel's worth of records, and 9 MiB in all.
-const DEPOT_BLOCKS: usize = 1 << 14;
+/// How many blocks move between a stock and the depot at once.
+const PARCEL: usize = 512;
+
+/// The blocks of one class that a depot keeps: a channel's worth of records, and 18 MiB in all.
+const DEPOT_BLOCKS: usize = 1 << 15;
+
+/// How many blocks are taken from mimalloc at once, or a thread whose state grows would ask the
+/// depot for each.
+const FRESH_BLOCKS: usize = 32;
+
+const _: () = assert!(FRESH_BLOCKS * size_of::<Block>() > CLASSES * STEP);
 
 /// The allocator of [`use_mimalloc!`](crate::use_mimalloc).
 #[derive(Debug)]
@@ -37,15 +47,13 @@ struct Block(*mut u8);
 // SAFETY: the block is free, and mimalloc lets any thread use it or give it back.
 unsafe impl Send for Block {}
 
-struct Stock {
-    len: Cell<usize>,
-    blocks: [Cell<Block>; 2 * PARCEL],
-}
+/// Its vector is never small, so growing it does not come back here.
+struct Stock(UnsafeCell<Vec<Block>>);
 
 struct Stocks([Stock; CLASSES]);
 
 thread_local! {
-    static STOCKS: Stocks = const { Stocks([const { Stock::new() }; CLASSES]) };
+    static STOCKS: Stocks = const { Stocks([const { Stock(UnsafeCell::new(Vec::new())) }; CLASSES]) };
 }
 
 /// Nobody waits for these locks, as waiting may allocate. The vectors are never small.
@@ -76,67 +84,44 @@ unsafe fn release(Block(block): Block, class: usize) {
 }
 
 impl Stock {
-    const fn new() -> Self {
-        Self {
-            len: Cell::new(0),
-            blocks: [const { Cell::new(Block(ptr::null_mut())) }; 2 * PARCEL],
-        }
-    }
-
     #[inline(always)]
-    fn take(&self, class: usize) -> Block {
-        let last = self.len.get().wrapping_sub(1);
-        let Some(block) = self.blocks.get(last) else { return self.take_from_new_parcel(class) };
-        self.len.set(last);
-        block.get()
+    fn with<R>(&self, work: impl FnOnce(&mut Vec<Block>) -> R) -> R {
+        // SAFETY: it is this thread's own, and no `work` allocates or frees a small block.
+        work(unsafe { &mut *self.0.get() })
     }
+}
 
-    #[cold]
-    fn take_from_new_parcel(&self, class: usize) -> Block {
-        if let Some(mut depot) = DEPOTS[class].try_lock()
-            && let Some(rest) = depot.len().checked_sub(PARCEL)
-        {
-            self.blocks.iter().zip(depot.drain(rest..)).for_each(|(place, block)| place.set(block));
-            self.len.set(PARCEL);
-            return self.take(class);
-        }
-        // Several, or a thread whose state grows would ask the depot for each.
-        let fresh = (0..PARCEL / 4).map(|_| new_block(class)).take_while(|it| !it.0.is_null());
-        self.len.set(self.blocks.iter().zip(fresh).map(|(place, block)| place.set(block)).count());
-        if self.len.get() == 0 { Block(ptr::null_mut()) } else { self.take(class) }
+#[cold]
+fn take_from_new_parcel(stock: &mut Vec<Block>, class: usize) -> Block {
+    stock.reserve(FRESH_BLOCKS);
+    if let Some(mut depot) = DEPOTS[class].try_lock()
+        && let Some(rest) = depot.len().checked_sub(PARCEL)
+    {
+        stock.extend(depot.drain(rest..));
+    } else {
+        stock.extend((0..FRESH_BLOCKS).map(|_| new_block(class)).take_while(|it| !it.0.is_null()));
     }
+    stock.pop().unwrap_or(Block(ptr::null_mut()))
+}
 
-    /// # Safety
-    /// The block must be of this stock's class, and in no use.
-    #[inline(always)]
-    unsafe fn put(&self, block: Block, class: usize) {
-        let len = self.len.get() + 1;
-        self.blocks[(len - 1) % (2 * PARCEL)].set(block);
-        self.len.set(len);
-        if len == 2 * PARCEL {
-            self.hand_in(class);
-        }
+#[cold]
+fn make_room(stock: &mut Vec<Block>, class: usize) {
+    if stock.len() < STOCK_BLOCKS {
+        return stock.reserve(FRESH_BLOCKS);
     }
-
-    #[cold]
-    fn hand_in(&self, class: usize) {
-        self.len.set(PARCEL);
-        let parcel = self.blocks[PARCEL..].iter().map(Cell::get);
-        match DEPOTS[class].try_lock().filter(|depot| depot.len() < DEPOT_BLOCKS) {
-            Some(mut depot) => depot.extend(parcel),
-            // SAFETY: they have left the stock.
-            None => parcel.for_each(|block| unsafe { release(block, class) }),
-        }
+    let parcel = stock.drain(stock.len() - PARCEL..);
+    match DEPOTS[class].try_lock().filter(|depot| depot.len() < DEPOT_BLOCKS) {
+        Some(mut depot) => depot.extend(parcel),
+        // SAFETY: they have left the stock.
+        None => parcel.for_each(|block| unsafe { release(block, class) }),
     }
 }
 
 impl Drop for Stocks {
     fn drop(&mut self) {
-        for (class, stock) in self.0.iter().enumerate() {
-            for block in &stock.blocks[..stock.len.take()] {
-                // SAFETY: it has left the stock.
-                unsafe { release(block.get(), class) };
-            }
+        for (class, stock) in self.0.iter_mut().enumerate() {
+            // SAFETY: they have left the stock.
+            stock.0.get_mut().drain(..).for_each(|block| unsafe { release(block, class) });
         }
     }
 }
@@ -148,7 +133,10 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's layout is passed on.
         let Some(class) = class_of(layout) else { return unsafe { MiMalloc.alloc(layout) } };
-        STOCKS.try_with(|stocks| stocks.0[class].take(class)).unwrap_or_else(|_| new_block(class)).0
+        let take = |stock: &mut Vec<Block>| {
+            stock.pop().unwrap_or_else(|| take_from_new_parcel(stock, class))
+        };
+        STOCKS.try_with(|stocks| stocks.0[class].with(take)).unwrap_or_else(|_| new_block(class)).0
     }
 
     #[inline]
@@ -156,7 +144,13 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller has had it from `alloc` with this layout, and is done with it.
         unsafe {
             let Some(class) = class_of(layout) else { return MiMalloc.dealloc(block, layout) };
-            if STOCKS.try_with(|stocks| stocks.0[class].put(Block(block), class)).is_err() {
+            let put = |stock: &mut Vec<Block>| {
+                if stock.len() == stock.capacity() {
+                    make_room(stock, class);
+                }
+                stock.push(Block(block));
+            };
+            if STOCKS.try_with(|stocks| stocks.0[class].with(put)).is_err() {
                 release(Block(block), class);
             }
         }

@@ -76,8 +76,8 @@ impl Decoder {
         count: usize,
         records: &mut Vec<T>,
     ) -> Fallible {
-        while self.is_compact && records.len() < count {
-            records.push(compact::decode(bytes).map_err(Permanent::new)?);
+        if self.is_compact {
+            return Ok(compact::decode_into(bytes, count, records).map_err(Permanent::new)?);
         }
         while records.len() < count {
             records.push(match &mut self.loader {

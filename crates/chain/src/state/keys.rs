@@ -83,9 +83,7 @@ impl<K: Key> Keys<K> {
         K: Borrow<Q>,
     {
         slots.resize(records.len(), 0);
-        let is_large = self.index.is_large();
-        // A key on the heap was mostly written by another core, and is as slow to read.
-        if !is_large && !std::mem::needs_drop::<K>() {
+        if self.index.has_copies() {
             for (slot, record) in slots.iter_mut().zip(records) {
                 *slot = self.slot(key_of(record).borrow())?;
             }
@@ -99,9 +97,7 @@ impl<K: Key> Keys<K> {
                 .iter_mut()
                 .zip(&keys)
                 .for_each(|(hash, key)| *hash = self.index.hash(key.borrow()));
-            if is_large {
-                self.index.prefetch(&hashes[..keys.len()], &self.by_slot);
-            }
+            self.index.prefetch::<KEYS_AT_ONCE>(&hashes[..keys.len()], &self.by_slot);
             for ((slot, key), hash) in slots.iter_mut().zip(&keys).zip(hashes) {
                 *slot = self.slot_by_hash(hash, key.borrow())?;
             }
@@ -157,9 +153,9 @@ impl<K: Key> Keys<K> {
 
     /// Frees these slots. Their entries are first fetched together, as each is far from the others.
     pub(super) fn remove_all(&mut self, slots: &[u32]) {
-        for slots in slots.chunks(64) {
-            let found = slots.iter().filter_map(|slot| self.find(self.by_slot.get(*slot)));
-            std::hint::black_box(found.count());
+        for slots in slots.chunks(KEYS_AT_ONCE) {
+            let hashes = Vec::from_iter(slots.iter().map(|slot| self.index.hash(self.get(*slot))));
+            self.index.prefetch::<KEYS_AT_ONCE>(&hashes, &self.by_slot);
             slots.iter().for_each(|slot| self.remove(*slot));
         }
     }

@@ -12,6 +12,7 @@ pub mod paged;
 mod restore;
 mod selector;
 mod slab;
+mod slot_table;
 mod snapshot;
 mod spellings;
 mod values;

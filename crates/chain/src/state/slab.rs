@@ -73,6 +73,12 @@ impl<T: Clone> Slab<T> {
         chunk.owned.get(index).unwrap_or_else(|| &chunk.items()[index])
     }
 
+    /// Starts to load what says where the item in `slot` is.
+    #[inline]
+    pub fn prefetch_chunk(&self, slot: u32) {
+        self.chunks.get(slot as usize / CHUNK).into_iter().for_each(crate::raw::prefetch);
+    }
+
     /// The item in `slot`, to change. Its chunk is copied first if a snapshot shares it.
     #[inline]
     pub fn get_mut(&mut self, slot: u32) -> &mut T {

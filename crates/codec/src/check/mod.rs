@@ -165,9 +165,9 @@ fn read_back<T: Serialize + DeserializeOwned>(
 /// Says how the copies that `read` makes differ from `value`, for the compact encoding.
 pub(crate) fn check_copies<T: Serialize>(
     value: &T,
-    read: impl Fn() -> Result<T, String>,
+    read: impl Fn() -> Result<T, Error>,
 ) -> Result<(), Error> {
-    let copy: Show = &|digest| walk(&read().map_err(Error::new)?, digest);
+    let copy: Show = &|digest| walk(&read()?, digest);
     compare(&|digest| walk(value, digest), copy, copy, false)
 }
 

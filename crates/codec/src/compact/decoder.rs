@@ -1,5 +1,8 @@
 //! Reads the compact form.
 
+use std::marker::PhantomData;
+
+use serde::Deserialize;
 use serde::de::value::U64Deserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
@@ -8,17 +11,16 @@ use crate::Error;
 
 type Names = &'static [&'static str];
 
-pub(super) struct Decoder<'de> {
+pub(super) struct Decoder<'de, const IS_LABELLED: bool> {
     rest: &'de [u8],
-    is_labelled: bool,
     /// A `deserialize_with` may swallow an error, and go on from the wrong place.
     has_failed: bool,
 }
 
-impl<'de> Decoder<'de> {
+impl<'de, const IS_LABELLED: bool> Decoder<'de, IS_LABELLED> {
     #[inline]
-    pub fn new(bytes: &'de [u8], is_labelled: bool) -> Self {
-        Self { rest: bytes, is_labelled, has_failed: false }
+    pub fn new(bytes: &'de [u8]) -> Self {
+        Self { rest: bytes, has_failed: false }
     }
 
     /// The bytes after the value.
@@ -34,13 +36,8 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline(always)]
-    fn noting<T>(&mut self, result: Result<T, Error>) -> Result<T, Error> {
-        result.inspect_err(|_| self.has_failed = true)
-    }
-
-    #[inline(always)]
     fn label(&mut self, kind: Kind) -> Result<&mut Self, Error> {
-        if self.is_labelled && self.fixed()? != [kind as u8] {
+        if IS_LABELLED && self.fixed()? != [kind as u8] {
             return Err(self.fail());
         }
         Ok(self)
@@ -83,23 +80,24 @@ impl<'de> Decoder<'de> {
         &mut self,
         kind: Kind,
         (len, fields): (usize, Names),
-        visit: impl FnOnce(&mut Elements<'_, 'de>) -> Result<T, Error>,
+        visit: impl FnOnce(Elements<'_, 'de, IS_LABELLED>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let has_len = self.label(kind)?.is_labelled || matches!(kind, Kind::List | Kind::Map);
-        let left = if has_len { self.number()? as usize } else { len };
+        self.label(kind)?;
+        let has_len = IS_LABELLED || matches!(kind, Kind::List | Kind::Map);
+        let mut left = if has_len { self.number()? as usize } else { len };
         let fields = matches!(kind, Kind::Struct).then_some(fields);
-        let mut elements = Elements { decoder: self, left, fields, has_len };
-        let (value, left) = (visit(&mut elements), elements.left);
+        let value = visit(Elements { decoder: self, left: &mut left, fields });
         // A struct's names include its aliases, so it may take fewer.
-        self.has_failed |= has_len && left > 0;
-        self.noting(value)
+        let is_left_over = has_len && left > 0;
+        self.has_failed |= is_left_over || value.is_err();
+        value
     }
 }
 
 /// A number of up to eight bytes, and how many those are.
 #[inline(always)]
 fn short_number(word: u64) -> (u64, usize) {
-    let size = (word as u8 | 0x80).trailing_zeros() + 1;
+    let size = (word | 0x80).trailing_zeros() + 1;
     (word << (64 - 8 * size) >> (64 - 7 * size), size as usize)
 }
 
@@ -124,7 +122,7 @@ macro_rules! scalars {
     )*};
 }
 
-impl<'de> Deserializer<'de> for &mut Decoder<'de> {
+impl<'de, const IS_LABELLED: bool> Deserializer<'de> for &mut Decoder<'de, IS_LABELLED> {
     type Error = Error;
 
     scalars!(Bool, |it, to| to.visit_bool(it.number()? != 0), deserialize_bool);
@@ -204,7 +202,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Error> {
         self.elements(Kind::Tuple, (len, &[]), |items| {
-            items.decoder.has_failed |= items.left != len;
+            items.decoder.has_failed |= *items.left != len;
             visitor.visit_seq(items)
         })
     }
@@ -237,31 +235,30 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         let value = visitor.visit_enum(self.label(Kind::Variant)?);
-        self.noting(value)
+        self.has_failed |= value.is_err();
+        value
     }
 }
 
-struct Elements<'a, 'de> {
-    decoder: &'a mut Decoder<'de>,
-    left: usize,
-    /// Whether that was written.
-    has_len: bool,
+struct Elements<'a, 'de, const IS_LABELLED: bool> {
+    decoder: &'a mut Decoder<'de, IS_LABELLED>,
+    left: &'a mut usize,
     /// Of a struct, the names after the last that was read.
     fields: Option<Names>,
 }
 
-impl Elements<'_, '_> {
+impl<const IS_LABELLED: bool> Elements<'_, '_, IS_LABELLED> {
     /// A struct must read its fields in the order in which it writes them, and want no more.
     #[inline(never)]
     fn check_name(&mut self, fields: Names) -> Result<(), Error> {
-        let name = if self.left > 0 { Some(self.decoder.bytes()?) } else { None };
+        let name = if *self.left > 0 { Some(self.decoder.bytes()?) } else { None };
         let at = fields.iter().position(|field| Some(field.as_bytes()) == name);
         self.fields = Some(&fields[at.ok_or_else(|| self.decoder.fail())? + 1..]);
         Ok(())
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
+impl<'de, const IS_LABELLED: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_LABELLED> {
     type Error = Error;
 
     #[inline(always)]
@@ -269,21 +266,26 @@ impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
-        if let Some(fields) = self.fields.filter(|_| self.has_len) {
+        if let Some(fields) = self.fields.filter(|_| IS_LABELLED) {
             self.check_name(fields)?;
         }
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
-        self.left = left;
+        *self.left = left;
         seed.deserialize(&mut *self.decoder).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Error> {
+        self.next_element_seed(PhantomData)
     }
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        Some(self.left)
+        Some(*self.left)
     }
 }
 
-impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
+impl<'de, const IS_LABELLED: bool> de::MapAccess<'de> for Elements<'_, 'de, IS_LABELLED> {
     type Error = Error;
 
     #[inline]
@@ -301,11 +303,11 @@ impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        Some(self.left)
+        Some(*self.left)
     }
 }
 
-impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
+impl<'de, const IS_LABELLED: bool> de::EnumAccess<'de> for &mut Decoder<'de, IS_LABELLED> {
     type Error = Error;
     type Variant = Self;
 
@@ -315,7 +317,7 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
     }
 }
 
-impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
+impl<'de, const IS_LABELLED: bool> de::VariantAccess<'de> for &mut Decoder<'de, IS_LABELLED> {
     type Error = Error;
 
     #[inline]

@@ -10,22 +10,21 @@ use crate::{Error, MAX_DEPTH};
 
 type Written = Result<(), Error>;
 
-pub(super) struct Encoder<'a> {
+pub(super) struct Encoder<'a, const IS_LABELLED: bool> {
     out: &'a mut Vec<u8>,
-    is_labelled: bool,
     /// How many more values may lie inside each other.
     depth: u32,
 }
 
-impl<'a> Encoder<'a> {
+impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
     #[inline]
-    pub fn new(out: &'a mut Vec<u8>, is_labelled: bool) -> Self {
-        Self { out, is_labelled, depth: MAX_DEPTH }
+    pub fn new(out: &'a mut Vec<u8>) -> Self {
+        Self { out, depth: MAX_DEPTH }
     }
 
     #[inline(always)]
     fn label(&mut self, kind: Kind) -> &mut Self {
-        if self.is_labelled {
+        if IS_LABELLED {
             self.out.push(kind as u8);
         }
         self
@@ -33,15 +32,20 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     fn number(&mut self, number: u64) {
-        let size = (number | 1).ilog2() / 7 + 1;
-        if size > 8 {
-            self.out.push(0);
-            return self.out.extend_from_slice(&number.to_le_bytes());
+        if number >> 56 != 0 {
+            return self.long_number(number);
         }
+        let size = (number | 1).ilog2() / 7 + 1;
         // Writing a fixed length and then cutting it is quicker than a copy of unknown length.
         let end = self.out.len() + size as usize;
         self.out.extend_from_slice(&((number << 1 | 1) << (size - 1)).to_le_bytes());
         self.out.truncate(end);
+    }
+
+    #[inline(never)]
+    fn long_number(&mut self, number: u64) {
+        self.out.push(0);
+        self.out.extend_from_slice(&number.to_le_bytes());
     }
 
     #[inline(always)]
@@ -66,11 +70,13 @@ impl<'a> Encoder<'a> {
 
     /// Only a list's or a map's length is written. That of any other is its type's.
     #[inline(always)]
-    fn open(&mut self, kind: Kind, len: Option<usize>) -> Result<Open<'_, 'a>, Error> {
+    fn open(&mut self, kind: Kind, len: Option<usize>) -> Result<Open<'_, 'a, IS_LABELLED>, Error> {
         let left = len.ok_or_else(needs_names)?;
-        if self.label(kind).is_labelled || matches!(kind, Kind::List | Kind::Map) {
+        self.label(kind);
+        if IS_LABELLED || matches!(kind, Kind::List | Kind::Map) {
             self.number(left as u64);
         }
+        self.depth = self.depth.checked_sub(1).ok_or_else(needs_names)?;
         Ok(Open { encoder: self, left })
     }
 }
@@ -97,16 +103,16 @@ macro_rules! fixed {
 
 type Name = &'static str;
 
-impl<'e, 'a> ser::Serializer for &'e mut Encoder<'a> {
+impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS_LABELLED> {
     type Ok = ();
     type Error = Error;
-    type SerializeSeq = Open<'e, 'a>;
-    type SerializeTuple = Open<'e, 'a>;
-    type SerializeTupleStruct = Open<'e, 'a>;
-    type SerializeTupleVariant = Open<'e, 'a>;
-    type SerializeMap = Open<'e, 'a>;
-    type SerializeStruct = Open<'e, 'a>;
-    type SerializeStructVariant = Open<'e, 'a>;
+    type SerializeSeq = Open<'e, 'a, IS_LABELLED>;
+    type SerializeTuple = Open<'e, 'a, IS_LABELLED>;
+    type SerializeTupleStruct = Open<'e, 'a, IS_LABELLED>;
+    type SerializeTupleVariant = Open<'e, 'a, IS_LABELLED>;
+    type SerializeMap = Open<'e, 'a, IS_LABELLED>;
+    type SerializeStruct = Open<'e, 'a, IS_LABELLED>;
+    type SerializeStructVariant = Open<'e, 'a, IS_LABELLED>;
 
     numbers!(Bool, |value| value.into(), serialize_bool(bool));
     numbers!(Char, |value| value.into(), serialize_char(char));
@@ -185,17 +191,17 @@ impl<'e, 'a> ser::Serializer for &'e mut Encoder<'a> {
     }
 
     #[inline]
-    fn serialize_seq(self, len: Option<usize>) -> Result<Open<'e, 'a>, Error> {
+    fn serialize_seq(self, len: Option<usize>) -> Result<Self::SerializeSeq, Error> {
         self.open(Kind::List, len)
     }
 
     #[inline]
-    fn serialize_tuple(self, len: usize) -> Result<Open<'e, 'a>, Error> {
+    fn serialize_tuple(self, len: usize) -> Result<Self::SerializeSeq, Error> {
         self.open(Kind::Tuple, Some(len))
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: Name, len: usize) -> Result<Open<'e, 'a>, Error> {
+    fn serialize_tuple_struct(self, _: Name, len: usize) -> Result<Self::SerializeSeq, Error> {
         self.serialize_tuple(len)
     }
 
@@ -206,17 +212,17 @@ impl<'e, 'a> ser::Serializer for &'e mut Encoder<'a> {
         index: u32,
         _: Name,
         len: usize,
-    ) -> Result<Open<'e, 'a>, Error> {
+    ) -> Result<Self::SerializeSeq, Error> {
         self.variant(index).serialize_tuple(len)
     }
 
     #[inline]
-    fn serialize_map(self, len: Option<usize>) -> Result<Open<'e, 'a>, Error> {
+    fn serialize_map(self, len: Option<usize>) -> Result<Self::SerializeSeq, Error> {
         self.open(Kind::Map, len)
     }
 
     #[inline]
-    fn serialize_struct(self, _: Name, len: usize) -> Result<Open<'e, 'a>, Error> {
+    fn serialize_struct(self, _: Name, len: usize) -> Result<Self::SerializeSeq, Error> {
         self.open(Kind::Struct, Some(len))
     }
 
@@ -227,7 +233,7 @@ impl<'e, 'a> ser::Serializer for &'e mut Encoder<'a> {
         index: u32,
         _: Name,
         len: usize,
-    ) -> Result<Open<'e, 'a>, Error> {
+    ) -> Result<Self::SerializeSeq, Error> {
         self.variant(index).serialize_struct(name, len)
     }
 }
@@ -238,22 +244,22 @@ fn zigzag(number: i64) -> u64 {
 }
 
 /// A struct, tuple, list or map that is being written.
-pub(super) struct Open<'e, 'a> {
-    encoder: &'e mut Encoder<'a>,
+pub(super) struct Open<'e, 'a, const IS_LABELLED: bool> {
+    encoder: &'e mut Encoder<'a, IS_LABELLED>,
     /// Of the elements that it has announced.
     left: usize,
 }
 
-impl Open<'_, '_> {
+impl<const IS_LABELLED: bool> Open<'_, '_, IS_LABELLED> {
     #[inline(always)]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
         self.left = self.left.wrapping_sub(1);
-        self.encoder.inner(value)
+        value.serialize(&mut *self.encoder)
     }
 
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: Name, value: &T) -> Written {
-        if self.encoder.is_labelled {
+        if IS_LABELLED {
             self.encoder.bytes(name.as_bytes());
         }
         self.element(value)
@@ -261,13 +267,14 @@ impl Open<'_, '_> {
 
     #[inline(always)]
     fn close(self) -> Written {
+        self.encoder.depth += 1;
         if self.left == 0 { Ok(()) } else { Err(needs_names()) }
     }
 }
 
 macro_rules! compounds {
     ($($compound:ident::$method:ident($($name:ident)?) => $write:ident,)*) => {$(
-        impl ser::$compound for Open<'_, '_> {
+        impl<const IS_LABELLED: bool> ser::$compound for Open<'_, '_, IS_LABELLED> {
             type Ok = ();
             type Error = Error;
 
@@ -299,7 +306,7 @@ compounds! {
     SerializeStructVariant::serialize_field(name) => field,
 }
 
-impl ser::SerializeMap for Open<'_, '_> {
+impl<const IS_LABELLED: bool> ser::SerializeMap for Open<'_, '_, IS_LABELLED> {
     type Ok = ();
     type Error = Error;
 
@@ -310,7 +317,7 @@ impl ser::SerializeMap for Open<'_, '_> {
 
     #[inline]
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
-        self.encoder.inner(value)
+        value.serialize(&mut *self.encoder)
     }
 
     #[inline]

@@ -90,37 +90,45 @@ impl Writer {
         is_new: bool,
     ) -> Result<(), Error> {
         let mut bytes = Vec::with_capacity(256);
-        value.serialize(&mut Encoder::new(&mut bytes, true))?;
+        value.serialize(&mut Encoder::<true>::new(&mut bytes))?;
         self.new_shapes += usize::from(is_new);
         self.allowance = self.allowance.saturating_sub(bytes.len().max(1));
         self.until_sample = if self.allowance > 0 { 0 } else { SAMPLE_EVERY - 1 };
-        check_copies(value, || match read(&bytes, true) {
-            Ok((copy, [])) => Ok(copy),
-            Ok(_) => Err("bytes are left over".to_owned()),
-            Err(error) => Err(error.to_string()),
-        })
+        let read = || {
+            let mut decoder = Decoder::<true>::new(&bytes);
+            let copy = T::deserialize(&mut decoder)?;
+            if decoder.finish()?.is_empty() { Ok(copy) } else { Err(needs_names()) }
+        };
+        check_copies(value, read)
     }
 }
 
 /// Appends a value whose type is known to need no names.
 #[inline]
 pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
-    value.serialize(&mut Encoder::new(out, false))
+    value.serialize(&mut Encoder::<false>::new(out))
 }
 
 /// Reads one value and advances `input` past it.
-#[inline]
 pub fn decode<T: DeserializeOwned>(input: &mut &[u8]) -> Result<T, Error> {
-    let value;
-    (value, *input) = read(input, false)?;
+    let mut decoder = Decoder::<false>::new(input);
+    let value = T::deserialize(&mut decoder)?;
+    *input = decoder.finish()?;
     Ok(value)
 }
 
-#[inline(always)]
-fn read<T: DeserializeOwned>(bytes: &[u8], is_labelled: bool) -> Result<(T, &[u8]), Error> {
-    let mut decoder = Decoder::new(bytes, is_labelled);
-    let value = T::deserialize(&mut decoder)?;
-    Ok((value, decoder.finish()?))
+/// The same, until there are `count` values.
+pub fn decode_into<T: DeserializeOwned>(
+    input: &mut &[u8],
+    count: usize,
+    values: &mut Vec<T>,
+) -> Result<(), Error> {
+    let mut decoder = Decoder::<false>::new(input);
+    for _ in values.len()..count {
+        values.push(T::deserialize(&mut decoder)?);
+    }
+    *input = decoder.finish()?;
+    Ok(())
 }
 
 #[cold]

@@ -102,7 +102,7 @@ impl<T: Data> Decoder for JsonDecoder<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn parse<T: Data>(line: &str) -> Result<T, String> {
     fast::from_str(line).or_else(|error| parse_again(line, &error))
 }

@@ -30,7 +30,7 @@ pub use fast::Scanner;
 /// Reads one record from JSON text, as [`JsonLines`] reads a line.
 ///
 /// It takes what `serde_json::from_str` takes, and is quicker. Its error names the field at fault.
-#[inline]
+#[inline(always)]
 pub fn from_json<T: Data>(text: &str) -> Fallible<T> {
     Ok(decoder::parse(text)?)
 }

@@ -9,7 +9,7 @@ import java.io.IOException;
  * drain: Flink calls no operator then, but it empties the mailbox before it closes the output.
  */
 final class InputForwarder {
-    private static final int GATHER_BYTES = 128 << 10;
+    private static final int GATHER_BYTES = 512 << 10;
 
     private final Worker worker;
     private int gathered;

@@ -20,7 +20,7 @@ import org.apache.flink.util.IOUtils;
  * TaskManager's output and harms nothing.
  */
 final class WorkerProcess implements Closeable {
-    private static final int BUFFER_BYTES = 1 << 16, STDERR_TAIL_LINES = 10, GRACE_SECONDS = 3;
+    private static final int BUFFER_BYTES = 1 << 17, STDERR_TAIL_LINES = 10, GRACE_SECONDS = 3;
 
     private final CloseableRegistry resources = new CloseableRegistry();
     private final Deque<String> stderrTail = new ArrayDeque<>();

@@ -21,7 +21,7 @@ pub(super) type Socket = std::os::unix::net::UnixStream;
 #[cfg(not(unix))]
 pub(super) type Socket = std::fs::File;
 
-pub(super) const BUFFER_BYTES: usize = 64 << 10;
+pub(super) const BUFFER_BYTES: usize = 128 << 10;
 
 /// How long operators have to close once the task has gone. `WorkerProcess.java` waits longer.
 const GRACE: Duration = Duration::from_secs(2);

@@ -45,6 +45,14 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
         (self.states.get_mut(slot), self.expiry.as_mut().map(|it| it.written.get_mut(slot)))
     }
 
+    /// Each step loads what the one before has fetched.
+    #[inline(always)]
+    fn prefetch_ahead(states: &Slab<Option<L::State>>, slots: &[u32]) {
+        slots.get(2 * LOOKAHEAD).inspect(|slot| states.prefetch_chunk(**slot));
+        slots.get(LOOKAHEAD).inspect(|slot| prefetch(states.get(**slot)));
+        slots.get(LOOKAHEAD / 2).inspect(|slot| L::prefetch(|| states.get(**slot).as_ref()));
+    }
+
     fn schedule(&mut self, slot: u32) {
         let Some(state) = self.states.get(slot) else { return };
         for clock in CLOCKS {
@@ -257,10 +265,13 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
         // Keys come in no order, so nearly every record would otherwise wait for memory.
         let bytes = scope.keys.slots() * size_of::<Option<L::State>>();
         let prefetches = mem::needs_drop::<L::State>() || bytes > CACHED;
+        if prefetches && records.taken() == 0 {
+            slots.iter().take(2 * LOOKAHEAD).for_each(|slot| self.states.prefetch_chunk(*slot));
+            slots.iter().take(LOOKAHEAD).for_each(|slot| prefetch(self.states.get(*slot)));
+        }
         let look_ahead = |states: &Slab<Option<L::State>>, index: usize| {
-            if prefetches && let Some(far) = slots.get(index + LOOKAHEAD) {
-                prefetch(states.get(*far));
-                L::prefetch(|| states.get(slots[index + LOOKAHEAD / 2]).as_ref());
+            if prefetches {
+                Self::prefetch_ahead(states, &slots[index..]);
             }
         };
         if let Some(next) = self.logic.running().filter(|_| self.expiry.is_none()) {

@@ -109,7 +109,7 @@ keys! {
     /// `false` is the same as a buffer timeout of -1.
     BUFFER_TIMEOUT_ENABLED: bool = "execution.buffer-timeout.enabled", "true", boolean;
     /// The most records in one batch, from 1 to 65536.
-    BATCH_SIZE: usize = "chainring.batch-size", "1024", |text| whole(text, 1..=65_536);
+    BATCH_SIZE: usize = "chainring.batch-size", "2048", |text| whole(text, 1..=65_536);
     /// The most batches in flight on one channel between two subtasks.
     EXCHANGE_BATCHES: usize = "chainring.exchange.batches", "16", positive;
     /// The memory for keyed state, for records on their way, and for the buffers of sources and sinks, such as `256m`. Unset, it is half of what the machine or its cgroup allows.

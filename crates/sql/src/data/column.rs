@@ -80,7 +80,7 @@ impl Column {
     }
 
     /// The count at `row` of a column of integers or times. It is cheaper than [`get`](Self::get).
-    #[inline]
+    #[inline(always)]
     pub fn int(&self, row: usize) -> Option<i64> {
         match &self.values {
             _ if self.is_null(row) => None,

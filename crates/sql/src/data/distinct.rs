@@ -6,8 +6,6 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use super::{Column, PackedRows};
 
@@ -31,6 +29,14 @@ impl Distinct {
     pub fn of<'a>(columns: impl IntoIterator<Item = &'a Column>, rows: usize) -> Self {
         let mut this = Self { groups: vec![0; rows], firsts: vec![0; rows.min(1)] };
         columns.into_iter().for_each(|column| this.split_by_column(column));
+        this
+    }
+
+    /// By one value of each row.
+    #[inline]
+    pub fn by<T: Copy + Eq + Hash>(rows: usize, value_of: impl Fn(usize) -> T) -> Self {
+        let mut this = Self::of([], rows);
+        this.split_by(value_of);
         this
     }
 
@@ -65,19 +71,29 @@ impl Distinct {
         if self.firsts.len() == rows || (1..rows).all(|row| value_of(row) == value_of(0)) {
             return;
         }
-        let (hasher, mut known) = (RandomState::default(), HashTable::with_capacity(rows));
-        self.firsts.clear();
-        for (row, group) in self.groups.iter_mut().enumerate() {
-            let key = (*group, value_of(row));
-            let hash_of = |(key, _): &((u32, T), u32)| hasher.hash_one(key);
-            *group = match known.entry(hasher.hash_one(key), |it| it.0 == key, hash_of) {
-                Entry::Occupied(entry) => entry.get().1,
-                Entry::Vacant(entry) => {
-                    self.firsts.push(row as u32);
-                    entry.insert((key, self.firsts.len() as u32 - 1)).get().1
+        // A bucket has the first row of a group. Whether a row begins one cannot be predicted, so
+        // only a collision branches, and the table is sparse enough to make those rare.
+        let (hasher, mask) = (RandomState::default(), (4 * rows).next_power_of_two() - 1);
+        let (mut buckets, mut count) = (vec![u32::MAX; mask + 1], 0);
+        let before = std::mem::replace(&mut self.groups, vec![0; rows]);
+        self.firsts.resize(rows, 0);
+        let (groups, firsts) = (&mut self.groups[..], &mut self.firsts[..]);
+        let key_of = |row: usize| (before[row], value_of(row));
+        for row in 0..rows {
+            let key = key_of(row);
+            let mut at = hasher.hash_one(key) as usize & mask;
+            let first = loop {
+                let first = buckets[at].min(row as u32);
+                if key_of(first as usize) == key {
+                    break first;
                 }
+                at = (at + 1) & mask;
             };
+            (buckets[at], firsts[count], groups[row]) = (first, row as u32, count as u32);
+            groups[row] = groups[first as usize];
+            count += usize::from(first as usize == row);
         }
+        self.firsts.truncate(count);
     }
 
     /// Some columns of each group's first row.

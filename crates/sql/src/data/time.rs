@@ -98,6 +98,7 @@ impl Zone {
         &self.name
     }
 
+    #[inline]
     pub fn is_utc(&self) -> bool {
         &*self.name == "UTC"
     }

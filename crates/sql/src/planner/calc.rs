@@ -8,6 +8,7 @@ use datafusion_expr::{Expr, ExprSchemable, ScalarUDFImpl};
 
 use super::Planner;
 use super::graph::{Producer, Stateless};
+use super::steps::Steps;
 use super::stream::{
     ColumnInfo, as_index, at, digest, index_of, place_in, schema_of, show, substitute,
 };
@@ -111,45 +112,8 @@ impl Segment {
         (!computed.is_empty()).then(|| computed.join(", ")).into_iter().chain(conditions).collect()
     }
 
-    /// The calls that the filter makes for every row, and that come again. Making them first, and
-    /// only once, can fail for no row that would not have failed.
-    fn shared_calls(&self) -> Vec<&Expr> {
-        let count = |call: &Expr| {
-            let mut count = 0;
-            for expr in self.conditions.iter().chain(&self.exprs) {
-                _ = expr.apply(|part| {
-                    count += usize::from(part == call);
-                    Ok(TreeNodeRecursion::Continue)
-                });
-            }
-            count
-        };
-        let (mut shared, mut unconditional) = (Vec::new(), Vec::from_iter(self.conditions.first()));
-        while let Some(expr) = unconditional.pop() {
-            let is_steady = || {
-                !expr.is_volatile() && expr.exists(|it| Ok(is_watermark(it))).is_ok_and(|it| !it)
-            };
-            match expr {
-                _ if is_free(expr) => {}
-                _ if Kernel::of(expr).is_some() && is_steady() && count(expr) > 1 => {
-                    shared.push(expr)
-                }
-                _ if let Some((_, args)) = Kernel::of(expr) => unconditional.extend(args),
-                Expr::BinaryExpr(it) if it.op.is_logic_operator() => unconditional.push(&it.left),
-                Expr::BinaryExpr(it) => unconditional.extend([&*it.left, &*it.right]),
-                Expr::Not(it) | Expr::IsNull(it) | Expr::IsNotNull(it) | Expr::IsTrue(it) => {
-                    unconditional.push(it);
-                }
-                Expr::InList(it) => unconditional.push(&it.expr),
-                _ => {}
-            }
-        }
-        shared
-    }
-
     /// The free parts are taken out first, so that a filter copies only what is used after it.
     fn compile(&self, stages: &mut Vec<Stage>) -> Result {
-        let shared = self.shared_calls();
         let (mut types, mut leaves) =
             (Vec::from_iter(self.input.iter().map(|it| it.ty.clone())), Vec::<Expr>::new());
         let mut on_leaves = |expr: &Expr, leaves: &mut Vec<Expr>| {
@@ -158,7 +122,7 @@ impl Segment {
                     types.push(kernel.result().arrow());
                     stages.push(Stage::Watermark(kernel.result().arrow()));
                     part = at(types.len() - 1);
-                } else if !is_free(&part) && !shared.contains(&&part) {
+                } else if !is_free(&part) {
                     return Ok(Transformed::no(part));
                 }
                 let index = leaves.iter().position(|leaf| *leaf == part).unwrap_or(leaves.len());
@@ -183,19 +147,7 @@ impl Segment {
             .map(|leaf| leaf.get_type(&input))
             .collect::<Result<Vec<DataType>, _>>()?;
         stages.push(Stage::Project(Program::compile(&leaves, &input)?));
-        if let Some(condition) = conjunction(&conditions) {
-            stages.push(Stage::Filter(
-                Program::compile([&condition], &schema_of(types.clone()))?,
-                kept,
-            ));
-        }
-        if !exprs.iter().map(as_index).eq((0..kept).map(Some)) {
-            stages.push(Stage::Project(Program::compile(
-                &exprs,
-                &schema_of(types.into_iter().take(kept)),
-            )?));
-        }
-        Ok(())
+        Steps { types, kept, conditions, exprs }.compile(stages)
     }
 }
 

@@ -18,6 +18,7 @@ mod over;
 mod rank;
 mod scan;
 mod sink;
+mod steps;
 mod stream;
 mod temporal_join;
 mod window;

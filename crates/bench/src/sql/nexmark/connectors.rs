@@ -9,7 +9,7 @@ use chainring_sql::{
 use super::events::{self, ROUND};
 
 /// So many rounds fill a batch of the default size.
-const ROUNDS_AT_ONCE: usize = 20;
+const ROUNDS_AT_ONCE: usize = 40;
 
 pub struct Events;
 

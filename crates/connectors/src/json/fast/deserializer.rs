@@ -2,6 +2,9 @@
 //!
 //! It reads structs, lists, and plain numbers and strings itself. It lends any other value to serde_json.
 
+use std::marker::PhantomData;
+
+use serde::Deserialize;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::de::StrRead;
@@ -32,7 +35,8 @@ impl<'de> Deserializer<'de> {
 
     #[inline(always)]
     fn noting<T>(&mut self, result: Result<T>) -> Result<T> {
-        result.inspect_err(|_| self.has_failed = true)
+        self.has_failed |= result.is_err();
+        result
     }
 
     #[inline(always)]
@@ -41,7 +45,7 @@ impl<'de> Deserializer<'de> {
     }
 
     #[cold]
-    fn give_up(&mut self) -> Error {
+    pub fn give_up(&mut self) -> Error {
         self.has_failed = true;
         de::Error::custom("left to serde_json")
     }
@@ -75,9 +79,8 @@ impl<'de> Deserializer<'de> {
     ) -> Result<T> {
         self.step(|scanner| scanner.open(opening))?;
         let value = visit(Items { json: self, is_first: true });
-        let value = self.noting(value)?;
-        self.step(|scanner| scanner.close(closing))?;
-        Ok(value)
+        self.has_failed |= value.is_err() || self.scanner.close(closing).is_none();
+        value
     }
 }
 
@@ -143,7 +146,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         self.noting(visitor.visit_bool(truth))
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.scanner.plain_string() {
             Some(text) => self.noting(visitor.visit_borrowed_str(text)),
@@ -198,7 +201,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         self.deserialize_seq(visitor)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         name: &'static str,
@@ -262,5 +265,17 @@ impl<'de> MapAccess<'de> for Items<'_, 'de> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         self.json.step(|scanner| scanner.mark(b':'))?;
         seed.deserialize(&mut *self.json)
+    }
+
+    // Serde's own two are not always inlined, and the place in the text then lives in memory.
+
+    #[inline(always)]
+    fn next_key<K: Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        self.next_key_seed(PhantomData)
+    }
+
+    #[inline(always)]
+    fn next_value<V: Deserialize<'de>>(&mut self) -> Result<V> {
+        self.next_value_seed(PhantomData)
     }
 }

@@ -11,15 +11,25 @@ use serde::Deserialize;
 use deserializer::Deserializer;
 
 /// What `serde_json::from_str` gives.
-#[inline]
+#[inline(always)]
 pub(crate) fn from_str<'de, T: Deserialize<'de>>(text: &'de str) -> serde_json::Result<T> {
-    attempt(text).map_or_else(|| in_full(text), Ok)
+    let mut record = attempt(text);
+    if record.is_err() {
+        record = in_full(text);
+    }
+    record
 }
 
-#[inline]
-fn attempt<'de, T: Deserialize<'de>>(text: &'de str) -> Option<T> {
+/// Its error says nothing. The result is changed in place, as each move of a record that has just
+/// been put together stalls the processor.
+#[inline(always)]
+fn attempt<'de, T: Deserialize<'de>>(text: &'de str) -> serde_json::Result<T> {
     let mut json = Deserializer::new(text);
-    T::deserialize(&mut json).ok().filter(|_| json.has_succeeded())
+    let mut record = T::deserialize(&mut json);
+    if !json.has_succeeded() {
+        record = Err(json.give_up());
+    }
+    record
 }
 
 #[cold]

@@ -121,7 +121,7 @@ fn damaged(random: &mut Rng, text: &str) -> String {
 /// Whether the quick way has read it.
 #[track_caller]
 fn check<T: DeserializeOwned + Debug>(text: &str) -> bool {
-    let Some(ours) = attempt::<T>(text) else { return false };
+    let Some(ours) = attempt::<T>(text).ok() else { return false };
     let theirs = serde_json::from_str::<T>(text);
     assert_eq!(format!("{:?}", Ok::<_, ()>(ours)), format!("{theirs:?}"), "{text}");
     true

@@ -10,7 +10,7 @@ use super::accumulator::Accumulator;
 use super::distinct::{MOST_CALLS, Seen, each_bit, mark};
 use super::numbers::ExactSum;
 use super::{Aggregate, Function};
-use crate::data::{Column, Packed, Value, pack_int};
+use crate::data::{Column, Distinct, Packed, Value, pack_int};
 use crate::operators::keyed::Rows;
 
 /// From so many rows on, repeated values are found among them before the state is asked.
@@ -231,22 +231,26 @@ impl Aggregation {
                 }
             }
         };
-        let (column, calls) =
-            (&columns[self.calls[set[0]].args[0]], set.iter().map(|it| &self.calls[*it]));
-        let mut bits = SmallVec::<[u64; 4]>::from_elem(0, rows.clone().count());
-        for (nth, call) in calls.enumerate() {
-            let add = |(bits, row): (&mut u64, usize)| {
-                *bits |= u64::from(call.passes(columns, row)) << nth
-            };
-            bits.iter_mut().zip(rows.clone()).for_each(add);
+        let column = &columns[self.calls[set[0]].args[0]];
+        let rows = rows.filter(|row| !column.is_null(*row));
+        let mut values = SmallVec::<[_; 4]>::from_iter(
+            rows.clone().map(|row| (column.int(row).unwrap_or(0), 0)),
+        );
+        for (nth, call) in set.iter().map(|call| &self.calls[*call]).enumerate() {
+            for ((_, bits), row) in values.iter_mut().zip(rows.clone()) {
+                *bits |= u64::from(call.passes(columns, row)) << nth;
+            }
         }
-        let values = rows.zip(&bits).filter_map(|(row, bits)| Some((column.int(row)?, *bits)));
-        if bits.len() < MANY_ROWS {
-            return values.for_each(count);
+        if values.len() < MANY_ROWS {
+            return values.into_iter().for_each(count);
         }
-        let mut distinct = foldhash::HashMap::<i64, u64>::default();
-        distinct.reserve(bits.len() / 2);
-        values.for_each(|(value, bits)| *distinct.entry(value).or_default() |= bits);
+        let values = &values[..];
+        let Distinct { groups, firsts } = Distinct::by(values.len(), |nth| values[nth].0);
+        let mut distinct = Vec::from_iter(firsts.iter().map(|first| values[*first as usize]));
+        groups
+            .iter()
+            .zip(values)
+            .for_each(|(group, (_, bits))| distinct[*group as usize].1 |= bits);
         distinct.into_iter().for_each(&mut count);
     }
 

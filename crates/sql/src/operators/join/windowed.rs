@@ -3,7 +3,7 @@
 use chainring_chain::Fallible;
 use chainring_chain::state::paged::Sequence;
 
-use super::{Join, JoinKind};
+use super::{Join, JoinKind, PAIRS_AT_ONCE};
 use crate::data::{Packed, RowKind, Value};
 use crate::operators::keyed::{Output, Rows};
 use crate::operators::window::Content;
@@ -30,6 +30,16 @@ impl Content for Join {
         _: &[Value<'_>; 3],
         out: &mut Output<'_, '_>,
     ) -> Fallible {
+        if self.kind == JoinKind::Inner && sides[1].len() <= PAIRS_AT_ONCE {
+            // Nothing but the pairs is wanted, so no row needs a copy.
+            let right = Vec::from_iter(sides[1].copies_from(|()| false).filter(|_| !has_null_key));
+            let pair = |left: &Packed| {
+                right.iter().for_each(|right| out.emit(RowKind::Insert, [&left[..], right]));
+                !right.is_empty()
+            };
+            sides[0].visit_from(|()| false, pair);
+            return Ok(());
+        }
         let rows = |side: usize| sides[side].copies_from(|()| false);
         let mut has_partner = vec![false; if self.kind.tracks(1) { sides[1].len() } else { 0 }];
         let tried = match self.kind {

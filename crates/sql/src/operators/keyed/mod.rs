@@ -4,7 +4,7 @@ mod groups;
 mod operator;
 mod output;
 
-use chainring_chain::{Data, Fallible, NO_TIME, Permanent};
+use chainring_chain::{BoxError, Data, Fallible, NO_TIME, Permanent};
 use chainring_operators::keyed::{Clock, Wakes};
 pub use operator::{Layout, open_keyed};
 pub use output::Output;
@@ -86,14 +86,16 @@ impl TimeColumn {
     }
 
     /// In processing time a row has none until it is processed.
-    #[inline]
+    #[inline(always)]
     pub fn of(self, input: &Input, row: usize) -> Fallible<i64> {
         let Self::Event(column) = self else { return Ok(NO_TIME) };
-        input.columns[column].int(row).ok_or_else(|| {
-            Permanent::new("a row's time attribute is NULL, as on the padded side of an outer join")
-                .into()
-        })
+        input.columns[column].int(row).ok_or_else(no_time)
     }
+}
+
+#[cold]
+fn no_time() -> BoxError {
+    Permanent::new("a row's time attribute is NULL, as on the padded side of an outer join").into()
 }
 
 /// The batch at hand.

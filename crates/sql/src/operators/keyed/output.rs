@@ -68,6 +68,7 @@ pub struct Scratch {
 }
 
 impl<'a, 'scope> Output<'a, 'scope> {
+    #[inline]
     pub fn key(&self) -> &'scope [u8] {
         self.scope.key()
     }

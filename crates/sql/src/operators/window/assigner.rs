@@ -43,7 +43,7 @@ impl Windows {
         matches!(self.shape, Shape::Session { .. })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn local(&self, time: i64) -> i64 {
         if self.zone.is_utc() {
             time

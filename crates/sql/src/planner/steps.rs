@@ -1,0 +1,96 @@
+//! Compiles filters and the projections after them, so that a call which both make is made once.
+
+use arrow::datatypes::DataType;
+use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion_expr::{Expr, ExprSchemable};
+
+use super::calc::conjunction;
+use super::stream::{as_index, at, schema_of};
+use crate::Result;
+use crate::functions::{Kernel, Program};
+use crate::operators::Stage;
+
+/// What is left to do with some columns.
+pub(super) struct Steps {
+    pub types: Vec<DataType>,
+    /// How many of the first columns the projections use.
+    pub kept: usize,
+    /// Each is only for the rows that meet those before it.
+    pub conditions: Vec<Expr>,
+    pub exprs: Vec<Expr>,
+}
+
+impl Steps {
+    pub fn compile(mut self, stages: &mut Vec<Stage>) -> Result {
+        while let Some((index, calls)) = (0..self.conditions.len())
+            .map(|index| (index, self.repeated_calls(index)))
+            .find(|(_, calls)| !calls.is_empty())
+        {
+            self.filter(index, self.types.len(), stages)?;
+            self.make_columns(&calls, stages)?;
+        }
+        self.filter(self.conditions.len(), self.kept, stages)?;
+        if !self.exprs.iter().map(as_index).eq((0..self.kept).map(Some)) {
+            let schema = schema_of(self.types.into_iter().take(self.kept));
+            stages.push(Stage::Project(Program::compile(&self.exprs, &schema)?));
+        }
+        Ok(())
+    }
+
+    /// Applies so many of the first conditions, and keeps so many columns.
+    fn filter(&mut self, conditions: usize, kept: usize, stages: &mut Vec<Stage>) -> Result {
+        if let Some(condition) = conjunction(self.conditions.drain(..conditions).as_slice()) {
+            let program = Program::compile([&condition], &schema_of(self.types.clone()))?;
+            stages.push(Stage::Filter(program, kept));
+        }
+        Ok(())
+    }
+
+    /// The calls that a condition makes for every row, and that come again. Making them ahead can
+    /// fail for no row that would not have failed.
+    fn repeated_calls(&self, condition: usize) -> Vec<Expr> {
+        let is_repeated = |call: &Expr| {
+            let mut count = 0;
+            for expr in self.conditions[condition..].iter().chain(&self.exprs) {
+                _ = expr.apply(|part| {
+                    count += usize::from(part == call);
+                    Ok(TreeNodeRecursion::Continue)
+                });
+            }
+            count > 1 && call.any_column_refs() && !call.is_volatile()
+        };
+        let (mut repeated, mut certain) = (Vec::new(), vec![&self.conditions[condition]]);
+        while let Some(expr) = certain.pop() {
+            match (expr, Kernel::of(expr)) {
+                _ if repeated.contains(expr) => {}
+                (_, Some(_)) if is_repeated(expr) => repeated.push(expr.clone()),
+                (_, Some((_, args))) => certain.extend(args),
+                (Expr::BinaryExpr(it), _) if it.op.is_logic_operator() => certain.push(&it.left),
+                (Expr::BinaryExpr(it), _) => certain.extend([&*it.left, &*it.right]),
+                (Expr::Not(it) | Expr::IsNull(it) | Expr::IsNotNull(it), _) => certain.push(it),
+                (Expr::InList(it), _) => certain.push(&it.expr),
+                _ => {}
+            }
+        }
+        repeated
+    }
+
+    /// Puts the results of these calls before the columns.
+    fn make_columns(&mut self, calls: &[Expr], stages: &mut Vec<Stage>) -> Result {
+        let schema = schema_of(self.types.clone());
+        let columns = Vec::from_iter(calls.iter().cloned().chain((0..self.types.len()).map(at)));
+        stages.push(Stage::Project(Program::compile(&columns, &schema)?));
+        self.types = columns.iter().map(|it| it.get_type(&schema)).collect::<Result<_, _>>()?;
+        self.kept += calls.len();
+        for expr in self.conditions.iter_mut().chain(&mut self.exprs) {
+            let on_columns = std::mem::take(expr).transform_down(|part| {
+                Ok(match columns.iter().position(|column| *column == part) {
+                    Some(index) => Transformed::new(at(index), true, TreeNodeRecursion::Jump),
+                    None => Transformed::no(part),
+                })
+            });
+            *expr = on_columns?.data;
+        }
+        Ok(())
+    }
+}
