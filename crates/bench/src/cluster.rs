@@ -76,7 +76,7 @@ impl Cluster {
             .arg(folder.path())
             .args(["sh", "-c", "echo $FLINK_URL; cat"])
             .envs([("TASKMANAGER_SLOTS", "1"), ("TASKMANAGER_MEMORY", "3g")])
-            .env("JVM_ARGS", "-XX:+UseParallelGC")
+            .env("JVM_ARGS", "-XX:+UseParallelGC -XX:+UseTransparentHugePages")
             // Flink adds this to its own class path. Classes in a job's jar would be compiled anew each run.
             .env("HADOOP_CLASSPATH", flink.classes())
             .stdin(Stdio::piped())

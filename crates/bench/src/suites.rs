@@ -32,7 +32,7 @@ pub struct Suites {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Suite {
-    /// The six workloads on Flink (from FLINK_HOME), chainring, timely and a plain loop
+    /// The workloads on Flink (from FLINK_HOME), chainring, timely and a plain loop
     Engines,
     /// Four workloads on a Flink cluster (from FLINK_HOME), as Java jobs and as chainring jobs
     Cluster,
@@ -66,6 +66,9 @@ enum Suite {
     /// The Nexmark queries on ten times the events
     #[cfg(feature = "sql")]
     NexmarkGrowth,
+    /// The operators of four Nexmark queries, and loops that are written for them
+    #[cfg(feature = "sql")]
+    NexmarkLoops,
     /// SQL on real files (from CHAINRING_DATA) on Flink (from FLINK_HOME), DuckDB and chainring
     #[cfg(feature = "sql")]
     Files,
@@ -73,12 +76,12 @@ enum Suite {
 
 /// Each workload, with the number of records for Flink and for chainring. Each takes some seconds.
 const WORKLOADS: [(&str, &str, &str); 6] = [
-    ("etl", "100M", "300M"),
-    ("etl-partial", "10M", "150M"),
-    ("etl-unchained", "5M", "150M"),
-    ("keyed", "8M", "80M"),
-    ("sliding", "2M", "100M"),
-    ("json", "3M", "10M"),
+    ("etl", "400M", "1200M"),
+    ("etl-partial", "30M", "600M"),
+    ("etl-unchained", "12M", "400M"),
+    ("keyed", "30M", "300M"),
+    ("sliding", "8M", "300M"),
+    ("json", "8M", "40M"),
 ];
 
 const FILE_RECORDS: u64 = 4_000_000;
@@ -145,6 +148,8 @@ impl Suites {
                 #[cfg(feature = "sql")]
                 (Suite::Nexmark, _) => crate::sql::nexmark::groups()?,
                 #[cfg(feature = "sql")]
+                (Suite::NexmarkLoops, _) => crate::sql::nexmark::against_loops()?,
+                #[cfg(feature = "sql")]
                 (Suite::NexmarkGrowth, _) => crate::sql::nexmark::growth()?,
                 #[cfg(feature = "sql")]
                 (Suite::Files, _) => crate::sql::files::groups(files.path())?,
@@ -180,9 +185,18 @@ fn engines(flink: &Flink) -> Result<Vec<Group>> {
             rests.push(("timely", &timely));
         }
         rests.extend(matches!(workload, "etl" | "json").then_some(("plain loop", &*plain)));
-        against_flink(flink, workload, &same, &rests)
+        let (owned, serde_json) = (format!("{longer} --owned"), format!("{longer} --serde-json"));
+        rests.extend(matches!(workload, "etl" | "keyed").then_some(("owned `String`", &*owned)));
+        rests.extend((workload == "json").then_some(("serde_json", &*serde_json)));
+        against_flink(flink, workload, (&same, ""), &rests)
     };
-    WORKLOADS.into_iter().map(compare).collect()
+    let with_keys = |(name, records, flags): (&str, &str, &str)| {
+        let (same, ours) = (format!("{records} 2"), format!("{records} 2 {flags}"));
+        let group = against_flink(flink, "keyed", (&same, flags), &[("chainring", &ours)])?;
+        Ok(Group { name: name.to_owned(), ..group })
+    };
+    let keys = [("string-keys", "30M", "--string-keys"), ("many-keys", "50M", "--keys 10M")];
+    WORKLOADS.into_iter().map(compare).chain(keys.into_iter().map(with_keys)).collect()
 }
 
 fn sequences(flink: &Flink) -> Result<Vec<Group>> {
@@ -190,7 +204,7 @@ fn sequences(flink: &Flink) -> Result<Vec<Group>> {
     for (workload, few, many) in [("pattern", "2M", "20M"), ("count-trigger", "10M", "100M")] {
         let (same, longer) = (format!("{few} 2"), format!("{many} 2"));
         let rests = [("chainring, as many records", &*same), ("chainring", &*longer)];
-        let rivals = against_flink(flink, workload, &same, &rests)?;
+        let rivals = against_flink(flink, workload, (&same, ""), &rests)?;
         let growth = [
             ("as above", ""),
             ("ten times the keys", "--keys 100000"),
@@ -373,15 +387,17 @@ fn growth() -> Result<Vec<Group>> {
     Ok(groups)
 }
 
-/// A group whose first contender is the Java job, with these `arguments`.
+/// A group whose first contender is the Java job, with these `arguments` and `flags`.
 fn against_flink(
     flink: &Flink,
     workload: &str,
-    arguments: &str,
+    (arguments, flags): (&str, &str),
     rests: &[(&str, &str)],
 ) -> Result<Group> {
     let mut group = group(workload, true, workload, rests)?;
-    let java = with_arguments(flink.java()?, &format!("FlinkBench {workload} {arguments} true"));
+    let java = if flags.contains("--keys") { flink.java_with_heap("8g") } else { flink.java() }?;
+    let java =
+        with_arguments(java, format!("FlinkBench {workload} {arguments} true {flags}").trim());
     group.contenders.insert(0, Contender::new("Flink", java));
     Ok(group)
 }

@@ -5,7 +5,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use chainring_chain::{Data, Downstream, Fallible, NO_TIME, Rejected, Result, Subtask, render};
+use chainring_chain::{
+    BoxError, Data, Downstream, Fallible, NO_TIME, Rejected, Result, Subtask, render,
+};
 
 use crate::outputs::{ERRORS, Outputs};
 
@@ -55,7 +57,7 @@ impl<T: Data> Context<'_, T> {
     ///
     /// Output is handed on in pieces, so a function may emit any amount. It blocks under
     /// backpressure. If that holds up a checkpoint, the rest is kept in memory and in the checkpoint.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, record: T) {
         self.outputs.main.push(record, self.time);
         if self.outputs.main.records.len() >= self.outputs.batch_size {
@@ -132,11 +134,7 @@ impl<T: Data> Context<'_, T> {
         if self.outputs.is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    pub(crate) fn reject<R: Data>(
-        &mut self,
-        record: Option<&R>,
-        error: chainring_chain::BoxError,
-    ) -> Fallible {
+    pub(crate) fn reject<R: Data>(&mut self, record: Option<&R>, error: BoxError) -> Fallible {
         if self.outputs.sides.on_error == chainring_chain::OnError::Fail {
             return Err(error);
         }
@@ -158,17 +156,23 @@ pub(crate) trait Emitting {
     fn outputs(&mut self) -> &mut Outputs<Self::Out>;
 }
 
-/// Runs a fallible function on a record. None if it failed and the operator skips such records.
-#[inline]
-pub fn attempt<T: Data, U: Data, R>(
+/// Runs a fallible function on a record, and has `emit` take its result. A failure is passed over
+/// if the operator skips such records.
+///
+/// The result is in no further `Result` or `Option`, as a record with a `bool` or an enum in it
+/// stalls the processor each time that it is moved out of one.
+#[inline(always)]
+pub fn attempt<T: Data, U: Data, R, E: Into<BoxError>>(
     context: &mut Context<'_, U>,
     record: T,
-    function: impl FnOnce(T) -> Fallible<R>,
-) -> Fallible<Option<R>> {
+    function: impl FnOnce(T) -> std::result::Result<R, E>,
+    emit: impl FnOnce(R, &mut Context<'_, U>),
+) -> Fallible {
     // The function consumes the record, so only those who read the errors pay for a copy.
     let copy = context.outputs.sides.is_read(ERRORS).then(|| record.clone());
     match function(record) {
-        Ok(result) => Ok(Some(result)),
-        Err(error) => context.reject(copy.as_ref(), error).map(|()| None),
+        Ok(result) => emit(result, context),
+        Err(error) => context.reject(copy.as_ref(), error.into())?,
     }
+    Ok(())
 }

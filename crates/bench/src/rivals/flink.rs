@@ -41,7 +41,13 @@ impl Flink {
 
     /// To be followed by the class and its arguments.
     pub fn java(&self) -> Result<Command> {
-        self.java_with(["-Xms2g", "-Xmx2g"].map(String::from))
+        self.java_with_heap("2g")
+    }
+
+    /// The same with a heap of this size, which is in huge pages before the clock starts.
+    pub fn java_with_heap(&self, size: &str) -> Result<Command> {
+        let pages = ["-XX:+UseTransparentHugePages", "-XX:+AlwaysPreTouch"].map(String::from);
+        self.java_with([format!("-Xms{size}"), format!("-Xmx{size}")].into_iter().chain(pages))
     }
 
     /// The same for a job on RocksDB, whose state is not on the heap.

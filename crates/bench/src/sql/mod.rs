@@ -6,7 +6,7 @@ pub mod nexmark;
 
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chainring::Env;
@@ -61,7 +61,11 @@ impl Script<'_> {
             eprint!("{report}");
         }
         let Tally { rows, checksum } = *total.lock();
+        // The first is the source and the last is the sink.
+        let between = &report.operators[1..report.operators.len() - 1];
+        let operators: Duration = between.iter().map(|operator| operator.time).sum();
         Ok(json!({
+            "operators_ns": operators.as_nanos() as f64 / options.events as f64,
             "query": self.name, "events": options.events, "parallelism": options.parallelism,
             "mode": "chainring", "seconds": seconds, "rows": rows, "checksum": checksum,
             "cpu_seconds": cpu_seconds, "peak_mb": usage::peak_mb(),

@@ -119,3 +119,19 @@ fn copy_of(error: &BoxError) -> BoxError {
         (_, text) => text.into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, thiserror::Error)]
+    #[error("cannot look up")]
+    struct Failed(#[source] Permanent);
+
+    #[test]
+    fn an_error_with_a_permanent_cause_stays_permanent_for_each_record() {
+        let copy = copy_of(&Failed(Permanent::new("no such table")).into());
+        assert!(copy.is::<Permanent>());
+        assert_eq!(copy.to_string(), "cannot look up: no such table");
+    }
+}

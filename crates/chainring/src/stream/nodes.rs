@@ -78,13 +78,8 @@ pub(super) fn fallible_node<T: Data, I: IntoIterator<Item: Data>, E: Into<BoxErr
     kind: &'static str,
     map: impl Fn(T) -> Result<I, E> + Send + Sync + 'static,
 ) -> StreamNode {
-    let node = process_node(kind, move |record, context| {
-        if let Some(records) = attempt(context, record, |it| map(it).map_err(Into::into))? {
-            emit_all(records, context);
-        }
-        Ok(())
-    });
-    node.with_errors()
+    process_node(kind, move |record, context| attempt(context, record, &map, emit_all))
+        .with_errors()
 }
 
 #[inline]

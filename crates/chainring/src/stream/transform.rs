@@ -85,7 +85,10 @@ impl<T: Data> DataStream<T> {
         self,
         map: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
     ) -> DataStream<U> {
-        self.then(fallible_node("map", move |record| map(record).map(Some)))
+        let node = process_node("map", move |record, context| {
+            attempt(context, record, &map, |mapped, context| context.emit(mapped))
+        });
+        self.then(node.with_errors())
     }
 
     /// A [`filter`](Self::filter) that may fail, as [`try_map`](Self::try_map) does.
@@ -177,9 +180,8 @@ impl<T: Data> DataStream<T> {
         let node = StreamNode::new("map", move |setup| {
             let (mut resource, map) = (open(&setup.subtask)?, map.clone());
             let function = ProcessFn::new(move |record: T, context| {
-                let mapped = attempt(context, record, |record| map(&mut resource, record))?;
-                mapped.into_iter().for_each(|mapped: U| context.emit(mapped));
-                Ok(())
+                let map = |record| map(&mut resource, record);
+                attempt(context, record, map, |mapped: U, context| context.emit(mapped))
             });
             Ok(ProcessOperator::new(setup, function))
         });

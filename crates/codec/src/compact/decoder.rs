@@ -125,14 +125,16 @@ macro_rules! scalars {
 impl<'de, const IS_LABELLED: bool> Deserializer<'de> for &mut Decoder<'de, IS_LABELLED> {
     type Error = Error;
 
-    scalars!(Bool, |it, to| to.visit_bool(it.number()? != 0), deserialize_bool);
+    scalars!(Bool, |it, to| to.visit_bool(it.fixed()? != [0]), deserialize_bool);
+    scalars!(U8, |it, to| to.visit_u8(u8::from_le_bytes(it.fixed()?)), deserialize_u8);
+    scalars!(I8, |it, to| to.visit_i8(i8::from_le_bytes(it.fixed()?)), deserialize_i8);
     scalars! {
         Unsigned, |it, to| to.visit_u64(it.number()?),
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+        deserialize_u16 deserialize_u32 deserialize_u64
     }
     scalars! {
         Signed, |it, to| to.visit_i64(it.signed()?),
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
+        deserialize_i16 deserialize_i32 deserialize_i64
     }
     scalars!(Wide, |it, to| to.visit_u128(u128::from_le_bytes(it.fixed()?)), deserialize_u128);
     scalars!(Wide, |it, to| to.visit_i128(i128::from_le_bytes(it.fixed()?)), deserialize_i128);
@@ -151,7 +153,7 @@ impl<'de, const IS_LABELLED: bool> Deserializer<'de> for &mut Decoder<'de, IS_LA
         deserialize_bytes deserialize_byte_buf
     }
     scalars! {
-        Option, |it, to| if it.number()? == 0 { to.visit_none() } else { to.visit_some(it) },
+        Option, |it, to| if it.fixed()? == [0] { to.visit_none() } else { to.visit_some(it) },
         deserialize_option
     }
 

@@ -1,6 +1,6 @@
 //! Writes the compact form.
 //!
-//! A number takes a byte for each seven bits. The trailing zeros of its first byte say how many more
+//! A number of 16 to 64 bits takes a byte for each seven bits. The trailing zeros of its first byte say how many more
 //! follow, so that neither side needs a loop. A signed one has its sign in the lowest bit.
 
 use serde::ser::{self, Serialize};
@@ -93,7 +93,7 @@ macro_rules! numbers {
 
 macro_rules! fixed {
     ($($method:ident($type:ty) $kind:ident)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method(self, value: $type) -> Written {
             self.label(Kind::$kind).out.extend_from_slice(&value.to_le_bytes());
             Ok(())
@@ -114,26 +114,31 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
     type SerializeStruct = Open<'e, 'a, IS_LABELLED>;
     type SerializeStructVariant = Open<'e, 'a, IS_LABELLED>;
 
-    numbers!(Bool, |value| value.into(), serialize_bool(bool));
     numbers!(Char, |value| value.into(), serialize_char(char));
     numbers! {
         Unsigned, |value| u64::from(value),
-        serialize_u8(u8) serialize_u16(u16) serialize_u32(u32)
+        serialize_u16(u16) serialize_u32(u32)
     }
     numbers!(Unsigned, |value| value, serialize_u64(u64));
     numbers! {
         Signed, |value| zigzag(value.into()),
-        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32)
+        serialize_i16(i16) serialize_i32(i32)
     }
     numbers!(Signed, |value| zigzag(value), serialize_i64(i64));
     fixed! {
-        serialize_f32(f32) F32 serialize_f64(f64) F64
+        serialize_u8(u8) U8 serialize_i8(i8) I8 serialize_f32(f32) F32 serialize_f64(f64) F64
         serialize_i128(i128) Wide serialize_u128(u128) Wide
     }
 
     #[inline]
     fn is_human_readable(&self) -> bool {
         false
+    }
+
+    #[inline]
+    fn serialize_bool(self, truth: bool) -> Written {
+        self.label(Kind::Bool).out.push(truth.into());
+        Ok(())
     }
 
     #[inline]
@@ -149,13 +154,13 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
 
     #[inline]
     fn serialize_none(self) -> Written {
-        self.label(Kind::Option).number(0);
+        self.label(Kind::Option).out.push(0);
         Ok(())
     }
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
-        self.label(Kind::Option).number(1);
+        self.label(Kind::Option).out.push(1);
         self.inner(value)
     }
 

@@ -29,6 +29,8 @@ const FIRST_SHAPES: usize = 2048;
 #[derive(Clone, Copy)]
 enum Kind {
     Bool,
+    U8,
+    I8,
     Unsigned,
     Signed,
     Wide,

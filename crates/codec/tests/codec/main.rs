@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod checks;
+mod compact;
 mod dropped;
 mod evolution;
 mod json;

@@ -103,17 +103,19 @@ impl<T: Data> Decoder for JsonDecoder<T> {
 }
 
 #[inline(always)]
-pub(super) fn parse<T: Data>(line: &str) -> Result<T, String> {
-    fast::from_str(line).or_else(|error| parse_again(line, &error))
+pub(super) fn parse<T: Data, E: From<String>>(line: &str) -> Result<T, E> {
+    fast::read_or_else(line, |line| Ok(parse_in_full(line)?))
 }
 
 /// A `NaN` in a field that `T` does not have is no reason to lose the record.
 #[cold]
-fn parse_again<T: Data>(line: &str, error: &serde_json::Error) -> Result<T, String> {
-    let Some(line) = non_finite::respelt(line, non_finite::as_unreadable) else {
-        return Err(explain::<T>(line, error));
-    };
-    serde_json::from_str(&line).map_err(|error| explain::<T>(&line, &error))
+fn parse_in_full<T: Data>(line: &str) -> Result<T, String> {
+    serde_json::from_str(line).or_else(|error| {
+        let Some(line) = non_finite::respelt(line, non_finite::as_unreadable) else {
+            return Err(explain::<T>(line, &error));
+        };
+        serde_json::from_str(&line).map_err(|error| explain::<T>(&line, &error))
+    })
 }
 
 /// Reads a bad line again to learn which field is at fault, so that good lines pay nothing for it.

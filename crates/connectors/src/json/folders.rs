@@ -25,7 +25,7 @@ pub(super) fn parse_in_folders<T: Data>(line: &str, folders: &FolderFields) -> R
     folders.record(fields, |name| own.iter().any(|it| it.0 == name)).or_else(|error| {
         // A map may refuse what the folders give, as one of numbers does.
         let is_map = matches!(Shape::of::<T>(), Shape::Map) && !Shape::is_flattened::<T>();
-        is_map.then(|| parse(line).ok()).flatten().ok_or_else(|| error.to_string())
+        is_map.then(|| parse::<_, String>(line).ok()).flatten().ok_or_else(|| error.to_string())
     })
 }
 

@@ -32,7 +32,7 @@ pub use fast::Scanner;
 /// It takes what `serde_json::from_str` takes, and is quicker. Its error names the field at fault.
 #[inline(always)]
 pub fn from_json<T: Data>(text: &str) -> Fallible<T> {
-    Ok(decoder::parse(text)?)
+    decoder::parse(text)
 }
 
 /// JSON Lines files: a source when a job reads them, a sink when it writes them.

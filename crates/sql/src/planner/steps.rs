@@ -1,7 +1,10 @@
 //! Compiles filters and the projections after them, so that a call which both make is made once.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::DataType;
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion_expr::utils::split_conjunction_owned;
 use datafusion_expr::{Expr, ExprSchemable};
 
 use super::calc::conjunction;
@@ -9,6 +12,9 @@ use super::stream::{as_index, at, schema_of};
 use crate::Result;
 use crate::functions::{Kernel, Program};
 use crate::operators::Stage;
+
+/// Each round copies all rows that are left, and reads all expressions.
+const MOST_ROUNDS: usize = 4;
 
 /// What is left to do with some columns.
 pub(super) struct Steps {
@@ -22,10 +28,9 @@ pub(super) struct Steps {
 
 impl Steps {
     pub fn compile(mut self, stages: &mut Vec<Stage>) -> Result {
-        while let Some((index, calls)) = (0..self.conditions.len())
-            .map(|index| (index, self.repeated_calls(index)))
-            .find(|(_, calls)| !calls.is_empty())
-        {
+        self.conditions = self.conditions.into_iter().flat_map(split_conjunction_owned).collect();
+        for _ in 0..MOST_ROUNDS {
+            let Some((index, calls)) = self.first_repeated_calls() else { break };
             self.filter(index, self.types.len(), stages)?;
             self.make_columns(&calls, stages)?;
         }
@@ -46,33 +51,19 @@ impl Steps {
         Ok(())
     }
 
-    /// The calls that a condition makes for every row, and that come again. Making them ahead can
-    /// fail for no row that would not have failed.
-    fn repeated_calls(&self, condition: usize) -> Vec<Expr> {
-        let is_repeated = |call: &Expr| {
-            let mut count = 0;
-            for expr in self.conditions[condition..].iter().chain(&self.exprs) {
-                _ = expr.apply(|part| {
-                    count += usize::from(part == call);
-                    Ok(TreeNodeRecursion::Continue)
-                });
-            }
-            count > 1 && call.any_column_refs() && !call.is_volatile()
-        };
-        let (mut repeated, mut certain) = (Vec::new(), vec![&self.conditions[condition]]);
-        while let Some(expr) = certain.pop() {
-            match (expr, Kernel::of(expr)) {
-                _ if repeated.contains(expr) => {}
-                (_, Some(_)) if is_repeated(expr) => repeated.push(expr.clone()),
-                (_, Some((_, args))) => certain.extend(args),
-                (Expr::BinaryExpr(it), _) if it.op.is_logic_operator() => certain.push(&it.left),
-                (Expr::BinaryExpr(it), _) => certain.extend([&*it.left, &*it.right]),
-                (Expr::Not(it) | Expr::IsNull(it) | Expr::IsNotNull(it), _) => certain.push(it),
-                (Expr::InList(it), _) => certain.push(&it.expr),
-                _ => {}
-            }
+    /// The first condition that makes calls which come again, and those calls.
+    fn first_repeated_calls(&self) -> Option<(usize, Vec<Expr>)> {
+        let mut counts = HashMap::<&Expr, usize>::new();
+        for expr in self.conditions.iter().chain(&self.exprs) {
+            _ = expr.apply(|part| {
+                Kernel::of(part).inspect(|_| *counts.entry(part).or_default() += 1);
+                Ok(TreeNodeRecursion::Continue)
+            });
         }
-        repeated
+        let is_repeated =
+            |call: &Expr| counts[call] > 1 && call.any_column_refs() && !call.is_volatile();
+        let calls = self.conditions.iter().map(|it| certain_calls(it, is_repeated));
+        calls.enumerate().find(|(_, calls)| !calls.is_empty())
     }
 
     /// Puts the results of these calls before the columns.
@@ -93,4 +84,23 @@ impl Steps {
         }
         Ok(())
     }
+}
+
+/// The wanted calls that a condition makes for every row. Making them ahead can fail for no row that
+/// would not have failed.
+fn certain_calls(condition: &Expr, is_wanted: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+    let (mut calls, mut certain) = (Vec::new(), vec![condition]);
+    while let Some(expr) = certain.pop() {
+        match (expr, Kernel::of(expr)) {
+            _ if calls.contains(expr) => {}
+            (_, Some(_)) if is_wanted(expr) => calls.push(expr.clone()),
+            (_, Some((_, args))) => certain.extend(args),
+            (Expr::BinaryExpr(it), _) if it.op.is_logic_operator() => certain.push(&it.left),
+            (Expr::BinaryExpr(it), _) => certain.extend([&*it.left, &*it.right]),
+            (Expr::Not(it) | Expr::IsNull(it) | Expr::IsNotNull(it), _) => certain.push(it),
+            (Expr::InList(it), _) => certain.push(&it.expr),
+            _ => {}
+        }
+    }
+    calls
 }

@@ -3,6 +3,7 @@
 pub mod chart;
 mod connectors;
 mod events;
+mod loops;
 
 use std::sync::Arc;
 
@@ -71,6 +72,13 @@ pub fn growth() -> Result<Vec<Group>> {
     queries().into_iter().map(compare).collect()
 }
 
+/// At parallelism 1, so that all of a query's time beside the source and the sink is in its operators.
+pub fn against_loops() -> Result<Vec<Group>> {
+    let ways = [("hand-written loop", "--by-hand"), ("chainring", "")];
+    let compare = |query| suites::group(query, true, &format!("{PREFIX}{query} 5M 1"), &ways);
+    loops::QUERIES.into_iter().map(compare).collect()
+}
+
 /// Runs one Nexmark query.
 #[derive(Parser)]
 pub struct Run {
@@ -78,11 +86,17 @@ pub struct Run {
     workload: String,
     #[command(flatten)]
     options: Options,
+    /// Run a loop that is written for the query, on one thread
+    #[arg(long)]
+    by_hand: bool,
 }
 
 impl Run {
     pub fn measure(&self) -> Result<serde_json::Value> {
         let name = self.workload.trim_start_matches(PREFIX);
+        if self.by_hand {
+            return loops::measure(name, self.options.events);
+        }
         let query = QUERIES.get_file(format!("{name}.sql")).and_then(|file| file.contents_utf8());
         let query = query.or((name == SOURCE.0).then_some(SOURCE.1));
         let script = Script {
@@ -107,8 +121,10 @@ mod tests {
         let expected: serde_json::Value =
             include_str!("../../../nexmark/expected.json").parse().unwrap();
         assert_eq!(queries().len(), 21);
-        for query in queries() {
-            let run = Run::parse_from(["bench", &format!("{PREFIX}{query}"), "100000", "2"]);
+        let by_hand = loops::QUERIES.map(|query| (query, Some("--by-hand")));
+        for (query, flag) in queries().into_iter().map(|query| (query, None)).chain(by_hand) {
+            let workload = format!("{PREFIX}{query}");
+            let run = Run::parse_from(["bench", &workload, "100000", "2"].into_iter().chain(flag));
             let (ours, flinks) = (run.measure().unwrap(), &expected["100000"][query]);
             assert_eq!(
                 [&ours["rows"], &ours["checksum"]],

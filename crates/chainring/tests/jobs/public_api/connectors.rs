@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use chainring::Data;
 use chainring::io::{
-    Csv, DateOrder, DecimalMark, EpochUnit, Generator, JsonLines, Rate, TextLines,
+    Csv, DateOrder, DecimalMark, EpochUnit, Generator, JsonLines, Rate, TextLines, from_json,
 };
 use chainring::sink::Sink;
 use chainring::source::Source;
@@ -37,6 +37,7 @@ fn files<T: Data, D: Display>(
     is::<Csv<T>>(any::<Csv<T>>().delimiter(';').without_header().keep_spaces().decimal_mark(mark));
     is::<JsonLines<T>>(any::<JsonLines<T>>().select([text]).date_order(order).epoch_unit(unit));
     is::<JsonLines<T>>(any::<JsonLines<T>>().split_size(1u64));
+    is::<chainring::Fallible<T>>(from_json("{}"));
     is::<TextLines>(any::<TextLines>().split_size(1u64));
 }
 

@@ -45,7 +45,7 @@ impl<'de> Deserializer<'de> {
     }
 
     #[cold]
-    pub fn give_up(&mut self) -> Error {
+    fn give_up(&mut self) -> Error {
         self.has_failed = true;
         de::Error::custom("left to serde_json")
     }

@@ -10,29 +10,15 @@ use serde::Deserialize;
 
 use deserializer::Deserializer;
 
-/// What `serde_json::from_str` gives.
+/// What `serde_json::from_str` would give, or else the verdict of `in_full`.
 #[inline(always)]
-pub(crate) fn from_str<'de, T: Deserialize<'de>>(text: &'de str) -> serde_json::Result<T> {
-    let mut record = attempt(text);
-    if record.is_err() {
-        record = in_full(text);
-    }
-    record
-}
-
-/// Its error says nothing. The result is changed in place, as each move of a record that has just
-/// been put together stalls the processor.
-#[inline(always)]
-fn attempt<'de, T: Deserialize<'de>>(text: &'de str) -> serde_json::Result<T> {
+pub(crate) fn read_or_else<'de, T: Deserialize<'de>, E>(
+    text: &'de str,
+    in_full: impl FnOnce(&'de str) -> Result<T, E>,
+) -> Result<T, E> {
     let mut json = Deserializer::new(text);
-    let mut record = T::deserialize(&mut json);
-    if !json.has_succeeded() {
-        record = Err(json.give_up());
+    match T::deserialize(&mut json) {
+        Ok(record) if json.has_succeeded() => Ok(record),
+        _ => in_full(text),
     }
-    record
-}
-
-#[cold]
-fn in_full<'de, T: Deserialize<'de>>(text: &'de str) -> serde_json::Result<T> {
-    serde_json::from_str(text)
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Scanner, attempt};
+use super::{Scanner, read_or_else};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -121,7 +121,7 @@ fn damaged(random: &mut Rng, text: &str) -> String {
 /// Whether the quick way has read it.
 #[track_caller]
 fn check<T: DeserializeOwned + Debug>(text: &str) -> bool {
-    let Some(ours) = attempt::<T>(text).ok() else { return false };
+    let Ok(ours) = read_or_else::<T, ()>(text, |_| Err(())) else { return false };
     let theirs = serde_json::from_str::<T>(text);
     assert_eq!(format!("{:?}", Ok::<_, ()>(ours)), format!("{theirs:?}"), "{text}");
     true

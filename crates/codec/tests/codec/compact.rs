@@ -1,0 +1,124 @@
+//! Values without names: those that can do without come back, and all others are turned away.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::net::IpAddr;
+
+use chainring_codec::compact::{Writer, decode_into};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// Whether the values are taken. Only new shapes and samples are tried.
+fn are_carried<T: Serialize + DeserializeOwned + PartialEq + Debug>(values: &[T]) -> bool {
+    let (mut bytes, mut copies) = (Vec::new(), Vec::<T>::new());
+    let is_taken = Writer::new(0).write(values, &mut bytes).is_ok();
+    if is_taken {
+        let mut rest = &bytes[..];
+        decode_into(&mut rest, values.len(), &mut copies).unwrap();
+        assert_eq!((&copies[..], rest), (values, &[][..]));
+    }
+    is_taken
+}
+
+#[test]
+fn numbers_of_every_length_come_back() {
+    let edges = (0..64).flat_map(|bit| [(1_u64 << bit) - 1, 1 << bit, !0 << bit]);
+    for number in edges {
+        let all = (number, number as i64, number as u32, number as i16, number as u8, number as i8);
+        assert!(are_carried(&[all]) && are_carried(&[number]), "{number}");
+        assert!(are_carried(&[(u128::from(number) << 60, -i128::from(number), number as f32)]));
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Event {
+    Ping,
+    Moved(f64, f64),
+    Seen(Option<Option<IpAddr>>),
+    Order {
+        #[serde(alias = "key", alias = "an_id")]
+        id: u64,
+        #[serde(default)]
+        lines: Vec<(String, char, bool)>,
+        tags: BTreeMap<String, ()>,
+    },
+}
+
+#[test]
+fn derived_types_need_no_names() {
+    let (lines, tags) = (vec![("é".to_owned(), '𝄞', true)], [("new".to_owned(), ())].into());
+    assert!(are_carried(&[
+        Event::Ping,
+        Event::Moved(-0.0, 1e300),
+        Event::Seen(Some(None)),
+        Event::Seen(Some("::1".parse().ok())),
+        Event::Order { id: 7, lines, tags },
+    ]));
+}
+
+/// A value that comes after many which have nothing in its place.
+fn late<T>(value: T) -> Vec<Option<T>> {
+    (0..1000).map(|_| None).chain([Some(value)]).collect()
+}
+
+macro_rules! types {
+    ($($item:item)*) => {$(#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)] $item)*};
+}
+
+types! {
+    struct Sparse { #[serde(skip_serializing_if = "Option::is_none")] a: Option<u32>, b: u32 }
+    struct Flat { #[serde(flatten)] inner: Pair }
+    #[serde(tag = "kind")] enum Tagged { #[default] Only }
+    enum Renumbered { #[serde(skip)] #[default] Never, First, Second }
+    struct Pair { a: u32, b: u32 }
+    struct Backwards { b: u32, a: u32 }
+    #[serde(into = "Pair", from = "Backwards")] struct Swapped(u32, u32);
+    struct OneWay { #[serde(skip_deserializing)] a: u32, #[serde(skip_serializing, default)] b: u32 }
+    struct Unsigned(#[serde(deserialize_with = "as_unsigned")] i64);
+    struct Lenient(#[serde(deserialize_with = "or_nothing")] ());
+}
+
+impl From<Swapped> for Pair {
+    fn from(Swapped(a, b): Swapped) -> Self {
+        Self { a, b }
+    }
+}
+
+impl From<Backwards> for Swapped {
+    fn from(Backwards { a, b }: Backwards) -> Self {
+        Self(a, b)
+    }
+}
+
+fn as_unsigned<'de, D: Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
+    u64::deserialize(from).map(|number| number as i64)
+}
+
+fn or_nothing<'de, D: Deserializer<'de>>(from: D) -> Result<(), D::Error> {
+    _ = serde_json::Value::deserialize(from);
+    Ok(())
+}
+
+#[test]
+fn a_type_that_needs_names_is_found_out_even_by_a_value_that_would_come_back() {
+    assert!(!are_carried(&late(Sparse::default())));
+    assert!(!are_carried(&late(Flat::default())));
+    assert!(!are_carried(&late(Tagged::Only)));
+    assert!(!are_carried(&late(serde_json::json!(1))));
+    assert!(!are_carried(&late(Renumbered::First)));
+    assert!(!are_carried(&late(Swapped(5, 5))));
+    assert!(!are_carried(&late(OneWay::default())));
+    assert!(!are_carried(&late(Unsigned(0))));
+    assert!(!are_carried(&late(Lenient(()))));
+}
+
+#[test]
+fn endless_shapes_are_given_up_on() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut values = |varying: usize| {
+        let mut value = |_| std::array::from_fn::<_, 30, _>(|nth| nth < varying && random.bool());
+        Vec::from_iter((0..10_000).map(&mut value))
+    };
+    assert!(are_carried(&values(6)));
+    assert!(!are_carried(&values(30)));
+}
