@@ -6,6 +6,7 @@
 //! ```
 
 use chainring::aggregate::{Count, Sum};
+use chainring::io::from_json;
 use chainring::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +28,7 @@ fn main() -> std::process::ExitCode {
 fn run() -> chainring::Result {
     let env = Env::from_args()?;
     env.source(Generator::new(3_000_000, order_as_json)).name("orders")
-        .try_map(|json| serde_json::from_str::<Order>(&json)).name("parse")
+        .try_map(|json| from_json::<Order>(&json)).name("parse")
         .assign_event_time(|order| order.time, Watermarks::bounded(seconds(2)))
         .filter(|order| order.paid).name("paid")
         .key_by_ref(|order| &order.country)

@@ -1,9 +1,9 @@
-//! mimalloc, with a stock of small blocks in front of it.
+//! mimalloc, with a cache of small blocks in front of it.
 //!
 //! A record's strings are mostly made on one thread and freed on another. mimalloc links such a
 //! block into a list, so both threads wait for memory that the other has written. Here a free does
-//! not touch the block. Its address goes into the thread's *stock*, and a full stock goes to a shared
-//! *depot* in one piece, from which the thread that makes records takes it.
+//! not touch the block. Its address goes into the thread's *cache*. A full cache moves many at once to a
+//! shared *pool*, from which the thread that makes records takes it.
 //!
 //! Invariant: a small layout always has a block of mimalloc's with the whole size of its class.
 
@@ -22,18 +22,18 @@ const CLASSES: usize = 8;
 const ALIGN: usize = 8;
 
 /// The blocks of one class that a thread keeps: two for each record of a batch. So a thread that
-/// frees what it has made gets the same blocks again, which are in its cache.
-const STOCK_BLOCKS: usize = 4096;
+/// frees what it has made gets the same blocks again, which its core still holds.
+const CACHE_BLOCKS: usize = 4096;
 
-/// How many blocks move between a stock and the depot at once.
-const PARCEL: usize = 512;
+/// How many blocks move between a cache and the pool at once.
+const TRANSFER_BLOCKS: usize = 512;
 
-/// The blocks of one class that a depot keeps: a channel's worth of records, and 18 MiB in all.
-const DEPOT_BLOCKS: usize = 1 << 15;
+/// The blocks of one class that a pool keeps at most: what a few channels hold when they are full.
+const POOL_BLOCKS: usize = 1 << 17;
 
 /// How many blocks are taken from mimalloc at once, or a thread whose state grows would ask the
-/// depot for each.
-const FRESH_BLOCKS: usize = 32;
+/// pool for each.
+const FRESH_BLOCKS: usize = 64;
 
 const _: () = assert!(FRESH_BLOCKS * size_of::<Block>() > CLASSES * STEP);
 
@@ -48,16 +48,24 @@ struct Block(*mut u8);
 unsafe impl Send for Block {}
 
 /// Its vector is never small, so growing it does not come back here.
-struct Stock(UnsafeCell<Vec<Block>>);
+struct Cache(UnsafeCell<Vec<Block>>);
 
-struct Stocks([Stock; CLASSES]);
+struct Caches([Cache; CLASSES]);
 
 thread_local! {
-    static STOCKS: Stocks = const { Stocks([const { Stock(UnsafeCell::new(Vec::new())) }; CLASSES]) };
+    static CACHES: Caches = const { Caches([const { Cache(UnsafeCell::new(Vec::new())) }; CLASSES]) };
 }
 
 /// Nobody waits for these locks, as waiting may allocate. The vectors are never small.
-static DEPOTS: [Mutex<Vec<Block>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+static POOLS: [Mutex<Pool>; CLASSES] =
+    [const { Mutex::new(Pool { blocks: Vec::new(), is_open: true }) }; CLASSES];
+
+struct Pool {
+    blocks: Vec<Block>,
+    /// It closes when it overflows, and opens when a thread runs out. So after much has been freed,
+    /// it keeps no blocks that would keep mimalloc from giving their pages back.
+    is_open: bool,
+}
 
 #[inline(always)]
 fn class_of(layout: Layout) -> Option<usize> {
@@ -83,7 +91,7 @@ unsafe fn release(Block(block): Block, class: usize) {
     unsafe { MiMalloc.dealloc(block, layout_of(class)) }
 }
 
-impl Stock {
+impl Cache {
     #[inline(always)]
     fn with<R>(&self, work: impl FnOnce(&mut Vec<Block>) -> R) -> R {
         // SAFETY: it is this thread's own, and no `work` allocates or frees a small block.
@@ -92,51 +100,56 @@ impl Stock {
 }
 
 #[cold]
-fn take_from_new_parcel(stock: &mut Vec<Block>, class: usize) -> Block {
-    stock.reserve(FRESH_BLOCKS);
-    if let Some(mut depot) = DEPOTS[class].try_lock()
-        && let Some(rest) = depot.len().checked_sub(PARCEL)
-    {
-        stock.extend(depot.drain(rest..));
-    } else {
-        stock.extend((0..FRESH_BLOCKS).map(|_| new_block(class)).take_while(|it| !it.0.is_null()));
+fn refill_and_take(cache: &mut Vec<Block>, class: usize) -> Block {
+    cache.reserve(FRESH_BLOCKS);
+    if let Some(mut pool) = POOLS[class].try_lock() {
+        let rest = pool.blocks.len().saturating_sub(TRANSFER_BLOCKS);
+        cache.extend(pool.blocks.drain(rest..));
+        pool.is_open = true;
     }
-    stock.pop().unwrap_or(Block(ptr::null_mut()))
+    if cache.is_empty() {
+        cache.extend((0..FRESH_BLOCKS).map(|_| new_block(class)).take_while(|it| !it.0.is_null()));
+    }
+    cache.pop().unwrap_or(Block(ptr::null_mut()))
 }
 
 #[cold]
-fn make_room(stock: &mut Vec<Block>, class: usize) {
-    if stock.len() < STOCK_BLOCKS {
-        return stock.reserve(FRESH_BLOCKS);
+fn make_room(cache: &mut Vec<Block>, class: usize) {
+    if cache.len() < CACHE_BLOCKS {
+        return cache.reserve(FRESH_BLOCKS);
     }
-    let parcel = stock.drain(stock.len() - PARCEL..);
-    match DEPOTS[class].try_lock().filter(|depot| depot.len() < DEPOT_BLOCKS) {
-        Some(mut depot) => depot.extend(parcel),
-        // SAFETY: they have left the stock.
-        None => parcel.for_each(|block| unsafe { release(block, class) }),
+    let surplus = cache.drain(cache.len() - TRANSFER_BLOCKS..);
+    // SAFETY: each has left the cache or the pool.
+    let give_back = |block| unsafe { release(block, class) };
+    let Some(mut pool) = POOLS[class].try_lock().filter(|pool| pool.is_open) else {
+        return surplus.for_each(give_back);
+    };
+    pool.blocks.extend(surplus);
+    pool.is_open = pool.blocks.len() < POOL_BLOCKS;
+    if !pool.is_open {
+        pool.blocks.drain(..).for_each(give_back);
     }
 }
 
-impl Drop for Stocks {
+impl Drop for Caches {
     fn drop(&mut self) {
-        for (class, stock) in self.0.iter_mut().enumerate() {
-            // SAFETY: they have left the stock.
-            stock.0.get_mut().drain(..).for_each(|block| unsafe { release(block, class) });
+        for (class, cache) in self.0.iter_mut().enumerate() {
+            // SAFETY: they have left the cache.
+            cache.0.get_mut().drain(..).for_each(|block| unsafe { release(block, class) });
         }
     }
 }
 
-// SAFETY: a block is with the caller, in one stock or in the depot, and never in two of those. By
+// SAFETY: a block is with the caller, in one cache or in the pool, and never in two of those. By
 // the invariant it fits every layout of its class. All other layouts are mimalloc's alone.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's layout is passed on.
         let Some(class) = class_of(layout) else { return unsafe { MiMalloc.alloc(layout) } };
-        let take = |stock: &mut Vec<Block>| {
-            stock.pop().unwrap_or_else(|| take_from_new_parcel(stock, class))
-        };
-        STOCKS.try_with(|stocks| stocks.0[class].with(take)).unwrap_or_else(|_| new_block(class)).0
+        let take =
+            |cache: &mut Vec<Block>| cache.pop().unwrap_or_else(|| refill_and_take(cache, class));
+        CACHES.try_with(|caches| caches.0[class].with(take)).unwrap_or_else(|_| new_block(class)).0
     }
 
     #[inline]
@@ -144,13 +157,13 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller has had it from `alloc` with this layout, and is done with it.
         unsafe {
             let Some(class) = class_of(layout) else { return MiMalloc.dealloc(block, layout) };
-            let put = |stock: &mut Vec<Block>| {
-                if stock.len() == stock.capacity() {
-                    make_room(stock, class);
+            let put = |cache: &mut Vec<Block>| {
+                if cache.len() == cache.capacity() {
+                    make_room(cache, class);
                 }
-                stock.push(Block(block));
+                cache.push(Block(block));
             };
-            if STOCKS.try_with(|stocks| stocks.0[class].with(put)).is_err() {
+            if CACHES.try_with(|caches| caches.0[class].with(put)).is_err() {
                 release(Block(block), class);
             }
         }
@@ -245,6 +258,6 @@ mod tests {
         thread::scope(|threads| (0..3).for_each(|seed| _ = threads.spawn(move || make(seed))));
         drop(send);
         freeing.join().unwrap();
-        assert!(DEPOTS.iter().all(|depot| depot.lock().len() <= DEPOT_BLOCKS));
+        assert!(POOLS.iter().all(|pool| pool.lock().blocks.len() <= POOL_BLOCKS));
     }
 }

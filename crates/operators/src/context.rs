@@ -65,7 +65,8 @@ impl<T: Data> Context<'_, T> {
         }
     }
 
-    /// Emits what `make` gives for the index of each of the first `times`, as far as the batch has room.
+    /// Emits `make(i)` with `times[i]`, for at least one `i` and until the batch is full. The caller
+    /// comes again for the rest.
     #[inline(always)]
     pub(crate) fn emit_run(&mut self, times: &[i64], make: impl FnMut(usize) -> T) {
         let Outputs { main, batch_size, .. } = &mut *self.outputs;

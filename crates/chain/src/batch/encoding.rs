@@ -77,7 +77,7 @@ impl Decoder {
         records: &mut Vec<T>,
     ) -> Fallible {
         if self.is_compact {
-            return Ok(compact::decode_into(bytes, count, records).map_err(Permanent::new)?);
+            return Ok(compact::decode_into(bytes, count, records).map_err(unreadable)?);
         }
         while records.len() < count {
             records.push(match &mut self.loader {
@@ -87,6 +87,14 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn unreadable(fault: chainring_codec::Error) -> Permanent {
+    Permanent::new(format!(
+        "{fault}; if its type cannot do without the names of its fields, set \
+         `chainring.flink.compact-codec` to false"
+    ))
 }
 
 #[cold]

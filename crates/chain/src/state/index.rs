@@ -17,7 +17,7 @@ const CACHED_KEYS: usize = 1 << 16;
 
 /// Finds the slot of a key. One of the two tables is empty.
 pub(super) struct Index<K> {
-    /// For a few keys like numbers: a copy in the table saves a second look.
+    /// For up to [`CACHED_KEYS`] small keys such as numbers: a copy in the table saves a second look.
     copies: HashTable<(K, u32)>,
     /// For other keys, which are compared where they lie in their slots.
     hashes: SlotTable,
@@ -41,7 +41,7 @@ fn short(hash: u64) -> u32 {
 }
 
 impl<K: Key> Index<K> {
-    /// Whether its keys are in `copies`, where a search is too quick to prepare for.
+    /// Whether its keys are in `copies`, which is not worth prefetching.
     #[inline(always)]
     pub fn has_copies(&self) -> bool {
         size_of::<K>() <= 8 && !mem::needs_drop::<K>() && self.hashes.len() == 0

@@ -73,7 +73,7 @@ impl<T: Clone> Slab<T> {
         chunk.owned.get(index).unwrap_or_else(|| &chunk.items()[index])
     }
 
-    /// Starts to load what says where the item in `slot` is.
+    /// Starts to load the header of the chunk that has `slot`.
     #[inline]
     pub fn prefetch_chunk(&self, slot: u32) {
         self.chunks.get(slot as usize / CHUNK).into_iter().for_each(crate::raw::prefetch);

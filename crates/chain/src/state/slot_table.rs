@@ -1,6 +1,7 @@
-//! A table of slots by hash, in which a search reads one cache line that is known beforehand.
+//! The slots of keys by their hashes, with linear probing and backward-shift deletion.
 //!
-//! hashbrown reads two, and does not say which. That decides once a table outgrows the cache.
+//! A search reads one cache line that is known beforehand. One in hashbrown reads two, and
+//! cannot be prefetched. That decides once a table outgrows the cache.
 //!
 //! Invariant: no bucket is free between an entry's *home*, which its hash names, and its place.
 

@@ -124,9 +124,20 @@ fn copy_of(error: &BoxError) -> BoxError {
 mod tests {
     use super::*;
 
-    #[derive(Debug, thiserror::Error)]
-    #[error("cannot look up")]
-    struct Failed(#[source] Permanent);
+    #[derive(Debug)]
+    struct Failed(Permanent);
+
+    impl std::fmt::Display for Failed {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("cannot look up")
+        }
+    }
+
+    impl std::error::Error for Failed {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            Some(&self.0)
+        }
+    }
 
     #[test]
     fn an_error_with_a_permanent_cause_stays_permanent_for_each_record() {

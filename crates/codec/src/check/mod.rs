@@ -167,8 +167,8 @@ pub(crate) fn check_copies<T: Serialize>(
     value: &T,
     read: impl Fn() -> Result<T, Error>,
 ) -> Result<(), Error> {
-    let copy: Show = &|digest| walk(&read()?, digest);
-    compare(&|digest| walk(value, digest), copy, copy, false)
+    let copy: Show = &|digest| walk(&Variant(&read()?), digest.counting_discriminants(true));
+    compare(&|digest| walk(&Variant(value), digest.counting_discriminants(true)), copy, copy, false)
 }
 
 /// Fails if `copy` differs from `original`. `again` decodes a fresh copy at each call.

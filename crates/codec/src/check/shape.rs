@@ -17,17 +17,14 @@ const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 const BITS: u32 = 18;
 
 /// The shapes that have been seen.
-///
-/// Two shapes may share a bit, so that the second is missed. With `IS_STRICT` each takes a whole
-/// word, and none is missed. One that has lost its word to another then counts as new again.
 #[derive(Clone, Debug, Default)]
-pub struct Shapes<const IS_STRICT: bool = false> {
+pub struct Shapes {
     /// Empty before the first value.
     seen: Vec<u64>,
     found_new: bool,
 }
 
-impl<const IS_STRICT: bool> Shapes<IS_STRICT> {
+impl Shapes {
     /// Whether the value, or an element in it, has a new shape.
     #[inline]
     pub fn add(&mut self, value: &impl Serialize) -> bool {
@@ -39,23 +36,20 @@ impl<const IS_STRICT: bool> Shapes<IS_STRICT> {
     #[inline]
     fn note(&mut self, shape: u64) {
         let bit = ((shape ^ shape >> 32).wrapping_mul(ODD) >> (u64::BITS - BITS)) as usize;
-        let is_new =
-            |word: &u64| if IS_STRICT { *word != !shape } else { word >> (bit % 64) & 1 == 0 };
-        if self.seen.get(bit / 64).is_none_or(is_new) {
-            self.note_new(shape, bit);
+        if self.seen.get(bit / 64).is_none_or(|word| word >> (bit % 64) & 1 == 0) {
+            self.note_new(bit);
         }
     }
 
     #[cold]
-    fn note_new(&mut self, shape: u64, bit: usize) {
+    fn note_new(&mut self, bit: usize) {
         self.seen.resize((1 << BITS) / 64, 0);
-        let word = &mut self.seen[bit / 64];
-        *word = if IS_STRICT { !shape } else { *word | 1 << (bit % 64) };
+        self.seen[bit / 64] |= 1 << (bit % 64);
         self.found_new = true;
     }
 }
 
-impl<const IS_STRICT: bool> Fold for Shapes<IS_STRICT> {
+impl Fold for Shapes {
     /// The compact form of an address or an id needs no formatting.
     const HUMAN_READABLE: bool = false;
 

@@ -145,7 +145,7 @@ impl<'de, const IS_LABELLED: bool> Deserializer<'de> for &mut Decoder<'de, IS_LA
         deserialize_char
     }
     scalars! {
-        Bytes, |it, to| to.visit_borrowed_str(str::from_utf8(it.bytes()?).map_err(|_| it.fail())?),
+        Str, |it, to| to.visit_borrowed_str(str::from_utf8(it.bytes()?).map_err(|_| it.fail())?),
         deserialize_str deserialize_string
     }
     scalars! {
@@ -157,13 +157,10 @@ impl<'de, const IS_LABELLED: bool> Deserializer<'de> for &mut Decoder<'de, IS_LA
         deserialize_option
     }
 
+    /// Times and decimals ask for anything, and write text. For all else the label shows a mismatch.
     #[inline]
-    fn is_human_readable(&self) -> bool {
-        false
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        Err(self.fail())
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
     }
 
     serde::forward_to_deserialize_any!(identifier ignored_any);

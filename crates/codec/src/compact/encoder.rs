@@ -1,10 +1,12 @@
 //! Writes the compact form.
 //!
-//! A number of 16 to 64 bits takes a byte for each seven bits. The trailing zeros of its first byte say how many more
-//! follow, so that neither side needs a loop. A signed one has its sign in the lowest bit.
+//! An integer of 16 to 64 bits is a prefix varint: it takes a byte for each seven bits, and the
+//! trailing zeros of its first byte say how many more follow, so that neither side needs a loop.
+//! A signed one is zigzagged first.
 
 use serde::ser::{self, Serialize};
 
+use super::paths::{Paths, extended};
 use super::{Kind, needs_names};
 use crate::{Error, MAX_DEPTH};
 
@@ -14,16 +16,44 @@ pub(super) struct Encoder<'a, const IS_LABELLED: bool> {
     out: &'a mut Vec<u8>,
     /// How many more values may lie inside each other.
     depth: u32,
+    /// The path so far of the part that is being written.
+    path: u64,
+    paths: &'a mut Paths,
 }
 
 impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
-    #[inline]
-    pub fn new(out: &'a mut Vec<u8>) -> Self {
-        Self { out, depth: MAX_DEPTH }
+    /// Appends a value, and adds the paths of its parts.
+    #[inline(always)]
+    pub fn write<T: Serialize + ?Sized>(
+        value: &T,
+        out: &'a mut Vec<u8>,
+        paths: &'a mut Paths,
+    ) -> Written {
+        Self { out, depth: MAX_DEPTH, path: 0, paths }.part(0, value)
+    }
+
+    /// Begins a part, and gives the path to go on with after it.
+    #[inline(always)]
+    fn enter(&mut self, which: u32) -> u64 {
+        let outer = self.path;
+        self.path = extended(outer, !u64::from(which));
+        outer
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, outer: u64) {
+        self.paths.add(std::mem::replace(&mut self.path, outer));
+    }
+
+    #[inline(always)]
+    fn part<T: Serialize + ?Sized>(&mut self, which: u32, value: &T) -> Written {
+        let outer = self.enter(which);
+        self.inner(value).map(|()| self.leave(outer))
     }
 
     #[inline(always)]
     fn label(&mut self, kind: Kind) -> &mut Self {
+        self.path = extended(self.path, kind as u64);
         if IS_LABELLED {
             self.out.push(kind as u8);
         }
@@ -77,7 +107,18 @@ impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
             self.number(left as u64);
         }
         self.depth = self.depth.checked_sub(1).ok_or_else(needs_names)?;
-        Ok(Open { encoder: self, left })
+        Ok(Open { encoder: self, left, outer: None })
+    }
+
+    #[inline(always)]
+    fn open_variant(
+        &mut self,
+        index: u32,
+        kind: Kind,
+        len: usize,
+    ) -> Result<Open<'_, 'a, IS_LABELLED>, Error> {
+        let outer = Some(self.variant(index).enter(index));
+        Ok(Open { outer, ..self.open(kind, Some(len))? })
     }
 }
 
@@ -131,11 +172,6 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
     }
 
     #[inline]
-    fn is_human_readable(&self) -> bool {
-        false
-    }
-
-    #[inline]
     fn serialize_bool(self, truth: bool) -> Written {
         self.label(Kind::Bool).out.push(truth.into());
         Ok(())
@@ -143,7 +179,8 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
 
     #[inline]
     fn serialize_str(self, text: &str) -> Written {
-        self.serialize_bytes(text.as_bytes())
+        self.label(Kind::Str).bytes(text.as_bytes());
+        Ok(())
     }
 
     #[inline]
@@ -161,7 +198,7 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
         self.label(Kind::Option).out.push(1);
-        self.inner(value)
+        self.part(0, value)
     }
 
     #[inline]
@@ -176,7 +213,7 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
 
     #[inline]
     fn serialize_unit_variant(self, _: Name, index: u32, _: Name) -> Written {
-        self.variant(index).serialize_unit()
+        self.variant(index).part(index, &())
     }
 
     #[inline]
@@ -192,7 +229,7 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
         _: Name,
         value: &T,
     ) -> Written {
-        self.variant(index).inner(value)
+        self.variant(index).part(index, value)
     }
 
     #[inline]
@@ -218,7 +255,7 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
         _: Name,
         len: usize,
     ) -> Result<Self::SerializeSeq, Error> {
-        self.variant(index).serialize_tuple(len)
+        self.open_variant(index, Kind::Tuple, len)
     }
 
     #[inline]
@@ -234,12 +271,12 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
     #[inline]
     fn serialize_struct_variant(
         self,
-        name: Name,
+        _: Name,
         index: u32,
         _: Name,
         len: usize,
     ) -> Result<Self::SerializeSeq, Error> {
-        self.variant(index).serialize_struct(name, len)
+        self.open_variant(index, Kind::Struct, len)
     }
 }
 
@@ -253,6 +290,8 @@ pub(super) struct Open<'e, 'a, const IS_LABELLED: bool> {
     encoder: &'e mut Encoder<'a, IS_LABELLED>,
     /// Of the elements that it has announced.
     left: usize,
+    /// For a variant, the path to go on with after it.
+    outer: Option<u64>,
 }
 
 impl<const IS_LABELLED: bool> Open<'_, '_, IS_LABELLED> {
@@ -260,6 +299,13 @@ impl<const IS_LABELLED: bool> Open<'_, '_, IS_LABELLED> {
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
         self.left = self.left.wrapping_sub(1);
         value.serialize(&mut *self.encoder)
+    }
+
+    /// An element of a list, or a key of a map.
+    #[inline(always)]
+    fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.left = self.left.wrapping_sub(1);
+        self.encoder.part(0, value)
     }
 
     #[inline(always)]
@@ -273,6 +319,7 @@ impl<const IS_LABELLED: bool> Open<'_, '_, IS_LABELLED> {
     #[inline(always)]
     fn close(self) -> Written {
         self.encoder.depth += 1;
+        self.outer.inspect(|outer| self.encoder.leave(*outer));
         if self.left == 0 { Ok(()) } else { Err(needs_names()) }
     }
 }
@@ -303,7 +350,7 @@ macro_rules! compounds {
 }
 
 compounds! {
-    SerializeSeq::serialize_element() => element,
+    SerializeSeq::serialize_element() => member,
     SerializeTuple::serialize_element() => element,
     SerializeTupleStruct::serialize_field() => element,
     SerializeTupleVariant::serialize_field() => element,
@@ -317,12 +364,12 @@ impl<const IS_LABELLED: bool> ser::SerializeMap for Open<'_, '_, IS_LABELLED> {
 
     #[inline]
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Written {
-        self.element(key)
+        self.member(key)
     }
 
     #[inline]
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
-        value.serialize(&mut *self.encoder)
+        self.encoder.part(1, value)
     }
 
     #[inline]

@@ -1,12 +1,16 @@
 //! Values without names or types, for records on their way between two copies of one program.
 //!
 //! Only a type that reads exactly what it writes can do without those. `flatten`,
-//! `skip_serializing_if` and untagged enums cannot. So a [`Writer`] tries each new shape of value in
-//! a *labelled* form, which has the kind of every value and the name of every field. Reading that
-//! fails wherever the type asks for something other than what it has written.
+//! `skip_serializing_if` and untagged enums cannot. So whenever a value has a part that no earlier one
+//! had, a [`Writer`] checks its round trip in a *labelled* form, with the kind of every value and the
+//! name of every field. Reading that fails wherever the type asks for something else.
+//!
+//! It counts as human readable, as the encoding with names does. A type is then written alike in
+//! both, whereas its binary form may lose detail, as that of an IPv6 address loses its scope.
 
 mod decoder;
 mod encoder;
+mod paths;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,15 +19,13 @@ use crate::check::check_copies;
 use crate::{Error, Shapes, Variant};
 use decoder::Decoder;
 use encoder::Encoder;
+use paths::Paths;
 
-/// Of values with a known shape, one in this many is tried.
+/// Of values with nothing new, one in this many is checked.
 const SAMPLE_EVERY: usize = 127;
 
-/// Trials cost more than names would, once one value in so many has a new shape.
-const VALUES_PER_SHAPE: usize = 32;
-
-/// So many shapes may come before that is judged.
-const FIRST_SHAPES: usize = 2048;
+/// Only a recursive type has more, and its checks would cost more than names do.
+const MOST_PATHS: usize = 4096;
 
 /// The label of a value. Types that are written alike have the same.
 #[derive(Clone, Copy)]
@@ -37,6 +39,7 @@ enum Kind {
     F32,
     F64,
     Char,
+    Str,
     Bytes,
     Option,
     List,
@@ -49,19 +52,19 @@ enum Kind {
 /// Writes values of one type, for as long as they can do without names.
 #[derive(Debug)]
 pub struct Writer {
-    shapes: Shapes<true>,
-    values: usize,
-    new_shapes: usize,
-    /// Every value is tried until so many more bytes are written.
-    allowance: usize,
+    paths: Box<Paths>,
+    /// They find a type that changes only some values, such as those that are not zero.
+    shapes: Shapes,
+    /// Every value is checked until so many more bytes are written.
+    unchecked_after: usize,
     until_sample: usize,
 }
 
 impl Writer {
-    /// It tries all of the first `checked_bytes`, each new shape, and samples.
+    /// It checks all of the first `checked_bytes`, each value with something new, and samples.
     pub fn new(checked_bytes: usize) -> Self {
-        let shapes = Shapes::default();
-        Self { shapes, values: 0, new_shapes: 0, allowance: checked_bytes, until_sample: 0 }
+        let (paths, shapes) = Default::default();
+        Self { paths, shapes, unchecked_after: checked_bytes, until_sample: 0 }
     }
 
     /// Appends the values. After an error, they need the encoding with names.
@@ -71,31 +74,26 @@ impl Writer {
         out: &mut Vec<u8>,
     ) -> Result<(), Error> {
         for value in values {
-            encode(value, out)?;
-            let is_new = self.shapes.add(&Variant(value));
+            let known = self.paths.len();
+            Encoder::<false>::write(value, out, &mut self.paths)?;
+            let is_new = self.shapes.add(&Variant(value)) || self.paths.len() > known;
             match self.until_sample.checked_sub(1) {
                 Some(left) if !is_new => self.until_sample = left,
-                _ => self.try_out(value, is_new)?,
+                _ => self.check(value)?,
             }
         }
-        self.values += values.len();
-        match self.new_shapes > FIRST_SHAPES + self.values / VALUES_PER_SHAPE {
-            true => Err(Error::new("the values have too many shapes")),
-            false => Ok(()),
-        }
+        Ok(())
     }
 
     #[inline(never)]
-    fn try_out<T: Serialize + DeserializeOwned>(
-        &mut self,
-        value: &T,
-        is_new: bool,
-    ) -> Result<(), Error> {
+    fn check<T: Serialize + DeserializeOwned>(&mut self, value: &T) -> Result<(), Error> {
+        if self.paths.len() > MOST_PATHS {
+            return Err(Error::new("the type has too many parts"));
+        }
         let mut bytes = Vec::with_capacity(256);
-        value.serialize(&mut Encoder::<true>::new(&mut bytes))?;
-        self.new_shapes += usize::from(is_new);
-        self.allowance = self.allowance.saturating_sub(bytes.len().max(1));
-        self.until_sample = if self.allowance > 0 { 0 } else { SAMPLE_EVERY - 1 };
+        Encoder::<true>::write(value, &mut bytes, &mut self.paths)?;
+        self.unchecked_after = self.unchecked_after.saturating_sub(bytes.len().max(1));
+        self.until_sample = if self.unchecked_after > 0 { 0 } else { SAMPLE_EVERY - 1 };
         let read = || {
             let mut decoder = Decoder::<true>::new(&bytes);
             let copy = T::deserialize(&mut decoder)?;
@@ -108,7 +106,7 @@ impl Writer {
 /// Appends a value whose type is known to need no names.
 #[inline]
 pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
-    value.serialize(&mut Encoder::<false>::new(out))
+    Encoder::<false>::write(value, out, &mut Paths::default())
 }
 
 /// Reads one value and advances `input` past it.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use chainring_codec::compact::{Writer, decode_into};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// Whether the values are taken. Only new shapes and samples are tried.
+/// Whether the values are taken. Only samples and those with something new are checked.
 fn are_carried<T: Serialize + DeserializeOwned + PartialEq + Debug>(values: &[T]) -> bool {
     let (mut bytes, mut copies) = (Vec::new(), Vec::<T>::new());
     let is_taken = Writer::new(0).write(values, &mut bytes).is_ok();
@@ -113,12 +113,46 @@ fn a_type_that_needs_names_is_found_out_even_by_a_value_that_would_come_back() {
 }
 
 #[test]
-fn endless_shapes_are_given_up_on() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut values = |varying: usize| {
-        let mut value = |_| std::array::from_fn::<_, 30, _>(|nth| nth < varying && random.bool());
-        Vec::from_iter((0..10_000).map(&mut value))
+fn a_part_that_needs_names_is_found_where_another_looks_like_it() {
+    type Corners = ((Option<u8>, Option<u64>), (Option<serde_json::Value>, Option<u8>));
+    let sound: Corners = ((None, Some(1)), (None, None));
+    assert!(!are_carried(&[sound, ((None, None), (Some(1.into()), None))]));
+
+    types! { struct Lists(Vec<Option<u64>>, #[serde(deserialize_with = "as_anything")] Vec<Option<u64>>); }
+    fn as_anything<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Option<u64>>, D::Error> {
+        let values = Vec::<Option<serde_json::Value>>::deserialize(from)?;
+        Ok(values.into_iter().map(|value| value?.as_u64()).collect())
+    }
+    let sound = Lists(vec![Some(1)], vec![None]);
+    assert!(are_carried(std::slice::from_ref(&sound)));
+    assert!(!are_carried(&[sound, Lists(vec![Some(1)], vec![None, Some(1)])]));
+}
+
+#[test]
+fn text_comes_back_whole_or_is_turned_away() {
+    let addresses = ["[fe80::1]:80", "[fe80::1%3]:80"].map(|it| it.parse::<SocketAddr>().unwrap());
+    assert!(are_carried(&addresses));
+    assert!(are_carried(&[serde_json::json!("any text")]));
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Ambiguous {
+        Name(String),
+        Address(String),
+    }
+    assert!(!are_carried(&[Ambiguous::Name("a".into()), Ambiguous::Address("a".into())]));
+}
+
+#[test]
+fn a_tree_of_endless_forms_is_given_up_on() {
+    types! { struct Tree(Option<Box<Tree>>, Option<Box<Tree>>); }
+    let tree = |turns: u32| {
+        let grow = |tree, bit: u32| match (turns >> bit & 1, Some(Box::new(tree))) {
+            (0, branch) => Tree(branch, None),
+            (_, branch) => Tree(None, branch),
+        };
+        (0..13).fold(Tree::default(), grow)
     };
-    assert!(are_carried(&values(6)));
-    assert!(!are_carried(&values(30)));
+    assert!(are_carried(&Vec::from_iter((0..50).map(tree))));
+    assert!(!are_carried(&Vec::from_iter((0..1 << 13).map(tree))));
 }

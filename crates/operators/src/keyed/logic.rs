@@ -21,10 +21,13 @@ impl Wakes {
     }
 }
 
-/// See [`Logic::running`].
-pub trait Running<K, In, State, Out>: Fn(In, &mut Option<State>, &dyn Fn() -> K) -> Out {}
+/// Gives the result for a record, from its key's state and a function that copies the key.
+pub trait RollingStep<K, In, State, Out>:
+    Fn(In, &mut Option<State>, &dyn Fn() -> K) -> Out
+{
+}
 
-impl<K, In, State, Out, F> Running<K, In, State, Out> for F where
+impl<K, In, State, Out, F> RollingStep<K, In, State, Out> for F where
     F: Fn(In, &mut Option<State>, &dyn Fn() -> K) -> Out
 {
 }
@@ -48,10 +51,10 @@ pub trait Logic<K>: TimeRules + 'static {
         scope: &mut Scope<'_, K, Self::Out>,
     ) -> Fallible<Wakes>;
 
-    /// All that `on_record` does, if that is to leave a state and emit one result, with no timer and
-    /// no failure. A run of records then needs only one tight loop. It gets the key on request.
+    /// For a rolling reduce or fold: all that `on_record` does, which is to leave a state and emit
+    /// one result, with no timer and no failure. A run of records then needs only one tight loop.
     #[inline(always)]
-    fn running(&self) -> Option<impl Running<K, Self::In, Self::State, Self::Out>> {
+    fn rolling_step(&self) -> Option<impl RollingStep<K, Self::In, Self::State, Self::Out>> {
         None::<fn(Self::In, &mut Option<Self::State>, &dyn Fn() -> K) -> Self::Out>
     }
 

@@ -30,7 +30,7 @@ pub use expiry::TimeToLive;
 pub use frozen::FrozenStates;
 pub use in_order::InOrder;
 pub use lateness::{Fate, LateOutput};
-pub use logic::{Logic, Running, Wakes};
+pub use logic::{Logic, RollingStep, Wakes};
 pub use offline::OfflineState;
 pub use per_key::PerKey;
 pub(crate) use process::call;

@@ -45,7 +45,8 @@ impl<K: Key, L: Logic<K>> PerKey<K, L> {
         (self.states.get_mut(slot), self.expiry.as_mut().map(|it| it.written.get_mut(slot)))
     }
 
-    /// Each step loads what the one before has fetched.
+    /// Three stages, each of which reads what the one before has fetched: the header of a state's
+    /// chunk, the state, and what it points to.
     #[inline(always)]
     fn prefetch_ahead(states: &Slab<Option<L::State>>, slots: &[u32]) {
         slots.get(2 * LOOKAHEAD).inspect(|slot| states.prefetch_chunk(**slot));
@@ -274,7 +275,7 @@ impl<K: Key, L: Logic<K>> Engine<K> for PerKey<K, L> {
                 Self::prefetch_ahead(states, &slots[index..]);
             }
         };
-        if let Some(next) = self.logic.running().filter(|_| self.expiry.is_none()) {
+        if let Some(next) = self.logic.rolling_step().filter(|_| self.expiry.is_none()) {
             let (states, keys) = (&mut self.states, scope.keys);
             scope.context.emit_run(times, |index| {
                 look_ahead(states, index);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainring_chain::{Data, Fallible, Key};
 
-use super::{Logic, Running, Scope, TimeRules, Wakes};
+use super::{Logic, RollingStep, Scope, TimeRules, Wakes};
 use crate::window::Accumulate;
 
 /// Combines each record with the last result for its key.
@@ -53,7 +53,7 @@ impl<K: Key, T: Data, F: Fn(T, T) -> T + 'static> Logic<K> for Reduce<T, F> {
     }
 
     #[inline(always)]
-    fn running(&self) -> Option<impl Running<K, T, T, T>> {
+    fn rolling_step(&self) -> Option<impl RollingStep<K, T, T, T>> {
         Some(|record, state: &mut Option<T>, _: &dyn Fn() -> K| self.next(record, state))
     }
 }
@@ -96,7 +96,7 @@ impl<K: Key, T: Data, A: Accumulate<T>> Logic<K> for Fold<T, A> {
     }
 
     #[inline(always)]
-    fn running(&self) -> Option<impl Running<K, T, A::Acc, Self::Out>> {
+    fn rolling_step(&self) -> Option<impl RollingStep<K, T, A::Acc, Self::Out>> {
         Some(|record, state: &mut Option<A::Acc>, key: &dyn Fn() -> K| {
             (key(), self.next(record, state))
         })

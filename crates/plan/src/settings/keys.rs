@@ -123,9 +123,9 @@ keys! {
     CANCELLATION_TIMEOUT: Option<Duration> = "task.cancellation.timeout", "10 s", duration_or_off;
     /// Whether a run begins with its plan, on standard error.
     SHOW_PLAN: bool = "chainring.show-plan", "false", boolean;
-    /// Whether a run ends with a table of its operators.
+    /// Whether a run ends with a table of its operators. Unset, it does with `Env::from_args`.
     SUMMARY: Option<bool> = "chainring.summary", "", |text| optional(text, boolean);
-    /// Whether a run shows live progress.
+    /// Whether a run shows live progress. Unset, it does with `Env::from_args`.
     PROGRESS: Option<bool> = "chainring.progress", "", |text| optional(text, boolean);
     /// How the log on standard error is written: `text`, or `json` for one object a line.
     LOG_FORMAT: &str = "chainring.log.format", "text", |text| either(text, ["text", "json"]);
@@ -139,7 +139,7 @@ keys! {
     UI_TAP: bool = "chainring.ui.tap", "false", boolean;
     /// Whether hot keys are shown with their values. Unset, they are on a loopback address only.
     UI_KEY_VALUES: Option<bool> = "chainring.ui.key-values", "", |text| optional(text, boolean);
-    /// Whether records cross Flink's network without their fields' names. Faster, but not for every type.
+    /// Whether records cross Flink's network without their fields' names, where their type allows it.
     FLINK_COMPACT_CODEC: bool = "chainring.flink.compact-codec", "true", boolean;
     /// The build of the job that Flink runs. Unset, it is the running program.
     FLINK_BINARY: Option<String> = "chainring.flink.binary", "", optional_text;

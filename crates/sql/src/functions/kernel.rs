@@ -15,7 +15,7 @@ use datafusion_expr::{
 };
 
 use crate::data::time::Zone;
-use crate::data::{Column, ColumnBuilder, Distinct, Fault, Type, Value, text};
+use crate::data::{Column, ColumnBuilder, Fault, RowGroups, Type, Value, text};
 use crate::error::{Place, shortened};
 
 /// Gives the result for one row's arguments.
@@ -184,7 +184,7 @@ impl Kernel {
             _ => None,
         };
         let Some(texts) = texts else { return self.by_rows(args) };
-        let Distinct { groups, firsts } = Distinct::of([&Column::new(texts)], texts.len());
+        let RowGroups { groups, firsts } = RowGroups::of([&Column::new(texts)], texts.len());
         let mut distinct = ScalarFunctionArgs { number_rows: firsts.len(), ..args.clone() };
         distinct.args[0] = ColumnarValue::Array(take(texts, &UInt32Array::from(firsts), None)?);
         Ok(take(&self.by_rows(&distinct)?, &UInt32Array::from(groups), None)?)

@@ -57,13 +57,13 @@ impl Rank {
         rows: Rows<'_>,
         out: &mut Output<'_, '_>,
     ) -> SmallVec<[(Packed, usize, RowKind); 4]> {
-        let most = if self.ties == Ties::ByValue { usize::MAX } else { self.wanted.end };
-        let is_full = ranking.entries.len() >= most;
+        let limit = if self.ties == Ties::ByValue { usize::MAX } else { self.wanted.end };
+        let is_full = ranking.entries.len() >= limit;
         let last = is_full.then(|| ranking.entries.last_where(|_| true, |(key, _), _| key.clone()));
-        let (mut bar, mut admitted) = (last.map(Option::unwrap_or_default), SmallVec::new());
+        let (mut cutoff, mut admitted) = (last.map(Option::unwrap_or_default), SmallVec::new());
         let keep_best = |admitted: &mut SmallVec<[(Packed, _, _); 4]>| {
-            let worst = admitted.select_nth_unstable_by(most, |a, b| a.0.cmp(&b.0)).1.0.clone();
-            admitted.truncate(most);
+            let worst = admitted.select_nth_unstable_by(limit, |a, b| a.0.cmp(&b.0)).1.0.clone();
+            admitted.truncate(limit);
             worst
         };
         for (row, kind) in rows.iter() {
@@ -73,20 +73,20 @@ impl Rank {
                 Ties::ByValue => None,
             };
             let key = out.sort_key(rows.input, row, &self.order, tie);
-            if bar.as_ref().is_some_and(|bar| *bar < key) {
+            if cutoff.as_ref().is_some_and(|cutoff| *cutoff < key) {
                 continue;
             }
             ranking.admitted += 1;
-            if most == 1 {
-                bar = Some(key.clone());
+            if limit == 1 {
+                cutoff = Some(key.clone());
                 admitted.clear();
             }
             admitted.push((key, row, kind));
-            if admitted.len() / 2 > most {
-                bar = Some(keep_best(&mut admitted));
+            if admitted.len() / 2 > limit {
+                cutoff = Some(keep_best(&mut admitted));
             }
         }
-        if admitted.len() > most {
+        if admitted.len() > limit {
             keep_best(&mut admitted);
         }
         admitted
@@ -208,7 +208,8 @@ impl Content for Rank {
     }
 
     fn emit(&self, ranking: &Ranking, _: &[Value<'_>; 3], out: &mut Output<'_, '_>) -> Fallible {
-        for (index, (_, payload)) in self.top(ranking).into_iter().enumerate() {
+        let wanted = ranking.entries.copies().take(self.wanted.end).skip(self.wanted.start);
+        for (index, (_, payload)) in wanted.enumerate() {
             out.emit(RowKind::Insert, [payload, self.number(index)]);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use chainring_chain::{AnyBatch, Fallible, Router};
 use chainring_codec::{KeyHasher, key_group, subtask_of};
 
-use crate::data::{Column, Distinct, TableBatch};
+use crate::data::{Column, RowGroups, TableBatch};
 
 /// Hashes these columns as the keyed shell hashes the [`Packed`](crate::data::Packed) key.
 pub struct ColumnRouter(pub Vec<usize>);
@@ -19,7 +19,7 @@ impl Router for ColumnRouter {
         let Some(chunk) = TableBatch::of(batch).chunk() else { return Ok(()) };
         let columns =
             Vec::from_iter(self.0.iter().map(|index| Column::new(&chunk.columns[*index])));
-        let (keys, mut hasher) = (Distinct::of(&columns, chunk.rows()), KeyHasher::default());
+        let (keys, mut hasher) = (RowGroups::of(&columns, chunk.rows()), KeyHasher::default());
         let mut owners = Vec::with_capacity(keys.firsts.len());
         for key in keys.packed(&columns).iter() {
             let hash = hasher.hash(serde_bytes::Bytes::new(key))?;

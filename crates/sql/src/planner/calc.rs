@@ -7,8 +7,8 @@ use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_expr::{Expr, ExprSchemable, ScalarUDFImpl};
 
 use super::Planner;
+use super::common_calls::Steps;
 use super::graph::{Producer, Stateless};
-use super::steps::Steps;
 use super::stream::{
     ColumnInfo, as_index, at, digest, index_of, place_in, schema_of, show, substitute,
 };

@@ -313,15 +313,15 @@ impl Planner<'_> {
             .output
             .each_ref()
             .map(|part| part.iter().map(|column| column.ty.clone()).collect());
-        let is_timed =
-            operator.output.iter().flatten().any(|it| it.clock.is_some() || it.window.is_some());
+        let has_time_attribute = operator.clock.is_some()
+            || operator.output.iter().flatten().any(|it| it.clock.is_some() || it.window.is_some());
         let (logic, layout) = (
             Arc::new(logic),
             Layout {
                 keys: *keys,
                 output,
                 watermark_delay: operator.watermark_delay,
-                is_timed,
+                has_time_attribute,
                 time_to_live,
             },
         );

@@ -11,6 +11,7 @@
 
 mod aggregate;
 mod calc;
+mod common_calls;
 mod graph;
 mod join;
 mod matching;
@@ -18,7 +19,6 @@ mod over;
 mod rank;
 mod scan;
 mod sink;
-mod steps;
 mod stream;
 mod temporal_join;
 mod window;

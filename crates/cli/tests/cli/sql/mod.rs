@@ -1,5 +1,6 @@
 //! `chainring sql`, on scripts and files.
 
+mod batches;
 mod files;
 mod restores;
 #[cfg(feature = "s3")]

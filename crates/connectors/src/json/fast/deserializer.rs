@@ -1,11 +1,11 @@
 //! Makes the same calls to a visitor as serde_json would.
 //!
-//! It reads structs, lists, and plain numbers and strings itself. It lends any other value to serde_json.
+//! It reads structs, lists, and plain numbers and strings itself. It delegates any other value to serde_json.
 
 use std::marker::PhantomData;
 
 use serde::Deserialize;
-use serde::de::value::BorrowedStrDeserializer;
+use serde::de::value::{BorrowedStrDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::de::StrRead;
 use serde_json::{Error, Result};
@@ -34,7 +34,7 @@ impl<'de> Deserializer<'de> {
     }
 
     #[inline(always)]
-    fn noting<T>(&mut self, result: Result<T>) -> Result<T> {
+    fn track<T>(&mut self, result: Result<T>) -> Result<T> {
         self.has_failed |= result.is_err();
         result
     }
@@ -52,13 +52,13 @@ impl<'de> Deserializer<'de> {
 
     /// Has serde_json read the next value.
     #[inline(never)]
-    fn lend<T>(
+    fn delegate<T>(
         &mut self,
         read: impl FnOnce(&mut serde_json::Deserializer<StrRead<'de>>) -> Result<T>,
     ) -> Result<T> {
         let (rest, depth) = (self.scanner.rest(), usize::from(self.scanner.depth));
         let mut json = serde_json::Deserializer::from_str(rest);
-        let value = self.noting(read(&mut json))?;
+        let value = self.track(read(&mut json))?;
         let taken = &rest.as_bytes()[..json.into_iter::<IgnoredAny>().byte_offset()];
         self.scanner.at += taken.len();
         // It has counted its levels from here, and not from the top.
@@ -71,13 +71,13 @@ impl<'de> Deserializer<'de> {
         Ok(value)
     }
 
+    /// Has `visit` read an array or object that has been opened.
     #[inline(always)]
     fn nested<T>(
         &mut self,
-        [opening, closing]: [u8; 2],
+        closing: u8,
         visit: impl FnOnce(Items<'_, 'de>) -> Result<T>,
     ) -> Result<T> {
-        self.step(|scanner| scanner.open(opening))?;
         let value = visit(Items { json: self, is_first: true });
         self.has_failed |= value.is_err() || self.scanner.close(closing).is_none();
         value
@@ -99,10 +99,10 @@ fn levels(json: &[u8]) -> usize {
     deepest
 }
 
-macro_rules! lent {
+macro_rules! delegated {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
-            self.lend(|json| json.$method($($argument,)* visitor))
+            self.delegate(|json| json.$method($($argument,)* visitor))
         }
     )*};
 }
@@ -112,12 +112,12 @@ macro_rules! numbers {
         #[inline(always)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             let value = match self.scanner.number() {
-                Some(Number::Natural(number)) => visitor.visit_u64(number),
+                Some(Number::Unsigned(number)) => visitor.visit_u64(number),
                 Some(Number::Negative(number)) => visitor.visit_i64(number),
                 Some(Number::Float(number)) => visitor.visit_f64(number),
-                None => return self.lend(|json| json.$method(visitor)),
+                None => return self.delegate(|json| json.$method(visitor)),
             };
-            self.noting(value)
+            self.track(value)
         }
     )*};
 }
@@ -127,7 +127,7 @@ type Names = &'static [&'static str];
 impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
     type Error = Error;
 
-    lent! {
+    delegated! {
         deserialize_any() deserialize_i128() deserialize_u128() deserialize_f32() deserialize_char()
         deserialize_bytes() deserialize_byte_buf() deserialize_unit() deserialize_map()
         deserialize_identifier() deserialize_unit_struct(name: &'static str)
@@ -143,14 +143,14 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let truth = self.scanner.peek() == b't';
         self.step(|scanner| if truth { scanner.word("true") } else { scanner.word("false") })?;
-        self.noting(visitor.visit_bool(truth))
+        self.track(visitor.visit_bool(truth))
     }
 
     #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.scanner.plain_string() {
-            Some(text) => self.noting(visitor.visit_borrowed_str(text)),
-            None => self.lend(|json| json.deserialize_str(visitor)),
+            Some(text) => self.track(visitor.visit_borrowed_str(text)),
+            None => self.delegate(|json| json.deserialize_str(visitor)),
         }
     }
 
@@ -176,14 +176,17 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
     ) -> Result<V::Value> {
         // Such a name asks serde_json for something of its own, as `RawValue`'s does.
         match name.starts_with('$') {
-            true => self.lend(|json| json.deserialize_newtype_struct(name, visitor)),
+            true => self.delegate(|json| json.deserialize_newtype_struct(name, visitor)),
             false => visitor.visit_newtype_struct(self),
         }
     }
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.nested(*b"[]", |items| visitor.visit_seq(items))
+        match self.scanner.open(b'[') {
+            Some(()) => self.nested(b']', |items| visitor.visit_seq(items)),
+            None => self.delegate(|json| json.deserialize_seq(visitor)),
+        }
     }
 
     #[inline]
@@ -208,16 +211,20 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value> {
-        match self.scanner.peek() {
-            b'{' => self.nested(*b"{}", |members| visitor.visit_map(members)),
-            _ => self.lend(|json| json.deserialize_struct(name, fields, visitor)),
+        match self.scanner.open(b'{') {
+            Some(()) => self.nested(b'}', |members| visitor.visit_map(members)),
+            None => self.delegate(|json| json.deserialize_struct(name, fields, visitor)),
         }
     }
 
     #[inline]
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.step(Scanner::skip_value)?;
-        visitor.visit_unit()
+        let before = self.scanner;
+        if self.scanner.skip_value().is_some() {
+            return visitor.visit_unit();
+        }
+        self.scanner = before;
+        self.delegate(|json| json.deserialize_ignored_any(visitor))
     }
 }
 
@@ -230,6 +237,10 @@ struct Items<'a, 'de> {
 impl Items<'_, '_> {
     #[inline(always)]
     fn has_more(&mut self, closing: u8) -> Result<bool> {
+        // A visitor that passes over errors would get the same one for ever.
+        if self.json.has_failed {
+            return Ok(false);
+        }
         let is_first = std::mem::take(&mut self.is_first);
         self.json.step(|scanner| scanner.has_item(closing, is_first))
     }
@@ -244,7 +255,7 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
             return Ok(None);
         }
         let element = seed.deserialize(&mut *self.json).map(Some);
-        self.json.noting(element)
+        self.json.track(element)
     }
 }
 
@@ -256,14 +267,19 @@ impl<'de> MapAccess<'de> for Items<'_, 'de> {
         if !self.has_more(b'}')? {
             return Ok(None);
         }
-        let name = self.json.step(Scanner::plain_string)?;
-        let key = seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
-        self.json.noting(key)
+        let key = match self.json.scanner.plain_string() {
+            Some(name) => seed.deserialize(BorrowedStrDeserializer::new(name)),
+            None => {
+                let name = self.json.delegate(|json| String::deserialize(json))?;
+                seed.deserialize(StrDeserializer::new(&name))
+            }
+        };
+        self.json.track(key.map(Some))
     }
 
     #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        self.json.step(|scanner| scanner.mark(b':'))?;
+        self.json.step(|scanner| scanner.punctuation(b':'))?;
         seed.deserialize(&mut *self.json)
     }
 

@@ -20,12 +20,13 @@ const POWERS_OF_TEN: [u64; 16] = {
 
 /// A number, as serde_json shows it to a visitor.
 pub(super) enum Number {
-    Natural(u64),
+    Unsigned(u64),
     Negative(i64),
     Float(f64),
 }
 
 /// A place in JSON text.
+#[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     text: &'a str,
     pub(super) at: usize,
@@ -71,7 +72,7 @@ impl<'a> Scanner<'a> {
 
     /// Takes the next token if it is this mark.
     #[inline(always)]
-    pub(super) fn mark(&mut self, mark: u8) -> Option<()> {
+    pub(super) fn punctuation(&mut self, mark: u8) -> Option<()> {
         (self.peek() == mark).then(|| self.at += 1)
     }
 
@@ -85,12 +86,12 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub(super) fn open(&mut self, bracket: u8) -> Option<()> {
-        (self.depth < DEEPEST).then(|| self.mark(bracket))?.map(|()| self.depth += 1)
+        (self.depth < DEEPEST).then(|| self.punctuation(bracket))?.map(|()| self.depth += 1)
     }
 
     #[inline(always)]
     pub(super) fn close(&mut self, bracket: u8) -> Option<()> {
-        self.mark(bracket).map(|()| self.depth -= 1)
+        self.punctuation(bracket).map(|()| self.depth -= 1)
     }
 
     /// Whether one more item comes before the closing bracket. It takes the comma between two.
@@ -193,7 +194,7 @@ impl<'a> Scanner<'a> {
                 let size = (whole * scale + fraction) as f64 / scale as f64;
                 Number::Float(if is_negative { -size } else { size })
             }
-            _ if !is_negative => Number::Natural(whole),
+            _ if !is_negative => Number::Unsigned(whole),
             _ if whole == 0 => Number::Float(-0.0),
             _ => Number::Negative(-(whole as i64)),
         };
@@ -211,7 +212,7 @@ impl<'a> Scanner<'a> {
         let mut is_first = true;
         while self.has_item(b'}', std::mem::take(&mut is_first))? {
             let name = self.plain_string()?;
-            self.mark(b':')?;
+            self.punctuation(b':')?;
             each(name, self)?;
         }
         self.close(b'}')

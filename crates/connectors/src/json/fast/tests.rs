@@ -170,3 +170,37 @@ fn the_limit_of_depth_is_serde_jsons() {
     }
     assert!(!check::<IgnoredAny>(&"[".repeat(1 << 20)));
 }
+
+#[test]
+fn escaped_names_are_read_at_the_first_attempt() {
+    assert!(check::<Record>(r#"{"caf\u00e9": {"\n": [1]}, "\u0061": 7}"#));
+}
+
+#[test]
+fn a_visitor_that_passes_over_bad_elements_comes_to_an_end() {
+    struct Numbers;
+
+    impl<'de> serde::de::Visitor<'de> for Numbers {
+        type Value = Vec<u32>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: serde::de::SeqAccess<'de>>(
+            self,
+            mut list: A,
+        ) -> Result<Vec<u32>, A::Error> {
+            Ok(std::iter::from_fn(|| list.next_element().transpose()).flatten().collect())
+        }
+    }
+
+    #[derive(Deserialize)]
+    struct Lenient(#[serde(deserialize_with = "numbers")] Vec<u32>);
+
+    fn numbers<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<u32>, D::Error> {
+        from.deserialize_seq(Numbers)
+    }
+    let Lenient(numbers) = read_or_else(r#"[1, "x", 3]"#, serde_json::from_str).unwrap();
+    assert_eq!(numbers, [1, 3]);
+}

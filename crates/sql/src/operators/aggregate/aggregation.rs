@@ -10,7 +10,7 @@ use super::accumulator::Accumulator;
 use super::distinct::{MOST_CALLS, Seen, each_bit, mark};
 use super::numbers::ExactSum;
 use super::{Aggregate, Function};
-use crate::data::{Column, Distinct, Packed, Value, pack_int};
+use crate::data::{Column, Packed, RowGroups, Value, pack_int};
 use crate::operators::keyed::Rows;
 
 /// From so many rows on, repeated values are found among them before the state is asked.
@@ -245,7 +245,7 @@ impl Aggregation {
             return values.into_iter().for_each(count);
         }
         let values = &values[..];
-        let Distinct { groups, firsts } = Distinct::by(values.len(), |nth| values[nth].0);
+        let RowGroups { groups, firsts } = RowGroups::by(values.len(), |nth| values[nth].0);
         let mut distinct = Vec::from_iter(firsts.iter().map(|first| values[*first as usize]));
         groups
             .iter()

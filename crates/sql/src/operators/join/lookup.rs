@@ -9,7 +9,7 @@ use chainring_chain::{Fallible, Host};
 use chainring_operators::join::{CachePolicy, LookupCache};
 
 use super::Join;
-use crate::data::{Column, Distinct, Packed, PackedRows};
+use crate::data::{Column, Packed, PackedRows, RowGroups};
 use crate::operators::{Added, Expansion};
 
 /// A table in which rows can be found by key, as one subtask has it open.
@@ -74,11 +74,11 @@ impl Expansion for LookupJoin {
         types: &[DataType],
     ) -> Fallible<Option<Vec<ArrayRef>>> {
         let (columns, now) = (&columns[..self.join.payloads[0].start], self.host.uptime());
-        let distinct = Distinct::of(columns, rows);
+        let grouped = RowGroups::of(columns, rows);
         let (mut missing, mut places, none) = (Vec::new(), Vec::new(), Rc::<[Packed]>::default());
-        self.found = vec![(none, PADDING); distinct.firsts.len()];
-        for (place, key) in distinct.packed(columns).iter().map(Packed::from).enumerate() {
-            if columns.iter().any(|column| column.is_null(distinct.firsts[place] as usize)) {
+        self.found = vec![(none, PADDING); grouped.firsts.len()];
+        for (place, key) in grouped.packed(columns).iter().map(Packed::from).enumerate() {
+            if columns.iter().any(|column| column.is_null(grouped.firsts[place] as usize)) {
                 continue;
             } else if let Some(rows) = self.cached(&key, now) {
                 self.found[place].0 = rows;
@@ -99,7 +99,7 @@ impl Expansion for LookupJoin {
             *first = table.len() as u32;
             rows.iter().for_each(|row| table.push(row));
         }
-        self.keys = distinct.groups;
+        self.keys = grouped.groups;
         Ok(Some(table.columns(types)))
     }
 

@@ -1,7 +1,7 @@
 //! The join that keeps both sides, and updates its output whenever either changes.
 //!
 //! An inner join only ever scans a side that has no retractions. Such a side is kept in *runs*: an
-//! entry holds the rows that one batch had for the key, packed one after another.
+//! entry holds some rows that one batch had for the key, packed one after another.
 
 use chainring_chain::Fallible;
 use chainring_chain::state::paged::OrderedMap;
@@ -13,8 +13,9 @@ use super::{Join, JoinKind, PAIRS_AT_ONCE, ordered};
 use crate::data::{Packed, PackedRows, RowKind, split_rows};
 use crate::operators::keyed::{Output, Rows, TableLogic};
 
-/// A run ends once it has so many bytes, so that a page has several.
-const RUN_BYTES: usize = 2 << 10;
+/// A run ends once it has so many bytes. The first run of each page stays in memory as the page's
+/// fence, so it must be a small part of the page.
+const RUN_BYTES: usize = 256;
 
 pub struct RegularJoin {
     pub join: Join,
@@ -118,10 +119,10 @@ impl RegularJoin {
         out.with_scratch(|scratch, out| {
             // Rows without columns can only be counted.
             let copies = if columns.is_empty() { rows.rows.len() as i64 } else { 1 };
-            let (run, mut unkept) = (&mut scratch.bytes, rows.rows.iter());
-            while let Some(row) = unkept.next() {
+            let (run, mut remaining) = (&mut scratch.bytes, rows.rows.iter());
+            while let Some(row) = remaining.next() {
                 columns.iter().for_each(|column| column.pack(*row as usize, run));
-                if run.len() >= RUN_BYTES || unkept.len() == 0 {
+                if run.len() >= RUN_BYTES || remaining.len() == 0 {
                     own.push_unsorted(run[..].into(), Kept { copies, arrival, ..Kept::default() });
                     run.clear();
                 }
@@ -343,7 +344,7 @@ impl TableLogic for RegularJoin {
     type State = Sides;
     const GROUPS: bool = false;
 
-    fn groups_in_parallel(&self, side: usize) -> bool {
+    fn groups_after_shuffle(&self, side: usize) -> bool {
         self.appends(side)
     }
 

@@ -6,7 +6,10 @@ use chainring_chain::{Batch, PlacedSignal};
 use serde::{Deserialize, Serialize};
 
 use super::Input;
-use crate::data::{Chunk, Distinct, Packed, TableBatch};
+use crate::data::{Chunk, Packed, RowGroups, TableBatch};
+
+/// The shell can yield only between groups, and each row of a join may have any number of pairs.
+pub(super) const MOST_JOINED_ROWS: u32 = 64;
 
 /// The shell's record.
 #[derive(Clone, Serialize, Deserialize)]
@@ -16,7 +19,7 @@ pub(super) struct Group {
     pub rows: Range<u32>,
 }
 
-/// Moves watermarks behind the rows that follow them, so that they part no groups.
+/// Moves watermarks behind the rows that follow them, so that they split no group.
 pub(super) fn delay_watermarks(signals: &mut [PlacedSignal], rows: usize) {
     let mut limit = rows;
     for placed in signals.iter_mut().rev() {
@@ -28,36 +31,36 @@ pub(super) fn delay_watermarks(signals: &mut [PlacedSignal], rows: usize) {
     }
 }
 
-/// The rows with one key and time, and no signal between them.
-pub(super) fn together(
+/// Groups the rows that have one key and time, and no signal between them.
+pub(super) fn group_rows(
     input: &Input,
     keys: usize,
     times: &[i64],
     signals: &[PlacedSignal],
-) -> Distinct {
-    let (rows, mut stretches) = (times.len(), Vec::new());
-    let mut distinct = Distinct::of(&input.columns[..keys], rows);
-    distinct.split_by(|row| times[row]);
+) -> RowGroups {
+    let (rows, mut signals_before) = (times.len(), Vec::new());
+    let mut grouped = RowGroups::of(&input.columns[..keys], rows);
+    grouped.split_by(|row| times[row]);
     if signals.iter().any(|placed| (1..rows).contains(&placed.at)) {
         let ends = signals.iter().map(|placed| placed.at).chain([rows]);
-        ends.zip(0_u32..).for_each(|(end, nth)| stretches.resize(end, nth));
-        distinct.split_by(|row| stretches[row]);
+        ends.zip(0_u32..).for_each(|(end, nth)| signals_before.resize(end, nth));
+        grouped.split_by(|row| signals_before[row]);
     }
-    distinct
+    grouped
 }
 
-/// Fills `groups` and the input's order.
-pub(super) fn arrange(
+/// Makes a record in `groups` for each group, and sorts the input's order by group.
+pub(super) fn fill_batch(
     input: &mut Input,
     keys: usize,
-    distinct: &Distinct,
+    grouped: &RowGroups,
     (times, signals): (&[i64], &[PlacedSignal]),
     groups: &mut Batch<Group>,
 ) {
-    let Distinct { groups: of_row, firsts } = distinct;
+    let RowGroups { groups: of_row, firsts } = grouped;
     let mut next = vec![0_u32; firsts.len()];
     of_row.iter().for_each(|group| next[*group as usize] += 1);
-    let (packed, mut start) = (distinct.packed(&input.columns[..keys]), 0);
+    let (packed, mut start) = (grouped.packed(&input.columns[..keys]), 0);
     groups.records.extend(packed.iter().zip(&mut next).map(|(key, next)| {
         let rows = start..start + *next;
         (*next, start) = (rows.start, rows.end);

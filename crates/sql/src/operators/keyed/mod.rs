@@ -20,8 +20,9 @@ pub trait TableLogic: Send + Sync + 'static {
     /// emit only their net change, with no wait.
     const GROUPS: bool;
 
-    /// Whether it takes the rows of a side together where the order between keys is lost anyway.
-    fn groups_in_parallel(&self, _side: usize) -> bool {
+    /// Whether it takes the rows of a side together at a parallelism above 1. That changes the order
+    /// between keys, which a shuffle has lost anyway.
+    fn groups_after_shuffle(&self, _side: usize) -> bool {
         false
     }
 
@@ -35,7 +36,7 @@ pub trait TableLogic: Send + Sync + 'static {
         Ok(NO_TIME)
     }
 
-    /// That of each row.
+    /// The [time](Self::time_of) of each row.
     fn times(&self, input: &Input) -> Fallible<Vec<i64>> {
         input.each_row(|row| self.time_of(input, row))
     }

@@ -22,11 +22,11 @@ use chainring_operators::keyed::{
 use super::groups::{self, Group};
 use super::output::{Emitted, Scratch};
 use super::{Input, Output, Rows, TableLogic};
-use crate::data::{Chunk, Column, Distinct, Packed, TableBatch};
+use crate::data::{Chunk, Column, Packed, RowGroups, TableBatch};
 
 /// The rows for which the shell's records stand.
 #[derive(Default)]
-struct Beside {
+struct RowBuffers {
     input: RefCell<Input>,
     emitted: RefCell<Emitted>,
 }
@@ -41,7 +41,7 @@ impl LateOutput<Group> for DropLate {
 
 struct AsLogic<L> {
     logic: Arc<L>,
-    beside: Rc<Beside>,
+    buffers: Rc<RowBuffers>,
     scratch: Scratch,
 }
 
@@ -62,13 +62,13 @@ impl<L: TableLogic> Logic<Packed> for AsLogic<L> {
         state: &mut Option<L::State>,
         scope: &mut Scope<'_, Packed, ()>,
     ) -> Fallible<Wakes> {
-        let input = &*self.beside.input.borrow();
+        let input = &*self.buffers.input.borrow();
         let rows = Rows {
             input,
             rows: &input.order[group.rows.start as usize..group.rows.end as usize],
             time: scope.time(),
         };
-        let (emitted, scratch) = (&self.beside.emitted, &mut self.scratch);
+        let (emitted, scratch) = (&self.buffers.emitted, &mut self.scratch);
         self.logic.on_rows(rows, state, &mut Output { scope, emitted, scratch })
     }
 
@@ -97,7 +97,7 @@ impl<L: TableLogic> Logic<Packed> for AsLogic<L> {
         state: &mut Option<L::State>,
         scope: &mut Scope<'_, Packed, ()>,
     ) -> Fallible {
-        let (emitted, scratch) = (&self.beside.emitted, &mut self.scratch);
+        let (emitted, scratch) = (&self.buffers.emitted, &mut self.scratch);
         self.logic.on_wake(time, state, &mut Output { scope, emitted, scratch })
     }
 
@@ -115,8 +115,8 @@ pub struct Layout {
     pub output: [Vec<DataType>; 2],
     /// How far the output's watermark stays behind the input's.
     pub watermark_delay: i64,
-    /// Whether the output has a column that follows the watermark.
-    pub is_timed: bool,
+    /// Whether the operator or its output goes by the watermark, which must then keep its place.
+    pub has_time_attribute: bool,
     /// How long a key lives after its latest row.
     pub time_to_live: Option<Duration>,
 }
@@ -130,9 +130,9 @@ pub fn open_keyed<L: TableLogic>(
     fn key_of(group: &Group) -> &Packed {
         &group.key
     }
-    let (beside, is_parallel) = (Rc::<Beside>::default(), setup.subtask.parallelism > 1);
+    let (buffers, is_parallel) = (Rc::<RowBuffers>::default(), setup.subtask.parallelism > 1);
     let engine = PerKey::new(
-        AsLogic { logic: logic.clone(), beside: beside.clone(), scratch: Scratch::default() },
+        AsLogic { logic: logic.clone(), buffers: buffers.clone(), scratch: Scratch::default() },
         layout.time_to_live.map(|length| TimeToLive::new(length, Clock::Processing)),
     );
     let shell =
@@ -141,7 +141,7 @@ pub fn open_keyed<L: TableLogic>(
         shell: Box::new(shell),
         logic,
         layout,
-        beside,
+        buffers,
         groups: Batch::default(),
         is_parallel,
     }))
@@ -151,7 +151,7 @@ struct TableOperator<L> {
     shell: Box<dyn Operator>,
     logic: Arc<L>,
     layout: Layout,
-    beside: Rc<Beside>,
+    buffers: Rc<RowBuffers>,
     groups: Batch<Group>,
     is_parallel: bool,
 }
@@ -159,7 +159,7 @@ struct TableOperator<L> {
 #[deny(clippy::missing_trait_methods)]
 impl<L: TableLogic> Operator for TableOperator<L> {
     fn start(&mut self, out: &mut dyn Downstream) -> Result<Option<i64>> {
-        self.shell.start(&mut Unpacking(out, &self.layout, &self.beside))
+        self.shell.start(&mut Unpacking(out, &self.layout, &self.buffers))
     }
 
     fn process(
@@ -176,26 +176,28 @@ impl<L: TableLogic> Operator for TableOperator<L> {
         if times.is_empty() {
             self.groups.signals = signals;
         } else {
-            if self.logic.clock().is_none() && !self.layout.is_timed {
+            if self.logic.clock().is_none() && !self.layout.has_time_attribute {
                 groups::delay_watermarks(&mut signals, times.len());
             }
-            let distinct =
-                match L::GROUPS || self.is_parallel && self.logic.groups_in_parallel(side) {
-                    true => groups::together(&input, keys, &times, &signals),
-                    false => Distinct::each_alone(times.len()),
-                };
-            groups::arrange(&mut input, keys, &distinct, (&times, &signals), &mut self.groups);
+            let grouped = if L::GROUPS {
+                groups::group_rows(&input, keys, &times, &signals)
+            } else if self.is_parallel && self.logic.groups_after_shuffle(side) {
+                groups::group_rows(&input, keys, &times, &signals).at_most(groups::MOST_JOINED_ROWS)
+            } else {
+                RowGroups::each_alone(times.len())
+            };
+            groups::fill_batch(&mut input, keys, &grouped, (&times, &signals), &mut self.groups);
         }
-        self.beside.input.replace(input);
-        let out = &mut Unpacking(out, &self.layout, &self.beside);
+        self.buffers.input.replace(input);
+        let out = &mut Unpacking(out, &self.layout, &self.buffers);
         let flow = self.shell.process(0, &mut self.groups, out)?;
-        *TableBatch::of(batch) = groups::left_over(&self.beside.input.take(), &self.groups);
+        *TableBatch::of(batch) = groups::left_over(&self.buffers.input.take(), &self.groups);
         self.groups.clear();
         Ok(flow)
     }
 
     fn tick(&mut self, out: &mut dyn Downstream) -> Result<Tick> {
-        self.shell.tick(&mut Unpacking(out, &self.layout, &self.beside))
+        self.shell.tick(&mut Unpacking(out, &self.layout, &self.buffers))
     }
 
     fn flush(&mut self) -> Result {
@@ -203,7 +205,7 @@ impl<L: TableLogic> Operator for TableOperator<L> {
     }
 
     fn finish(&mut self, out: &mut dyn Downstream) -> Result<Flow> {
-        self.shell.finish(&mut Unpacking(out, &self.layout, &self.beside))
+        self.shell.finish(&mut Unpacking(out, &self.layout, &self.buffers))
     }
 
     fn snapshot(&mut self, barrier: Barrier) -> Result<state::Snapshot> {
@@ -228,14 +230,14 @@ impl<L: TableLogic> Operator for TableOperator<L> {
 }
 
 /// Turns the shell's output into columns.
-struct Unpacking<'a>(&'a mut dyn Downstream, &'a Layout, &'a Beside);
+struct Unpacking<'a>(&'a mut dyn Downstream, &'a Layout, &'a RowBuffers);
 
 impl Downstream for Unpacking<'_> {
     fn emit(&mut self, port: usize, batch: &mut dyn AnyBatch) -> Result {
-        let (Self(out, layout, beside), changes) = (self, batch.typed::<()>());
+        let (Self(out, layout, buffers), changes) = (self, batch.typed::<()>());
         let chunk = match changes.records.is_empty() {
             true => Chunk::default(),
-            false => beside.emitted.borrow().chunk(&layout.output, &beside.input.borrow()),
+            false => buffers.emitted.borrow().chunk(&layout.output, &buffers.input.borrow()),
         };
         let mut signals = std::mem::take(&mut changes.signals);
         for placed in &mut signals {

@@ -15,7 +15,8 @@ use chainring_operators::keyed::Scope;
 use super::{Input, Rows, TimeColumn};
 use crate::data::{Chunk, Packed, PackedRows, RowKind, SortOrder, pack_int, pack_sorted};
 
-/// The rows in the shell's buffer. Each is in two parts, of which an empty one is all `NULL`s.
+/// The rows in the shell's buffer. Each is two *parts* of its columns, such as a key and its
+/// aggregates, or the two sides of a join. An empty part is all `NULL`s.
 #[derive(Default)]
 pub(super) struct Emitted {
     kinds: Vec<RowKind>,

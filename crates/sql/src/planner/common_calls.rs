@@ -1,4 +1,5 @@
-//! Compiles filters and the projections after them, so that a call which both make is made once.
+//! Common subexpression elimination: compiles filters and the projections after them, so that a
+//! call which both make is made once.
 
 use std::collections::HashMap;
 
@@ -62,7 +63,7 @@ impl Steps {
         }
         let is_repeated =
             |call: &Expr| counts[call] > 1 && call.any_column_refs() && !call.is_volatile();
-        let calls = self.conditions.iter().map(|it| certain_calls(it, is_repeated));
+        let calls = self.conditions.iter().map(|it| unconditional_calls(it, is_repeated));
         calls.enumerate().find(|(_, calls)| !calls.is_empty())
     }
 
@@ -88,17 +89,17 @@ impl Steps {
 
 /// The wanted calls that a condition makes for every row. Making them ahead can fail for no row that
 /// would not have failed.
-fn certain_calls(condition: &Expr, is_wanted: impl Fn(&Expr) -> bool) -> Vec<Expr> {
-    let (mut calls, mut certain) = (Vec::new(), vec![condition]);
-    while let Some(expr) = certain.pop() {
+fn unconditional_calls(condition: &Expr, is_wanted: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+    let (mut calls, mut pending) = (Vec::new(), vec![condition]);
+    while let Some(expr) = pending.pop() {
         match (expr, Kernel::of(expr)) {
             _ if calls.contains(expr) => {}
             (_, Some(_)) if is_wanted(expr) => calls.push(expr.clone()),
-            (_, Some((_, args))) => certain.extend(args),
-            (Expr::BinaryExpr(it), _) if it.op.is_logic_operator() => certain.push(&it.left),
-            (Expr::BinaryExpr(it), _) => certain.extend([&*it.left, &*it.right]),
-            (Expr::Not(it) | Expr::IsNull(it) | Expr::IsNotNull(it), _) => certain.push(it),
-            (Expr::InList(it), _) => certain.push(&it.expr),
+            (_, Some((_, args))) => pending.extend(args),
+            (Expr::BinaryExpr(it), _) if it.op.is_logic_operator() => pending.push(&it.left),
+            (Expr::BinaryExpr(it), _) => pending.extend([&*it.left, &*it.right]),
+            (Expr::Not(it) | Expr::IsNull(it) | Expr::IsNotNull(it), _) => pending.push(it),
+            (Expr::InList(it), _) => pending.push(&it.expr),
             _ => {}
         }
     }

@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use super::{Column, PackedRows};
 
 /// Groups of equal rows, numbered in the order of their first rows.
-pub struct Distinct {
+pub struct RowGroups {
     /// The group of each row.
     pub groups: Vec<u32>,
     /// The first row of each group.
@@ -24,7 +24,7 @@ enum Text<'a> {
     Long(&'a str),
 }
 
-impl Distinct {
+impl RowGroups {
     /// Two rows are equal if they would be packed alike.
     pub fn of<'a>(columns: impl IntoIterator<Item = &'a Column>, rows: usize) -> Self {
         let mut this = Self { groups: vec![0; rows], firsts: vec![0; rows.min(1)] };
@@ -32,7 +32,7 @@ impl Distinct {
         this
     }
 
-    /// By one value of each row.
+    /// Groups rows by one value of each.
     #[inline]
     pub fn by<T: Copy + Eq + Hash>(rows: usize, value_of: impl Fn(usize) -> T) -> Self {
         let mut this = Self::of([], rows);
@@ -64,7 +64,7 @@ impl Distinct {
         }
     }
 
-    /// Parts the rows of a group that differ in a further value.
+    /// Separates the rows of a group that differ in a further value.
     #[inline]
     pub fn split_by<T: Copy + Eq + Hash>(&mut self, value_of: impl Fn(usize) -> T) {
         let rows = self.groups.len();
@@ -96,6 +96,18 @@ impl Distinct {
         self.firsts.truncate(count);
     }
 
+    /// Splits each group that has more than so many rows.
+    pub fn at_most(mut self, rows: u32) -> Self {
+        let mut counts = vec![0_u32; self.firsts.len()];
+        let piece_of = |group: &u32| {
+            let count = &mut counts[*group as usize];
+            std::mem::replace(count, *count + 1) / rows
+        };
+        let pieces = Vec::from_iter(self.groups.iter().map(piece_of));
+        self.split_by(|row| pieces[row]);
+        self
+    }
+
     /// Some columns of each group's first row.
     pub fn packed(&self, columns: &[Column]) -> PackedRows {
         PackedRows::of(columns, self.firsts.iter().map(|row| *row as usize))
@@ -106,6 +118,12 @@ impl Distinct {
 mod tests {
     use super::*;
     use crate::data::{Type, Value, array_of};
+
+    #[test]
+    fn a_large_group_is_split_in_the_order_of_its_rows() {
+        let grouped = RowGroups::by(7, |row| b"aabaaba"[row]).at_most(2);
+        assert_eq!((grouped.groups, grouped.firsts), (vec![0, 0, 1, 2, 2, 1, 3], vec![0, 2, 3, 6]));
+    }
 
     #[test]
     fn rows_are_together_if_they_are_packed_alike() {
@@ -132,9 +150,9 @@ mod tests {
             let (packed, mut known) =
                 (PackedRows::of(&columns, 0..rows), indexmap::IndexSet::new());
             let expected = Vec::from_iter(packed.iter().map(|row| known.insert_full(row).0 as u32));
-            let distinct = Distinct::of(&columns, rows);
-            assert_eq!(distinct.groups, expected);
-            assert!(distinct.packed(&columns).iter().eq(known));
+            let grouped = RowGroups::of(&columns, rows);
+            assert_eq!(grouped.groups, expected);
+            assert!(grouped.packed(&columns).iter().eq(known));
         }
     }
 }
