@@ -20,6 +20,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use digest::{Digest, Order};
+pub(crate) use fold::Fold;
 pub use shape::Shapes;
 pub use skipped::check_nothing_skipped;
 pub(crate) use skipped::has_more_than;

@@ -30,11 +30,17 @@ impl Shapes {
     pub fn add(&mut self, value: &impl Serialize) -> bool {
         let Ok(shape) = walk(value, self) else { return true };
         self.note(shape);
+        self.take_found_new()
+    }
+
+    /// Whether a new shape has been noted since the last call.
+    #[inline]
+    pub(crate) fn take_found_new(&mut self) -> bool {
         std::mem::take(&mut self.found_new)
     }
 
     #[inline]
-    fn note(&mut self, shape: u64) {
+    pub(crate) fn note(&mut self, shape: u64) {
         let bit = ((shape ^ shape >> 32).wrapping_mul(ODD) >> (u64::BITS - BITS)) as usize;
         if self.seen.get(bit / 64).is_none_or(|word| word >> (bit % 64) & 1 == 0) {
             self.note_new(bit);

@@ -6,9 +6,10 @@
 
 use serde::ser::{self, Serialize};
 
-use super::paths::{Paths, extended};
+use super::seen::{Seen, extended};
 use super::{Kind, needs_names};
-use crate::{Error, MAX_DEPTH};
+use crate::check::{Fold, variant_number};
+use crate::{Error, MAX_DEPTH, Shapes};
 
 type Written = Result<(), Error>;
 
@@ -18,18 +19,45 @@ pub(super) struct Encoder<'a, const IS_LABELLED: bool> {
     depth: u32,
     /// The path so far of the part that is being written.
     path: u64,
-    paths: &'a mut Paths,
+    /// The [shape](Shapes) so far of the value, or of the element that is being written.
+    shape: u64,
+    seen: Option<&'a mut Seen>,
 }
 
 impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
-    /// Appends a value, and adds the paths of its parts.
+    /// Appends a value, and adds its paths and shapes to those that have been seen.
     #[inline(always)]
-    pub fn write<T: Serialize + ?Sized>(
+    pub fn write<T: Serialize>(
         value: &T,
         out: &'a mut Vec<u8>,
-        paths: &'a mut Paths,
+        seen: Option<&'a mut Seen>,
     ) -> Written {
-        Self { out, depth: MAX_DEPTH, path: 0, paths }.part(0, value)
+        let shape = variant_number(value).into();
+        let mut this = Self { out, depth: MAX_DEPTH, path: 0, shape, seen };
+        this.part(0, value).map(|()| this.note_shape())
+    }
+
+    #[inline(always)]
+    fn shaped(&mut self, detail: u64) -> &mut Self {
+        self.shape = Shapes::mix(self.shape, detail);
+        self
+    }
+
+    #[inline(always)]
+    fn note_shape(&mut self) {
+        if let Some(seen) = &mut self.seen {
+            seen.shapes.note(self.shape);
+        }
+    }
+
+    /// A part that has a shape of its own, so that a collection's length plays no role in any.
+    #[inline(always)]
+    fn member<T: Serialize + ?Sized>(&mut self, which: u32, value: &T) -> Written {
+        let outer = std::mem::replace(&mut self.shape, extended(self.path, which.into()));
+        self.part(which, value)?;
+        self.note_shape();
+        self.shape = outer;
+        Ok(())
     }
 
     /// Begins a part, and gives the path to go on with after it.
@@ -42,7 +70,10 @@ impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
 
     #[inline(always)]
     fn leave(&mut self, outer: u64) {
-        self.paths.add(std::mem::replace(&mut self.path, outer));
+        let path = std::mem::replace(&mut self.path, outer);
+        if let Some(seen) = &mut self.seen {
+            seen.add_path(path);
+        }
     }
 
     #[inline(always)]
@@ -86,7 +117,7 @@ impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
 
     #[inline(always)]
     fn variant(&mut self, index: u32) -> &mut Self {
-        self.label(Kind::Variant).number(index.into());
+        self.label(Kind::Variant).shaped(index.into()).number(index.into());
         self
     }
 
@@ -104,7 +135,7 @@ impl<'a, const IS_LABELLED: bool> Encoder<'a, IS_LABELLED> {
         let left = len.ok_or_else(needs_names)?;
         self.label(kind);
         if IS_LABELLED || matches!(kind, Kind::List | Kind::Map) {
-            self.number(left as u64);
+            self.shaped((left > 0).into()).number(left as u64);
         }
         self.depth = self.depth.checked_sub(1).ok_or_else(needs_names)?;
         Ok(Open { encoder: self, left, outer: None })
@@ -126,17 +157,17 @@ macro_rules! numbers {
     ($kind:ident, |$value:ident| $number:expr, $($method:ident($type:ty))*) => {$(
         #[inline(always)]
         fn $method(self, $value: $type) -> Written {
-            self.label(Kind::$kind).number($number);
+            self.label(Kind::$kind).shaped(integer($value as i128)).number($number);
             Ok(())
         }
     )*};
 }
 
 macro_rules! fixed {
-    ($($method:ident($type:ty) $kind:ident)*) => {$(
+    (|$value:ident| $shape:expr, $($method:ident($type:ty) $kind:ident)*) => {$(
         #[inline(always)]
-        fn $method(self, value: $type) -> Written {
-            self.label(Kind::$kind).out.extend_from_slice(&value.to_le_bytes());
+        fn $method(self, $value: $type) -> Written {
+            self.label(Kind::$kind).shaped($shape).out.extend_from_slice(&$value.to_le_bytes());
             Ok(())
         }
     )*};
@@ -166,38 +197,39 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
         serialize_i16(i16) serialize_i32(i32)
     }
     numbers!(Signed, |value| zigzag(value), serialize_i64(i64));
-    fixed! {
-        serialize_u8(u8) U8 serialize_i8(i8) I8 serialize_f32(f32) F32 serialize_f64(f64) F64
-        serialize_i128(i128) Wide serialize_u128(u128) Wide
-    }
+    fixed!(|value| integer(value.into()), serialize_u8(u8) U8 serialize_i8(i8) I8);
+    fixed!(|value| integer(value), serialize_i128(i128) Wide);
+    fixed!(|value| Shapes::integer(false, value), serialize_u128(u128) Wide);
+    fixed!(|value| Shapes::float(value.into()), serialize_f32(f32) F32);
+    fixed!(|value| Shapes::float(value), serialize_f64(f64) F64);
 
     #[inline]
     fn serialize_bool(self, truth: bool) -> Written {
-        self.label(Kind::Bool).out.push(truth.into());
+        self.label(Kind::Bool).shaped(truth.into()).out.push(truth.into());
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_str(self, text: &str) -> Written {
-        self.label(Kind::Str).bytes(text.as_bytes());
+        self.label(Kind::Str).shaped(Shapes::text(text.as_bytes())).bytes(text.as_bytes());
         Ok(())
     }
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Written {
-        self.label(Kind::Bytes).bytes(bytes);
+        self.label(Kind::Bytes).shaped(Shapes::text(bytes)).bytes(bytes);
         Ok(())
     }
 
     #[inline]
     fn serialize_none(self) -> Written {
-        self.label(Kind::Option).out.push(0);
+        self.label(Kind::Option).shaped(0).out.push(0);
         Ok(())
     }
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
-        self.label(Kind::Option).out.push(1);
+        self.label(Kind::Option).shaped(1).out.push(1);
         self.part(0, value)
     }
 
@@ -217,8 +249,8 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Written {
-        self.inner(value)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: Name, value: &T) -> Written {
+        self.shaped(Shapes::name(name)).inner(value)
     }
 
     #[inline]
@@ -281,6 +313,11 @@ impl<'e, 'a, const IS_LABELLED: bool> ser::Serializer for &'e mut Encoder<'a, IS
 }
 
 #[inline(always)]
+fn integer(number: i128) -> u64 {
+    Shapes::integer(number < 0, number.unsigned_abs())
+}
+
+#[inline(always)]
 fn zigzag(number: i64) -> u64 {
     (number << 1 ^ number >> 63) as u64
 }
@@ -305,7 +342,7 @@ impl<const IS_LABELLED: bool> Open<'_, '_, IS_LABELLED> {
     #[inline(always)]
     fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
         self.left = self.left.wrapping_sub(1);
-        self.encoder.part(0, value)
+        self.encoder.member(0, value)
     }
 
     #[inline(always)]
@@ -369,7 +406,7 @@ impl<const IS_LABELLED: bool> ser::SerializeMap for Open<'_, '_, IS_LABELLED> {
 
     #[inline]
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
-        self.encoder.part(1, value)
+        self.encoder.member(1, value)
     }
 
     #[inline]

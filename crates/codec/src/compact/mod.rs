@@ -10,16 +10,16 @@
 
 mod decoder;
 mod encoder;
-mod paths;
+mod seen;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Error;
 use crate::check::check_copies;
-use crate::{Error, Shapes, Variant};
 use decoder::Decoder;
 use encoder::Encoder;
-use paths::Paths;
+use seen::Seen;
 
 /// Of values with nothing new, one in this many is checked.
 const SAMPLE_EVERY: usize = 127;
@@ -52,9 +52,7 @@ enum Kind {
 /// Writes values of one type, for as long as they can do without names.
 #[derive(Debug)]
 pub struct Writer {
-    paths: Box<Paths>,
-    /// They find a type that changes only some values, such as those that are not zero.
-    shapes: Shapes,
+    seen: Box<Seen>,
     /// Every value is checked until so many more bytes are written.
     unchecked_after: usize,
     until_sample: usize,
@@ -63,8 +61,7 @@ pub struct Writer {
 impl Writer {
     /// It checks all of the first `checked_bytes`, each value with something new, and samples.
     pub fn new(checked_bytes: usize) -> Self {
-        let (paths, shapes) = Default::default();
-        Self { paths, shapes, unchecked_after: checked_bytes, until_sample: 0 }
+        Self { seen: Box::default(), unchecked_after: checked_bytes, until_sample: 0 }
     }
 
     /// Appends the values. After an error, they need the encoding with names.
@@ -74,9 +71,9 @@ impl Writer {
         out: &mut Vec<u8>,
     ) -> Result<(), Error> {
         for value in values {
-            let known = self.paths.len();
-            Encoder::<false>::write(value, out, &mut self.paths)?;
-            let is_new = self.shapes.add(&Variant(value)) || self.paths.len() > known;
+            let known = self.seen.paths();
+            Encoder::<false>::write(value, out, Some(&mut self.seen))?;
+            let is_new = self.seen.shapes.take_found_new() || self.seen.paths() > known;
             match self.until_sample.checked_sub(1) {
                 Some(left) if !is_new => self.until_sample = left,
                 _ => self.check(value)?,
@@ -87,11 +84,11 @@ impl Writer {
 
     #[inline(never)]
     fn check<T: Serialize + DeserializeOwned>(&mut self, value: &T) -> Result<(), Error> {
-        if self.paths.len() > MOST_PATHS {
+        if self.seen.paths() > MOST_PATHS {
             return Err(Error::new("the type has too many parts"));
         }
         let mut bytes = Vec::with_capacity(256);
-        Encoder::<true>::write(value, &mut bytes, &mut self.paths)?;
+        Encoder::<true>::write(value, &mut bytes, None)?;
         self.unchecked_after = self.unchecked_after.saturating_sub(bytes.len().max(1));
         self.until_sample = if self.unchecked_after > 0 { 0 } else { SAMPLE_EVERY - 1 };
         let read = || {
@@ -105,8 +102,8 @@ impl Writer {
 
 /// Appends a value whose type is known to need no names.
 #[inline]
-pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
-    Encoder::<false>::write(value, out, &mut Paths::default())
+pub fn encode<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
+    Encoder::<false>::write(value, out, None)
 }
 
 /// Reads one value and advances `input` past it.

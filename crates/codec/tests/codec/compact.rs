@@ -156,3 +156,15 @@ fn a_tree_of_endless_forms_is_given_up_on() {
     assert!(are_carried(&Vec::from_iter((0..50).map(tree))));
     assert!(!are_carried(&Vec::from_iter((0..1 << 13).map(tree))));
 }
+
+#[test]
+fn a_type_that_changes_only_some_values_is_found_out_by_the_first_of_them() {
+    types! { struct Size(#[serde(deserialize_with = "absolute")] i64); }
+    fn absolute<'de, D: Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
+        i64::deserialize(from).map(i64::abs)
+    }
+    let sizes = |last: i64| (1..10).chain([last]).map(Size);
+    assert!(are_carried(&Vec::from_iter(sizes(0))));
+    assert!(!are_carried(&Vec::from_iter(sizes(-1))));
+    assert!(!are_carried(&Vec::from_iter(sizes(-1).map(|size| vec![Size(1), size]))));
+}

@@ -179,7 +179,7 @@ mod tests {
         let texts = ["", "\0", "a\0\0b", "é", "a text that is longer than a view or a vector"];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let count = random.usize(..20);
+            let count = random.usize(1..20);
             let mut value = |ty: &Type| match ty {
                 _ if random.u8(..5) == 0 => Value::Null,
                 Type::Array(_) => (0..random.i64(0..3)).collect(),

@@ -75,10 +75,10 @@ impl<'de> Deserializer<'de> {
     #[inline(always)]
     fn nested<T>(
         &mut self,
-        closing: u8,
+        (closing, fields): (u8, Names),
         visit: impl FnOnce(Items<'_, 'de>) -> Result<T>,
     ) -> Result<T> {
-        let value = visit(Items { json: self, is_first: true });
+        let value = visit(Items { json: self, is_first: true, fields });
         self.has_failed |= value.is_err() || self.scanner.close(closing).is_none();
         value
     }
@@ -184,7 +184,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.scanner.open(b'[') {
-            Some(()) => self.nested(b']', |items| visitor.visit_seq(items)),
+            Some(()) => self.nested((b']', &[]), |items| visitor.visit_seq(items)),
             None => self.delegate(|json| json.deserialize_seq(visitor)),
         }
     }
@@ -212,7 +212,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         visitor: V,
     ) -> Result<V::Value> {
         match self.scanner.open(b'{') {
-            Some(()) => self.nested(b'}', |members| visitor.visit_map(members)),
+            Some(()) => self.nested((b'}', fields), |members| visitor.visit_map(members)),
             None => self.delegate(|json| json.deserialize_struct(name, fields, visitor)),
         }
     }
@@ -232,6 +232,8 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
 struct Items<'a, 'de> {
     json: &'a mut Deserializer<'de>,
     is_first: bool,
+    /// The struct's fields that have not come. They mostly do in this order.
+    fields: Names,
 }
 
 impl Items<'_, '_> {
@@ -267,7 +269,10 @@ impl<'de> MapAccess<'de> for Items<'_, 'de> {
         if !self.has_more(b'}')? {
             return Ok(None);
         }
-        let key = match self.json.scanner.plain_string() {
+        let scanner = &mut self.json.scanner;
+        let expected = self.fields.first().filter(|name| scanner.expected_string(name).is_some());
+        self.fields = &self.fields[usize::from(expected.is_some())..];
+        let key = match expected.copied().or_else(|| scanner.plain_string()) {
             Some(name) => seed.deserialize(BorrowedStrDeserializer::new(name)),
             None => {
                 let name = self.json.delegate(|json| String::deserialize(json))?;

@@ -144,6 +144,20 @@ impl<'a> Scanner<'a> {
         self.text.get(start..end)
     }
 
+    /// Takes the next token if it is this string, with no escapes.
+    ///
+    /// The place after it does not depend on the text, so the processor can go on without waiting.
+    #[inline(always)]
+    pub(super) fn expected_string(&mut self, expected: &str) -> Option<()> {
+        let start = (self.peek() == b'"').then_some(self.at + 1)?;
+        let end = start + expected.len();
+        let (b'"', found) = self.text.as_bytes().get(start..=end)?.split_last()? else {
+            return None;
+        };
+        let is_same = std::iter::zip(found, expected.as_bytes()).all(|(a, b)| a == b);
+        (is_same && self.end_of_plain_text(start) >= end).then(|| self.at = end + 1)
+    }
+
     /// Up to eight digits at `at`: their value, and how many they are.
     ///
     /// A loop over them would be mispredicted whenever their number varies.
