@@ -91,7 +91,8 @@ fn size(run: &Map<String, Value>) -> Option<&Value> {
 }
 
 fn median(sorted: &[f64]) -> Option<f64> {
-    sorted.get(sorted.len() / 2).copied()
+    let above = sorted.get(sorted.len() / 2)?;
+    Some(above.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
 /// Three significant digits, or all before the point.

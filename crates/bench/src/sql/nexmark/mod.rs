@@ -67,7 +67,7 @@ pub fn groups() -> Result<Vec<Group>> {
 
 /// Each query on chainring, and again on ten times the events.
 pub fn growth() -> Result<Vec<Group>> {
-    let sizes = [("3 million", "3M 2"), ("30 million", "30M 2")];
+    let sizes = [("2 million", "2M 2"), ("20 million", "20M 2")];
     let compare = |query| suites::group(query, false, &format!("{PREFIX}{query}"), &sizes);
     queries().into_iter().map(compare).collect()
 }
