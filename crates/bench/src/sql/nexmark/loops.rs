@@ -134,9 +134,16 @@ impl Query for HotAuctions {
 /// q7. It keeps every bid by its price, as the join in the query must.
 #[derive(Default)]
 struct HighestBids {
-    by_price: HashMap<i64, Vec<([i64; 3], Box<str>)>>,
+    by_price: HashMap<i64, Vec<KeptBid>>,
     /// The end of each window, and its highest price.
     peaks: Vec<(i64, i64)>,
+}
+
+struct KeptBid {
+    auction: i64,
+    bidder: i64,
+    time: i64,
+    extra: Box<str>,
 }
 
 impl HighestBids {
@@ -151,12 +158,13 @@ impl Query for HighestBids {
             None => self.peaks.push((end, bid.price)),
         }
         let bids = self.by_price.entry(bid.price).or_insert_with(|| Vec::with_capacity(1));
-        bids.push(([bid.auction, bid.bidder, bid.time], bid.text(2)));
+        let Bid { auction, bidder, time, .. } = *bid;
+        bids.push(KeptBid { auction, bidder, time, extra: bid.text(2) });
     }
 
     fn finish(self, emit: &mut impl FnMut(&[i64])) {
         for (end, price) in self.peaks {
-            for ([auction, bidder, time], extra) in &self.by_price[&price] {
+            for KeptBid { auction, bidder, time, extra } in &self.by_price[&price] {
                 if (end - Self::SIZE..=end).contains(time) {
                     emit(&[*auction, *bidder, price, *time, extra.len() as i64]);
                 }
