@@ -260,12 +260,13 @@ fn spilling() -> Result<Vec<Group>> {
     ])
 }
 
+/// A run must last some seconds, or it ends before the first checkpoint or fetch.
 fn overheads() -> Result<Vec<Group>> {
     let checkpoints = [("plain", ""), ("1 s checkpoints", "--checkpoints")];
     Ok(vec![
-        group("keyed", true, "keyed 100M 2", &checkpoints)?,
-        group("sliding", true, "sliding 120M 2", &checkpoints)?,
-        group("etl", true, "etl 400M 2", &[("plain", ""), ("page and Prometheus", "--watched")])?,
+        group("keyed", true, "keyed 600M 2", &checkpoints)?,
+        group("sliding", true, "sliding 600M 2", &checkpoints)?,
+        group("etl", true, "etl 1600M 2", &[("plain", ""), ("page and Prometheus", "--watched")])?,
     ])
 }
 
